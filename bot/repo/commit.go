@@ -1,16 +1,13 @@
 package repo
 
 import (
-	"cmp"
 	"container/heap"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"regexp"
+	"io"
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
@@ -32,67 +29,11 @@ func (c *Commit) Title() string {
 
 // Commit reads a commit.
 func (r *Repo) Commit(hash Hash) (*Commit, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	c, err := object.GetCommit(r.store, hash)
 	if err != nil {
 		return nil, fmt.Errorf("commit %s: %w", hash, err)
 	}
 	return &Commit{hash, Tree{r, c.TreeHash}, c.ParentHashes, c.Author, c.Committer, c.Message}, nil
-}
-
-// Upstream returns the name of the branch that a branch tracks, or "".
-func (r *Repo) Upstream(branch string) string {
-	settings, err := r.Config()
-	if err != nil || settings.Branches[branch] == nil || settings.Branches[branch].Merge == "" {
-		return ""
-	}
-	return strings.TrimPrefix(settings.Branches[branch].Remote+"/"+settings.Branches[branch].Merge.Short(), "./")
-}
-
-var upstreamOf = regexp.MustCompile(`(?i)^(.*)@\{u(?:pstream)?\}(.*)$`)
-
-// Resolve finds the commit that a revision such as v6.12, HEAD~2 or a hash names.
-func (r *Repo) Resolve(revision string) (*Commit, error) {
-	if m := upstreamOf.FindStringSubmatch(revision); m != nil {
-		if name := r.Upstream(cmp.Or(strings.TrimPrefix(m[1], "HEAD"), r.Branch())); name != "" {
-			revision = name + m[2]
-		}
-	}
-	r.mu.Lock()
-	hash, err := (&git.Repository{Storer: r.store}).ResolveRevision(plumbing.Revision(revision))
-	r.mu.Unlock()
-	// go-git parses @{...} and then ignores it.
-	if err != nil || strings.Contains(revision, "@{") {
-		return nil, fmt.Errorf("the repository has no commit %q", revision)
-	}
-	return r.Commit(*hash)
-}
-
-// Branch returns the name of the current branch, or "" if HEAD is detached.
-func (r *Repo) Branch() string {
-	name, onBranch := strings.CutPrefix(readText(filepath.Join(r.layout.private, "HEAD")), "ref: refs/heads/")
-	if !onBranch {
-		return ""
-	}
-	return name
-}
-
-// Refs returns the full names of all branches and tags, sorted.
-func (r *Repo) Refs() ([]string, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	refs, err := r.store.IterReferences()
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	err = refs.ForEach(func(ref *plumbing.Reference) error {
-		names = append(names, ref.Name().String())
-		return nil
-	})
-	slices.Sort(names)
-	return names, err
 }
 
 // NewCommit records a commit in memory.
@@ -102,7 +43,9 @@ func (r *Repo) NewCommit(parent *Commit, tree Tree, author object.Signature, mes
 	if err := c.Encode(encoded); err != nil {
 		return nil, err
 	}
-	return &Commit{r.keep(encoded), tree, c.ParentHashes, author, author, message}, r.Err()
+	body, _ := encoded.Reader() // memory cannot fail
+	data, _ := io.ReadAll(body)
+	return &Commit{r.store.write(plumbing.CommitObject, data), tree, c.ParentHashes, author, author, message}, r.Err()
 }
 
 // Between returns the commits that tip has and base lacks, as "git log base..tip" does.

@@ -56,17 +56,18 @@ func (r *Repo) CompleteInto(ctx context.Context, folder string) error {
 				return fmt.Errorf("this is a partial clone, and the files that it lacks cannot be fetched: %w", err)
 			}
 		}
-		r.store.disks[len(r.store.disks)-1].Reindex()
-		return nil
+		return r.store.disk.findPacks()
 	}
-	return nil
+	return r.store.disk.findPacks()
 }
 
-// complete fetches those of the objects that a partial clone lacks. The caller holds the lock.
+// complete fetches those of the objects that a partial clone lacks.
 func (r *Repo) complete(hashes []Hash) error {
 	if r.fetch == nil {
 		return nil
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if missing := slices.DeleteFunc(hashes, r.store.has); len(missing) > 0 {
 		return r.fetch(missing)
 	}

@@ -3,12 +3,11 @@
 package repo
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sync/errgroup"
@@ -25,12 +24,12 @@ type Repo struct {
 	// WorkTree is the top of the checkout, or "" for a bare repository.
 	WorkTree string
 	layout   layout
+	store    *store
+	fetch    func(missing []Hash) error // nil unless it is a partial clone
 
-	mu      sync.Mutex
-	store   *store
+	mu      sync.Mutex // also held to read refs, and to fetch
 	folders map[Hash][]Entry
 	err     error
-	fetch   func(missing []Hash) error // nil unless it is a partial clone
 }
 
 // Open finds the repository that holds dir. It can also read the objects of the bare repositories in
@@ -47,7 +46,7 @@ func Open(dir string, borrowed ...string) (*Repo, error) {
 }
 
 // Close releases the repository's open files.
-func (r *Repo) Close() error { return r.store.close() }
+func (r *Repo) Close() error { return r.store.disk.close() }
 
 // GitDir is the folder that all work trees of the repository share.
 func (r *Repo) GitDir() string { return r.layout.common }
@@ -60,8 +59,6 @@ func (r *Repo) Err() error {
 }
 
 func (r *Repo) read(kind plumbing.ObjectType, hash Hash) ([]byte, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if err := r.complete([]Hash{hash}); err != nil {
 		return nil, err
 	}
@@ -82,47 +79,6 @@ func (r *Repo) fail(err error) {
 	}
 }
 
-var errLacking = errors.New("the repository lacks")
-
-// read returns nil if the object is not wanted at its size.
-func (s *store) read(kind plumbing.ObjectType, hash Hash, wanted func(int64) bool) ([]byte, error) {
-	o, err := s.EncodedObject(kind, hash)
-	if errors.Is(err, plumbing.ErrObjectNotFound) {
-		return nil, fmt.Errorf("%w %s %s; it is damaged, or a partial clone", errLacking, kind, hash)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading %s %s: %w", kind, hash, err)
-	}
-	if wanted != nil && !wanted(o.Size()) {
-		return nil, nil
-	}
-	r, err := o.Reader()
-	if err != nil {
-		return nil, fmt.Errorf("reading %s %s: %w", kind, hash, err)
-	}
-	defer r.Close()
-	data := make([]byte, o.Size())
-	if _, err := io.ReadFull(r, data); err != nil {
-		return nil, fmt.Errorf("reading %s %s: %w", kind, hash, err)
-	}
-	return data, nil
-}
-
-func (r *Repo) write(kind plumbing.ObjectType, data []byte) Hash {
-	o := &plumbing.MemoryObject{}
-	o.SetType(kind)
-	_, _ = o.Write(data) // memory takes everything
-	return r.keep(o)
-}
-
-func (r *Repo) keep(o plumbing.EncodedObject) Hash {
-	r.mu.Lock()
-	hash, err := r.store.SetEncodedObject(o)
-	r.mu.Unlock()
-	r.fail(err)
-	return hash
-}
-
 // ReadFiles calls use, from several goroutines, with the content of each file that is wanted by its
 // size, or with a nil wanted of all.
 func (r *Repo) ReadFiles(files []File, wanted func(File, int64) bool, use func(File, []byte) error) error {
@@ -130,44 +86,26 @@ func (r *Repo) ReadFiles(files []File, wanted func(File, int64) bool, use func(F
 	for n, f := range files {
 		hashes[n] = f.Hash
 	}
-	r.mu.Lock()
-	err := r.complete(hashes)
-	r.mu.Unlock()
-	if err != nil {
+	if err := r.complete(hashes); err != nil {
 		return err
 	}
-	// go-git's readers cannot be shared, and each loads the pack index anew: worth it only for many files.
-	const filesPerReader, mostReaders = 2000, 4
-	readers := min(1+len(files)/filesPerReader, runtime.GOMAXPROCS(0), mostReaders)
 	var group errgroup.Group
-	for n := range readers {
+	var next atomic.Int64
+	for range min(len(files), runtime.GOMAXPROCS(0)) {
 		group.Go(func() error {
-			reader := r
-			if readers > 1 { // leaving the repository's own to whoever else reads
-				reader = &Repo{store: newStore(r.layout)}
-				defer reader.Close()
-			}
-			for i := n; i < len(files); i += readers {
-				err := reader.readFile(files[i], wanted, use)
-				if errors.Is(err, errLacking) && reader != r { // it may be one that kvet made
-					err = r.readFile(files[i], wanted, use)
+			for n := next.Add(1) - 1; n < int64(len(files)); n = next.Add(1) - 1 {
+				f := files[n]
+				data, err := r.store.read(plumbing.BlobObject, f.Hash, func(size int64) bool { return wanted == nil || wanted(f, size) })
+				if data != nil {
+					err = use(f, data)
 				}
 				if err != nil {
-					return fmt.Errorf("%s: %w", files[i].Path, err)
+					next.Store(int64(len(files))) // the others stop too
+					return fmt.Errorf("%s: %w", f.Path, err)
 				}
 			}
 			return nil
 		})
 	}
 	return group.Wait()
-}
-
-func (r *Repo) readFile(f File, wanted func(File, int64) bool, use func(File, []byte) error) error {
-	r.mu.Lock()
-	data, err := r.store.read(plumbing.BlobObject, f.Hash, func(size int64) bool { return wanted == nil || wanted(f, size) })
-	r.mu.Unlock()
-	if err != nil || data == nil {
-		return err
-	}
-	return use(f, data)
 }

@@ -51,9 +51,8 @@ type File struct {
 
 // HasTree reports whether the repository holds the tree.
 func (r *Repo) HasTree(hash Hash) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.store.has(hash)
+	kind, _, err := r.store.find(hash, nil)
+	return err == nil && kind == plumbing.TreeObject
 }
 
 // folder returns a tree's entries, sorted by name.
@@ -199,14 +198,14 @@ func (t Tree) WithFile(name string, data []byte) Tree {
 
 // NewFile records a file's content in memory.
 func (r *Repo) NewFile(mode filemode.FileMode, data []byte) Content {
-	return Content{mode, r.write(plumbing.BlobObject, data)}
+	return Content{mode, r.store.write(plumbing.BlobObject, data)}
 }
 
 // With returns the tree with the given files replaced, added, or for a zero Content removed.
 func (t Tree) With(files map[string]Content) Tree {
 	root := t.Repo.edit(t.Lookup("."), files)
 	if !root.Exists() {
-		root.Hash = t.Repo.write(plumbing.TreeObject, nil)
+		root.Hash = t.Repo.store.write(plumbing.TreeObject, nil)
 	}
 	return Tree{t.Repo, root.Hash}
 }
@@ -258,7 +257,7 @@ func (r *Repo) writeFolder(entries []Entry) Hash {
 		data = append(append(strconv.AppendUint(data, uint64(e.Mode), 8), ' '), e.Name...)
 		data = append(append(data, 0), e.Hash[:]...)
 	}
-	hash := r.write(plumbing.TreeObject, data)
+	hash := r.store.write(plumbing.TreeObject, data)
 	r.remember(hash, entries)
 	return hash
 }

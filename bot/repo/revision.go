@@ -1,0 +1,111 @@
+package repo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+)
+
+var (
+	upstreamOf = regexp.MustCompile(`(?i)^(.*)@\{u(?:pstream)?\}(.*)$`)
+	shortHash  = regexp.MustCompile(`^[0-9a-fA-F]{4,39}$`)
+)
+
+// Resolve finds the commit that a revision such as v6.12, HEAD~2 or a hash names.
+func (r *Repo) Resolve(revision string) (*Commit, error) {
+	if m := upstreamOf.FindStringSubmatch(revision); m != nil {
+		if name := r.Upstream(cmp.Or(strings.TrimPrefix(m[1], "HEAD"), r.Branch())); name != "" {
+			revision = name + m[2]
+		}
+	}
+	r.mu.Lock()
+	hashes, err := r.candidates(revision)
+	r.mu.Unlock()
+	switch {
+	case err != nil:
+		return nil, err
+	case len(hashes) > 1:
+		return nil, fmt.Errorf("%q names %d commits; give more digits", revision, len(hashes))
+	case len(hashes) == 0 || strings.Contains(revision, "@{"): // go-git parses @{...} and then ignores it
+		return nil, fmt.Errorf("the repository has no commit %q", revision)
+	}
+	return r.Commit(hashes[0])
+}
+
+// candidates gives go-git only whole hashes. It would prefer a short hash of any length to a ref, and in
+// a kernel's history some commit's hash starts with "b4" or "face".
+func (r *Repo) candidates(revision string) ([]Hash, error) {
+	name := revision[:strings.IndexAny(revision+"~", "~^")]
+	objects, err := r.named(name)
+	var commits []Hash
+	for _, object := range objects {
+		if hash, err := (&git.Repository{Storer: r.store}).ResolveRevision(plumbing.Revision(object.String() + revision[len(name):])); err == nil {
+			commits = append(commits, *hash)
+		} else if _, _, err := r.store.find(object, nil); err != nil && !errors.Is(err, plumbing.ErrObjectNotFound) {
+			return nil, err
+		}
+	}
+	return commits, err
+}
+
+func (r *Repo) named(name string) ([]Hash, error) {
+	if plumbing.IsHash(name) {
+		return []Hash{plumbing.NewHash(name)}, nil
+	}
+	if name == "@" {
+		name = "HEAD"
+	}
+	for _, rule := range plumbing.RefRevParseRules {
+		full := plumbing.ReferenceName(fmt.Sprintf(rule, name))
+		if ref, err := storer.ResolveReference(r.store, full); err == nil && !ref.Hash().IsZero() && filepath.IsLocal(name) {
+			return []Hash{ref.Hash()}, nil
+		}
+	}
+	if !shortHash.MatchString(name) {
+		return nil, nil
+	}
+	return r.store.disk.startingWith(strings.ToLower(name))
+}
+
+// Upstream returns the name of the branch that a branch tracks, or "".
+func (r *Repo) Upstream(branch string) string {
+	settings, err := r.Config()
+	if err != nil || settings.Branches[branch] == nil || settings.Branches[branch].Merge == "" {
+		return ""
+	}
+	return strings.TrimPrefix(settings.Branches[branch].Remote+"/"+settings.Branches[branch].Merge.Short(), "./")
+}
+
+// Branch returns the name of the current branch, or "" if HEAD is detached.
+func (r *Repo) Branch() string {
+	name, onBranch := strings.CutPrefix(readText(filepath.Join(r.layout.private, "HEAD")), "ref: refs/heads/")
+	if !onBranch {
+		return ""
+	}
+	return name
+}
+
+// Refs returns the full names of all branches and tags, sorted.
+func (r *Repo) Refs() ([]string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	refs, err := r.store.IterReferences()
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	err = refs.ForEach(func(ref *plumbing.Reference) error {
+		names = append(names, ref.Name().String())
+		return nil
+	})
+	slices.Sort(names)
+	return names, err
+}
