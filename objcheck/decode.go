@@ -11,13 +11,16 @@ package objcheck
 //	z  imm16 or imm32  Z  ModRM and z      G  ModRM, and z for TEST
 //	w  imm16           e  imm16 and imm8   v  imm16, imm32 or imm64
 //	j  rel32           D  ModRM and imm32  o  a full address
-//	p  a prefix        x  invalid, or an escape that is handled before the table
+//	p  a prefix        f  z and imm16      x  invalid, or an escape that is handled before the table
+//
+// The far jump, f, is invalid in 64-bit mode. It is how the kernel's few runs of 32-bit code enter that
+// mode, so what follows it is ordinary code.
 const (
 	oneByteForms = "" +
 		"mmmmbzxxmmmmbzxx" + "mmmmbzxxmmmmbzxx" + "mmmmbzpxmmmmbzpx" + "mmmmbzpxmmmmbzpx" +
 		"pppppppppppppppp" + "................" + "xxxmppppzZbB...." + "bbbbbbbbbbbbbbbb" +
 		"BZxBmmmmmmmmmmmm" + "..........x....." + "oooo....bz......" + "bbbbbbbbvvvvvvvv" +
-		"BBw.xxBZe.w..bx." + "mmmmxxx.mmmmmmmm" + "bbbbbbbbjjxb...." + "p.pp..gG......mm"
+		"BBw.xxBZe.w..bx." + "mmmmxxx.mmmmmmmm" + "bbbbbbbbjjfb...." + "p.pp..gG......mm"
 	twoByteForms = "" +
 		"mmmmx.....x.xm.B" + "mmmmmmmmmmmmmmmm" + "rrrrxxxxmmmmmmmm" + "......x.xxxxxxxx" +
 		"mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm" + "BBBBmmm.mmxxmmmm" +
@@ -168,6 +171,8 @@ func (e *encoding) immediateLen(form byte) uint8 {
 		return 4
 	case 'z', 'Z':
 		return e.operandLen()
+	case 'f':
+		return e.operandLen() + 2
 	case 'g':
 		if e.digit() < 2 {
 			return 1

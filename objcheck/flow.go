@@ -19,36 +19,6 @@ type Exit struct {
 // Exits follows every path through the function, its cold part and its alternatives.
 func (s *Symbol) Exits() []Exit { return Paths{}.Exits(s) }
 
-// MayTailCall reports, far more quickly than Exits, whether any of them could be a tail call.
-func (s *Symbol) MayTailCall() bool { return s.mayLeave(true) }
-
-func (s *Symbol) mayLeave(intoCold bool) bool {
-	for at := s.Addr; s.Contains(at) && at.Offset < len(at.Section.kinds); at.Offset++ {
-		kind := at.Section.kinds[at.Offset]
-		if kind == IndirectJump || kind != 0 && at.special() && s.Section.Object.edges.mayLeave(at, s) {
-			return true
-		}
-		if kind != Jump && kind != CondJump {
-			continue
-		}
-		i, _ := at.Decode()
-		if i.imm() != 0 && s.Contains(i.End().Add(int(i.imm()))) {
-			continue // a jump with a relocation has zero there
-		}
-		switch to := i.Destination(); {
-		case to.ReturnThunk():
-		case to.Local.Section == nil:
-			return true
-		case s.Contains(to.Local), !intoCold && SameFunction(s.Addr, to.Local):
-		default:
-			if part := to.Local.Function(); !intoCold || part == nil || !part.Cold() || part.mayLeave(false) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // Paths selects some of the ways through a function.
 type Paths struct {
 	// Until, if set, ends a path at the first instruction for which it is true.
@@ -60,7 +30,8 @@ type Paths struct {
 // Exits returns the exits that the paths lead to.
 func (p Paths) Exits(s *Symbol) []Exit {
 	o := s.Section.Object
-	w := walk{Paths: p, fn: s, object: o, edges: o.edges, states: map[position]stack{}, exits: map[Addr]Exit{}}
+	w := walk{Paths: p, fn: s, object: o, edges: o.edges, states: newStateTable(s), exits: map[Addr]Exit{}}
+	defer spareTables.Put(w.states)
 	w.reach(position{at: s.Addr}, entryStack)
 	for len(w.pending) > 0 || len(w.afterCalls) > 0 {
 		if n := len(w.pending) - 1; n >= 0 {
@@ -74,12 +45,6 @@ func (p Paths) Exits(s *Symbol) []Exit {
 	return slices.SortedFunc(maps.Values(w.exits), func(a, b Exit) int { return a.compare(b.Addr) })
 }
 
-// A position is an instruction, with the alternative that it is running in, if any.
-type position struct {
-	at  Addr
-	alt *alternative
-}
-
 type arrival struct {
 	position
 	state stack
@@ -91,7 +56,7 @@ type walk struct {
 	fn         *Symbol
 	object     *Object
 	edges      *edges
-	states     map[position]stack
+	states     *stateTable
 	exits      map[Addr]Exit
 	pending    []position
 	afterCalls []arrival
@@ -108,12 +73,13 @@ func (w *walk) reach(p position, state stack) {
 	if p.at.Kind() == 0 {
 		return
 	}
-	if old, seen := w.states[p]; seen {
-		if state.meet(&old); state == old {
-			return
-		}
+	if old := w.states.at(p); old == nil {
+		w.states.add(p, &state)
+	} else if state.meet(old); state == *old {
+		return
+	} else {
+		*old = state
 	}
-	w.states[p] = state
 	w.pending = append(w.pending, p)
 }
 
@@ -122,7 +88,7 @@ func (w *walk) reach(p position, state stack) {
 func (w *walk) returnFromCall() {
 	next := w.afterCalls[0]
 	w.afterCalls = w.afterCalls[1:]
-	if old, seen := w.states[next.position]; seen {
+	if old := w.states.at(next.position); old != nil {
 		was, wasKnown := old.get(SP)
 		if is, known := next.state.get(SP); known && wasKnown && is != was {
 			return
@@ -133,7 +99,7 @@ func (w *walk) returnFromCall() {
 
 // skipPlain runs straight code up to the next instruction that matters, without recording each state.
 func (w *walk) skipPlain(p position) (skipped bool) {
-	state, at := w.states[p], p.at
+	state, at := *w.states.at(p), p.at
 	for p.alt == nil && w.Until == nil && w.fn.Contains(at) && !at.special() {
 		i, _ := at.Decode()
 		if i.Kind != Plain && i.Kind != Nop && i.Kind != Endbr || !w.fn.Contains(i.End()) || i.End().Kind() == 0 {
@@ -156,7 +122,7 @@ func (w *walk) visit(p position) {
 	if !ok || w.Until != nil && w.Until(&i) {
 		return
 	}
-	state := w.states[p]
+	state := *w.states.at(p)
 	w.enterPart(p.at)
 	if p.at.special() {
 		if !w.IgnoreHints {

@@ -1,11 +1,10 @@
 package objcheck
 
 import (
-	"debug/elf"
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"slices"
-	"sync"
 )
 
 // A Kind is what an instruction does to the flow of control.
@@ -107,7 +106,7 @@ func (e *encoding) kind() Kind {
 		return Call
 	case 0xe9, 0xeb:
 		return Jump
-	case 0xca, 0xcb, 0xcf:
+	case 0xca, 0xcb, 0xcf, 0xea:
 		return Stop
 	case 0xff:
 		return [8]Kind{Plain, Plain, IndirectCall, Plain, IndirectJump, Stop, Plain, Plain}[e.digit()]
@@ -131,67 +130,12 @@ func (e *encoding) twoByteKind() Kind {
 	return Plain
 }
 
-// sweep finds every instruction of a code section. Like objtool it reads straight through labels,
-// because the return thunks hide one instruction inside another on purpose. It starts afresh at each
-// function, steps over data symbols, and after bytes that are no instruction trusts nothing before
-// the next symbol.
-func (s *Section) sweep() {
-	s.kinds, s.special = make([]Kind, len(s.Data)), make([]uint64, len(s.Data)/64+1)
-	// Each function starts afresh, so a large section can be swept in pieces.
-	const piece = 1 << 20
-	var pieces sync.WaitGroup
-	from := 0
-	for _, fn := range s.funcs {
-		if start := from; fn.Offset-from >= piece && fn.Offset < len(s.Data) {
-			pieces.Go(func() { s.sweepPiece(start, fn.Offset) })
-			from = fn.Offset
-		}
-	}
-	s.sweepPiece(from, len(s.Data))
-	pieces.Wait()
-}
-
-func (s *Section) sweepPiece(from, to int) {
-	symbols := s.symbols[len(upTo(s.symbols, from-1)):]
-	var e encoding
-	for at := from; at < to; {
-		resume := at
-		for ; len(symbols) > 0 && symbols[0].Offset <= at; symbols = symbols[1:] {
-			if sym := symbols[0]; sym.is(elf.STT_OBJECT) {
-				resume = max(resume, sym.Offset+sym.Size)
-			}
-		}
-		if resume > at {
-			at = resume
-			continue
-		}
-		if !e.decode(s.Data[at:]) {
-			if len(symbols) == 0 {
-				return
-			}
-			at = symbols[0].Offset
-			continue
-		}
-		end := at + int(e.length)
-		s.kinds[at] = e.kind()
-		for _, sym := range symbols {
-			if sym.Offset >= end {
-				break
-			}
-			if sym.is(elf.STT_FUNC) {
-				s.kinds[at], end = Plain, sym.Offset
-			}
-		}
-		at = end
-	}
-}
-
 // Kind returns the kind of the instruction that starts at a, or zero if none does.
 func (a Addr) Kind() Kind {
 	if a.Section == nil || a.Offset < 0 || a.Offset >= len(a.Section.kinds) {
 		return 0
 	}
-	return a.Section.kinds[a.Offset]
+	return Kind(a.Section.kinds[a.Offset])
 }
 
 // Decode reads the bytes at a as an instruction, in any section.
@@ -274,4 +218,16 @@ func (i *Insn) Pushed() (Target, bool) {
 // Returns reports whether the instruction is a ret, or the jump to a thunk that stands for one.
 func (i *Insn) Returns() bool {
 	return i.Kind == Return || i.Kind == Jump && i.Destination().ReturnThunk()
+}
+
+// places yields each offset from first at which data has the byte.
+func places(data []byte, first int, b byte) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for at := first; at < len(data); at++ {
+			n := bytes.IndexByte(data[at:], b)
+			if at += n; n < 0 || !yield(at) {
+				return
+			}
+		}
+	}
 }

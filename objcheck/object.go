@@ -7,11 +7,8 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -26,6 +23,7 @@ type Object struct {
 	Name     string
 	Sections []*Section
 	Symbols  []Symbol
+	Gaps     []Gap
 
 	file  *elf.File
 	notes map[Addr]Annotation
@@ -45,10 +43,11 @@ type Section struct {
 	index   int
 	rela    []byte
 	relocs  []Reloc
+	blocks  []int32   // for code, the first relocation at or after the start of each block
 	symbols []*Symbol // by offset; the best name for an offset comes last
 	funcs   []*Symbol // the functions among them, one per offset
 	special []uint64  // a bit for each offset that a hint or a table of edges names
-	kinds   []Kind    // for code, the kind of the instruction that starts at each offset
+	kinds   []byte    // for code, the Kind of the instruction that starts at each offset
 }
 
 // An Addr is a place in an object.
@@ -63,21 +62,6 @@ func (a Addr) Add(n int) Addr { return Addr{a.Section, a.Offset + n} }
 func (a Addr) compare(b Addr) int {
 	return cmp.Or(a.Section.index-b.Section.index, a.Offset-b.Offset)
 }
-
-// A Reloc asks the linker to write the address Symbol+Addend at Offset.
-type Reloc struct {
-	Symbol *Symbol
-	Addend int64
-	Offset int32
-	kind   uint16
-}
-
-func (r Reloc) pcRelative() bool {
-	return elf.R_X86_64(r.kind) == elf.R_X86_64_PC32 || elf.R_X86_64(r.kind) == elf.R_X86_64_PLT32
-}
-
-// addr is what a relocation in data points at. Its section is nil for an undefined symbol.
-func (r Reloc) addr() Addr { return r.Symbol.Add(int(r.Addend)) }
 
 // Parse decodes an object. It keeps data, which must not change afterwards.
 func Parse(name string, data []byte) (*Object, error) {
@@ -145,71 +129,6 @@ func (o *Object) loadContents(data []byte) error {
 		}
 	}
 	return group.Wait()
-}
-
-// unread are the largest of the tables that objtool adds. They say nothing that the code does not.
-var unread = []string{".orc_unwind_ip", ".call_sites", ".return_sites", ".retpoline_sites", ".ibt_endbr_seal", ".smp_locks", ".static_call_sites"}
-
-func (o *Object) loadRelocs() error {
-	for i, h := range o.file.Sections {
-		if h.Type != elf.SHT_RELA {
-			continue
-		}
-		if int(h.Info) >= len(o.Sections) {
-			return fmt.Errorf("%q relocates a section that does not exist", h.Name)
-		}
-		s := o.Sections[h.Info]
-		s.rela = o.Sections[i].Data
-		// Line information is read only when a finding needs it.
-		if strings.HasPrefix(s.Name, ".debug") || slices.Contains(unread, s.Name) {
-			continue
-		}
-		var err error
-		if s.relocs, err = s.parseRelocs(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Section) parseRelocs() ([]Reloc, error) {
-	const size = 24
-	le := binary.LittleEndian
-	relocs := make([]Reloc, 0, len(s.rela)/size)
-	for b := s.rela; len(b) >= size; b = b[size:] {
-		offset, kind, symbol := le.Uint64(b), le.Uint32(b[8:]), le.Uint32(b[12:])
-		if elf.R_X86_64(kind) == elf.R_X86_64_NONE {
-			continue
-		}
-		if int(symbol) >= len(s.Object.Symbols) || offset > MaxSize {
-			return nil, fmt.Errorf("a relocation in %q is out of range", s.Name)
-		}
-		relocs = append(relocs, Reloc{&s.Object.Symbols[symbol], int64(le.Uint64(b[16:])), int32(offset), uint16(kind)})
-	}
-	byOffset := func(a, b Reloc) int { return cmp.Compare(a.Offset, b.Offset) }
-	if !slices.IsSortedFunc(relocs, byOffset) {
-		slices.SortFunc(relocs, byOffset)
-	}
-	return relocs, nil
-}
-
-// relocsIn returns the relocations that start in the n bytes at a.
-func (a Addr) relocsIn(n int) []Reloc {
-	all := a.Section.relocs
-	first, _ := slices.BinarySearchFunc(all, a.Offset, func(r Reloc, off int) int { return int(r.Offset) - off })
-	last := first
-	for last < len(all) && int(all[last].Offset) < a.Offset+n {
-		last++
-	}
-	return all[first:last]
-}
-
-// pointer returns the place in this object that the data at a points to.
-func (a Addr) pointer() (Addr, bool) {
-	if r := a.relocsIn(1); len(r) > 0 && r[0].Symbol.Section != nil {
-		return r[0].addr(), true
-	}
-	return Addr{}, false
 }
 
 // Section returns the first section with that name, or nil.

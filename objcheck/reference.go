@@ -86,9 +86,10 @@ func (s *Section) References() iter.Seq[Reference] {
 				return
 			}
 		}
-		for at := 0; at+2 < len(s.kinds); at++ {
+		for opcode := range places(s.Data[:len(s.kinds)], 1, 0x8d) {
+			at := opcode - 1
 			// Only the 64-bit form yields an address: REX.W, then the opcode, then ModRM.
-			if s.Data[at+1] != 0x8d || s.kinds[at] != Plain || s.Data[at]&0xf8 != 0x48 {
+			if Kind(s.kinds[at]) != Plain || s.Data[at]&0xf8 != 0x48 {
 				continue
 			}
 			i, ok := Addr{s, at}.Decode()

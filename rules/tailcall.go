@@ -3,7 +3,9 @@ package rules
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
+	"sync"
 
 	"kvet/objcheck"
 )
@@ -43,14 +45,14 @@ Without exit hooks, a traced function's tail call is no finding.`,
 func runTailcall(p *Pass) []Finding {
 	tracing := newTracing(&p.Program)
 	return p.eachObject(func(o *objcheck.Object) []Finding {
-		var found []Finding
 		hooks := tracing.hooksOf(o)
-		for fn := range functions(o) {
+		return eachFunction(o, func(fn *objcheck.Symbol) []Finding {
+			var found []Finding
 			if hooks != nil && tracing.traced(fn.Addr) {
-				found = append(found, hooks.check(fn)...)
+				found = hooks.check(fn)
 			}
 			if !fn.MayTailCall() || fn.Has(objcheck.NonStandardFrame) {
-				continue
+				return found
 			}
 			for _, exit := range fn.Exits() {
 				if hooks != nil && hooks.pushesCallee(exit) {
@@ -60,9 +62,26 @@ func runTailcall(p *Pass) []Finding {
 					found = append(found, modifiedFrame(exit).unlessAnnotated(o))
 				}
 			}
-		}
-		return found
+			return found
+		})
 	})
+}
+
+// eachFunction gathers, in order, the findings of a check that it runs on every core.
+func eachFunction(o *objcheck.Object, check func(*objcheck.Symbol) []Finding) []Finding {
+	const batch = 512
+	all := slices.Collect(functions(o))
+	found := make([][]Finding, len(all)/batch+1)
+	var group sync.WaitGroup
+	for n := range found {
+		group.Go(func() {
+			for _, fn := range all[n*batch : min(len(all), (n+1)*batch)] {
+				found[n] = append(found[n], check(fn)...)
+			}
+		})
+	}
+	group.Wait()
+	return slices.Concat(found...)
 }
 
 // functions yields those that can be called: no cold parts, and no padding.

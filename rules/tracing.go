@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"sync"
 
 	"kvet/objcheck"
 )
@@ -17,10 +18,18 @@ const (
 // tracing knows which functions of a program are traced.
 type tracing struct {
 	program *objcheck.Program
-	sites   map[objcheck.Addr]bool // objtool turns the calls into nops, and only this list remains
+	sites   func() map[objcheck.Addr]bool // objtool turns the calls into nops, and only this list remains
 }
 
-func newTracing(p *objcheck.Program) *tracing { return &tracing{program: p} }
+func newTracing(p *objcheck.Program) *tracing {
+	return &tracing{p, sync.OnceValue(func() map[objcheck.Addr]bool {
+		var all []objcheck.Addr
+		for _, o := range p.Objects {
+			all = append(all, o.Pointers("__mcount_loc")...)
+		}
+		return set(all)
+	})}
+}
 
 func set(addrs []objcheck.Addr) map[objcheck.Addr]bool {
 	s := make(map[objcheck.Addr]bool, len(addrs))
@@ -43,14 +52,7 @@ func (t *tracing) traced(a objcheck.Addr) bool {
 	if i.Kind != objcheck.Nop {
 		return goesTo(&i, objcheck.Call, entryHook)
 	}
-	if t.sites == nil {
-		var all []objcheck.Addr
-		for _, o := range t.program.Objects {
-			all = append(all, o.Pointers("__mcount_loc")...)
-		}
-		t.sites = set(all)
-	}
-	return t.sites[i.Addr]
+	return t.sites()[i.Addr]
 }
 
 // UsesExitHooks reports whether the object's functions tell the tracer when they end.

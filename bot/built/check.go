@@ -55,6 +55,11 @@ func (c Check) Run(b *Build) (*Report, error) {
 		}
 		f.File = strings.TrimPrefix(f.File, source+"/")
 	}
+	for _, o := range b.Program.Objects {
+		for _, gap := range o.Gaps {
+			r.Unchecked = append(r.Unchecked, review.Unchecked{File: o.Name, Reason: gap.String()})
+		}
+	}
 	rules.Identify(r.Findings)
 	return r, nil
 }

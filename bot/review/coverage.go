@@ -12,6 +12,7 @@ import (
 	"kvet/bot/csource"
 	"kvet/bot/kbuild"
 	"kvet/bot/repo"
+	"kvet/objcheck"
 	"kvet/rules"
 )
 
@@ -55,6 +56,7 @@ func (c *comparison) noteCoverage(ctx context.Context) error {
 	for _, u := range c.unchecked {
 		listed[u.File] = true
 	}
+	c.noteGaps()
 	for _, change := range c.changes {
 		switch file := change.Path; {
 		case !change.New.Exists(), listed[file]:
@@ -74,6 +76,25 @@ func (c *comparison) noteCoverage(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// noteGaps lists the code that cannot be decoded, unless the same bytes could not be before.
+func (c *comparison) noteGaps() {
+	content := func(g objcheck.Gap) string { return string(g.Section.Data[g.Offset:][:g.Size]) }
+	for _, o := range c.after.pass.Program.Objects {
+		known := map[string]int{}
+		if old := c.before.objects[o.Name]; old != nil {
+			for _, gap := range old.Gaps {
+				known[content(gap)]++
+			}
+		}
+		for _, gap := range o.Gaps {
+			if known[content(gap)]--; known[content(gap)] < 0 {
+				c.unchecked = append(c.unchecked, Unchecked{File: c.after.outputs[o.Name].Unit.Source, Reason: gap.String()})
+				break // one is enough to say that the file is not fully checked
+			}
+		}
+	}
 }
 
 // whyUnbuilt says why no object read the file, or "" if the build read it in another way.

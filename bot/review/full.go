@@ -85,7 +85,7 @@ func (s *survey) add(ctx context.Context, d *side, units []*kbuild.Unit) error {
 		}
 		pass := d.pass // which has no objects yet
 		pass.Program.Add(o, out.Unit.Module)
-		if len(pass.Run()) > 0 || rules.UsesExitHooks(o) {
+		if len(pass.Run()) > 0 || len(o.Gaps) > 0 || rules.UsesExitHooks(o) {
 			s.suspects = append(s.suspects, n)
 		}
 		for _, symbol := range slices.Concat(exposed(o), assemblyLabels(out.Unit, o)) {

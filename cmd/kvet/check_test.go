@@ -108,6 +108,8 @@ func TestVerdicts(t *testing.T) {
 		{"broken Makefile", nil, []patch{{lab.Append("arch/x86/lib/Makefile", "$(error no)\n")}}, "1 error build Makefile:LINE; unchecked Makefile"},
 		{"flag", patch{lab.Append(asmFile, "#ifdef ODD\nret\n#endif\n")}, []patch{{lab.Append(makefile, "AFLAGS_probe_64.o += -DODD\n")}}, "1 error sls probe_64.S:9 with fix"},
 		{"inactive code", nil, []patch{{lab.Append(asmFile, "#ifdef CONFIG_X86_32\nret\n#endif\n")}}, "unchecked probe_64.S"},
+		{"undecodable code", nil, []patch{{lab.Append(asmFile, ".byte 0x06\nret\n")}}, "unchecked probe_64.S"},
+		{"undecodable already", patch{lab.Append(asmFile, ".byte 0x06\nret\n")}, []patch{{lab.Replace(asmFile, "nop", "nop; nop")}}, ""},
 		{"not built here", nil, []patch{{lab.Append("arch/arm64/kernel/ftrace.c", "x\n"), lab.Append("arch/x86/entry/entry_32.S", "ret\n")}}, "unchecked ftrace.c; unchecked entry_32.S"},
 		{"not kernel code", nil, []patch{{lab.Append("arch/x86/purgatory/entry64.S", ".text\nret\nnop\n")}}, ""},
 		{"built from another folder", nil, []patch{{lab.Append("virt/kvm/binary_stats.c", "asm(\"ret; nop\");\n")}}, "1 error sls binary_stats.c:LINE with fix"},

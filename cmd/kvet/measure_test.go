@@ -63,6 +63,9 @@ func TestWholeKernels(t *testing.T) {
 			count, unlike := compareBoundaries(t, build.Program.Objects)
 			fmt.Printf("| %s | %s | %d | %d | %d | %d |\n", version, name, report.Objects, count, len(report.Findings), unlike)
 			lab.Equal(t, name+" "+version, fmt.Sprint(report.Mitigations, len(report.Findings), unlike), "[ibt sls rethunk retpoline] 0 0")
+			for _, o := range build.Program.Objects {
+				lab.Equal(t, "undecoded in "+o.Name, o.Gaps, nil)
+			}
 		}
 	}
 }
@@ -79,11 +82,13 @@ func compareBoundaries(t *testing.T, objects []*objcheck.Object) (count, unlike 
 			data := slices.Clone(s.Data)
 			for at := range data {
 				starts := objcheck.Addr{Section: s, Offset: at}.Kind() != 0
-				// objdump 2.40 does not know lkgs, and joins fwait to the next instruction.
+				// objdump 2.40 does not know lkgs, joins fwait to the next instruction, and has no far jump in 64-bit code.
 				if starts && strings.HasPrefix(string(data[at:min(len(data), at+3)]), "\xf2\x0f\x00") && data[at+3]>>3&7 == 6 {
 					data[at+3] &^= 0x38
 				} else if starts && data[at] == 0x9b {
 					data[at] = 0x90
+				} else if starts && data[at] == 0xea {
+					copy(data[at:], "\x0f\x1f\x80")
 				}
 				if ours = append(ours, starts); starts {
 					count++
@@ -94,13 +99,7 @@ func compareBoundaries(t *testing.T, objects []*objcheck.Object) (count, unlike 
 		}
 	}
 	theirs := make([]bool, len(code))
-	guessing := false // from a byte that is no 64-bit instruction to the next symbol, where kvet resumes
-	lab.Objdump(t, code, func(offset int, text string) {
-		guessing = !ours[offset] && (guessing || strings.Contains(text, "(bad)"))
-		if theirs[offset] = !guessing; guessing {
-			t.Logf("not compared: %s", text)
-		}
-	})
+	lab.Objdump(t, code, func(offset int, _ string) { theirs[offset] = true })
 	for at := range code {
 		if ours[at] != theirs[at] {
 			if unlike++; unlike < 5 {

@@ -16,6 +16,10 @@ FUNC returns
 	call *%rax
 	lretq
 	iretq
+	.code32
+	ljmp $0x10, $0xc3c3c3c3
+	.code64
+	ret				# want sls "after ret"
 	jmp __x86_return_thunk
 END returns
 	.type constants, @object
