@@ -38,7 +38,7 @@ type Options struct {
 }
 
 // A Builder builds a base and trees that derive from it. The base is trusted, and the others are not.
-// Use it for one tree at a time: all share one checkout.
+// All share one checkout, so it takes one call at a time.
 type Builder struct {
 	Options
 	base       repo.Tree
@@ -46,7 +46,7 @@ type Builder struct {
 	kconfig    kconfig
 	inUse      *os.File // keeps others from pruning the cache
 	baseKernel *Kernel
-	kernels    map[repo.Hash]*Kernel
+	recent     []*Kernel
 
 	mu       sync.Mutex
 	checkout *checkout
@@ -55,7 +55,7 @@ type Builder struct {
 
 // Open checks the toolchain and the configuration. It builds nothing yet.
 func Open(ctx context.Context, options Options, base repo.Tree) (*Builder, error) {
-	b := &Builder{Options: options, base: base, kernels: map[repo.Hash]*Kernel{}}
+	b := &Builder{Options: options, base: base}
 	if b.Jobs <= 0 {
 		b.Jobs = runtime.NumCPU()
 	}

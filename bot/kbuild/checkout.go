@@ -202,8 +202,10 @@ func writeFile(root *os.Root, f repo.File, data []byte) error {
 	if f.IsLink() {
 		return root.Symlink(string(data), f.Path)
 	}
-	return root.WriteFile(f.Path, data, 0o644|os.FileMode(f.Mode)&0o111)
+	return root.WriteFile(f.Path, data, permissions(f.Content))
 }
+
+func permissions(c repo.Content) os.FileMode { return 0o644 | os.FileMode(c.Mode)&0o111 }
 
 // touch makes files look newer than anything built from them.
 func (c *checkout) touch(t repo.Tree, names []string) error {

@@ -41,40 +41,49 @@ func (o *Output) Read() []string {
 	return append(strings.Fields(string(list)), o.Unit.Sources...)
 }
 
+// A compilation is an output that the cache lacks.
+type compilation struct {
+	*Output
+	kernel *Kernel
+}
+
 // Compile compiles the units, or finds them in the cache.
 func (k *Kernel) Compile(ctx context.Context, units []*Unit) ([]*Output, error) {
-	b := k.builder
-	outputs := make([]*Output, len(units))
-	var missing []*Output
-	for n, u := range units {
+	outputs, missing := k.findCompiled(units)
+	return outputs, k.builder.compileAll(ctx, missing)
+}
+
+func (k *Kernel) findCompiled(units []*Unit) (outputs []*Output, missing []compilation) {
+	for _, u := range units {
 		e, cached := k.lookup(k.objectShelf(u))
-		if outputs[n] = (&Output{Unit: u, dir: e.dir}); !cached {
-			missing = append(missing, outputs[n])
+		o := &Output{Unit: u, dir: e.dir}
+		if outputs = append(outputs, o); !cached {
+			missing = append(missing, compilation{o, k})
 		}
 	}
-	if len(missing) == 0 {
-		return outputs, nil
-	}
-	if err := b.sync(ctx, k.Tree); err != nil {
-		return nil, err
-	}
+	return outputs, missing
+}
+
+// compileAll checks out the tree of the first. Any other must be one that canOverlay accepts.
+func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(b.Jobs)
-	for n, o := range missing {
+	for n, c := range all {
 		group.Go(func() error {
-			b.Progress("compiling "+o.Unit.Object, n+1, len(missing))
-			if err := k.compile(ctx, o); err != nil {
-				return fmt.Errorf("compiling %s: %w", o.Unit.Object, err)
+			b.Progress("compiling "+c.Unit.Object, n+1, len(all))
+			if err := c.kernel.compile(ctx, c.Output, all[0].kernel.Tree); err != nil {
+				return fmt.Errorf("compiling %s: %w", c.Unit.Object, err)
 			}
 			return nil
 		})
 	}
-	b.compiled += len(missing)
-	return outputs, group.Wait()
+	b.compiled += len(all)
+	return group.Wait()
 }
 
+// objectShelf has the source in its key, so that a lookup does not grow with the versions of it that were seen.
 func (k *Kernel) objectShelf(u *Unit) string {
-	return k.builder.shelf("objects", u.target, u.Command, strconv.FormatBool(u.generated))
+	return k.builder.shelf("objects", u.target, u.Command, k.state(u.Source), strconv.FormatBool(u.generated))
 }
 
 // fixdep adds to the compiler's list of headers the options that they mention.
@@ -91,7 +100,7 @@ cp "$(dirname "$target")/.${target##*/}.cmd" ../result/deps || : >../result/deps
 mv "$target" ../result/object`
 )
 
-func (k *Kernel) compile(ctx context.Context, o *Output) error {
+func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 	b, u := k.builder, o.Unit
 	scratch, err := b.scratch()
 	if err != nil {
@@ -99,11 +108,21 @@ func (k *Kernel) compile(ctx context.Context, o *Output) error {
 	}
 	defer os.RemoveAll(scratch)
 	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command}, Inputs: k.mounts(), Output: "result", Into: scratch}
+	if held != k.Tree {
+		files, err := b.scratch()
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(files)
+		if job.Overlay, err = b.overlay(ctx, held, k.Tree, files); err != nil {
+			return err
+		}
+	}
 	if u.generated {
 		job.Script, job.Env = makeScript, u.Folder.env
 		job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(b.Jobs)}, u.Folder.arguments, b.variables())
 	}
-	result, err := b.run(ctx, k.Tree, job, u.Source)
+	result, err := b.run(ctx, held, job, u.Source)
 	if err != nil {
 		return err
 	}

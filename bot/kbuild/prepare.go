@@ -61,8 +61,8 @@ func (b *Builder) newKernel(t repo.Tree) *Kernel {
 
 // Kernel configures and prepares the tree.
 func (b *Builder) Kernel(ctx context.Context, t repo.Tree) (*Kernel, error) {
-	if k := b.kernels[t.Hash]; k != nil {
-		return k, nil
+	if n := slices.IndexFunc(b.recent, func(k *Kernel) bool { return k.Tree.Hash == t.Hash }); n >= 0 {
+		return b.recent[n], nil
 	}
 	if t.Hash == b.base.Hash && b.baseKernel != nil {
 		return b.baseKernel, nil
@@ -70,14 +70,16 @@ func (b *Builder) Kernel(ctx context.Context, t repo.Tree) (*Kernel, error) {
 	k := b.newKernel(t)
 	shelf := b.shelf("prepared", b.kconfig.target, b.kconfig.settings, prepareScript)
 	var cached bool
-	if k.prepared, cached = k.lookup(shelf); !cached {
+	if k.preparedLikeBase() {
+		k.prepared, k.options = k.base.prepared, k.base.options
+	} else if k.prepared, cached = k.lookup(shelf); !cached {
 		if err := k.prepare(ctx, shelf); err != nil {
 			return nil, err
 		}
 	}
-	for _, other := range b.kernels {
+	for _, other := range b.recent {
 		if other.prepared.dir == k.prepared.dir {
-			k.options = other.options
+			k.prepared, k.options = other.prepared, other.options
 		}
 	}
 	if k.options == nil {
@@ -93,12 +95,27 @@ func (b *Builder) Kernel(ctx context.Context, t repo.Tree) (*Kernel, error) {
 			return nil, fmt.Errorf("the cache: %w", err)
 		}
 	}
-	const remembered = 8
-	if len(b.kernels) >= remembered {
-		clear(b.kernels)
-	}
-	b.kernels[t.Hash] = k
+	b.recent = append(b.recent[max(0, len(b.recent)-KernelsKept):], k)
 	return k, nil
+}
+
+// KernelsKept is how many of the latest kernels a builder hands out again, with their plans.
+const KernelsKept = 32
+
+// preparedLikeBase reports whether nothing has changed that preparing the base read. It looks only at what
+// differs, where a lookup would go through thousands of inputs for each patch.
+func (k *Kernel) preparedLikeBase() bool {
+	if k.base == nil {
+		return false
+	}
+	for name := range k.differs {
+		for _, input := range []string{name, name + "/"} {
+			if was, read := k.base.prepared.inputs[input]; read && k.state(input) != was {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func parseOptions(autoconf string) map[string]string {

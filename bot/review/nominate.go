@@ -19,6 +19,9 @@ const assemblyCost, compilerCost = 1, 8
 // prioritise puts first the changes that the rules are most likely to find fault with: assembly,
 // inline assembly and arch/x86.
 func (c *comparison) prioritise() {
+	if len(c.changes) == 1 {
+		return
+	}
 	rank := map[string]int{}
 	for _, change := range c.changes {
 		rank[change.Path] = 4

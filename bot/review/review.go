@@ -7,12 +7,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
+	"sync"
 
 	"kvet/bot/kbuild"
 	"kvet/bot/repo"
 	"kvet/rules"
-	"kvet/rules/maintainers"
 )
 
 // DefaultBudget is the number of objects compiled for one patch's changes to headers and flags.
@@ -44,30 +43,22 @@ func (rv Reviewer) review(ctx context.Context, c *Change) (*Report, error) {
 		Title:    c.Title,
 		Findings: []rules.Finding{}, Unchecked: []Unchecked{},
 	}}
-	previous := c.Start
-	for _, step := range c.Steps {
-		l.report.Patches = append(l.report.Patches, step.Patch)
-		changes := previous.Diff(step.Commit.Tree)
-		previous = step.Commit.Tree
-		l.checkRecipients(step, changes)
-		if err := l.checkCode(ctx, step, changes); err != nil {
-			return nil, cmp.Or(previous.Repo.Err(), err)
-		}
+	var uncopied []rules.Finding
+	var reading sync.WaitGroup
+	reading.Go(func() { uncopied = checkRecipients(c) })
+	err := l.checkSteps(ctx)
+	reading.Wait()
+	l.report.Findings, l.report.Objects = append(l.report.Findings, uncopied...), len(s.checked)
+	if err == nil {
+		err = l.judgeTrampolines(ctx)
 	}
-	l.report.Objects = len(s.checked)
-	err := l.judgeTrampolines(ctx)
 	if err == nil && !rv.NoFixes {
 		err = l.repairAll(ctx)
 	}
-	if err := cmp.Or(previous.Repo.Err(), err); err != nil {
+	if err := cmp.Or(c.Start.Repo.Err(), err); err != nil {
 		return nil, err
 	}
 	return l.close(), nil
-}
-
-// Owners reads MAINTAINERS and .mailmap.
-func Owners(t repo.Tree) *maintainers.File {
-	return maintainers.Parse(string(t.Read("MAINTAINERS")), string(t.Read(".mailmap")))
 }
 
 // A ledger follows findings through a series: which patch brings each, and which takes it away.
@@ -75,7 +66,6 @@ type ledger struct {
 	*session
 	change *Change
 	report *Report
-	owners *maintainers.File
 
 	good    repo.Tree // the latest tree that Kbuild could prepare
 	skipped []skippedStep
@@ -96,23 +86,21 @@ type openFinding struct {
 	nominees []nominee
 }
 
-func (l *ledger) checkRecipients(step Step, changes []repo.Change) {
-	for _, c := range changes {
-		if strings.HasPrefix(c.Path, "arch/") {
-			step.People.Files = append(step.People.Files, c.Path)
+func (l *ledger) checkSteps(ctx context.Context) error {
+	steps, previous := l.change.Steps, l.change.Start
+	for n, step := range steps {
+		if n%kbuild.KernelsKept == 0 && len(l.skipped) == 0 {
+			if err := l.compileAhead(ctx, l.good, steps[n:min(len(steps), n+kbuild.KernelsKept)]); err != nil {
+				return err
+			}
 		}
+		l.report.Patches = append(l.report.Patches, step.Patch)
+		if err := l.checkCode(ctx, step, previous.Diff(step.Commit.Tree)); err != nil {
+			return err
+		}
+		previous = step.Commit.Tree
 	}
-	if len(step.People.Files) == 0 {
-		return
-	}
-	if l.owners == nil {
-		l.owners = Owners(l.change.Base.Tree) // never the patched one, which its author controls
-	}
-	pass := rules.Pass{Patch: &step.People, Maintainers: l.owners}
-	for _, f := range pass.Run() {
-		f.Patch = step.Patch.Number
-		l.report.Findings = append(l.report.Findings, f)
-	}
+	return nil
 }
 
 func (l *ledger) checkCode(ctx context.Context, step Step, changes []repo.Change) error {

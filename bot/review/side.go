@@ -70,17 +70,26 @@ func (b *brokenAfter) finding(t repo.Tree) rules.Finding {
 	return f
 }
 
-// build compiles those of the nominees that exist on this side.
-func (d *side) build(ctx context.Context, nominees []nominee) error {
+// units returns those of the nominees that exist on this side, and that it has not returned before.
+func (d *side) units(ctx context.Context, nominees []nominee) ([]*kbuild.Unit, error) {
 	var units []*kbuild.Unit
 	for _, n := range nominees {
 		u, err := d.kernel.Unit(ctx, n.folder, n.object)
 		if err != nil {
-			return d.attribute(err)
+			return nil, d.attribute(err)
 		}
 		if _, have := d.outputs[n.object]; u != nil && !have {
 			d.outputs[n.object], units = nil, append(units, u)
 		}
+	}
+	return units, nil
+}
+
+// build compiles the nominees, and adds them to the side's program.
+func (d *side) build(ctx context.Context, nominees []nominee) error {
+	units, err := d.units(ctx, nominees)
+	if err != nil {
+		return err
 	}
 	outputs, err := d.kernel.Compile(ctx, units)
 	if err != nil {

@@ -68,6 +68,8 @@ type Job struct {
 	Source string   // a host folder, to be seen at SourcePath
 	Tools  []string // host folders outside /usr, to be seen where they are
 	Inputs []Input
+	// Overlay names files of the source, each to be hidden behind another. Only a confined box can.
+	Overlay []Input
 	// If the script succeeds, the folder Output, relative to where it started, is copied to the host folder Into.
 	Output, Into string
 }
@@ -120,6 +122,9 @@ func (b *Box) confine(j *Job) []string {
 	if j.Source != "" {
 		argv = append(argv, "--ro-bind", j.Source, b.SourcePath(j.Source))
 	}
+	for _, in := range j.Overlay {
+		argv = append(argv, "--ro-bind", in.Host, b.SourcePath(j.Source)+"/"+in.Name)
+	}
 	for _, in := range j.Inputs {
 		argv = append(argv, "--ro-bind", in.Host, "/out/"+in.Name)
 	}
@@ -130,6 +135,9 @@ func (b *Box) confine(j *Job) []string {
 
 // stage stands in for the mounts of a real sandbox, with a temporary folder of links.
 func stage(j *Job) (dir string, err error) {
+	if len(j.Overlay) > 0 {
+		return "", errors.New("without a sandbox, nothing can be mounted over the source")
+	}
 	if dir, err = os.MkdirTemp("", "kvet-"); err != nil {
 		return "", err
 	}

@@ -38,17 +38,21 @@ func TestCachedAndUncachedAgree(t *testing.T) {
 		nil,
 	}
 	rand.New(rand.NewPCG(5, 6)).Shuffle(len(changes), func(a, b int) { changes[a], changes[b] = changes[b], changes[a] })
+	build := []string{"--kconfig", "allnoconfig", "--make", "CC=" + dir + "/bin/cc-under-test"}
 	symbols := func(cache string) []string {
 		tip := r.Commit(base, "patch", lab.Replace(asmFile, `^#ifdef PATCHED`, "#define PATCHED\n$0"))
 		var found []string
-		for _, f := range kvet(t, r.Dir, "check", "--cache", cache, "--format", "json", "--no-fix", "--rules", "sls", "--kconfig", "allnoconfig",
-			"--make", "CC="+dir+"/bin/cc-under-test", base+".."+tip).report(t).Findings {
+		args := append([]string{"check", "--cache", cache, "--format", "json", "--no-fix", "--rules", "sls", base + ".." + tip}, build...)
+		for _, f := range kvet(t, r.Dir, args...).report(t).Findings {
 			found = append(found, f.Symbol)
 		}
 		return found
 	}
 	warm, cold := dir+"/warm", dir+"/cold"
+	lab.Contains(t, kvet(t, r.Dir, append([]string{"warm", "--cache", warm, base}, build...)...).stdout, "ready: "+base[:12], "allnoconfig")
+	lab.Contains(t, kvet(t, "", "cache", "--cache", warm).stdout, "index (2)", "prepared (1)")
 	lab.Equal(t, "before any change", len(symbols(warm)), 0)
+	lab.Contains(t, kvet(t, "", "cache", "--cache", warm).stdout, "index (2)", "prepared (1)")
 	for _, shared := range []string{"index", "checkouts"} { // these hold nothing that was built
 		lab.Must(t, os.MkdirAll(cold, 0o755))
 		lab.Must(t, os.Symlink(filepath.Join(warm, shared), filepath.Join(cold, shared)))
@@ -60,12 +64,13 @@ func TestCachedAndUncachedAgree(t *testing.T) {
 		} else {
 			base = r.Commit(base, "change", edits...)
 		}
-		if last = symbols(warm); len(last) != n+1 {
-			t.Fatalf("after change %d the cache gives %v", n+1, last)
+		for _, built := range []string{"prepared", "plans", "objects"} {
+			lab.Must(t, os.RemoveAll(filepath.Join(cold, built)))
 		}
-	}
-	if uncached := symbols(cold); !slices.Equal(last, uncached) {
-		t.Errorf("cached %v, uncached %v", last, uncached)
+		last = symbols(warm)
+		if uncached := symbols(cold); len(last) != n+1 || !slices.Equal(last, uncached) {
+			t.Fatalf("after change %d: cached %v, uncached %v", n+1, last, uncached)
+		}
 	}
 
 	lab.Contains(t, kvet(t, "", "cache", "--cache", warm).stdout, "checkouts (1)", "objects (")
@@ -84,4 +89,25 @@ func TestMovedBaseCompilesOnlyWhatChanged(t *testing.T) {
 	lab.Equal(t, "again", compiled("master"), 0)
 	moved := r.Commit("master", "a day", lab.Append(header, unique), lab.Append(makefile, "obj-n += other.o\n"), lab.Append("kernel/fork.c", unique))
 	lab.Equal(t, "the header's one user, before and after", compiled(moved), 2)
+}
+
+// The patches are compiled side by side from one checkout. Each must still see its own source and header,
+// and no object may be compiled twice.
+func TestPatchesCompiledAheadSeeTheirOwnFiles(t *testing.T) {
+	r := probeKernel(t)
+	unique := "/* " + t.TempDir() + " */\n"
+	const driver = "drivers/misc/probe.S"
+	base := r.Commit("master", "base", lab.Append(asmFile, unique), lab.Append(cFile, unique),
+		lab.Create(driver, unique), lab.Append("drivers/misc/Makefile", "obj-y += probe.o\n"))
+	tip := commits(r, base,
+		patch{lab.Replace(asmFile, "nop", "nop; nop")},
+		patch{bareReturn, lab.Append(driver, "nop\n")},
+		patch{lab.Replace(header, "ASM_RET", `"ret"`), lab.Append(cFile, "int probe_three;\n")},
+		patch{lab.Replace(asmFile, `\tret$`, "\tRET; nop")},
+		patch{lab.Create("arch/x86/kernel/probe.inc", "ret\n"), lab.Append(driver, "#include \"../../arch/x86/kernel/probe.inc\"\n")},
+		patch{lab.Replace(header, `"ret"`, "ASM_RET"), lab.Append(cFile, "int probe_six;\n")},
+	)
+	report := check(t, r.Dir, "--no-fix", "-j", "4", base+".."+tip).report(t)
+	lab.Equal(t, "verdict", digest(report), "2 warning sls probe_64.S:6 fixed by 4; 3 warning sls probe.c:0 fixed by 6; 5 error sls probe.inc:1")
+	lab.Equal(t, "versions of the three sources", report.Compiled, 4+3+3)
 }

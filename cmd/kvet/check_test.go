@@ -257,3 +257,21 @@ func TestScanNamesCommitsAndMerges(t *testing.T) {
 	back := scan(tip + "..master")
 	lab.Equal(t, "new and fixed", fmt.Sprint(len(back.Findings), len(back.Fixed)), "0 2")
 }
+
+// The change reaches its object by a route that nothing nominates, in a kernel cut down to one folder.
+func TestFullScanBuildsEverything(t *testing.T) {
+	r := lab.CloneKernel(t)
+	base := r.Commit("master", "base", lab.Replace("Kbuild", `(?s)^obj-y\s*\+= init/.*`, "obj-y += probe/\n"),
+		lab.Create("probe/Makefile", "obj-y += hidden.o bystander.o\n"), lab.Create("probe/bystander.S", "nop\n"), lab.Create("probe/part.inc", "nop\n"),
+		lab.Create("probe/hidden.S", "#include <linux/stringify.h>\n#include __stringify(part.inc)\n"))
+	faulty := r.Commit(base, "fault", lab.Append("probe/part.inc", "ret\n"))
+	span := base + ".." + r.Commit(faulty, "filler", lab.Append("README", "x\n"))
+	scan := func(flags ...string) *review.Report {
+		return kvet(t, r.Dir, append([]string{"scan", "--cache", lab.Cache(t), "--format", "json", "--kconfig", "allnoconfig", span}, flags...)...).report(t)
+	}
+	lab.Equal(t, "within a budget", digest(scan()), "unchecked part.inc")
+	report := scan("--full")
+	lab.Equal(t, "in full", fmt.Sprintln(digest(report), report.Objects), "0 error sls part.inc:2 2\n")
+	lab.Equal(t, "blame", report.Findings[0].Commit, faulty)
+	lab.Equal(t, "compilations the second time", scan("--full").Compiled, 0)
+}

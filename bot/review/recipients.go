@@ -1,0 +1,38 @@
+package review
+
+import (
+	"strings"
+	"sync"
+
+	"kvet/bot/repo"
+	"kvet/rules"
+	"kvet/rules/maintainers"
+)
+
+// Owners reads MAINTAINERS and .mailmap.
+func Owners(t repo.Tree) *maintainers.File {
+	return maintainers.Parse(string(t.Read("MAINTAINERS")), string(t.Read(".mailmap")))
+}
+
+// checkRecipients runs the rules about people on each patch that changes an architecture.
+func checkRecipients(change *Change) (findings []rules.Finding) {
+	// Never those of the patched tree, which its author controls.
+	owners := sync.OnceValue(func() *maintainers.File { return Owners(change.Base.Tree) })
+	previous := change.Start
+	for _, step := range change.Steps {
+		for _, c := range previous.Diff(step.Commit.Tree) {
+			if strings.HasPrefix(c.Path, "arch/") {
+				step.People.Files = append(step.People.Files, c.Path)
+			}
+		}
+		if previous = step.Commit.Tree; len(step.People.Files) == 0 {
+			continue
+		}
+		pass := rules.Pass{Patch: &step.People, Maintainers: owners()}
+		for _, f := range pass.Run() {
+			f.Patch = step.Patch.Number
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
