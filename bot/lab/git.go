@@ -17,9 +17,12 @@ type Repo struct {
 func Open(t testing.TB, dir string) *Repo { return &Repo{dir, t} }
 
 // CloneKernel returns a repository that borrows the kernel's objects.
-func CloneKernel(t testing.TB) *Repo {
+func CloneKernel(t testing.TB) *Repo { return Clone(t, Kernel(t)) }
+
+// Clone returns a repository that borrows the objects of another.
+func Clone(t testing.TB, other string) *Repo {
 	dir := filepath.Join(t.TempDir(), "linux.git")
-	Run(t, "", "git", "clone", "-q", "--bare", "--shared", Kernel(t), dir)
+	Run(t, "", "git", "clone", "-q", "--bare", "--shared", other, dir)
 	return &Repo{dir, t}
 }
 

@@ -5,11 +5,9 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
+	"path"
 	"regexp"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,137 +17,155 @@ import (
 	"kvet/mail"
 )
 
-type cost struct {
-	seconds   float64
-	megabytes int64
-	outcome
-}
+const fprobe, rethook = "kernel/trace/fprobe", "arch/x86/kernel/rethook"
 
-func measure(t *testing.T, cmd *exec.Cmd) cost {
-	t.Helper()
-	// A child's own figure for memory would start at this process's peak.
-	peak := t.TempDir() + "/peak"
-	cmd.Path, cmd.Args = "/usr/bin/time", append([]string{"time", "-q", "-f", "%M", "-o", peak}, cmd.Args...)
-	start := time.Now()
-	o := finish(t, cmd)
-	seconds := time.Since(start).Seconds()
-	if o.status > 1 {
-		t.Fatalf("%s: exit status %d\n%s", cmd, o.status, o.stderr)
-	}
-	kilobytes, err := strconv.ParseInt(strings.TrimSpace(lab.Read(t, peak)), 10, 64)
-	lab.Must(t, err)
-	return cost{seconds, kilobytes >> 10, o}
-}
-
-// median measures three times.
-func median(run func(n int) cost) cost {
-	all := []cost{run(0), run(1), run(2)}
-	slices.SortFunc(all, func(a, b cost) int { return int(1e6 * (a.seconds - b.seconds)) })
-	return all[1]
-}
-
-var jobs = "-j" + strconv.Itoa(runtime.NumCPU())
-
-// defconfig configures a build with IBT, SLS and ftrace.
-func defconfig(t *testing.T, source, out string) {
-	lab.Run(t, source, "make", "-s", "O="+out, "defconfig")
-	lab.Run(t, source, strings.Fields("scripts/config --file "+out+"/.config -e X86_KERNEL_IBT -e SLS -e MITIGATION_SLS"+
-		" -e FUNCTION_TRACER -e FUNCTION_GRAPH_TRACER -e DYNAMIC_FTRACE -e FPROBE -d WERROR")...)
-	lab.Run(t, source, "make", "-s", "O="+out, "olddefconfig")
-}
-
-// rethookSeries puts back the faults of the March 2022 series. Each version changes patch 2 a little.
-func rethookSeries(t *testing.T, r *lab.Repo, version int) (mbox, tip string) {
-	const file = "arch/x86/kernel/rethook.c"
-	tip = commits(r, "master",
-		patch{lab.Append("kernel/trace/fprobe.c", "/* The end. */\n")},
+// rethookSeries puts back the faults of the March 2022 series. Its first two patches each add a
+// variable, whose values make the version.
+func (b *bench) rethookSeries(first, second int) (mbox string) {
+	const file = rethook + ".c"
+	tip := commits(b.r, "master",
+		patch{lab.Append(fprobe+".c", fmt.Sprintf("int fprobe_version = %d;\n", first))},
 		patch{
 			lab.Replace(file, `^\tANNOTATE_NOENDBR.*\n`, ""), lab.Replace(file, `^.*__KERNEL_DS.*\n`, ""), lab.Replace(file, `addq \$16`, "addq $$8"),
-			lab.Replace(file, `^\tASM_RET$`, "\t\"ret\\n\""), lab.Append(file, fmt.Sprintf("/* v%d */\n", version)),
+			lab.Replace(file, `^\tASM_RET$`, "\t\"ret\\n\""), lab.Append(file, fmt.Sprintf("int rethook_version = %d;\n", second)),
 		},
 		patch{lab.Append("Documentation/trace/fprobe.rst", "The end.\n")})
-	return lab.Write(t, t.TempDir()+"/mbox", lab.Mbox(r.Mails("master", tip, "--to=list@example.org")...)), tip
+	return lab.Write(b.t, b.t.TempDir()+"/mbox", lab.Mbox(b.r.Mails("master", tip, "--to=list@example.org")...))
 }
 
 type bench struct {
-	t                  *testing.T
-	r                  *lab.Repo
-	source, out, cache string
-	table              []string
+	t                        *testing.T
+	r                        *lab.Repo
+	kvet, source, out, cache string
+	table                    []string
 }
 
-func (b *bench) row(work, peer string, theirs, ours float64, unit, target string) {
-	b.table = append(b.table, fmt.Sprintf("| %s | %s | %.4g %s | %.3g %[4]s | %.1[6]f | %s |", work, peer, theirs, unit, ours, theirs/ours, target))
+func (b *bench) row(work, peer string, theirs, ours float64, unit string, target float64) {
+	verdict := "met"
+	if theirs/ours < target {
+		verdict = "**missed**"
+	}
+	b.note("| %s | %s | %.4g %s | %.3g %[4]s | %.2[6]f | %g, %s |", work, peer, theirs, unit, ours, theirs/ours, target, verdict)
+}
+
+func (b *bench) note(format string, args ...any) {
+	b.table = append(b.table, fmt.Sprintf(format, args...))
 	b.t.Log(b.table[len(b.table)-1])
 }
 
+func (b *bench) run(dir string, argv ...string) cost { return measure(b.t, lab.Command(dir, argv...)) }
+
 func (b *bench) check(args ...string) cost {
-	return measure(b.t, lab.Command(b.r.Dir, append([]string{"kvet", "check", "--cache", b.cache, "--kconfig", b.out + "/.config", "--format", "json"}, args...)...))
+	return b.run(b.r.Dir, append([]string{b.kvet, "check", "--cache", b.cache, "--kconfig", b.out + "/.config", "--format", "json"}, args...)...)
 }
 
-func (b *bench) link() cost {
-	return measure(b.t, lab.Command(b.source, "make", "-s", jobs, "O="+b.out, "vmlinux_o"))
+// checkRethook makes sure that a quick verdict is the right one, and took the compilations that it should.
+func (b *bench) checkRethook(compiled int, args ...string) cost {
+	c := b.check(args...)
+	report := c.report(b.t)
+	lab.Contains(b.t, digest(report), "2 error endbr", "2 error sls", "2 error ptregs", "with fix")
+	if compiled >= 0 {
+		lab.Equal(b.t, "compilations", report.Compiled, compiled)
+	}
+	return c
+}
+
+// rebuild is what kvet replaces: it applies the series to the base, and links.
+func (b *bench) rebuild(mbox string) cost {
+	lab.Run(b.t, b.source, "git", "checkout", "-q", "--detach", "origin/master")
+	c := b.run(b.source, "sh", "-ec", `git am -q "$1"; make -s "$2" O="$3" vmlinux_o`, "sh", mbox, jobs, b.out)
+	lab.Equal(b.t, "the peer's exit status", c.status, 0)
+	lab.Contains(b.t, c.stderr, "relocation to !ENDBR: arch_rethook_trampoline")
+	return c
+}
+
+// bare runs, one after the other, the commands that Kbuild recorded for the objects.
+func (b *bench) bare(objects ...string) (total cost) {
+	for _, object := range objects {
+		dir, name := path.Split(object)
+		_, command, _ := strings.Cut(lab.Read(b.t, b.out+"/"+dir+"."+name+".o.cmd"), " := ")
+		c := b.run(b.out, "sh", "-c", command[:strings.IndexByte(command, '\n')])
+		lab.Equal(b.t, "the compiler's exit status", c.status, 0)
+		total.seconds += c.seconds
+	}
+	return total
 }
 
 // TestBench measures each row against its peer. docs/speed.md has the method.
 func TestBench(t *testing.T) {
 	dir := t.TempDir()
-	b := &bench{t: t, r: lab.CloneKernel(t), source: dir + "/source", out: dir + "/out", cache: dir + "/cache"}
+	b := &bench{t: t, r: lab.Clone(t, lab.FullSizeKernel(t)), kvet: dir + "/kvet", source: dir + "/source", out: dir + "/out", cache: dir + "/cache"}
+	lab.Run(t, lab.Project("."), "env", "CGO_ENABLED=0", "go", "build", "-o", b.kvet, "./cmd/kvet")
 	lab.Run(t, "", "git", "clone", "-q", "--shared", b.r.Dir, b.source)
 	defconfig(t, b.source, b.out)
-	for _, rows := range []func(){b.series, b.objects, b.owners, b.applying, b.growth} {
+	for _, rows := range []func(){b.first, b.versions, b.unchanged, b.objects, b.owners, b.applying, b.growth} {
 		t.Run("", func(t *testing.T) {
 			b.t = t
 			rows()
 		})
 	}
-	fmt.Println("| Work | Peer | Peer | kvet | Ratio | Target |\n|---|---|--:|--:|--:|---|\n" + strings.Join(b.table, "\n"))
+	fmt.Println("| Work | Peer | Peer's cost | kvet's | Ratio | Target |\n|---|---|--:|--:|--:|---|\n" + strings.Join(b.table, "\n"))
 }
 
-func (b *bench) series() {
-	t := b.t
-	mbox, tip := rethookSeries(t, b.r, 1)
-	lab.Run(t, b.source, "git", "checkout", "-q", tip)
-	first := b.check(mbox)
-	lab.Contains(t, digest(first.report(t)), "2 error endbr", "2 error sls", "2 error ptregs")
-	b.row("First check, empty cache", "`make vmlinux_o` from clean", b.link().seconds, first.seconds, "s", "15")
-	// The compiler's own time: the commands that Kbuild recorded for the object that a new version changes.
-	command, _, _ := strings.Cut(strings.SplitN(lab.Read(t, b.out+"/arch/x86/kernel/.rethook.o.cmd"), " := ", 2)[1], "\n")
-	bare := median(func(int) cost { return measure(t, lab.Command(b.out, "sh", "-c", command)) })
-	ours := median(func(n int) cost {
-		mbox, _ = rethookSeries(t, b.r, n+2)
-		return b.check(mbox)
-	})
-	lab.Run(t, b.source, "git", "checkout", "-q", "master")
-	theirs := measure(t, lab.Command(b.source, "git", "am", "-q", mbox)).seconds + b.link().seconds
-	b.row("A new version", "`git am`, `make vmlinux_o`", theirs, ours.seconds, "s", "6")
-	b.row("A new version", "1.5 × the bare compiler + 0.5 s", 1.5*bare.seconds+0.5, ours.seconds, "s", "1")
-	b.row("The same again", "`git am`, `make vmlinux_o`", theirs, median(func(int) cost { return b.check(mbox) }).seconds, "s", "30")
-	docs := b.check("master.." + b.r.Commit("master", "docs", lab.Append("Documentation/index.rst", "x\n")))
-	b.table = append(b.table, fmt.Sprintf("| Only docs | | | %.2g s, %d compiled | | no build |", docs.seconds, docs.report(t).Compiled))
+func (b *bench) first() {
+	mbox := b.rethookSeries(1, 1)
+	ours := b.checkRethook(-1, mbox)
+	b.row("First check, empty cache", "`git am`, `make vmlinux_o` from clean", b.rebuild(mbox).seconds, ours.seconds, "s", 15)
+}
 
-	var day patch // a thousand sources elsewhere, and one that the series has to look at
+func (b *bench) versions() {
+	var mbox string
+	version := 1
+	// Each count of compilations includes one for trying the fix.
+	c := medians(
+		func() cost { version++; mbox = b.rethookSeries(version, version); return b.checkRethook(3, mbox) },
+		func() cost { return b.checkRethook(0, mbox) },
+		func() cost { return b.rebuild(mbox) },
+		func() cost { return b.bare(fprobe, rethook) },
+		func() cost { return b.checkRethook(2, b.rethookSeries(version, -version)) },
+		func() cost { return b.bare(rethook) },
+	)
+	const rebuild, limit = "`git am`, `make vmlinux_o`", "1.5 × the bare compiler + 0.5 s"
+	b.row("A new version", rebuild, c[2].seconds, c[0].seconds, "s", 6)
+	b.row("A new version", limit, 1.5*c[3].seconds+0.5, c[0].seconds, "s", 1)
+	b.row("A new version of the faulty patch alone", limit, 1.5*c[5].seconds+0.5, c[4].seconds, "s", 1)
+	b.row("The same again", rebuild, c[2].seconds, c[1].seconds, "s", 30)
+}
+
+func (b *bench) unchanged() {
+	docs := b.check("master.." + b.r.Commit("master", "docs", lab.Append("Documentation/index.rst", "x\n")))
+	lab.Equal(b.t, "configuration built for docs", docs.report(b.t).Config, "")
+	b.note("| Only docs | | | %.2g s | | no build, met |", docs.seconds)
+
+	// A thousand sources elsewhere, a header that none of the objects includes, a Makefile on the way to
+	// them, and the source of one.
+	var day patch
 	for _, name := range strings.Fields(b.r.Git("ls-tree", "-r", "--name-only", "master", "drivers/net/ethernet")) {
 		if strings.HasSuffix(name, ".c") && len(day) < 1000 {
 			day = append(day, lab.Create(name, "/* rewritten */\n"))
 		}
 	}
-	moved := b.check("--base", b.r.Commit("master", "a day", append(day, lab.Append("kernel/trace/rethook.c", "/* moved */\n"))...), mbox)
-	b.table = append(b.table, fmt.Sprintf("| The base moves by 1,001 files, one of them an input | | | %.2g s, %d compiled | | only that one |", moved.seconds, moved.report(t).Compiled))
+	day = append(day, lab.Append("include/linux/mii.h", "/* moved */\n"), lab.Append("kernel/trace/Makefile", "obj-n += moved.o\n"), lab.Append("kernel/trace/rethook.c", "/* moved */\n"))
+	moved := b.checkRethook(1, "--base", b.r.Commit("master", "a day", day...), b.rethookSeries(1, 1))
+	b.note("| The base moves by 1,003 files; one is an object's input | | | %.2g s | | that one alone is compiled, met |", moved.seconds)
 }
 
 func (b *bench) objects() {
 	// Both get the object as the linker leaves it.
 	lab.Run(b.t, b.out, strings.Fields("ld -m elf_x86_64 -z noexecstack -r -o linked.o --whole-archive vmlinux.a --no-whole-archive --start-group lib/lib.a arch/x86/lib/lib.a --end-group")...)
-	run := func(argv ...string) cost {
-		return median(func(int) cost { return measure(b.t, lab.Command(b.out, argv...)) })
-	}
-	theirs, ours := run("tools/objtool/objtool", "--ibt", "--sls", "--link", "--dry-run", "linked.o"), run("kvet", "objects", "linked.o")
+	c := medians(
+		func() cost {
+			return b.run(b.out, "tools/objtool/objtool", "--ibt", "--sls", "--link", "--dry-run", "linked.o")
+		},
+		func() cost { return b.run(b.out, b.kvet, "objects", "linked.o") },
+	)
+	lab.Contains(b.t, c[0].stderr, "relocation to !ENDBR: arch_rethook_trampoline")
+	lab.Contains(b.t, c[1].stdout, "relocation to !ENDBR: arch_rethook_trampoline", "[sls]", "[ptregs]")
 	info, err := os.Stat(b.out + "/linked.o")
 	lab.Must(b.t, err)
-	work := fmt.Sprintf("All object rules on `vmlinux.o` (%d MB)", info.Size()>>20)
-	b.row(work, "`objtool --ibt --sls --link --dry-run`", theirs.seconds, ours.seconds, "s", "5")
-	b.row("Its peak memory", "the same", float64(theirs.megabytes), float64(ours.megabytes), "MB", "4")
+	work := fmt.Sprintf("All object rules on `vmlinux.o` (%d MB)", info.Size()/1e6)
+	b.row(work, "`objtool --ibt --sls --link --dry-run`", c[0].seconds, c[1].seconds, "s", 5)
+	b.row("Its peak memory", "the same", float64(c[0].megabytes), float64(c[1].megabytes), "MB", 4)
 }
 
 func (b *bench) someFiles(count int) (files []string) {
@@ -162,16 +178,14 @@ func (b *bench) someFiles(count int) (files []string) {
 
 func (b *bench) owners() {
 	files := b.someFiles(1000)
-	theirs := measure(b.t, lab.Command(b.source, append(strings.Fields("scripts/get_maintainer.pl --nogit --nogit-fallback --noemail --subsystem -f"), files...)...))
-	ours := median(func(int) cost {
-		return measure(b.t, lab.Command(b.source, append([]string{"kvet", "cc", "--entries", "--files"}, files...)...))
-	})
+	theirs := b.run(b.source, append(strings.Fields("scripts/get_maintainer.pl --nogit --nogit-fallback --noemail --subsystem -f"), files...)...)
+	ours := b.run(b.source, append([]string{b.kvet, "cc", "--entries", "--files"}, files...)...)
 	sorted := func(text string) []string { return slices.Compact(slices.Sorted(strings.Lines(text))) }
 	// The script prints the entries' lists too, whatever it is told.
 	lists := regexp.MustCompile(`\((open|moderated) list`)
 	a, z := slices.DeleteFunc(sorted(theirs.stdout), lists.MatchString), sorted(ours.stdout)
 	lab.Equal(b.t, "entries that only one has", slices.DeleteFunc(slices.Concat(a, z), func(e string) bool { return slices.Contains(a, e) && slices.Contains(z, e) }), nil)
-	b.row(fmt.Sprintf("Owners of 1,000 files (the same %d entries)", len(z)), "`get_maintainer.pl`", theirs.seconds, ours.seconds, "s", "50")
+	b.row(fmt.Sprintf("Owners of 1,000 files (the same %d entries)", len(z)), "`get_maintainer.pl`", theirs.seconds, ours.seconds, "s", 50)
 }
 
 func (b *bench) applying() {
@@ -181,7 +195,7 @@ func (b *bench) applying() {
 	}
 	mbox := lab.Write(b.t, b.t.TempDir()+"/mbox", lab.Mbox(b.r.Mails("master", tip)...))
 	lab.Run(b.t, b.source, "git", "checkout", "-q", "--detach", "origin/master")
-	theirs := measure(b.t, lab.Command(b.source, "git", "am", "-q", mbox))
+	theirs := b.run(b.source, "git", "am", "-q", mbox)
 	start := time.Now()
 	r, err := repo.Open(b.r.Dir)
 	lab.Must(b.t, err)
@@ -195,19 +209,23 @@ func (b *bench) applying() {
 		base, err = r.NewCommit(base, tree, base.Author, m.Title)
 		lab.Must(b.t, err)
 	}
-	b.row("Applying 100 patches", "`git am`", theirs.seconds, time.Since(start).Seconds(), "s", "1")
+	b.row("Applying 100 patches", "`git am`", theirs.seconds, time.Since(start).Seconds(), "s", 1)
 	lab.Equal(b.t, "tree", base.Tree.Hash.String(), lab.Run(b.t, b.source, "git", "rev-parse", "HEAD^{tree}"))
 }
 
+// growth has each patch change one of ten sources in turn, so that all patches cost the compiler the same.
 func (b *bench) growth() {
-	files := []string{"arch/x86/lib/memcpy_64.S", "arch/x86/lib/getuser.S", "arch/x86/entry/entry_64.S", "lib/bcd.c", "lib/ctype.c"}
+	files := strings.Fields(`arch/x86/lib/memcpy_64.S arch/x86/lib/getuser.S arch/x86/entry/entry_64.S arch/x86/kernel/irqflags.S
+		arch/x86/kernel/io_delay.c arch/x86/lib/delay.c lib/bcd.c lib/ctype.c lib/sort.c kernel/range.c`)
 	series := func(patches int) float64 {
 		tip := "master"
 		for n := range patches {
 			tip = b.r.Commit(tip, "change", lab.Append(files[n%len(files)], fmt.Sprintf("/* %d of %d */\n", n, patches)))
 		}
-		return b.check("master.." + tip).seconds
+		c := b.check("master.." + tip)
+		b.t.Logf("%d patches: %d compilations", patches, c.report(b.t).Compiled)
+		return c.seconds
 	}
-	series(len(files)) // so that both find the base's objects in the cache
-	b.row("100 patches", "10 × kvet on 10 patches", 10*series(10), series(100), "s", "1")
+	series(len(files) + 1) // so that both find the base's objects in the cache
+	b.row("100 patches", "10 × kvet on 10 patches", 10*series(10), series(100), "s", 1)
 }
