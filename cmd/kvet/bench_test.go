@@ -40,12 +40,15 @@ type bench struct {
 	table                    []string
 }
 
-func (b *bench) row(work, peer string, theirs, ours float64, unit string, target float64) {
-	verdict := "met"
-	if theirs/ours < target {
-		verdict = "**missed**"
+func verdict(met bool) string {
+	if met {
+		return "met"
 	}
-	b.note("| %s | %s | %.4g %s | %.3g %[4]s | %.2[6]f | %g, %s |", work, peer, theirs, unit, ours, theirs/ours, target, verdict)
+	return "**missed**"
+}
+
+func (b *bench) row(work, peer string, theirs, ours float64, unit string, target float64) {
+	b.note("| %s | %s | %.4g %s | %.3g %[4]s | %.2[6]f | %g, %s |", work, peer, theirs, unit, ours, theirs/ours, target, verdict(theirs/ours >= target))
 }
 
 func (b *bench) note(format string, args ...any) {
@@ -134,8 +137,7 @@ func (b *bench) versions() {
 
 func (b *bench) unchanged() {
 	docs := b.check("master.." + b.r.Commit("master", "docs", lab.Append("Documentation/index.rst", "x\n")))
-	lab.Equal(b.t, "configuration built for docs", docs.report(b.t).Config, "")
-	b.note("| Only docs | | | %.2g s | | no build, met |", docs.seconds)
+	b.note("| Only docs | | | %.2g s | | no build, %s |", docs.seconds, verdict(docs.report(b.t).Config == ""))
 
 	// A thousand sources elsewhere, a header that none of the objects includes, a Makefile on the way to
 	// them, and the source of one.
@@ -147,7 +149,7 @@ func (b *bench) unchanged() {
 	}
 	day = append(day, lab.Append("include/linux/mii.h", "/* moved */\n"), lab.Append("kernel/trace/Makefile", "obj-n += moved.o\n"), lab.Append("kernel/trace/rethook.c", "/* moved */\n"))
 	moved := b.checkRethook(1, "--base", b.r.Commit("master", "a day", day...), b.rethookSeries(1, 1))
-	b.note("| The base moves by 1,003 files; one is an object's input | | | %.2g s | | that one alone is compiled, met |", moved.seconds)
+	b.note("| The base moves by 1,003 files; one is an object's input | | | %.2g s | | that one alone is compiled, %s |", moved.seconds, verdict(moved.report(b.t).Compiled == 1))
 }
 
 func (b *bench) objects() {

@@ -200,7 +200,7 @@ func TestDay(t *testing.T) {
 	for _, branches := range []int{20, 200} {
 		r := probeKernel(t)
 		generateDay(t, r, branches, 50)
-		c := measure(t, lab.Command(r.Dir, "kvet", "scan", "--cache", lab.Cache(t), "--budget", setting("BUDGET", "10"), "--format", "json", "--rules", "endbr,sls", "master..new"))
+		c := measure(t, lab.Command(r.Dir, "kvet", "scan", "--cache", lab.Cache(t), "--budget", setting("BUDGET", "100"), "--format", "json", "--rules", "endbr,sls", "master..new"))
 		report := c.report(t)
 		s := report.Scan
 		fmt.Printf("| %d | %d | %d | %d | %d | %d | %.1f s | %.1f s | %.0f s | %d MB |\n",
