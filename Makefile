@@ -27,10 +27,11 @@ lint:
 	go vet -tags measure ./...
 	$(LINT) run
 
+# Left alone, shrinking one object file or pack takes a target's whole time.
 FUZZTIME ?= 30s
 fuzz:
 	@for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do \
-		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package || exit; done; done
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $$package || exit; done; done
 
 DIST ?= dist
 dist:

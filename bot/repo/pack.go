@@ -2,6 +2,7 @@ package repo
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -97,17 +98,13 @@ func (z *inflater) inflate(size int64) (data []byte, err error) {
 // readWhole reads on to the end of the stream, where its checksum is tested.
 func readWhole(r io.Reader, size int64) ([]byte, error) {
 	data := make([]byte, size+1)
-	n, err := 0, error(nil)
-	for more := 0; err == nil && n < len(data); n += more {
-		more, err = r.Read(data[n:])
-	}
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
+	if _, err := io.ReadFull(r, data[:size]); err != nil {
 		return nil, err
-	case int64(n) != size:
-		return nil, errors.New("an object is not of its stated size")
 	}
-	return data[:n], nil
+	if _, err := io.ReadFull(r, data[size:]); !errors.Is(err, io.EOF) {
+		return nil, cmp.Or(err, errors.New("an object is longer than it says"))
+	}
+	return data[:size], nil
 }
 
 func (p *pack) entry(offset int64, wanted sizeFilter) (packEntry, error) {
