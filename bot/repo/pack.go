@@ -65,7 +65,9 @@ func (p *pack) read(offset int64, wanted sizeFilter) (plumbing.ObjectType, []byt
 		if err == nil {
 			p.bases.Put(p.id+e.offset, append(slices.Clip(e.data), byte(e.kind)))
 			e.data, err = packfile.PatchDelta(e.data, delta.data)
-			e.offset = delta.offset
+			if e.offset = delta.offset; e.data == nil {
+				e.data = []byte{} // an empty file is still wanted
+			}
 		}
 	}
 	if err != nil {

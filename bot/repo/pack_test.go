@@ -2,7 +2,10 @@ package repo
 
 import (
 	"bytes"
+	"compress/zlib"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -136,6 +139,24 @@ func TestRevisionsAgreeWithGit(t *testing.T) {
 	}
 	_, err := opened.Resolve(commits[twin][:4])
 	lab.Fails(t, err, "names 2 commits")
+}
+
+// Git never writes such a delta, but accepts one from a remote.
+func TestDeltaToAnEmptyFile(t *testing.T) {
+	data := []byte("PACK")
+	add := func(header []byte, content string) (offset int) {
+		var deflated bytes.Buffer
+		w := zlib.NewWriter(&deflated)
+		_, err := io.WriteString(w, content)
+		lab.Must(t, errors.Join(err, w.Close()))
+		offset, data = len(data), slices.Concat(data, header, deflated.Bytes())
+		return offset
+	}
+	base := add([]byte{byte(plumbing.BlobObject)<<4 | 1}, "x")
+	delta := add([]byte{byte(plumbing.OFSDeltaObject)<<4 | 2, byte(len(data) - base)}, "\x01\x00")
+	p := pack{file: bytes.NewReader(data), bases: cache.NewBufferLRU(cache.KiByte)}
+	kind, content, err := p.read(int64(delta), nil)
+	lab.Equal(t, "object", fmt.Sprintf("%v %#v %v", kind, content, err), "blob []byte{} <nil>")
 }
 
 func samplePack(t testing.TB) (index, data []byte) {
