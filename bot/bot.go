@@ -10,11 +10,11 @@ import (
 	"path/filepath"
 	"runtime/debug"
 
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
-	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/sandbox"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
+	"kvet/bot/review/report"
+	"kvet/bot/review/sandbox"
 	"kvet/config"
 	"kvet/mail"
 )

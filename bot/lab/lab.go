@@ -5,11 +5,11 @@ package lab
 import (
 	"bytes"
 	"flag"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"strings"
 	"sync"
@@ -139,11 +139,11 @@ func Contains(t testing.TB, text string, parts ...string) {
 	}
 }
 
-// Equal checks that two values print the same.
+// Equal checks that two values are deeply equal. An empty slice is not a nil one.
 func Equal[V any](t testing.TB, what string, got, want V) {
 	t.Helper()
-	if g, w := fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want); g != w {
-		t.Errorf("%s:\n got %s\nwant %s", what, g, w)
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got %#v\nwant %#v", what, got, want)
 	}
 }
 

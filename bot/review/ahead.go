@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 )
 
 // compileAhead fills the cache with the objects of the sources that the steps change. One step often has

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/repo"
+	"kvet/bot/review/repo"
 	"kvet/mail"
 )
 

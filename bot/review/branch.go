@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"kvet/bot/csource"
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 	"kvet/mail"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 	"kvet/mail"
 	"kvet/rules"
 )

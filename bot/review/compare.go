@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"kvet/bot/csource"
-	"kvet/bot/repo"
+	"kvet/bot/review/csource"
+	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 

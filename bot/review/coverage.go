@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/csource"
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 	"kvet/objcheck"
 	"kvet/rules"
 )

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"kvet/bot/csource"
-	"kvet/bot/kbuild"
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
 	"kvet/objcheck"
 	"kvet/rules"
 )

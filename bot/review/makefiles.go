@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/csource"
-	"kvet/bot/kbuild"
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
 )
 
 // nominateByBuildFiles nominates the objects that a changed Makefile or option adds, removes or

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/csource"
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 )
 
 // An assembly file takes a fraction of the time of a C file.

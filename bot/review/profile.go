@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"kvet/bot/kbuild"
+	"kvet/bot/review/kbuild"
 	"kvet/rules"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"sync"
 
-	"kvet/bot/repo"
+	"kvet/bot/review/repo"
 	"kvet/rules"
 	"kvet/rules/maintainers"
 )

@@ -9,10 +9,10 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
-	"kvet/bot/csource"
-	"kvet/bot/fix"
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/csource"
+	"kvet/bot/review/fix"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 

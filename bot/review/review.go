@@ -9,8 +9,8 @@ import (
 	"slices"
 	"sync"
 
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 

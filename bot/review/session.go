@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"kvet/bot/csource"
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 	"kvet/objcheck"
 )
 

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"strings"
 
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 	"kvet/objcheck"
 	"kvet/rules"
 )

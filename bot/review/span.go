@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"kvet/bot/repo"
+	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 

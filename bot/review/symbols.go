@@ -6,7 +6,7 @@ import (
 	"path"
 	"slices"
 
-	"kvet/bot/csource"
+	"kvet/bot/review/csource"
 	"kvet/objcheck"
 	"kvet/rules"
 )

@@ -3,8 +3,8 @@ package review
 import (
 	"context"
 
-	"kvet/bot/kbuild"
-	"kvet/bot/repo"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
 )
 
 // Warm does ahead of time what any review on this base would: it checks the tree out, indexes it, and

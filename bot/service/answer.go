@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/policy"
-	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/store"
+	"kvet/bot/review/report"
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
 	"kvet/mail"
 	"kvet/rules"
 )

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"kvet/bot"
-	"kvet/bot/patchwork"
-	"kvet/bot/policy"
-	"kvet/bot/report"
-	"kvet/bot/store"
+	"kvet/bot/review/report"
+	"kvet/bot/service/patchwork"
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
 	"kvet/rules"
 )
 

@@ -7,17 +7,17 @@ import (
 	"io"
 	"strings"
 
-	"kvet/bot/author"
-	"kvet/bot/policy"
-	"kvet/bot/report"
-	"kvet/bot/store"
+	"kvet/bot/cli"
+	"kvet/bot/review/report"
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
 	"kvet/mail"
 	"kvet/rules"
 )
 
 // Explain checks the configuration as serve would, without contacting a server, and says what would
 // happen to each series of the input.
-func (s *Service) Explain(ctx context.Context, in author.Input) (string, error) {
+func (s *Service) Explain(ctx context.Context, in cli.Input) (string, error) {
 	if err := s.config.Serviceable(); err != nil {
 		return "", err
 	}

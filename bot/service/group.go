@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 	"kvet/mail"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"kvet/bot/lab"
 	"kvet/bot/service"
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 	"kvet/config"
 	"kvet/mail"
 )

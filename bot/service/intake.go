@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"kvet/bot"
-	"kvet/bot/policy"
-	"kvet/bot/store"
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
 	"kvet/config"
 	"kvet/mail"
 )

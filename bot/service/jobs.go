@@ -14,7 +14,7 @@ import (
 
 	"kvet/bot"
 	"kvet/bot/review"
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 )
 
 // River hands each job to one worker. Whether a review is done, and when to try it again, is kept in

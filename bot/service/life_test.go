@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"kvet/bot/lab"
-	"kvet/bot/patchwork"
 	"kvet/bot/service"
-	"kvet/bot/store"
+	"kvet/bot/service/patchwork"
+	"kvet/bot/service/store"
 )
 
 func TestLifeOfASeries(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/repo"
+	"kvet/bot/review/repo"
 )
 
 // A mirror is a bare repository of the bot's own that borrows the objects of the configured tree, so

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/policy"
-	"kvet/bot/store"
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
 	"kvet/mail"
 	"kvet/rules"
 )

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"kvet/bot/author"
+	"kvet/bot/cli"
 	"kvet/bot/lab"
 	"kvet/bot/service"
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 	"kvet/mail"
 )
 
@@ -80,7 +80,7 @@ func TestModerationAndSigning(t *testing.T) {
 
 func TestExplain(t *testing.T) {
 	b := newBench(t, armPort+"mode = 'private'")
-	in := author.Input{Args: []string{"-"}, Stdin: strings.NewReader(lab.Mbox(b.patch("a", arm), b.patch("b", riscv)))}
+	in := cli.Input{Args: []string{"-"}, Stdin: strings.NewReader(lab.Mbox(b.patch("a", arm), b.patch("b", riscv)))}
 	b.with(func(s *service.Service) {
 		text, err := s.Explain(t.Context(), in)
 		lab.Must(t, err)

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/repo"
 	"kvet/bot/review"
-	"kvet/bot/scan"
-	"kvet/bot/store"
+	"kvet/bot/review/repo"
+	"kvet/bot/review/scan"
+	"kvet/bot/service/store"
 	"kvet/mail"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 	"kvet/mail"
 )
 

@@ -17,9 +17,9 @@ import (
 	"github.com/riverqueue/river"
 
 	"kvet/bot"
-	"kvet/bot/patchwork"
-	"kvet/bot/report"
-	"kvet/bot/store"
+	"kvet/bot/review/report"
+	"kvet/bot/service/patchwork"
+	"kvet/bot/service/store"
 	"kvet/config"
 	"kvet/mail"
 )

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/report"
-	"kvet/bot/store"
+	"kvet/bot/review/report"
+	"kvet/bot/service/store"
 )
 
 // A Status is what the bot has been doing.

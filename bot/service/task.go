@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"kvet/bot/policy"
-	"kvet/bot/repo"
 	"kvet/bot/review"
-	"kvet/bot/sandbox"
-	"kvet/bot/store"
+	"kvet/bot/review/repo"
+	"kvet/bot/review/sandbox"
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
 	"kvet/mail"
 	"kvet/rules"
 )

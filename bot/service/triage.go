@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"kvet/bot/kbuild"
-	"kvet/bot/policy"
-	"kvet/bot/repo"
 	"kvet/bot/review"
-	"kvet/bot/store"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
 	"kvet/mail"
 	"kvet/rules/maintainers"
 )

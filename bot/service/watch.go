@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/repo"
-	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/scan"
-	"kvet/bot/store"
+	"kvet/bot/review/repo"
+	"kvet/bot/review/report"
+	"kvet/bot/review/scan"
+	"kvet/bot/service/store"
 	"kvet/config"
 	"kvet/rules"
 )

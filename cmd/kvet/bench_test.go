@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"kvet/bot/lab"
-	"kvet/bot/repo"
+	"kvet/bot/review/repo"
 	"kvet/mail"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
-	"kvet/bot/author"
-	"kvet/bot/report"
+	"kvet/bot/cli"
 	"kvet/bot/review"
+	"kvet/bot/review/report"
 	"kvet/config"
 	"kvet/mail"
 	"kvet/rules"
@@ -23,7 +23,7 @@ type checkFlags struct {
 	configFlags
 	outputFlags
 	tree   string
-	input  author.Input
+	input  cli.Input
 	to, cc []string
 	fix    *choice
 	noFix  bool
@@ -122,10 +122,10 @@ func (f *checkFlags) mend(change *review.Change, result *review.Report) (err err
 	done := "fixed "
 	switch f.fix.value {
 	case "apply":
-		files, err = author.ApplyFixes(change.Base.Tree, result)
+		files, err = cli.ApplyFixes(change.Base.Tree, result)
 	case "fixup":
 		done = "for git am, then git rebase -i --autosquash: wrote "
-		files, err = author.WriteFixups(".", change, result)
+		files, err = cli.WriteFixups(".", change, result)
 	default:
 		return nil
 	}

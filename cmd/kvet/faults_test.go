@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"kvet/bot/lab"
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 )
 
 // A saboteur stands between the bot and its servers.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
-	"kvet/bot/report"
+	"kvet/bot/review/report"
 )
 
 // errFound ends a command that did its work and found errors.

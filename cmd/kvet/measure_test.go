@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"kvet/bot/built"
+	"kvet/bot/cli/objects"
 	"kvet/bot/lab"
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 	"kvet/objcheck"
 )
 
@@ -56,9 +56,9 @@ func TestWholeKernels(t *testing.T) {
 				}
 				lab.Run(t, source, append(flags, target)...)
 			}
-			build, err := built.Load([]string{checked})
+			build, err := objects.Load([]string{checked})
 			lab.Must(t, err)
-			report, err := built.Check{}.Run(build)
+			report, err := objects.Check{}.Run(build)
 			lab.Must(t, err)
 			count, unlike := compareBoundaries(t, build.Program.Objects)
 			fmt.Printf("| %s | %s | %d | %d | %d | %d |\n", version, name, report.Objects, count, len(report.Findings), unlike)

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kvet/bot/built"
-	"kvet/bot/report"
+	"kvet/bot/cli/objects"
+	"kvet/bot/review/report"
 	"kvet/rules"
 )
 
 func objectsCommand() *cobra.Command {
-	var check built.Check
+	var check objects.Check
 	var settings configFlags
 	var output outputFlags
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ func objectsCommand() *cobra.Command {
 		if err := cmp.Or(err, output.check()); err != nil {
 			return err
 		}
-		build, err := built.Load(args)
+		build, err := objects.Load(args)
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func tailcallsCommand() *cobra.Command {
 	}
 	format := addChoice(cmd, "format", "how to write the result", "text", "json")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		build, err := built.Load(args)
+		build, err := objects.Load(args)
 		if err != nil {
 			return err
 		}

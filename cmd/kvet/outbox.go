@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kvet/bot/report"
+	"kvet/bot/review/report"
 	"kvet/bot/service"
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 )
 
 func outboxCommand() *cobra.Command {

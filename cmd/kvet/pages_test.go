@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"kvet/bot/lab"
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 )
 
 func fetch(t *testing.T, method, address, body string) string {

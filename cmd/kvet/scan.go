@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
-	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/scan"
+	"kvet/bot/review/report"
+	"kvet/bot/review/scan"
 	"kvet/config"
 	"kvet/rules"
 )

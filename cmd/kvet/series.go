@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kvet/bot/author"
-	"kvet/bot/report"
+	"kvet/bot/cli"
+	"kvet/bot/review/report"
 	"kvet/mail"
 )
 
@@ -29,7 +29,7 @@ func seriesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		messages, _, err := author.Input{Args: args, Stdin: os.Stdin}.Messages(cmd.Context(), c)
+		messages, _, err := cli.Input{Args: args, Stdin: os.Stdin}.Messages(cmd.Context(), c)
 		if err != nil {
 			return err
 		}

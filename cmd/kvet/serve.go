@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot/service"
-	"kvet/bot/web"
+	"kvet/bot/service/web"
 )
 
 // serviceFlags are those of every command that opens the bot's store.

@@ -11,7 +11,7 @@ import (
 
 	"kvet/bot/lab"
 	"kvet/bot/service"
-	"kvet/bot/store"
+	"kvet/bot/service/store"
 )
 
 const x86 = "[[subsystem]]\nname = 'x86'\npaths = ['arch/x86/']\nmaintainers = ['x86-owner@example.org']\nmode = 'public'\n"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kvet/bot/author"
-	"kvet/bot/report"
+	"kvet/bot/cli"
+	"kvet/bot/review/report"
 	"kvet/bot/service"
 )
 
@@ -47,7 +47,7 @@ func configCommand() *cobra.Command {
 		Example: `  kvet config check --config kvet.toml
   kvet config check --config kvet.toml series.mbox`,
 		RunE: f.with(func(ctx context.Context, s *service.Service, args []string) error {
-			text, err := s.Explain(ctx, author.Input{Args: args, Stdin: os.Stdin})
+			text, err := s.Explain(ctx, cli.Input{Args: args, Stdin: os.Stdin})
 			if err == nil {
 				_, err = fmt.Print(report.CleanLines(text))
 			}

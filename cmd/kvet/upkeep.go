@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
-	"kvet/bot/author"
-	"kvet/bot/kbuild"
+	"kvet/bot/cli"
+	"kvet/bot/review/kbuild"
 	"kvet/config"
 )
 
@@ -28,7 +28,7 @@ func doctorCommand() *cobra.Command {
 				return err
 			}
 			var packages []string
-			for _, e := range author.Examine(cmd.Context(), c) {
+			for _, e := range cli.Examine(cmd.Context(), c) {
 				if e.Problem == nil {
 					fmt.Println("ok     ", e.What)
 					continue

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kvet/bot/review"
+	"kvet/bot/review/repo"
+	"kvet/bot/review/report"
+)
+
+type patchFix struct {
+	patch review.Patch
+	diff  string
+}
+
+func fixes(r *review.Report) []patchFix {
+	var all []patchFix
+	for _, patch := range r.Patches {
+		for _, diff := range report.Fixes(report.OfPatch(r, patch.Number)) {
+			all = append(all, patchFix{patch, diff})
+		}
+	}
+	return all
+}
+
+var diffTarget = regexp.MustCompile(`(?m)^\+\+\+ b/(.*)$`)
+
+// ApplyFixes makes the report's fixes in the work tree, all or none, and returns the files changed.
+// This is the only place where kvet writes there.
+func ApplyFixes(base repo.Tree, r *review.Report) ([]string, error) {
+	var names []string
+	for _, fix := range fixes(r) {
+		for _, m := range diffTarget.FindAllStringSubmatch(fix.diff, -1) {
+			names = append(names, m[1])
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	tree, err := base.WithWorkTree(names)
+	if err != nil {
+		return nil, err
+	}
+	for _, fix := range fixes(r) {
+		var ok bool
+		if tree, ok = review.ApplyFix(tree, fix.diff); !ok {
+			return nil, fmt.Errorf("the fix for patch %d does not fit the work tree, which is left as it was; --fix=fixup writes it to a file", fix.patch.Number)
+		}
+	}
+	root, err := os.OpenRoot(base.Repo.WorkTree)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	for _, name := range names {
+		if err := root.WriteFile(name, tree.Read(name), 0o644); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+// WriteFixups writes each fix into dir as a patch for git am and git rebase --autosquash, and returns the files.
+func WriteFixups(dir string, change *review.Change, r *review.Report) ([]string, error) {
+	var names []string
+	for n, fix := range fixes(r) {
+		step := change.Steps[slices.IndexFunc(change.Steps, func(s review.Step) bool { return s.Patch == fix.patch })]
+		from := "kvet <kvet@localhost>"
+		if author := step.Commit.Author; author.Email != "" {
+			from = report.Clean(author.Name + " <" + author.Email + ">")
+		}
+		text := strings.Join([]string{
+			"From: " + from, "Subject: [PATCH] fixup! " + report.Clean(fix.patch.Subject),
+			"Content-Type: text/plain; charset=utf-8", "", "---", fix.diff,
+		}, "\n")
+		names = append(names, filepath.Join(dir, fmt.Sprintf("kvet-fixup-%04d.patch", n+1)))
+		if err := os.WriteFile(names[n], []byte(text), 0o644); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,221 @@
+package csource
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
+)
+
+// An Index knows the terms of each file by its blob's hash, so a file is read once in its life. On
+// disk it is a folder of segments, and of the file lists of base trees.
+type Index struct {
+	dir      string
+	base     repo.Tree
+	progress func(what string, done, total int)
+
+	segments []segment
+	known    map[repo.Hash]bool
+	mapped   [][]byte
+	complete bool
+	// baseFiles gives the paths of each of the base's blobs, joined by NUL.
+	baseFiles map[repo.Hash]string
+}
+
+const (
+	segmentSuffix, listSuffix = ".terms1", ".files1"
+	// Headers above this size are register maps. They are a third of the kernel's bytes, and use nothing.
+	largestHeader = 1 << 20
+)
+
+// NewIndex returns the index in that folder, for trees that are near base. It is read when first needed.
+func NewIndex(dir string, base repo.Tree, progress func(what string, done, total int)) *Index {
+	return &Index{dir: dir, base: base, progress: progress}
+}
+
+// Close unmaps the index.
+func (x *Index) Close() error {
+	var errs []error
+	for _, data := range x.mapped {
+		errs = append(errs, syscall.Munmap(data))
+	}
+	*x = Index{}
+	return errors.Join(errs...)
+}
+
+// load skips a segment that it cannot read, as its blobs will simply be indexed again.
+func (x *Index) load() {
+	x.known = make(map[repo.Hash]bool, 1<<16)
+	files, _ := os.ReadDir(x.dir)
+	for _, file := range files {
+		info, err := file.Info()
+		if err != nil || filepath.Ext(file.Name()) != segmentSuffix {
+			continue
+		}
+		f, err := os.Open(filepath.Join(x.dir, file.Name()))
+		if err != nil {
+			continue
+		}
+		data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+		if _ = f.Close(); err == nil {
+			x.mapped = append(x.mapped, data)
+			x.use(data)
+			_ = os.Chtimes(f.Name(), time.Time{}, time.Now()) // the cache evicts by the time of last use
+		}
+	}
+}
+
+func (x *Index) use(data []byte) {
+	if s, ok := decodeSegment(data); ok {
+		x.segments = append(x.segments, s)
+		for hash := range slices.Chunk(s.blobs, hashSize) {
+			x.known[repo.Hash(hash)] = true
+		}
+	}
+}
+
+func (x *Index) save(name string, data []byte) error {
+	temporary := filepath.Join(x.dir, "kvet-"+rand.Text())
+	if err := errors.Join(os.MkdirAll(x.dir, 0o755), os.WriteFile(temporary, data, 0o644)); err != nil {
+		return errors.Join(err, os.Remove(temporary))
+	}
+	return os.Rename(temporary, filepath.Join(x.dir, "kvet-"+name))
+}
+
+// Searched reports whether code in that folder can be part of an x86 kernel.
+func Searched(dir string) bool {
+	top, rest, _ := strings.Cut(dir, "/")
+	second, _, _ := strings.Cut(rest, "/")
+	switch top {
+	case "arch":
+		return second == "" || second == "x86"
+	case "tools": // the kernel includes a few files of tools/lib
+		return second == "" || second == "lib"
+	}
+	return top != "Documentation" && top != "LICENSES"
+}
+
+func indexable(f repo.File) bool {
+	return f.IsFile() && Searched(path.Dir(f.Path)) && (kbuild.IsCode(f.Path) || path.Ext(f.Path) == ".pl" || kbuild.IsMakefile(f.Path))
+}
+
+// listBase finds the base's files. Walking a kernel's trees takes longer than a warm review, so the
+// list is kept: for each file its hash, its path and a NUL, and at the end the tree's hash.
+func (x *Index) listBase() error {
+	name, end := x.base.Hash.String()+listSuffix, string(x.base.Hash[:])
+	data, _ := os.ReadFile(filepath.Join(x.dir, "kvet-"+name)) // without it, one is made
+	list, whole := strings.CutSuffix(string(data), end)
+	if !whole {
+		data = nil
+		for f := range x.base.Files(".", Searched) {
+			if indexable(f) {
+				data = append(append(append(data, f.Hash[:]...), f.Path...), 0)
+			}
+		}
+		if err := x.base.Repo.Err(); err != nil {
+			return err
+		}
+		if err := x.save(name, append(data, end...)); err != nil {
+			return err
+		}
+		list = string(data)
+	}
+	x.baseFiles = make(map[repo.Hash]string, 1<<16)
+	for len(list) > hashSize {
+		var hash repo.Hash
+		var file string
+		file, list, _ = strings.Cut(list[copy(hash[:], list):], "\x00")
+		if twins := x.baseFiles[hash]; twins != "" {
+			file = twins + "\x00" + file
+		}
+		x.baseFiles[hash] = file
+	}
+	return nil
+}
+
+// Open reads the index, and adds to it what is new in the base. Search calls it if need be.
+func (x *Index) Open(ctx context.Context) error {
+	if x.complete {
+		return nil
+	}
+	x.load()
+	if err := x.listBase(); err != nil {
+		return err
+	}
+	var missing []repo.File
+	for hash, paths := range x.baseFiles {
+		if !x.known[hash] {
+			first, _, _ := strings.Cut(paths, "\x00")
+			missing = append(missing, repo.File{Path: first, Content: repo.Content{Hash: hash}})
+		}
+	}
+	// Neighbours in the tree are neighbours in a pack.
+	slices.SortFunc(missing, func(a, b repo.File) int { return strings.Compare(a.Path, b.Path) })
+	err := x.add(ctx, missing)
+	x.complete = err == nil
+	return err
+}
+
+// Search indexes what is new in the tree, and returns a way to search it.
+func (x *Index) Search(ctx context.Context, t repo.Tree) (*Search, error) {
+	if err := x.Open(ctx); err != nil {
+		return nil, err
+	}
+	s := &Search{index: x, tree: t, changed: map[string]bool{}, added: map[repo.Hash][]string{}, parsed: map[string][]Item{}, found: map[uint32][]string{}, pasters: map[string][]string{}}
+	var missing []repo.File
+	for _, c := range x.base.Diff(t) {
+		s.changed[c.Path] = true
+		if f := (repo.File{Path: c.Path, Content: c.New}); indexable(f) {
+			if s.added[f.Hash] = append(s.added[f.Hash], f.Path); !x.known[f.Hash] {
+				missing = append(missing, f)
+			}
+		}
+	}
+	return s, errors.Join(x.add(ctx, missing), t.Repo.Err())
+}
+
+func (x *Index) add(ctx context.Context, files []repo.File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	var mu sync.Mutex
+	var blobs []repo.Hash
+	var all [][]uint32
+	note := func(f repo.File, found []uint32) {
+		mu.Lock()
+		defer mu.Unlock()
+		if blobs, all = append(blobs, f.Hash), append(all, found); len(all)%1000 == 0 {
+			x.progress("indexing the source", len(all), len(files))
+		}
+	}
+	wanted := func(f repo.File, size int64) bool {
+		if size > largestHeader && path.Ext(f.Path) == ".h" {
+			note(f, nil)
+			return false
+		}
+		return true
+	}
+	if err := x.base.Repo.ReadFiles(files, wanted, func(f repo.File, data []byte) error {
+		note(f, slices.Clone(terms(data, kbuild.IsMakefile(f.Path))))
+		return ctx.Err()
+	}); err != nil {
+		return err
+	}
+	data := encodeSegment(blobs, all)
+	x.use(data)
+	const worthSaving = 100 // the few files of a patch are quicker read again
+	if len(files) < worthSaving {
+		return nil
+	}
+	return x.save(rand.Text()+segmentSuffix, data)
+}

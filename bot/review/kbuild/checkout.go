@@ -1,0 +1,220 @@
+package kbuild
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"kvet/bot/review/repo"
+)
+
+// A checkout is a copy of the source in the cache, held by one process at a time.
+type checkout struct {
+	dir   string
+	lock  *os.File
+	state checkoutState
+	holds repo.Hash // zero until this process has synced it
+}
+
+// checkoutState is saved before any file is touched, so it is true whenever the process dies.
+type checkoutState struct {
+	Base  repo.Hash // a tree of the repository; zero if the folder holds anything at all
+	Dirty []string  // the files that may differ from it
+	Areas []string  // those of the deferred areas that it holds
+}
+
+// claimCheckout locks a free checkout of this repository, or else starts a new one.
+func claimCheckout(cache string, base repo.Tree) (*checkout, error) {
+	home := filepath.Join(cache, "checkouts")
+	if err := os.MkdirAll(home, 0o755); err != nil {
+		return nil, err
+	}
+	// Without a sandbox Kbuild sees this path, and resolves the links in it.
+	home, err := filepath.EvalSymlinks(home)
+	if err != nil {
+		return nil, err
+	}
+	known, err := os.ReadDir(home)
+	if err != nil {
+		return nil, err
+	}
+	for _, usable := range []func(repo.Hash) bool{
+		func(h repo.Hash) bool { return h == base.Hash }, base.Repo.HasTree, repo.Hash.IsZero,
+	} {
+		for _, e := range known {
+			c, err := lockCheckout(filepath.Join(home, e.Name()))
+			if err != nil {
+				continue
+			}
+			if usable(c.state.Base) {
+				return c, nil
+			}
+			_ = c.lock.Close()
+		}
+	}
+	slot, err := os.MkdirTemp(home, "kvet-")
+	if err != nil {
+		return nil, err
+	}
+	c, err := lockCheckout(slot)
+	if errors.Is(err, syscall.EWOULDBLOCK) { // another process saw it first
+		return claimCheckout(cache, base)
+	}
+	return c, err
+}
+
+func lockCheckout(slot string) (*checkout, error) {
+	lock, err := os.Open(slot)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	c := &checkout{dir: filepath.Join(slot, "src"), lock: lock}
+	if data, err := os.ReadFile(c.dir + ".json"); err != nil || json.Unmarshal(data, &c.state) != nil {
+		c.state = checkoutState{}
+	}
+	return c, nil
+}
+
+func (c *checkout) save(base repo.Hash, dirty []string) error {
+	slices.Sort(dirty)
+	c.state = checkoutState{base, slices.Compact(dirty), c.state.Areas}
+	data, err := json.Marshal(c.state)
+	if err == nil {
+		err = os.WriteFile(c.dir+".new", data, 0o644)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(c.dir+".new", c.dir+".json")
+}
+
+func changedPaths(changes []repo.Change) []string {
+	var names []string
+	for _, change := range changes {
+		if checkedOut(change.Path) {
+			names = append(names, change.Path)
+		}
+	}
+	return names
+}
+
+func (c *checkout) sync(ctx context.Context, base, t repo.Tree, progress func(string, int, int)) error {
+	if c.holds == t.Hash {
+		return nil
+	}
+	fresh := c.state.Base.IsZero()
+	stale := changedPaths(repo.Tree{Repo: t.Repo, Hash: c.state.Base}.Diff(t))
+	var err error
+	switch {
+	case fresh:
+		err = os.RemoveAll(c.dir)
+	case c.holds.IsZero():
+		err = c.save(c.state.Base, append(stale, c.state.Dirty...))
+		stale = c.state.Dirty
+	default:
+		err = c.save(c.state.Base, append(stale, c.state.Dirty...))
+		stale = changedPaths(repo.Tree{Repo: t.Repo, Hash: c.holds}.Diff(t))
+	}
+	c.holds = repo.Hash{}
+	if err := errors.Join(err, t.Repo.Err()); err != nil {
+		return err
+	}
+	stale = slices.DeleteFunc(slices.Clone(stale), func(name string) bool { return !c.has(area(name)) })
+	if err := c.write(ctx, t, stale, fresh, progress); err != nil {
+		return err
+	}
+	c.holds = t.Hash // saving also marks the checkout as recently used
+	return c.save(base.Hash, changedPaths(base.Diff(t)))
+}
+
+// write makes the named files what they are in t. Links in a patched tree may point anywhere, so
+// all goes through an os.Root, and links give way to folders before any file is written.
+func (c *checkout) write(ctx context.Context, t repo.Tree, names []string, fresh bool, progress func(string, int, int)) error {
+	if err := os.MkdirAll(c.dir, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(c.dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	var files []repo.File
+	slices.Sort(names)
+	for _, name := range names {
+		want := t.Lookup(name)
+		if !fresh {
+			if same, err := makeRoom(root, t, name, want); err != nil {
+				return err
+			} else if same {
+				continue
+			}
+		}
+		if want.Mode.IsFile() {
+			files = append(files, repo.File{Path: name, Content: want})
+		}
+	}
+	var done atomic.Int64
+	return t.Repo.ReadFiles(files, nil, func(f repo.File, data []byte) error {
+		if n := int(done.Add(1)); n%1000 == 0 {
+			progress("checking out the source", n, len(files))
+		}
+		err := writeFile(root, f, data)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = errors.Join(root.MkdirAll(path.Dir(f.Path), 0o755), writeFile(root, f, data))
+		}
+		return errors.Join(err, ctx.Err())
+	})
+}
+
+// makeRoom removes what is at name, unless it is right already: its age spares make some work.
+func makeRoom(root *os.Root, t repo.Tree, name string, want repo.Content) (same bool, err error) {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if info, err := root.Lstat(dir); err == nil && !info.IsDir() {
+			return false, nil // a name left over from when this link or file was a folder
+		}
+	}
+	info, err := root.Lstat(name)
+	if err != nil || info.IsDir() && want.IsDir() {
+		return false, nil //nolint:nilerr // nothing to remove; any other trouble shows in writing the file
+	}
+	if info.Mode().IsRegular() && want.IsFile() && info.Mode()&0o100 == os.FileMode(want.Mode)&0o100 {
+		if data, err := root.ReadFile(name); err == nil && bytes.Equal(data, t.Read(name)) {
+			return true, nil
+		}
+	}
+	return false, root.RemoveAll(name)
+}
+
+func writeFile(root *os.Root, f repo.File, data []byte) error {
+	if f.IsLink() {
+		return root.Symlink(string(data), f.Path)
+	}
+	return root.WriteFile(f.Path, data, permissions(f.Content))
+}
+
+func permissions(c repo.Content) os.FileMode { return 0o644 | os.FileMode(c.Mode)&0o111 }
+
+// touch makes files look newer than anything built from them.
+func (c *checkout) touch(t repo.Tree, names []string) error {
+	for _, name := range names {
+		if checkedOut(name) && c.has(area(name)) && t.Lookup(name).IsFile() {
+			if err := os.Chtimes(filepath.Join(c.dir, name), time.Time{}, time.Now()); err != nil {
+				return fmt.Errorf("the checkout in the cache is damaged; remove %s: %w", filepath.Dir(c.dir), err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+package kbuild
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"kvet/bot/review/repo"
+	"kvet/bot/review/sandbox"
+)
+
+// MaxObjectSize bounds what one source may compile to. The kernel's largest are a tenth of it.
+const MaxObjectSize = 256 << 20
+
+// An Output is the result of compiling a unit.
+type Output struct {
+	Unit *Unit
+	// Failure is the compiler's log, if it failed.
+	Failure string
+
+	dir string
+}
+
+// Path is the object's file in the cache. Equal paths mean equal objects.
+func (o *Output) Path() string { return filepath.Join(o.dir, "object") }
+
+// Read lists the files of the tree that went into the object.
+func (o *Output) Read() []string {
+	if o.Failure != "" {
+		return o.Unit.Sources
+	}
+	list, _ := os.ReadFile(filepath.Join(o.dir, "read")) // if it is lost, files are reported as unchecked
+	return append(strings.Fields(string(list)), o.Unit.Sources...)
+}
+
+// A compilation is an output that the cache lacks.
+type compilation struct {
+	*Output
+	kernel *Kernel
+}
+
+// Compile compiles the units, or finds them in the cache.
+func (k *Kernel) Compile(ctx context.Context, units []*Unit) ([]*Output, error) {
+	outputs, missing := k.findCompiled(units)
+	return outputs, k.builder.compileAll(ctx, missing)
+}
+
+func (k *Kernel) findCompiled(units []*Unit) (outputs []*Output, missing []compilation) {
+	for _, u := range units {
+		e, cached := k.lookup(k.objectShelf(u))
+		o := &Output{Unit: u, dir: e.dir}
+		if outputs = append(outputs, o); !cached {
+			missing = append(missing, compilation{o, k})
+		}
+	}
+	return outputs, missing
+}
+
+// compileAll checks out the tree of the first. Any other must be one that canOverlay accepts.
+func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(b.Jobs)
+	for n, c := range all {
+		group.Go(func() error {
+			b.Progress("compiling "+c.Unit.Object, n+1, len(all))
+			if err := c.kernel.compile(ctx, c.Output, all[0].kernel.Tree); err != nil {
+				return fmt.Errorf("compiling %s: %w", c.Unit.Object, err)
+			}
+			return nil
+		})
+	}
+	b.compiled += len(all)
+	return group.Wait()
+}
+
+// objectShelf has the source in its key, so that a lookup does not grow with the versions of it that were seen.
+func (k *Kernel) objectShelf(u *Unit) string {
+	return k.builder.shelf("objects", u.target, u.Command, k.state(u.Source), strconv.FormatBool(u.generated))
+}
+
+// fixdep adds to the compiler's list of headers the options that they mention.
+const (
+	replayScript = `
+dir=$(dirname "$1"); mkdir -p "$dir"
+sh -ec "$2"
+scripts/basic/fixdep "$dir/.${1##*/}.d" "$1" '' >../result/deps
+mv "$1" ../result/object`
+	makeScript = `
+target=$1; shift
+make -rR -s -I "$src" -f "$src/scripts/Makefile.build" Q=@ quiet=silent_ cmd_objtool= "$@" "$target"
+cp "$(dirname "$target")/.${target##*/}.cmd" ../result/deps || : >../result/deps
+mv "$target" ../result/object`
+)
+
+func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
+	b, u := k.builder, o.Unit
+	scratch, err := b.scratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command}, Inputs: k.mounts(), Output: "result", Into: scratch}
+	if held != k.Tree {
+		files, err := b.scratch()
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(files)
+		if job.Overlay, err = b.overlay(ctx, held, k.Tree, files); err != nil {
+			return err
+		}
+	}
+	if u.generated {
+		job.Script, job.Env = makeScript, u.Folder.env
+		job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(b.Jobs)}, u.Folder.arguments, b.variables())
+	}
+	result, err := b.run(ctx, held, job, u.Source)
+	if err != nil {
+		return err
+	}
+	if !result.OK {
+		o.Failure = b.tidy(result.Log) + "\n"
+		return nil
+	}
+	info, err := os.Stat(filepath.Join(scratch, "object"))
+	if err != nil {
+		return err
+	}
+	if info.Size() > MaxObjectSize {
+		return fmt.Errorf("%w: the object is larger than %d MiB", sandbox.ErrLimit, MaxObjectSize>>20)
+	}
+	inputs, err := k.compiledFrom(u, scratch)
+	if err != nil {
+		return err
+	}
+	e, err := k.keep(k.objectShelf(u), scratch, inputs)
+	o.dir = e.dir
+	return err
+}
+
+// compiledFrom turns fixdep's list into inputs, and records the files of the tree among them.
+func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
+	name := filepath.Join(result, "deps")
+	deps, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	var inputs, read []string
+	_, list, _ := strings.Cut(string(deps), "\nsource_")
+	for word := range strings.FieldsSeq(list) {
+		if option, ok := strings.CutPrefix(word, "include/config/"); ok {
+			inputs = append(inputs, "="+strings.TrimSuffix(option, ")"))
+		} else if file, ok := k.builder.TreePath(word); ok {
+			read = append(read, file)
+		} else if file = path.Clean(word); strings.Contains(file, "include/generated/") {
+			inputs = append(inputs, "/"+file)
+		}
+	}
+	// Nothing lists what a generator reads, what a link leads to, or what the assembler includes.
+	source := k.Tree.Read(u.Source)
+	if u.generated || len(read) == 0 || bytes.Contains(source, []byte(".incbin")) || bytes.Contains(source, []byte(".include")) ||
+		slices.ContainsFunc(read, func(file string) bool { return !k.Tree.Lookup(file).IsFile() }) {
+		inputs = append(inputs, ".", "/.config")
+	}
+	inputs = slices.Concat(inputs, read, k.shadows(u, read))
+	if err := os.Remove(name); err != nil {
+		return nil, err
+	}
+	return inputs, os.WriteFile(filepath.Join(result, "read"), []byte(strings.Join(read, "\n")), 0o644)
+}
+
+// shadows lists the absent files that, if they appeared, would be included in place of those read.
+func (k *Kernel) shadows(u *Unit, read []string) []string {
+	search := []string{path.Dir(u.Source)}
+	for word := range strings.FieldsSeq(u.Command) {
+		if dir, ok := k.builder.TreePath(strings.TrimPrefix(word, "-I")); ok && k.Tree.Lookup(dir).IsDir() {
+			search = append(search, dir)
+		}
+	}
+	var absent []string
+	for _, file := range read {
+		for n, found := range search {
+			spelled, ok := strings.CutPrefix(file, found+"/")
+			for _, earlier := range search[:n] {
+				if name := path.Join(earlier, spelled); ok && !k.Tree.Lookup(name).Exists() {
+					absent = append(absent, firstAbsent(k.Tree, name))
+				}
+			}
+		}
+	}
+	return absent
+}
+
+func firstAbsent(t repo.Tree, name string) string {
+	for !t.Lookup(path.Dir(name)).Exists() {
+		name = path.Dir(name)
+	}
+	return name
+}
+
+// Macros returns the macros that are defined at the end of the unit's source, with one file replaced.
+// It reports false if that cannot be found out.
+func (k *Kernel) Macros(ctx context.Context, u *Unit, name string, content []byte) ([]byte, bool, error) {
+	probe := k.builder.newKernel(k.Tree.WithFile(name, content))
+	probe.prepared, probe.options = k.prepared, k.options
+	preprocess := *u
+	preprocess.Command += " -E -dM"
+	if u.generated {
+		return nil, false, nil
+	}
+	outputs, err := probe.Compile(ctx, []*Unit{&preprocess})
+	if err != nil || outputs[0].Failure != "" {
+		return nil, false, err
+	}
+	macros, err := os.ReadFile(outputs[0].Path())
+	return macros, err == nil, err
+}

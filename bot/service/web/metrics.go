@@ -1,0 +1,61 @@
+package web
+
+import (
+	"context"
+	"math"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"kvet/bot/service"
+	"kvet/bot/service/store"
+)
+
+// metrics reads everything from the store, so that the work of other machines counts and a restart loses nothing.
+type metrics struct{ service *service.Service }
+
+var (
+	queueDepth  = prometheus.NewDesc("kvet_queue_depth", "Reviews that wait for a worker or are running.", nil, nil)
+	reviewCount = prometheus.NewDesc("kvet_reviews", "Reviews by state.", []string{"state"}, nil)
+	reviewTime  = prometheus.NewDesc("kvet_review_seconds", "How long reviews took.", nil, nil)
+	sourceLag   = prometheus.NewDesc("kvet_source_lag_seconds", "Time since a source was last read to its end.", []string{"source"}, nil)
+	mailSent    = prometheus.NewDesc("kvet_mail_sent_total", "Mails that a server has accepted.", nil, nil)
+	outboxCount = prometheus.NewDesc("kvet_outbox", "Mails by state.", []string{"state"}, nil)
+)
+
+func (metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{queueDepth, reviewCount, reviewTime, sourceLag, mailSent, outboxCount} {
+		out <- d
+	}
+}
+
+func (m metrics) Collect(out chan<- prometheus.Metric) {
+	var all []prometheus.Metric
+	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
+		all = append(all, prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...))
+	}
+	if err := m.service.Store().Do(context.Background(), func(tx *store.Tx) {
+		gauge(queueDepth, float64(tx.Count(store.Ready)+tx.Count(store.Queued)))
+		for _, state := range store.States {
+			gauge(reviewCount, float64(tx.Count(state)), string(state))
+		}
+		for _, state := range store.MailStates {
+			gauge(outboxCount, float64(tx.CountMails(state)), string(state))
+		}
+		for _, c := range tx.Cursors() {
+			gauge(sourceLag, m.service.Now().Sub(c.Polled).Seconds(), c.Source)
+		}
+		buckets := map[float64]uint64{}
+		for _, limit := range []float64{1, 5, 15, 60, 300, 1800} {
+			count, _ := tx.Durations(limit)
+			buckets[limit] = uint64(count)
+		}
+		count, sum := tx.Durations(math.MaxFloat32)
+		all = append(all, prometheus.MustNewConstHistogram(reviewTime, uint64(count), sum, buckets),
+			prometheus.MustNewConstMetric(mailSent, prometheus.CounterValue, float64(tx.CountMails(store.Sent))))
+	}); err != nil {
+		all = []prometheus.Metric{prometheus.NewInvalidMetric(queueDepth, err)}
+	}
+	for _, metric := range all {
+		out <- metric
+	}
+}

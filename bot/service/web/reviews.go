@@ -1,0 +1,180 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kvet/bot/review"
+	"kvet/bot/review/report"
+	"kvet/bot/service"
+	"kvet/bot/service/store"
+	"kvet/mail"
+	"kvet/rules"
+)
+
+const withheld store.State = "withheld"
+
+func (s *site) hides(r *store.Review) bool { return r.Subject.Withheld && !s.config.Web.ShowPrivate }
+
+// summary gives away nothing of a private or held review, not even whether it found anything.
+func (s *site) summary(r *store.Review) service.Summary {
+	summary := service.Summarise(r)
+	if s.hides(r) {
+		summary.State, summary.Rules, summary.Seconds = withheld, nil, 0
+		summary.Reason = "a subsystem, list or author has asked for results to be private or held"
+	}
+	return summary
+}
+
+type listPage struct {
+	Reviews []service.Summary `json:"reviews"`
+	// Older is the query for the next page.
+	Older string `json:"older,omitempty"`
+
+	Filter     store.Filter  `json:"-"`
+	Find       string        `json:"-"`
+	Subsystems []string      `json:"-"`
+	States     []store.State `json:"-"`
+	Rules      []*rules.Rule `json:"-"`
+}
+
+const pageSize = 50
+
+func (s *site) list(tx *store.Tx, req *http.Request) listPage {
+	q := req.URL.Query()
+	p := listPage{Reviews: []service.Summary{}, Find: strings.TrimSpace(q.Get("id")), States: store.States, Rules: rules.All}
+	p.Filter = store.Filter{Subsystem: q.Get("subsystem"), State: store.State(strings.ToLower(q.Get("state"))), Rule: strings.ToLower(q.Get("rule"))}
+	p.Filter.Before, _ = strconv.ParseInt(q.Get("before"), 10, 64) // anything else means the first page
+	p.Filter.Shown = !s.config.Web.ShowPrivate && (p.Filter.State != "" || p.Filter.Rule != "")
+	for _, each := range s.service.Policy(tx).Subsystems {
+		p.Subsystems = append(p.Subsystems, each.Name)
+	}
+	if p.Find != "" {
+		id := strings.Trim(p.Find, "<>")
+		if _, linked, err := mail.ParseLink(id); err == nil {
+			id = linked
+		}
+		if r := tx.Peek(max(tx.Message(id).Review, tx.MailWithID(id).Review)); r.ID != 0 {
+			p.Reviews = append(p.Reviews, s.summary(r))
+		}
+		return p
+	}
+	for _, r := range tx.Reviews(p.Filter, pageSize) {
+		p.Reviews = append(p.Reviews, s.summary(r))
+	}
+	if len(p.Reviews) == pageSize {
+		q.Set("before", strconv.FormatInt(p.Reviews[pageSize-1].ID, 10))
+		p.Older = "?" + q.Encode()
+	}
+	return p
+}
+
+type reviewPage struct {
+	service.Summary
+	MessageID string         `json:"message_id,omitempty"`
+	Report    *review.Report `json:"report"`
+	Mails     []shownMail    `json:"mails"`
+	// Invalid holds the IDs of the findings that have been marked so.
+	Invalid   []string `json:"invalid"`
+	HasConfig bool     `json:"-"`
+	HasLog    bool     `json:"-"`
+}
+
+type shownMail struct {
+	State   store.MailState `json:"state"`
+	Reason  string          `json:"reason,omitempty"`
+	Subject string          `json:"subject"`
+	Body    string          `json:"body"`
+}
+
+func find(tx *store.Tx, req *http.Request) *store.Review {
+	id, _ := strconv.ParseInt(req.PathValue("id"), 10, 64) // 0 is no review either
+	r := tx.Peek(id)
+	if r.ID == 0 {
+		tx.Fail(errNotFound)
+	}
+	return r
+}
+
+func (s *site) review(tx *store.Tx, req *http.Request) reviewPage {
+	r := find(tx, req)
+	p := reviewPage{Summary: s.summary(r), MessageID: r.Subject.Cover}
+	if p.MessageID == "" && len(r.Subject.Patches) > 0 {
+		p.MessageID = r.Subject.Patches[0]
+	}
+	if !s.shows(r) {
+		return p
+	}
+	p.Report, p.HasConfig, p.HasLog = tx.Report(r.ID), r.Subject.Config != "", r.Subject.Log != ""
+	p.Invalid = invalid(tx, r, p.Report)
+	for _, m := range tx.MailsOf(r.ID) {
+		if parsed, err := mail.Parse(m.Raw); err == nil && (s.config.Web.ShowPrivate || m.State != store.Held) {
+			p.Mails = append(p.Mails, shownMail{m.State, m.Reason, m.Subject, parsed.Description})
+		}
+	}
+	return p
+}
+
+// shows waits for the decision on a reply, which may still make the report private.
+func (s *site) shows(r *store.Review) bool {
+	return !s.hides(r) && (r.State == store.Clean || r.State == store.Faulty)
+}
+
+func invalid(tx *store.Tx, r *store.Review, result *review.Report) []string {
+	var ids []string
+	if result == nil {
+		return nil
+	}
+	for _, f := range result.Findings {
+		if tx.Decided(store.Invalid, r.FindingKey(f.ID)) != "" {
+			ids = append(ids, f.ID)
+		}
+	}
+	return ids
+}
+
+// IsInvalid is for the page.
+func (p reviewPage) IsInvalid(id string) bool { return slices.Contains(p.Invalid, id) }
+
+func (s *site) text(w http.ResponseWriter, req *http.Request) {
+	var text string
+	err := s.service.Store().Do(req.Context(), func(tx *store.Tx) {
+		r := find(tx, req)
+		switch name := req.PathValue("text"); {
+		case s.shows(r) && name == "config":
+			text = tx.Text(r.Subject.Config)
+		case s.shows(r) && name == "log":
+			text = tx.Text(r.Subject.Log)
+		}
+		if text == "" {
+			tx.Fail(errNotFound)
+		}
+	})
+	s.respond(w, "text/plain; charset=utf-8", []byte(text), err)
+}
+
+// A section is the findings of one patch, or of a whole scan.
+type section struct {
+	Title    string
+	Findings []rules.Finding
+	Fixes    []string
+}
+
+// Sections is for the page.
+func (p reviewPage) Sections() []section {
+	if p.Report == nil {
+		return nil
+	}
+	if p.Report.Scan != nil {
+		return []section{{Title: "New", Findings: p.Report.Findings}}
+	}
+	var all []section
+	for _, patch := range p.Report.Patches {
+		findings := report.OfPatch(p.Report, patch.Number)
+		all = append(all, section{fmt.Sprintf("Patch %d: %s", patch.Number, patch.Subject), findings, report.Fixes(findings)})
+	}
+	return all
+}

@@ -1,0 +1,120 @@
+// Package web serves the bot's read-only pages. Each is rendered on the server, needs no other asset,
+// and is also available as JSON, under /api.
+package web
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"kvet/bot/review/report"
+	"kvet/bot/service"
+	"kvet/bot/service/store"
+	"kvet/config"
+	"kvet/mail"
+)
+
+//go:embed pages
+var pages embed.FS
+
+type site struct {
+	service *service.Service
+	config  *config.Config
+	log     *slog.Logger
+}
+
+// Serve answers on the listener until ctx ends.
+func Serve(ctx context.Context, l net.Listener, s *service.Service) {
+	server := &http.Server{Handler: Handler(s), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		s.Log().Error("serving pages", "error", err)
+	}
+}
+
+// Handler returns all routes.
+func Handler(s *service.Service) http.Handler {
+	site := &site{s, s.Config(), s.Log()}
+	mux := http.NewServeMux()
+	route(mux, site, "/{$}", "/api/reviews", "list.html", site.list)
+	route(mux, site, "/reviews/{id}", "/api/reviews/{id}", "review.html", site.review)
+	route(mux, site, "/next", "/api/next", "next.html", site.days)
+	route(mux, site, "/subsystems", "/api/subsystems", "subsystems.html", site.subsystems)
+	mux.HandleFunc("GET /reviews/{id}/{text}", site.text)
+	mux.HandleFunc("GET /healthz", site.health)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics{s})
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+var errNotFound = errors.New("there is no such page")
+
+// route serves what load returns, as a page and as JSON.
+func route[T any](mux *http.ServeMux, s *site, page, api, name string, load func(*store.Tx, *http.Request) T) {
+	t := template.Must(template.New("layout.html").Funcs(s.helpers()).ParseFS(pages, "pages/layout.html", "pages/style.css", "pages/"+name))
+	serve := func(kind string, render func(*bytes.Buffer, T) error) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			var data T
+			var body bytes.Buffer
+			err := s.service.Store().Do(r.Context(), func(tx *store.Tx) { data = load(tx, r) })
+			if err == nil {
+				err = render(&body, data)
+			}
+			s.respond(w, kind, body.Bytes(), err)
+		}
+	}
+	mux.Handle("GET "+page, serve("text/html; charset=utf-8", func(b *bytes.Buffer, data T) error { return t.Execute(b, data) }))
+	mux.Handle("GET "+api, serve("application/json", func(b *bytes.Buffer, data T) error { return report.JSON(b, data) }))
+}
+
+func (s *site) respond(w http.ResponseWriter, kind string, body []byte, err error) {
+	switch {
+	case errors.Is(err, errNotFound):
+		http.Error(w, err.Error(), http.StatusNotFound)
+	case err != nil:
+		s.log.Error("serving a page", "error", err)
+		http.Error(w, "the page cannot be made now; the log says why", http.StatusServiceUnavailable)
+	default:
+		w.Header().Set("Content-Type", kind)
+		_, _ = w.Write(body) // the reader has gone
+	}
+}
+
+func (s *site) health(w http.ResponseWriter, r *http.Request) {
+	err := s.service.Store().Do(r.Context(), func(tx *store.Tx) { tx.Cursors() })
+	s.respond(w, "text/plain", []byte("ok\n"), err)
+}
+
+type markedLine struct{ Before, Marked, After string }
+
+func (s *site) helpers() template.FuncMap {
+	return template.FuncMap{
+		"clean": report.CleanLines, "position": report.Position, "place": report.Place, "faults": report.Faults,
+		"coverage": report.Coverage, "tally": report.Tally, "join": strings.Join,
+		"prefixed": strings.HasPrefix,
+		"lines":    func(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") },
+		"short":    func(hash string) string { return fmt.Sprintf("%.12s", hash) },
+		"day":      func(t time.Time) string { return t.Format("2006-01-02 15:04") },
+		"archive":  func(id string) string { return mail.Link(s.config.Bot.Archive, id) },
+		"mark": func(f report.Fault) (m markedLine) {
+			m.Before, m.Marked, m.After = report.Mark(report.Clean(strings.TrimSpace(f.Source)), f.Finding)
+			return m
+		},
+	}
+}
