@@ -19,46 +19,81 @@ import (
 type Examination struct {
 	What    string
 	Problem error
-	Package string // of Debian's, that would mend it
+	Package string // the Debian package that provides it
+}
+
+// hostHeaders are what the kernel's host programs include.
+var hostHeaders = []kbuild.Tool{
+	{Name: "stdio.h", Package: "libc6-dev"},
+	{Name: "gelf.h", Package: "libelf-dev"},
+	{Name: "openssl/evp.h", Package: "libssl-dev"},
 }
 
 // Examine looks for all that a review needs.
 func Examine(ctx context.Context, c *config.Config) []Examination {
 	var all []Examination
-	tools := kbuild.Tools(c.Build.Make)
+	tools := neededTools(c)
+	for _, tool := range tools {
+		all = append(all, examineTool(tool))
+	}
 	compiler := tools[0].Name
+	for _, header := range hostHeaders {
+		all = append(all, examineHeader(ctx, compiler, header))
+	}
+	return append(all, examineSandbox(ctx), examineCache(c))
+}
+
+// neededTools lists each program once. The compiler comes first.
+func neededTools(c *config.Config) []kbuild.Tool {
+	tools := kbuild.Tools(c.Build.Make)
 	for _, p := range c.Profiles {
 		tools = append(tools, kbuild.Tools(slices.Concat(c.Build.Make, p.Make))...)
 	}
-	for _, tool := range append(tools, kbuild.Tool{Name: "git", Package: "git"}, kbuild.Tool{Name: "bwrap", Package: "bubblewrap"}) {
-		if slices.ContainsFunc(all, func(e Examination) bool { return e.What == tool.Name }) {
-			continue
+	tools = append(tools, kbuild.Tool{Name: "git", Package: "git"}, kbuild.Tool{Name: "bwrap", Package: "bubblewrap"})
+
+	var distinct []kbuild.Tool
+	seen := map[string]bool{}
+	for _, tool := range tools {
+		if !seen[tool.Name] {
+			seen[tool.Name] = true
+			distinct = append(distinct, tool)
 		}
-		e := Examination{What: tool.Name, Package: tool.Package}
-		if _, err := exec.LookPath(tool.Name); err != nil {
-			e.Problem = errors.New("not on PATH")
-		}
-		all = append(all, e)
 	}
-	// The kernel's host programs need these.
-	for _, header := range []kbuild.Tool{{Name: "stdio.h", Package: "libc6-dev"}, {Name: "gelf.h", Package: "libelf-dev"}, {Name: "openssl/evp.h", Package: "libssl-dev"}} {
-		e := Examination{What: "<" + header.Name + ">", Package: header.Package}
-		cmd := exec.CommandContext(ctx, compiler, "-E", "-x", "c", "-")
-		if cmd.Stdin = strings.NewReader("#include <" + header.Name + ">\n"); cmd.Run() != nil {
-			e.Problem = errors.New("the compiler does not find it")
-		}
-		all = append(all, e)
+	return distinct
+}
+
+func examineTool(tool kbuild.Tool) Examination {
+	e := Examination{What: tool.Name, Package: tool.Package}
+	if _, err := exec.LookPath(tool.Name); err != nil {
+		e.Problem = errors.New("not on PATH")
 	}
-	_, err := sandbox.New(ctx, sandbox.DefaultLimits)
-	if err != nil {
-		err = fmt.Errorf("%w; it needs bubblewrap 0.8 and the right to make user namespaces", err)
+	return e
+}
+
+func examineHeader(ctx context.Context, compiler string, header kbuild.Tool) Examination {
+	e := Examination{What: "<" + header.Name + ">", Package: header.Package}
+	cmd := exec.CommandContext(ctx, compiler, "-E", "-x", "c", "-")
+	cmd.Stdin = strings.NewReader("#include <" + header.Name + ">\n")
+	if err := cmd.Run(); err != nil {
+		e.Problem = errors.New("the compiler does not find it")
 	}
-	all = append(all, Examination{What: "the sandbox", Problem: err})
+	return e
+}
+
+func examineSandbox(ctx context.Context) Examination {
+	e := Examination{What: "the sandbox"}
+	if _, err := sandbox.New(ctx, sandbox.DefaultLimits); err != nil {
+		e.Problem = fmt.Errorf("%w; it needs bubblewrap 0.8 and the right to make user namespaces", err)
+	}
+	return e
+}
+
+func examineCache(c *config.Config) Examination {
 	cache, err := bot.CacheDir(c)
 	if err == nil {
 		err = writable(cache)
 	}
-	return append(all, Examination{What: "the cache, " + cache, Problem: err})
+	return Examination{What: "the cache, " + cache, Problem: err}
 }
 
 func writable(dir string) error {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -18,8 +17,8 @@ func objectsCommand() *cobra.Command {
 	var settings configFlags
 	var output outputFlags
 	cmd := &cobra.Command{
-		Use:   "objects FILE.o... | BUILD-FOLDER",
-		Short: "Run the object rules on objects, modules, vmlinux.o or a build folder",
+		Use:   "objects FILE.o... | BUILD-DIRECTORY",
+		Short: "Run the object rules on objects, modules, vmlinux.o or a build directory",
 		Example: `  kvet objects build/vmlinux.o
   kvet objects build/arch/x86
   kvet objects --mitigations ibt,sls trampoline.o caller.o`,
@@ -31,7 +30,10 @@ func objectsCommand() *cobra.Command {
 	settings.addFile(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		c, err := settings.load()
-		if err := cmp.Or(err, output.check()); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := output.check(); err != nil {
 			return err
 		}
 		build, err := objects.Load(args)
@@ -43,23 +45,34 @@ func objectsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		switch r.Findings = output.selected(r.Findings); output.format.value {
-		case "json":
-			err = report.JSON(os.Stdout, r)
-		case "sarif":
-			err = writeSARIF(r.Findings, r.Unchecked)
-		default:
-			more := fmt.Sprintf(" in %s; mitigations: %s (%s)", report.Count(r.Objects, "object"), cmp.Or(strings.Join(r.Mitigations, ", "), "none"), r.Why)
-			_, err = fmt.Print(report.Findings(r.Findings, r.Unchecked, more, useColour()))
+		r.Findings = output.selected(r.Findings)
+		if err := writeObjectsReport(r, output.format.value); err != nil {
+			return err
 		}
-		return cmp.Or(err, output.verdict(r.Findings))
+		return output.verdict(r.Findings)
 	}
 	return cmd
 }
 
+func writeObjectsReport(r *objects.Report, format string) error {
+	switch format {
+	case "json":
+		return report.JSON(os.Stdout, r)
+	case "sarif":
+		return writeSARIF(r.Findings, r.Unchecked)
+	}
+	mitigations := strings.Join(r.Mitigations, ", ")
+	if mitigations == "" {
+		mitigations = "none"
+	}
+	summary := fmt.Sprintf(" in %s; mitigations: %s (%s)", report.Count(r.Objects, "object"), mitigations, r.Why)
+	_, err := fmt.Print(report.Findings(r.Findings, r.Unchecked, summary, useColour()))
+	return err
+}
+
 func tailcallsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "tailcalls FILE.o... | BUILD-FOLDER",
+		Use:     "tailcalls FILE.o... | BUILD-DIRECTORY",
 		Short:   "Count a build's tail calls, which exit hooks would have to handle",
 		Example: "  kvet tailcalls build/vmlinux.o",
 		Args:    cobra.MinimumNArgs(1),

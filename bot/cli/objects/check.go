@@ -1,5 +1,5 @@
 // Package objects runs the object rules on what somebody else has built: objects, modules, vmlinux.o
-// and whole build folders.
+// and whole build directories.
 package objects
 
 import (
@@ -33,35 +33,49 @@ type Report struct {
 
 // Run does the check.
 func (c Check) Run(b *Build) (*Report, error) {
-	pass := rules.Pass{Program: b.Program, Tables: c.Tables}
-	r := &Report{Objects: len(b.Program.Objects), Unchecked: b.Skipped}
-	var err error
-	if pass.Mitigations, r.Why, err = c.mitigations(b); err != nil {
+	mitigations, why, err := c.mitigations(b)
+	if err != nil {
 		return nil, err
 	}
-	// Kbuild links the folder "source" to the tree, if that is not the build folder itself.
-	source, err := filepath.EvalSymlinks(filepath.Join(b.Root, "source"))
-	if err != nil {
-		source = b.Root
-	}
+	source := b.sourceDir()
+	pass := rules.Pass{Program: b.Program, Mitigations: mitigations, Tables: c.Tables}
 	if header, err := os.ReadFile(filepath.Join(source, review.AnnotationHeader)); err == nil {
 		pass.SectionPerAnnotation = review.SectionPerAnnotation(header)
 	}
-	r.Mitigations, r.Findings = pass.Mitigations.Names(), append([]rules.Finding{}, pass.Run()...)
-	for n := range r.Findings {
-		f := &r.Findings[n]
-		if f.File, f.Line, _ = f.At.Line(); f.File == "" {
+
+	findings := []rules.Finding{} // in JSON an empty list, and not null
+	for _, f := range pass.Run() {
+		f.File, f.Line, _ = f.At.Line()
+		if f.File == "" {
 			f.File = b.sources[f.Object]
 		}
 		f.File = strings.TrimPrefix(f.File, source+"/")
+		findings = append(findings, f)
 	}
+	rules.Identify(findings)
+
+	unchecked := b.Skipped
 	for _, o := range b.Program.Objects {
 		for _, gap := range o.Gaps {
-			r.Unchecked = append(r.Unchecked, review.Unchecked{File: o.Name, Reason: gap.String()})
+			unchecked = append(unchecked, review.Unchecked{File: o.Name, Reason: gap.String()})
 		}
 	}
-	rules.Identify(r.Findings)
-	return r, nil
+	return &Report{
+		Objects:     len(b.Program.Objects),
+		Mitigations: mitigations.Names(),
+		Why:         why,
+		Findings:    findings,
+		Unchecked:   unchecked,
+	}, nil
+}
+
+// sourceDir returns the kernel tree. Kbuild makes a link to it in a separate build directory.
+func (b *Build) sourceDir() string {
+	source, err := filepath.EvalSymlinks(filepath.Join(b.Root, "source"))
+	if err != nil {
+		return b.Root
+	}
+	return source
 }
 
 func (c Check) mitigations(b *Build) (m rules.Mitigations, why string, err error) {
@@ -77,8 +91,11 @@ func (c Check) mitigations(b *Build) (m rules.Mitigations, why string, err error
 		return rules.InferMitigations(b.Program.Objects), "assumed from the code, as there is no .config", nil
 	}
 	text, err := kbuild.ReadConfig(name)
-	if err == nil && !strings.Contains(text, "CONFIG_") {
-		err = errors.New(name + " sets no option")
+	if err != nil {
+		return m, "", err
 	}
-	return rules.ConfiguredMitigations(text), "from " + name, err
+	if !strings.Contains(text, "CONFIG_") {
+		return m, "", errors.New(name + " sets no Kconfig symbol")
+	}
+	return rules.ConfiguredMitigations(text), "from " + name, nil
 }
