@@ -54,6 +54,13 @@ func OpenTree(ctx context.Context, c *config.Config, dir string) (*repo.Repo, er
 	return r, nil
 }
 
+// A NoSandboxError refuses to build other people's code where no sandbox works.
+type NoSandboxError struct{ Cause error }
+
+func (e *NoSandboxError) Error() string {
+	return e.Cause.Error() + "\nA patch can run any code while it is built, so kvet builds mail only in the sandbox"
+}
+
 // NewReviewer sets up reviews. If no sandbox works, it fails unless the code to be built is the
 // user's own or the configuration allows that.
 func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (review.Reviewer, error) {
@@ -65,7 +72,7 @@ func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (review.Re
 	limits.Time, limits.Memory = c.Build.Timeout.Duration, c.Build.Memory.Bytes
 	box, err := sandbox.New(ctx, limits)
 	if err != nil && !ownCode && !c.Build.Unconfined {
-		return review.Reviewer{}, fmt.Errorf("%w\nA patch can run any code while it is built, so kvet builds mail only in the sandbox", err)
+		return review.Reviewer{}, &NoSandboxError{Cause: err}
 	}
 	if err != nil {
 		box = sandbox.Unconfined(limits)

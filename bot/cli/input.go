@@ -126,7 +126,6 @@ func (in Input) Change(ctx context.Context, c *config.Config, r *repo.Repo) (cha
 	if err != nil {
 		return nil, nil, err
 	}
-	change.Own = change.Own || !in.IsMail()
 	for n := range change.Steps {
 		if in.OnlyRecipients {
 			change.Steps[n].People.Recipients = nil

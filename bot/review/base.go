@@ -31,7 +31,7 @@ type candidate struct {
 	why           string
 	stated        bool
 	prerequisites []*mail.Message
-	result        repo.Hash // the tree of the local commit that the patch was made from
+	result        *repo.Commit // the local commit that the patch was made from
 }
 
 type baseSearch struct {
@@ -86,7 +86,7 @@ func (b *baseSearch) ownCommit() []candidate {
 	for n := 0; b.hints.Lone && err == nil && n < mail.MaxPatches && len(c.Parents) == 1; n++ {
 		made := c
 		if c, err = b.repo.Commit(c.Parents[0]); err == nil && made.Title() == b.series.Patches[0].Title {
-			return []candidate{{commit: c, why: "the parent of the commit that this patch was made from", result: made.Tree.Hash}}
+			return []candidate{{commit: c, why: "the parent of the commit that this patch was made from", result: made}}
 		}
 	}
 	return nil

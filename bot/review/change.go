@@ -25,8 +25,8 @@ type Change struct {
 	Steps []Step
 	// Doubtful means that a prerequisite may be missing, so a compile error proves nothing.
 	Doubtful bool
-	// Own means that it is the user's own commits, although it may have come as mail.
-	Own bool
+	// MadeFrom is the commit of the repository that a lone patch equals, or nil.
+	MadeFrom *repo.Commit
 }
 
 // A Step is one patch, as a commit.
@@ -132,7 +132,9 @@ func FromSeries(r *repo.Repo, s *mail.Series, hints Hints) (*Change, error) {
 		c, err := apply(s, base)
 		if err == nil {
 			c.Why, c.Doubtful = strings.Join(append([]string{c.Why}, search.remarks...), "; "), search.doubtful
-			c.Own = base.result == c.tip().Hash && len(c.Steps) == 1
+			if base.result != nil && base.result.Tree == c.tip() && len(c.Steps) == 1 {
+				c.MadeFrom = base.result
+			}
 			return c, nil
 		}
 		if errors.Is(err, kbuild.ErrNotKernel) && len(failures) == 0 || r.Err() != nil {

@@ -83,7 +83,7 @@ func (f *checkFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reviewer, err := bot.NewReviewer(ctx, c, change.Own)
+	reviewer, err := f.input.NewReviewer(ctx, c, change)
 	if err != nil {
 		return err
 	}

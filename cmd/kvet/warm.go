@@ -2,12 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
+	"kvet/bot/cli"
+	"kvet/config"
 )
 
 func warmCommand() *cobra.Command {
@@ -30,27 +32,36 @@ The default is the upstream of the current branch, or HEAD if it has none.`,
 		if err != nil {
 			return err
 		}
-		r, err := bot.OpenTree(cmd.Context(), c, tree)
-		if err != nil {
-			return err
+		revision := ""
+		if len(args) > 0 {
+			revision = args[0]
 		}
-		defer r.Close()
-		base, err := r.Resolve(cmp.Or(strings.Join(args, ""), r.Upstream(r.Branch()), "HEAD"))
-		if err != nil {
-			return err
-		}
-		reviewer, err := bot.NewReviewer(cmd.Context(), c, true) // a base is trusted in every review
-		if err != nil {
-			return err
-		}
-		var progress progressLine
-		reviewer.Build.Progress = progress.show
-		result, err := reviewer.Warm(cmd.Context(), base.Tree)
-		if progress.clear(); err != nil {
-			return err
-		}
-		_, err = fmt.Printf("ready: %.12s (%q), x86-64 %s\n", base.Hash, base.Title(), result.Config)
-		return err
+		return warm(cmd.Context(), c, tree, revision)
 	}
 	return cmd
+}
+
+func warm(ctx context.Context, c *config.Config, tree, revision string) error {
+	r, err := bot.OpenTree(ctx, c, tree)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	base, err := r.Resolve(cmp.Or(revision, r.Upstream(r.Branch()), "HEAD"))
+	if err != nil {
+		return err
+	}
+	reviewer, err := cli.NewWarmer(ctx, c, base)
+	if err != nil {
+		return err
+	}
+	var progress progressLine
+	reviewer.Build.Progress = progress.show
+	result, err := reviewer.Warm(ctx, base.Tree)
+	progress.clear()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Printf("ready: %.12s (%q), x86-64 %s\n", base.Hash, base.Title(), result.Config)
+	return err
 }
