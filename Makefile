@@ -3,13 +3,19 @@ LINT_VERSION := 2.15.0
 LINT := $(shell go env GOPATH)/bin/golangci-lint
 MEASURE := go test -tags measure -count=1 -timeout 0 -v ./cmd/kvet -run
 
-.PHONY: kvet deps demo test lint fuzz dist bench mutations kernels faults load day image
+.PHONY: kvet deps refresh-kernel demo test lint fuzz dist bench mutations kernels faults load day image
 
 kvet:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X kvet/bot.version=$(VERSION)' -o kvet ./cmd/kvet
 
 deps:
 	@.ci/install build
+	@testdata/kernel.sh --fetch
+
+# The newest kernel that Debian has is fetched once. This looks for a newer one.
+refresh-kernel:
+	@testdata/kernel.sh --refresh
+	@testdata/kernel.sh
 
 # The sample series has errors, so exit status 1 is success.
 demo: deps
@@ -18,6 +24,7 @@ demo: deps
 
 test:
 	@.ci/install test
+	@testdata/kernel.sh --fetch
 	@testdata/kernel.sh >/dev/null
 	go test -timeout 20m ./...
 
@@ -47,4 +54,5 @@ day: MEASUREMENT = TestDay
 image: MEASUREMENT = TestImage
 bench mutations kernels faults load day image:
 	@.ci/install measure
+	@testdata/kernel.sh --fetch
 	$(MEASURE) '^$(MEASUREMENT)$$'
