@@ -51,7 +51,8 @@ func (e *Envelope) sent() time.Time {
 	return e.Date
 }
 
-func (e *Envelope) parent() string {
+// InReplyTo returns the ID of the message that this one answers, or "".
+func (e *Envelope) InReplyTo() string {
 	if len(e.Parents) == 0 {
 		return ""
 	}
@@ -107,8 +108,8 @@ func (a *assembly) byThread(m *Message) {
 	_, total := m.Subject.position()
 	key := thread{head.ID, head.Subject.revision(), total}
 	// Parts whose cover is missing, unnumbered or an earlier version's are siblings under it.
-	if head.Number() > 0 && total > 1 && head.parent() != "" {
-		key.root = "under " + head.parent()
+	if head.Number() > 0 && total > 1 && head.InReplyTo() != "" {
+		key.root = "under " + head.InReplyTo()
 	}
 	open := a.threads[key]
 	if n := len(open) - 1; n < 0 || open[n].has(m.Number()) {
@@ -160,7 +161,7 @@ func (a *assembly) belongTogether(earlier, later *Series) bool {
 	if x.Number() > y.Number() {
 		x, y = y, x
 	}
-	if y.parent() != "" && a.byID[y.parent()] == nil && !slices.ContainsFunc(y.Parents, func(id string) bool { return id == x.parent() }) {
+	if y.InReplyTo() != "" && a.byID[y.InReplyTo()] == nil && !slices.ContainsFunc(y.Parents, func(id string) bool { return id == x.InReplyTo() }) {
 		return false
 	}
 	const day, brokenClock = 24 * time.Hour, 5 * 365 * 24 * time.Hour
@@ -173,7 +174,7 @@ func (a *assembly) finish(s *Series) {
 		a.completeReroll(s)
 	}
 	first := s.First()
-	if parent := a.byID[first.parent()]; s.Cover == nil && parent != nil && !parent.Part() && !parent.Subject.Reply &&
+	if parent := a.byID[first.InReplyTo()]; s.Cover == nil && parent != nil && !parent.Part() && !parent.Subject.Reply &&
 		(parent.Subject.Patch || parent.Pull != nil) && strings.EqualFold(parent.From.Email, first.From.Email) {
 		s.Cover = parent // a cover letter with no 0/N
 	}

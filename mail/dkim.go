@@ -68,8 +68,8 @@ type Proof struct {
 	From string // as the From header has it: what a relay claims of the original sender proves nothing
 	// Thread reports whether the signature also covers which mail this one answers.
 	Thread bool
-	// Seal is the same for every copy of the mail, whatever unsigned headers were changed.
-	Seal string
+	// Digest is the same for every copy of the mail, whatever unsigned headers were changed.
+	Digest string
 }
 
 // Authenticate checks that the mail has a valid DKIM signature of the domain of its From address, or
@@ -110,14 +110,14 @@ func Authenticate(raw []byte, lookup LookupTXT) (Proof, error) {
 		case !covers("Date"):
 			err = errors.New("its DKIM signature does not cover its date, so it could be replayed")
 		default:
-			return Proof{address, covers("In-Reply-To"), seal(address, m)}, nil
+			return Proof{address, covers("In-Reply-To"), replayDigest(address, m)}, nil
 		}
 	}
 	return Proof{}, err
 }
 
-// seal ignores white space, which a relaxed signature lets anyone change.
-func seal(from string, m *netmail.Message) string {
+// replayDigest ignores white space, which a relaxed signature lets anyone change.
+func replayDigest(from string, m *netmail.Message) string {
 	var text bytes.Buffer
 	_, _ = text.ReadFrom(m.Body) // from memory
 	text.WriteString(from + m.Header.Get("Date"))

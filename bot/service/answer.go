@@ -29,28 +29,41 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 	d := s.Policy(tx).Decide(r.Subject.Outline.Paths, series.Messages())
 	r.Subsystems = d.Names()
 	r.Subject.Withheld = d.Withheld() || d.Skip != ""
-	if result.Count(rules.Error)+result.Count(rules.Warning) == 0 {
+	if !hasFaults(result) {
 		s.conclude(r, store.Clean, "nothing to report; "+report.Coverage(result))
 		return
 	}
 	wanted := s.wanted(tx, r, d, result)
+	if why := whyNoAnswer(tx, r, d, wanted); why != "" {
+		s.conclude(r, store.Faulty, "not answered: "+why)
+		return
+	}
+	written := 1
+	if r.Kind == store.Pull {
+		s.answerPull(tx, r, d, result, series.Cover, wanted.Findings)
+	} else {
+		written = s.answerPatches(tx, r, d, report.Replies(wanted, series, d.Least))
+	}
+	s.conclude(r, store.Faulty, s.explainAnswer(written, d))
+}
+
+// hasFaults reports whether anything was found that is more than a note.
+func hasFaults(result *review.Report) bool {
+	return result.Count(rules.Error) > 0 || result.Count(rules.Warning) > 0
+}
+
+// whyNoAnswer says why a review that found faults gets no mail, or "" if it gets one.
+func whyNoAnswer(tx *store.Tx, r *store.Review, d *policy.Decision, wanted *review.Report) string {
+	worthAMail := func(f rules.Finding) bool { return f.Severity.AtLeast(d.Least) }
 	switch {
 	case d.Skip != "":
-		s.conclude(r, store.Faulty, "not answered: "+d.Skip)
+		return d.Skip
 	case tx.Decided(store.Muted, r.LineageKey()) != "":
-		s.conclude(r, store.Faulty, "not answered: the series is muted")
-	case !slices.ContainsFunc(wanted.Findings, func(f rules.Finding) bool { return f.Severity.AtLeast(d.Least) }):
-		s.conclude(r, store.Faulty, "not answered: its findings are below the subsystem's severity, outside its rules, or marked invalid")
-	case r.Kind == store.Pull:
-		findings := slices.DeleteFunc(wanted.Findings, func(f rules.Finding) bool { return f.Severity == rules.Note })
-		draft := s.voice.AnswerPull(result, series.Cover, findings, s.page(r), s.Now())
-		d.Address(draft, r.Subject.Outline.Paths)
-		s.deposit(tx, r, d, draft, findings)
-		s.conclude(r, store.Faulty, s.explainAnswer(1, d))
-	default:
-		replies := report.Replies(wanted, series, d.Least)
-		s.conclude(r, store.Faulty, s.explainAnswer(s.post(tx, r, d, replies), d))
+		return "the series is muted"
+	case !slices.ContainsFunc(wanted.Findings, worthAMail):
+		return "its findings are below the subsystem's severity, outside its rules, or marked invalid"
 	}
+	return ""
 }
 
 func (s *Service) explainAnswer(written int, d *policy.Decision) string {
@@ -63,103 +76,136 @@ func (s *Service) explainAnswer(written int, d *policy.Decision) string {
 
 // wanted returns the report without the findings that nobody is to hear of.
 func (s *Service) wanted(tx *store.Tx, r *store.Review, d *policy.Decision, result *review.Report) *review.Report {
+	invalid := func(f rules.Finding) bool { return tx.MarkedInvalid(r, f.ID) }
 	kept := *result
 	kept.Findings = nil
-	invalid := func(f rules.Finding) bool { return tx.Decided(store.Invalid, r.FindingKey(f.ID)) != "" }
 	for _, fault := range report.Faults(result.Findings) {
-		if all := fault.Findings(); !slices.ContainsFunc(all, invalid) {
-			kept.Findings = append(kept.Findings, slices.DeleteFunc(all, func(f rules.Finding) bool { return !d.Wants(f.Rule) })...)
+		// Marking one of a fault's findings marks the whole fault.
+		findings := fault.Findings()
+		if slices.ContainsFunc(findings, invalid) {
+			continue
+		}
+		for _, f := range findings {
+			if d.Wants(f.Rule) {
+				kept.Findings = append(kept.Findings, f)
+			}
 		}
 	}
 	return &kept
 }
 
-// post writes the replies, and returns how many are new.
-func (s *Service) post(tx *store.Tx, r *store.Review, d *policy.Decision, replies []report.Reply) int {
-	said := map[string]*store.Mail{}
-	for _, m := range tx.MailsOfLineage(r) {
-		for _, id := range m.Findings {
-			// What was only recorded has not been said, unless this would only be recorded too.
-			if m.State != store.Dropped && (m.State != store.Shadow || d.Silent || !s.config.SMTP.Send) {
-				said[id] = m
-			}
-		}
-	}
+// answerPull writes the one reply to a pull request.
+func (s *Service) answerPull(tx *store.Tx, r *store.Review, d *policy.Decision, result *review.Report, request *mail.Message, findings []rules.Finding) {
+	findings = slices.DeleteFunc(findings, func(f rules.Finding) bool { return f.Severity == rules.Note })
+	draft := s.voice.AnswerPull(result, request, findings, s.page(r), s.Now())
+	d.Address(draft, r.Subject.Outline.Paths)
+	s.addToOutbox(tx, r, d, draft, findings)
+}
+
+// answerPatches writes the replies to a series, and returns how many are new.
+func (s *Service) answerPatches(tx *store.Tx, r *store.Review, d *policy.Decision, replies []report.Reply) int {
+	reported := s.alreadyReported(tx, r, d)
 	added := 0
 	for _, reply := range replies {
-		again := withoutRepeats(&reply, said)
-		if len(reply.Findings) == 0 && again.Review == r.ID {
+		earlier := separateRepeats(&reply, reported)
+		if len(reply.Findings) == 0 && earlier.Review == r.ID {
 			continue // a second review of the same version found nothing more
 		}
 		reply.Page = s.page(r)
 		draft := s.voice.Draft(reply, s.Now())
 		if r.Subject.Round > 0 {
+			// The first round has used the Message-ID that follows from the patch's.
 			draft.ID = s.voice.MessageID(fmt.Sprint(reply.To.ID, " ", r.Subject.Round))
 		}
 		d.Address(draft, reply.To.Paths(), reply.To.Author)
-		if s.deposit(tx, r, d, draft, reply.Findings) {
+		if s.addToOutbox(tx, r, d, draft, reply.Findings) {
 			added++
 		}
 	}
 	return added
 }
 
-// withoutRepeats sets aside the faults that have been reported, and returns a mail that did so.
-func withoutRepeats(reply *report.Reply, said map[string]*store.Mail) *store.Mail {
-	earlier := &store.Mail{}
-	faults := report.Faults(reply.Findings)
-	reply.Findings = nil
-	for _, fault := range faults {
-		all := fault.Findings()
-		if n := slices.IndexFunc(all, func(f rules.Finding) bool { return said[f.ID] != nil }); n >= 0 {
-			earlier, reply.Repeated = said[all[n].ID], append(reply.Repeated, all...)
-		} else {
-			reply.Findings = append(reply.Findings, all...)
+// alreadyReported maps the ID of each finding that was reported on any version of the series to its mail.
+func (s *Service) alreadyReported(tx *store.Tx, r *store.Review, d *policy.Decision) map[string]*store.Mail {
+	willSend := s.config.SMTP.Send && !d.Silent
+	reported := map[string]*store.Mail{}
+	for _, m := range tx.MailsOfLineage(r) {
+		if m.State == store.Dropped {
+			continue
+		}
+		// What was only recorded has not been said, unless this would only be recorded too.
+		if m.State == store.Shadow && willSend {
+			continue
+		}
+		for _, id := range m.Findings {
+			reported[id] = m
 		}
 	}
+	return reported
+}
+
+// separateRepeats moves the faults that have been reported from the reply's Findings to its Repeated.
+// It returns a mail that reported one of them, or a zero one.
+func separateRepeats(reply *report.Reply, reported map[string]*store.Mail) *store.Mail {
+	earlier := &store.Mail{}
+	var fresh []rules.Finding
+	for _, fault := range report.Faults(reply.Findings) {
+		findings := fault.Findings()
+		n := slices.IndexFunc(findings, func(f rules.Finding) bool { return reported[f.ID] != nil })
+		if n < 0 {
+			fresh = append(fresh, findings...)
+			continue
+		}
+		earlier = reported[findings[n].ID]
+		reply.Repeated = append(reply.Repeated, findings...)
+	}
+	reply.Findings = fresh
 	reply.Earlier = earlier.MessageID
 	return earlier
 }
 
-// deposit puts a mail into the outbox, in the state that the policy asks for.
-func (s *Service) deposit(tx *store.Tx, r *store.Review, d *policy.Decision, draft *mail.Draft, findings []rules.Finding) bool {
-	m := &store.Mail{
-		MessageID: draft.ID, Review: r.ID, State: store.Pending, Public: !d.Private,
-		Subject: draft.Subject, Recipients: draft.Recipients(), Raw: draft.Bytes(),
+// announce starts a thread for each fault of a scan that an opted-in subsystem wants to hear of.
+func (s *Service) announce(tx *store.Tx, r *store.Review, result *review.Report) {
+	p := s.Policy(tx).OnTree(r.Sender)
+	for _, f := range result.Findings {
+		if p.Decide([]string{f.File, f.TargetFile}, nil).Withheld() {
+			r.Subject.Withheld = true
+		}
 	}
-	for _, f := range findings {
-		m.Findings = append(m.Findings, f.ID)
+	watch, _ := s.watchNamed(r.Sender) // a tree that is no longer watched has nobody to copy
+	written := 0
+	for _, f := range report.Faults(result.Findings) {
+		files := []string{f.File, f.TargetFile}
+		d := p.Decide(files, nil)
+		r.Subsystems = append(r.Subsystems, d.Names()...)
+		wanted := d.Skip == "" && d.Wants(f.Rule) && f.Severity.AtLeast(d.Least)
+		if !wanted || tx.MarkedInvalid(r, f.ID) {
+			continue
+		}
+		draft := s.voice.Thread(result, f, s.page(r), s.Now())
+		draft.Cc = append(draft.Cc, mail.ParseAddresses(strings.Join(watch.Cc, ", "))...)
+		d.Address(draft, files, draft.To...)
+		if s.addToOutbox(tx, r, d, draft, f.Findings()) {
+			written++
+		}
 	}
-	written := slices.DeleteFunc(tx.MailsOf(r.ID), func(m *store.Mail) bool { return m.State == store.Dropped })
-	switch limit := s.config.Policy.PerSeries; {
-	case len(m.Recipients) == 0:
-		m.State, m.Reason = store.Dropped, "there is nobody to send it to"
-	case len(m.Recipients) > mostRecipients:
-		m.State, m.Reason = store.Held, fmt.Sprintf("it has more than %d recipients", mostRecipients)
-	case r.Kind != store.Scan && len(written) >= limit:
-		m.State, m.Reason = store.Dropped, fmt.Sprintf("the series has had its %s", report.Count(limit, "mail"))
-	case d.Held:
-		m.State, m.Reason = store.Held, "a subsystem is moderated"
+	slices.Sort(r.Subsystems)
+	r.Subsystems = slices.Compact(r.Subsystems)
+
+	state := store.Clean
+	if hasFaults(result) {
+		state = store.Faulty
 	}
-	if m.State != store.Dropped && d.Silent {
-		m.State, m.Reason = store.Shadow, strings.Join(d.Why, "; ")
-	} else if m.State != store.Dropped && !s.config.SMTP.Send {
-		m.State, m.Reason = store.Shadow, "smtp.send is off"
-	}
-	return tx.AddMail(m)
+	reason := fmt.Sprintf("%s, %s written; %s", report.Tally(result.Findings), report.Count(written, "mail"), report.Coverage(result))
+	s.conclude(r, state, reason)
 }
 
-// mostRecipients keeps a crafted Cc list from turning the bot into a relay.
-const mostRecipients = 100
-
-// page is the stable URL of a review's report, if readers of its mail could open one.
+// page is the stable URL of a review's report, or "" if readers of its mail could not open one.
 func (s *Service) page(r *store.Review) string {
-	if web := s.config.Web; web.URL != "" && (!r.Subject.Withheld || web.ShowPrivate) {
-		return fmt.Sprintf("%s/reviews/%d", web.URL, r.ID)
+	web := s.config.Web
+	hidden := r.Subject.Withheld && !web.ShowPrivate
+	if web.URL == "" || hidden {
+		return ""
 	}
-	return ""
-}
-
-func mailAddresses(list []string) []mail.Address {
-	return mail.ParseAddresses(strings.Join(list, ", "))
+	return fmt.Sprintf("%s/reviews/%d", web.URL, r.ID)
 }

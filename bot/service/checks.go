@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"kvet/bot"
@@ -19,17 +20,29 @@ func (s *Service) setUpChecks() error {
 		return nil
 	}
 	token, err := c.Token()
-	s.patchwork = &patchwork.Client{URL: c.URL, Token: token, UserAgent: bot.Lore(s.config).UserAgent, Timeout: s.config.NetworkTimeout.Duration}
-	return err
+	if err != nil {
+		return err
+	}
+	s.patchwork = &patchwork.Client{
+		URL:       c.URL,
+		Token:     token,
+		UserAgent: bot.Lore(s.config).UserAgent,
+		Timeout:   s.config.NetworkTimeout.Duration,
+	}
+	return nil
 }
 
 // askForChecks notes the patches whose verdict goes to Patchwork. A check is public, so only a public series gets any.
 func askForChecks(tx *store.Tx, r *store.Review, d *policy.Decision) {
+	if d.Silent || d.Withheld() {
+		return
+	}
 	for _, subsystem := range d.Subsystems {
+		if subsystem.Patchwork == "" {
+			continue
+		}
 		for n, id := range r.Subject.Patches {
-			if subsystem.Patchwork != "" && !d.Silent && !d.Withheld() {
-				tx.AddCheck(&store.Check{Review: r.ID, Number: n + 1, Project: subsystem.Patchwork, MessageID: id})
-			}
+			tx.AddCheck(&store.Check{Review: r.ID, Number: n + 1, Project: subsystem.Patchwork, MessageID: id})
 		}
 	}
 }
@@ -55,7 +68,8 @@ func (s *Service) verdict(tx *store.Tx, r *store.Review, number int) patchwork.C
 	return check
 }
 
-// postChecks brings Patchwork up to date. One that it has not ingested yet is tried again until it is stale.
+// postChecks brings Patchwork up to date. A patch that it has not ingested yet is tried again until
+// it is stale.
 func (s *Service) postChecks(ctx context.Context) error {
 	if s.patchwork == nil || s.Stopped() {
 		return nil
@@ -65,36 +79,65 @@ func (s *Service) postChecks(ctx context.Context) error {
 		return err
 	}
 	for _, c := range due {
-		var r *store.Review
-		var check patchwork.Check
-		if err := s.store.Do(ctx, func(tx *store.Tx) {
-			r = tx.Peek(c.Review)
-			check = s.verdict(tx, r, c.Number)
-		}); err != nil {
-			return err
+		err := s.catchPanic(func() error { return s.updateCheck(ctx, c) })
+		if errors.Is(err, errPanic) {
+			s.logFailure(ctx, fmt.Sprintf("giving up a check of review %d", c.Review), err)
+			c.Done = true
+			err = s.saveCheck(ctx, c)
 		}
-		if check.State == "pending" && c.Posted == check.State {
-			continue
-		}
-		var failure error
-		if c.Patch == 0 && !r.Subject.Withheld {
-			c.Patch, failure = s.patchwork.Find(ctx, c.Project, c.MessageID)
-		}
-		if failure == nil && !r.Subject.Withheld {
-			failure = s.patchwork.Post(ctx, c.Patch, check)
-		}
-		if failure == nil {
-			c.Posted, c.Done, c.Attempt = check.State, check.State != "pending", 0
-		} else {
-			c.Attempt++
-			c.Due, c.Done = s.Now().Add(backoff(c.Attempt)), s.stale(r)
-		}
-		if !errors.Is(failure, patchwork.ErrUnknown) {
-			s.complain(ctx, "posting a check", failure)
-		}
-		if err := s.store.Do(ctx, func(tx *store.Tx) { tx.SaveCheck(c) }); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// updateCheck posts one patch's verdict, and records when to try again if that fails. It returns
+// only errors of the store.
+func (s *Service) updateCheck(ctx context.Context, c *store.Check) error {
+	var r *store.Review
+	var check patchwork.Check
+	err := s.store.Do(ctx, func(tx *store.Tx) {
+		r = tx.Peek(c.Review)
+		check = s.verdict(tx, r, c.Number)
+	})
+	if err != nil {
+		return err
+	}
+	if check.State == "pending" && c.Posted == "pending" {
+		return nil
+	}
+
+	var failure error
+	if !r.Subject.Withheld {
+		failure = s.postCheck(ctx, c, check)
+	}
+	if failure == nil {
+		c.Posted = check.State
+		c.Done = check.State != "pending"
+		c.Attempt = 0
+	} else {
+		c.Attempt++
+		c.Due = s.Now().Add(backoff(c.Attempt))
+		c.Done = s.stale(r)
+	}
+	if !errors.Is(failure, patchwork.ErrUnknown) {
+		s.logFailure(ctx, "posting a check", failure)
+	}
+	return s.saveCheck(ctx, c)
+}
+
+func (s *Service) postCheck(ctx context.Context, c *store.Check, check patchwork.Check) error {
+	if c.Patch == 0 {
+		patch, err := s.patchwork.Find(ctx, c.Project, c.MessageID)
+		if err != nil {
+			return err
+		}
+		c.Patch = patch
+	}
+	return s.patchwork.Post(ctx, c.Patch, check)
+}
+
+func (s *Service) saveCheck(ctx context.Context, c *store.Check) error {
+	return s.store.Do(ctx, func(tx *store.Tx) { tx.SaveCheck(c) })
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 
-	"kvet/bot/cli"
 	"kvet/bot/review/report"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
@@ -15,20 +14,21 @@ import (
 	"kvet/rules"
 )
 
-// Explain checks the configuration as serve would, without contacting a server, and says what would
-// happen to each series of the input.
-func (s *Service) Explain(ctx context.Context, in cli.Input) (string, error) {
+// CheckConfig checks the configuration as serve would, without contacting a server.
+func (s *Service) CheckConfig(ctx context.Context) error {
 	if err := s.config.Serviceable(); err != nil {
-		return "", err
+		return err
 	}
-	_, err := s.sources()
-	if err := errors.Join(err, s.setUpSending(), s.setUpChecks(), s.CheckPolicy(ctx)); err != nil {
-		return "", err
-	}
-	messages, _, err := in.Messages(ctx, s.config)
-	if err != nil {
-		return "", err
-	}
+	// These do not depend on each other, and the operator wants to hear of every mistake at once.
+	_, sourcesErr := s.sources()
+	sendingErr := s.setUpSending()
+	checksErr := s.setUpChecks()
+	policyErr := s.CheckPolicy(ctx)
+	return errors.Join(sourcesErr, sendingErr, checksErr, policyErr)
+}
+
+// Explain sums up a configuration that CheckConfig has passed, and says what would happen to each series.
+func (s *Service) Explain(ctx context.Context, all []*mail.Series) (string, error) {
 	var p *policy.Policy
 	if err := s.store.Do(ctx, func(tx *store.Tx) { p = s.Policy(tx) }); err != nil {
 		return "", err
@@ -40,10 +40,6 @@ func (s *Service) Explain(ctx context.Context, in cli.Input) (string, error) {
 	}
 	if !s.config.SMTP.Send {
 		fmt.Fprintln(&b, "smtp.send is off, so every reply is only recorded.")
-	}
-	all, _ := mail.Assemble(messages)
-	if len(all) == 0 && len(in.Args) > 0 {
-		return "", errors.New("the mail holds no patch")
 	}
 	for _, series := range all {
 		s.explainSeries(&b, p, series)
@@ -72,10 +68,12 @@ func (s *Service) explainSeries(w io.Writer, p *policy.Policy, series *mail.Seri
 	}
 	fmt.Fprintf(w, "  A reply needs at least one %s of the rules: %s.\n", d.Least, strings.Join(wanted, ", "))
 	fmt.Fprintf(w, "  If there is a reply, %s.\n", d.Outcome())
+	if d.Silent {
+		return
+	}
 	for _, m := range series.Patches {
 		draft := s.voice.Envelope(m)
-		if d.Address(draft, m.Paths(), m.Author); !d.Silent {
-			fmt.Fprintf(w, "    patch %d: %s\n", m.Number(), strings.Join(draft.Recipients(), ", "))
-		}
+		d.Address(draft, m.Paths(), m.Author)
+		fmt.Fprintf(w, "    patch %d: %s\n", m.Number(), strings.Join(draft.Recipients(), ", "))
 	}
 }

@@ -17,11 +17,12 @@ import (
 // borrowed objects nor take the thin packs that keep a day of linux-next small.
 type mirror struct {
 	dir     string
-	silence time.Duration
+	timeout time.Duration // how long a server may stay silent
 }
 
-func (s *Service) mirror(ctx context.Context, name string) (*mirror, error) {
-	m := &mirror{filepath.Join(s.config.State, name), s.config.NetworkTimeout.Duration}
+// openMirror returns the mirror of that name in the state directory, and creates it if need be.
+func (s *Service) openMirror(ctx context.Context, name string) (*mirror, error) {
+	m := &mirror{dir: filepath.Join(s.config.State, name), timeout: s.config.NetworkTimeout.Duration}
 	r, err := repo.Open(s.config.Tree)
 	if err != nil {
 		return nil, err
@@ -34,7 +35,11 @@ func (s *Service) mirror(ctx context.Context, name string) (*mirror, error) {
 	if _, err := m.git(ctx, "init", "-q", "--bare", m.dir); err != nil {
 		return nil, err
 	}
-	return m, os.WriteFile(alternates, []byte(filepath.Join(r.GitDir(), "objects")+"\n"), 0o644)
+	borrowed := filepath.Join(r.GitDir(), "objects")
+	if err := os.WriteFile(alternates, []byte(borrowed+"\n"), 0o644); err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
 func (m *mirror) git(ctx context.Context, args ...string) (string, error) {
@@ -42,35 +47,51 @@ func (m *mirror) git(ctx context.Context, args ...string) (string, error) {
 	defer cancel()
 	cmd := repo.Git(ctx, args...)
 	cmd.Env = append(cmd.Env, "GIT_DIR="+m.dir, "GIT_TERMINAL_PROMPT=0",
-		"GIT_HTTP_LOW_SPEED_LIMIT=1", fmt.Sprint("GIT_HTTP_LOW_SPEED_TIME=", int(m.silence.Seconds())+1))
+		"GIT_HTTP_LOW_SPEED_LIMIT=1", fmt.Sprint("GIT_HTTP_LOW_SPEED_TIME=", int(m.timeout.Seconds())+1))
 	return repo.Output(cmd)
 }
 
 // fetch brings in one ref, whether or not it was forced, and returns its commit. A ref named after the
 // commit keeps it when the remote's ref moves on.
-func (m *mirror) fetch(ctx context.Context, url, ref string, settings ...string) (string, error) {
-	incoming := fmt.Sprint("refs/incoming/", os.Getpid(), "-", time.Now().UnixNano())
-	args := append(settings, "-c", "gc.autoDetach=false", "fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url, "+"+ref+":"+incoming)
+func (m *mirror) fetch(ctx context.Context, url, ref string, gitFlags ...string) (string, error) {
+	incoming := fmt.Sprintf("refs/incoming/%d-%d", os.Getpid(), time.Now().UnixNano())
+	args := append(gitFlags, "-c", "gc.autoDetach=false",
+		"fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url, "+"+ref+":"+incoming)
 	if _, err := m.git(ctx, args...); err != nil {
 		return "", err
 	}
-	commit, err := m.git(ctx, "rev-parse", "--verify", incoming+"^{commit}")
-	if err == nil {
-		_, err = m.git(ctx, "update-ref", "refs/kept/"+commit, commit)
-	}
-	_, cleanErr := m.git(ctx, "update-ref", "-d", incoming)
-	return commit, errors.Join(err, cleanErr, m.forgetOld(ctx))
+	commit, keepErr := m.keep(ctx, incoming)
+	// Clean up even if the ref led to no commit.
+	_, deleteErr := m.git(ctx, "update-ref", "-d", incoming)
+	forgetErr := m.forgetOld(ctx)
+	return commit, errors.Join(keepErr, deleteErr, forgetErr)
 }
 
-// forgetOld lets git collect all but the newest states.
+// keep gives the ref's commit a ref of its own, and returns the commit.
+func (m *mirror) keep(ctx context.Context, ref string) (string, error) {
+	commit, err := m.git(ctx, "rev-parse", "--verify", ref+"^{commit}")
+	if err != nil {
+		return "", err
+	}
+	_, err = m.git(ctx, "update-ref", "refs/kept/"+commit, commit)
+	return commit, err
+}
+
+// forgetOld lets git collect all but the newest commits that were kept.
 func (m *mirror) forgetOld(ctx context.Context) error {
-	const kept = 60
+	const maxKept = 60
 	list, err := m.git(ctx, "for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/kept")
+	if err != nil {
+		return err
+	}
 	refs := strings.Fields(list)
-	for _, ref := range refs[min(len(refs), kept):] {
+	if len(refs) <= maxKept {
+		return nil
+	}
+	for _, ref := range refs[maxKept:] {
 		if _, err := m.git(ctx, "update-ref", "-d", ref); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"kvet/bot/cli"
 	"kvet/bot/lab"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
@@ -80,9 +79,12 @@ func TestModerationAndSigning(t *testing.T) {
 
 func TestExplain(t *testing.T) {
 	b := newBench(t, armPort+"mode = 'private'")
-	in := cli.Input{Args: []string{"-"}, Stdin: strings.NewReader(lab.Mbox(b.patch("a", arm), b.patch("b", riscv)))}
+	messages, err := mail.Read(strings.NewReader(lab.Mbox(b.patch("a", arm), b.patch("b", riscv))))
+	lab.Must(t, err)
+	series, _ := mail.Assemble(messages)
 	b.with(func(s *service.Service) {
-		text, err := s.Explain(t.Context(), in)
+		lab.Must(t, s.CheckConfig(t.Context()))
+		text, err := s.Explain(t.Context(), series)
 		lab.Must(t, err)
 		lab.Contains(t, text, arm+" belongs to arm64 port, whose mode is private", "patch 1: author@example.org, arm-owner@example.org", "touches no subsystem")
 	})

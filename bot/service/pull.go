@@ -22,7 +22,8 @@ var (
 	plainRef = regexp.MustCompile(`^\w[\w./+-]*$`)
 )
 
-// refusePull says why the request's URL must not be fetched, or "". This is the only URL from mail that ever is.
+// refusePull says why the request's URL must not be fetched, or "". No other URL from mail is
+// ever fetched.
 func (s *Service) refusePull(pull *mail.Pull) string {
 	u, err := url.Parse(pull.URL)
 	switch {
@@ -39,11 +40,13 @@ func (s *Service) refusePull(pull *mail.Pull) string {
 func (s *Service) triagePull(r *store.Review, m *mail.Message) {
 	if m.Automatic != "" {
 		s.conclude(r, store.Skipped, "it must not be answered: "+m.Automatic)
-	} else if why := s.refusePull(m.Pull); why != "" {
-		s.conclude(r, store.Skipped, "a pull request that is not fetched: "+why)
-	} else {
-		r.State = store.Ready
+		return
 	}
+	if why := s.refusePull(m.Pull); why != "" {
+		s.conclude(r, store.Skipped, "a pull request that is not fetched: "+why)
+		return
+	}
+	r.State = store.Ready
 }
 
 // reviewPull fetches into a repository of its own, so that no later series can name these commits as its base.
@@ -54,7 +57,7 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 	}
 	name := filepath.Join("pulls", fmt.Sprint(t.review.ID, ".git"))
 	defer os.RemoveAll(filepath.Join(s.config.State, name))
-	m, err := s.mirror(ctx, name)
+	m, err := s.openMirror(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -73,17 +76,25 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 	defer r.Close()
 	reviewer.Budget = s.config.Build.ScanBudget
 	job := scan.Scan{Reviewer: reviewer, Title: request.Subject.Title}
-	for commit, revision := range map[**repo.Commit]string{&job.Trusted: "HEAD", &job.Old: request.Pull.Base, &job.New: tip} {
-		if *commit, err = r.Resolve(revision); err != nil {
-			return nil, fmt.Errorf("%w: %w", errHopeless, err)
-		}
+	job.Trusted, err = r.Resolve("HEAD")
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errHopeless, err)
+	}
+	job.Old, err = r.Resolve(request.Pull.Base)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errHopeless, err)
+	}
+	job.New, err = r.Resolve(tip)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errHopeless, err)
 	}
 	t.outline = &mail.Outline{}
 	for _, c := range job.Old.Tree.Diff(job.New.Tree) {
 		t.outline.Paths = append(t.outline.Paths, c.Path)
 	}
-	if skip := t.policy.Decide(t.outline.Paths, t.series.Messages()).Skip; skip != "" {
-		return nil, skipError(skip)
+	decision := t.policy.Decide(t.outline.Paths, t.series.Messages())
+	if decision.Skip != "" {
+		return nil, skipError(decision.Skip)
 	}
 	return job.Run(ctx)
 }

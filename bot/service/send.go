@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,9 +18,13 @@ func (s *Service) setUpSending() error {
 	if !c.Send {
 		return nil
 	}
-	server, err := s.server(c.Server)
-	if s.smtp = &server; err != nil || c.DKIMKey == "" {
+	server, err := s.mailServer(c.Server)
+	if err != nil {
 		return err
+	}
+	s.smtp = &server
+	if c.DKIMKey == "" {
+		return nil
 	}
 	_, domain, _ := strings.Cut(s.voice.From.Email, "@")
 	s.signer, err = mail.NewSigner(c.DKIMKey, domain, c.DKIMSelector)
@@ -37,142 +40,164 @@ func (s *Service) Stopped() bool {
 	return err == nil
 }
 
-// holdUncertain leaves to the operator the mails whose fate was never recorded.
-func (s *Service) holdUncertain(tx *store.Tx) {
+// markUncertain leaves to the operator the mails whose fate was never recorded.
+func (s *Service) markUncertain(tx *store.Tx) {
 	for _, m := range tx.Mails(store.Sending, batchSize) {
-		m.State, m.Reason = store.Uncertain, "kvet could not record whether the server accepted it"
+		m.State = store.Uncertain
+		m.Reason = "kvet could not record whether the server accepted it"
 		tx.Move(m, store.Sending)
 		s.log.Warn("a mail may or may not have been sent; see kvet outbox", "mail", m.ID)
 	}
 }
 
-// flush sends what is due. Only one runs at a time, so nothing is being sent when it starts.
-func (s *Service) flush(ctx context.Context) error {
+// sendDue sends what is due. Only one runs at a time, so nothing is being sent when it starts.
+func (s *Service) sendDue(ctx context.Context) error {
 	for s.smtp != nil && !s.Stopped() {
 		var m *store.Mail
-		cleared := false
 		err := s.store.Do(ctx, func(tx *store.Tx) {
-			s.holdUncertain(tx)
-			if m = tx.NextMail(s.Now()); m.ID != 0 {
-				if cleared = s.clear(tx, m); !cleared {
-					tx.Move(m, store.Pending)
-				}
-			}
+			s.markUncertain(tx)
+			m = tx.NextMail(s.Now())
 		})
 		if err != nil || m.ID == 0 {
 			return err
 		}
-		if cleared {
-			if err := s.send(ctx, m); err != nil {
-				return err
-			}
+		err = s.catchPanic(func() error { return s.sendIfAllowed(ctx, m) })
+		if errors.Is(err, errPanic) {
+			err = s.holdAfterPanic(ctx, m, err)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// clear makes the last checks before a mail goes out. If one fails, it drops or delays the mail.
-func (s *Service) clear(tx *store.Tx, m *store.Mail) bool {
-	caps, r := s.config.Policy, tx.Peek(m.Review)
-	if s.stale(r) && m.Reason != approved {
-		m.State, m.Reason = store.Dropped, fmt.Sprintf("it could not be sent within %v", caps.Stale)
-		return false
+// holdAfterPanic leaves a mail to the operator. If it had got as far as Sending, it becomes Uncertain instead.
+func (s *Service) holdAfterPanic(ctx context.Context, m *store.Mail, cause error) error {
+	s.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), cause)
+	m.State = store.Held
+	m.Reason = cause.Error()
+	m.Sent = time.Time{}
+	return s.store.Do(ctx, func(tx *store.Tx) { tx.Move(m, store.Pending) })
+}
+
+// sendIfAllowed makes the last checks before a mail goes out. If one fails, it drops or delays the mail.
+func (s *Service) sendIfAllowed(ctx context.Context, m *store.Mail) error {
+	allowed := false
+	err := s.store.Do(ctx, func(tx *store.Tx) {
+		if why := s.whyDrop(tx, m); why != "" {
+			m.State = store.Dropped
+			m.Reason = why
+			tx.Move(m, store.Pending)
+			return
+		}
+		if why := s.whyDelay(tx, m); why != "" {
+			m.Due = s.Now().Add(10 * time.Minute)
+			m.Reason = why
+			tx.Move(m, store.Pending)
+			return
+		}
+		allowed = true
+	})
+	if err != nil || !allowed {
+		return err
 	}
+	return s.send(ctx, m)
+}
+
+// whyDrop says why a mail must never be sent, or "".
+func (s *Service) whyDrop(tx *store.Tx, m *store.Mail) string {
+	if s.stale(tx.Peek(m.Review)) && m.Reason != approved {
+		return fmt.Sprintf("it could not be sent within %v", s.config.Policy.Stale)
+	}
+	for _, address := range m.Recipients {
+		if tx.Decided(store.OptedOut, mailbox(address)) != "" {
+			return address + " has opted out since it was written"
+		}
+	}
+	return ""
+}
+
+// whyDelay says which cap a mail would go over if it were sent now, or "".
+func (s *Service) whyDelay(tx *store.Tx, m *store.Mail) string {
+	caps := s.config.Policy
 	today := tx.SentSince(s.Now().Add(-24 * time.Hour))
-	delay := ""
-	if len(today) >= caps.PerDay {
-		delay = "the cap on mails per day is reached"
-	}
-	count := map[string]int{}
+	received := map[string]int{}
 	for _, sent := range today {
 		for _, address := range sent.Recipients {
-			count[mail.Address{Email: address}.Mailbox()]++
+			received[mailbox(address)]++
 		}
 	}
 	for _, address := range m.Recipients {
-		mailbox := mail.Address{Email: address}.Mailbox()
-		if tx.Decided(store.PersonOut, mailbox) != "" {
-			m.State, m.Reason = store.Dropped, address+" has opted out since it was written"
-			return false
-		}
-		if count[mailbox] >= caps.PerRecipient {
-			delay = "the cap on mails to " + address + " is reached"
+		if received[mailbox(address)] >= caps.PerRecipient {
+			return "the cap on mails to " + address + " is reached"
 		}
 	}
-	if delay != "" {
-		m.Due, m.Reason = s.Now().Add(10*time.Minute), delay
+	if len(today) >= caps.PerDay {
+		return "the cap on mails per day is reached"
 	}
-	return delay == ""
+	return ""
 }
+
+// mailbox returns what all spellings of an address have in common.
+func mailbox(address string) string { return mail.Address{Email: address}.Mailbox() }
 
 var errWithdrawn = errors.New("it was withdrawn while it was being sent")
 
+// send submits a mail and records how that went. What the mail server answers is no error here.
 func (s *Service) send(ctx context.Context, m *store.Mail) error {
-	raw, from := m.Raw, store.Pending
-	var err error
+	raw := m.Raw
 	if s.signer != nil {
-		if raw, err = s.signer.Sign(raw); err != nil {
+		signed, err := s.signer.Sign(raw)
+		if err != nil {
 			return err
 		}
+		raw = signed
 	}
 	m.Attempt++
-	refused, failure := s.smtp.Send(ctx, s.voice.From.Email, m.Recipients, raw, func() error {
-		m.State, m.Sent = store.Sending, s.Now()
-		err := s.store.Do(ctx, func(tx *store.Tx) {
-			if s.Stopped() || !tx.Move(m, store.Pending) {
-				tx.Fail(errWithdrawn)
-			}
-		})
-		if err == nil {
-			from = store.Sending
+	storedState := store.Pending
+	beforeLastByte := func() error {
+		if err := s.markSending(ctx, m); err != nil {
+			return err
 		}
-		return err
-	})
+		storedState = store.Sending
+		return nil
+	}
+	refused, failure := s.smtp.Send(ctx, s.voice.From.Email, m.Recipients, raw, beforeLastByte)
 	switch {
 	case errors.Is(failure, errWithdrawn):
 		return nil
 	case failure == nil:
-		if m.State, m.Reason = store.Sent, ""; len(refused) > 0 {
+		m.State = store.Sent
+		m.Reason = ""
+		if len(refused) > 0 {
 			m.Reason = "the server refused " + strings.Join(refused, ", ")
 		}
 		s.log.Info("sent", "mail", m.ID, "subject", m.Subject)
 	case errors.Is(failure, mail.ErrUncertain):
-		m.State, m.Reason = store.Uncertain, failure.Error()
+		m.State = store.Uncertain
 	case errors.Is(failure, mail.ErrRejected):
-		m.State, m.Reason, m.Sent = store.Dropped, failure.Error(), time.Time{}
+		m.State = store.Dropped
+		m.Sent = time.Time{}
 	default:
-		m.State, m.Reason, m.Sent, m.Due = store.Pending, failure.Error(), time.Time{}, s.Now().Add(backoff(m.Attempt))
+		m.State = store.Pending
+		m.Sent = time.Time{}
+		m.Due = s.Now().Add(backoff(m.Attempt))
 	}
-	s.complain(ctx, fmt.Sprintf("mail %d", m.ID), failure)
-	return s.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) { tx.Move(m, from) })
+	if failure != nil {
+		m.Reason = failure.Error()
+		s.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), failure)
+	}
+	return s.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) { tx.Move(m, storedState) })
 }
 
-const approved = "approved by the operator"
-
-// Approve lets a held mail go out, or sends again one whose fate is uncertain.
-func (s *Service) Approve(ctx context.Context, id int64) error {
-	return s.decideMail(ctx, id, store.Pending, approved, store.Held, store.Uncertain)
-}
-
-// Drop makes sure that a mail is not sent, or not sent again.
-func (s *Service) Drop(ctx context.Context, id int64) error {
-	return s.decideMail(ctx, id, store.Dropped, "dropped by the operator", store.Held, store.Uncertain, store.Pending)
-}
-
-func (s *Service) decideMail(ctx context.Context, id int64, to store.MailState, reason string, from ...store.MailState) error {
+// markSending records that a mail is about to go, unless it has been dropped or stopped meanwhile.
+func (s *Service) markSending(ctx context.Context, m *store.Mail) error {
+	m.State = store.Sending
+	m.Sent = s.Now()
 	return s.store.Do(ctx, func(tx *store.Tx) {
-		m := tx.Mail(id)
-		was := m.State
-		m.State, m.Reason, m.Due = to, reason, time.Time{}
-		if m.ID == 0 {
-			tx.Fail(fmt.Errorf("the outbox has no mail %d", id))
-		} else if !slices.Contains(from, was) || !tx.Move(m, was) {
-			tx.Fail(fmt.Errorf("mail %d is %s, so that cannot be done", id, was))
-		}
-		if r := tx.Review(m.Review); to == store.Pending && r.Kind != store.Scan {
-			// Once all that it has to say is approved for the list, the report is public too.
-			r.Subject.Withheld = slices.ContainsFunc(tx.MailsOf(r.ID), func(m *store.Mail) bool { return !m.Public || m.State == store.Held || m.State == store.Dropped })
-			tx.Save(r)
+		if s.Stopped() || !tx.Move(m, store.Pending) {
+			tx.Fail(errWithdrawn)
 		}
 	})
 }

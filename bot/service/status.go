@@ -39,13 +39,26 @@ type Summary struct {
 
 // Summarise describes a review.
 func Summarise(r *store.Review) Summary {
-	return Summary{r.ID, r.Kind, r.Title, r.Subject.Version, r.Sender, r.Arrived, r.State, r.Reason, r.Subsystems, r.Rules, r.Attempt, r.Seconds}
+	return Summary{
+		ID:         r.ID,
+		Kind:       r.Kind,
+		Title:      r.Title,
+		Version:    r.Subject.Version,
+		Sender:     r.Sender,
+		Arrived:    r.Arrived,
+		State:      r.State,
+		Reason:     r.Reason,
+		Subsystems: r.Subsystems,
+		Rules:      r.Rules,
+		Attempts:   r.Attempt,
+		Seconds:    r.Seconds,
+	}
 }
 
 // Status returns the counts, and the newest few of everything.
 func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
 	status := &Status{Stopped: s.Stopped(), States: map[store.State]int{}, Outbox: map[store.MailState]int{}}
-	return status, s.store.Do(ctx, func(tx *store.Tx) {
+	err := s.store.Do(ctx, func(tx *store.Tx) {
 		status.Sources = tx.Cursors()
 		for _, state := range store.States {
 			status.States[state] = tx.Count(state)
@@ -63,9 +76,10 @@ func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
 			status.Unreadable = append(status.Unreadable, fmt.Sprintf("%s from %s: %s", m.Received.Format(time.DateTime), m.Source, m.Problem))
 		}
 	})
+	return status, err
 }
 
-// Text words the status for the terminal.
+// Text formats the status for the terminal.
 func (s *Status) Text() string {
 	var b strings.Builder
 	section := func(title string, lines []string) {
@@ -84,7 +98,8 @@ func (s *Status) Text() string {
 		sources = append(sources, fmt.Sprintf("%s, read to its end at %s  %s", c.Source, c.Polled.Format(time.DateTime), c.Problem))
 	}
 	for _, r := range s.Reviews {
-		reviews = append(reviews, fmt.Sprintf("%5d  %-10s  %s", r.ID, r.State, r.Title), fmt.Sprintf("%19s%s", "", r.Reason))
+		reviews = append(reviews, fmt.Sprintf("%5d  %-10s  %s", r.ID, r.State, r.Title))
+		reviews = append(reviews, fmt.Sprintf("%19s%s", "", r.Reason))
 	}
 	section("sources", sources)
 	section("reviews by state", counts(store.States, s.States))
@@ -98,6 +113,7 @@ func (s *Status) Text() string {
 	return b.String()
 }
 
+// counts returns a line for each state whose count is not zero.
 func counts[T ~string](order []T, count map[T]int) []string {
 	var lines []string
 	for _, key := range order {

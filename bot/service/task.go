@@ -36,40 +36,71 @@ func hopeless(err error) bool {
 	return errors.Is(err, errHopeless) || errors.As(err, &apply) || errors.Is(err, sandbox.ErrLimit) || errors.Is(err, review.ErrBadObject)
 }
 
+// loadTask reads from the store all that the review needs. What cannot be read is left in the task's err.
 func (s *Service) loadTask(tx *store.Tx, r *store.Review) *task {
-	t := &task{review: r, hints: review.Hints{Trees: r.Subject.Trees}, policy: s.Policy(tx)}
-	if t.series, t.err = LoadSeries(tx, r); t.err != nil || r.Kind != store.Series {
-		return t
-	}
-	if w := s.config.Watches; len(w) > 0 && t.policy.Decide(r.Subject.Outline.Paths, nil).Follows(w[0].Name) {
-		_, t.next = watchCursor(tx, w[0])
-	}
-	prerequisites := &mail.Series{}
-	for _, id := range t.series.Base().Prerequisites[:min(len(t.series.Base().Prerequisites), mail.MaxPatches)] {
-		if m, err := mail.Parse(tx.Raw(tx.WithPatchID(id).Envelope.ID)); err == nil {
-			prerequisites.Patches = append(prerequisites.Patches, m)
-		}
-	}
-	t.hints.Others = []*mail.Series{prerequisites}
+	t := &task{review: r, hints: review.Hints{Trees: r.Subject.Trees}}
+	t.err = s.catchPanic(func() error { return s.fillTask(tx, t) })
 	return t
 }
 
-func (s *Service) perform(ctx context.Context, reviewer review.Reviewer, t *task) (result *review.Report, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: a bug in kvet: %v", errHopeless, cause)
+func (s *Service) fillTask(tx *store.Tx, t *task) error {
+	t.policy = s.Policy(tx)
+	series, err := LoadSeries(tx, t.review)
+	if err != nil {
+		return err
+	}
+	t.series = series
+	if t.review.Kind != store.Series {
+		return nil
+	}
+	if len(s.config.Watches) > 0 {
+		watch := s.config.Watches[0]
+		decision := t.policy.Decide(t.review.Subject.Outline.Paths, nil)
+		if decision.Follows(watch.Name) {
+			t.next = lastTag(tx, watch)
 		}
-	}()
+	}
+	t.hints.Others = []*mail.Series{loadPrerequisites(tx, series)}
+	return nil
+}
+
+// loadPrerequisites returns the patches that the series builds on, as far as the store has them.
+func loadPrerequisites(tx *store.Tx, series *mail.Series) *mail.Series {
+	patchIDs := series.Base().Prerequisites
+	if len(patchIDs) > mail.MaxPatches {
+		patchIDs = patchIDs[:mail.MaxPatches]
+	}
+	found := &mail.Series{}
+	for _, patchID := range patchIDs {
+		stored := tx.WithPatchID(patchID)
+		if m, err := mail.Parse(tx.Raw(stored.Envelope.ID)); err == nil {
+			found.Patches = append(found.Patches, m)
+		}
+	}
+	return found
+}
+
+// perform does the review. A panic makes it hopeless.
+func (s *Service) perform(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
 	if t.err != nil {
 		return nil, fmt.Errorf("%w: %w", errHopeless, t.err)
 	}
-	switch t.review.Kind {
-	case store.Scan:
-		return s.scanTree(ctx, reviewer, t.review)
-	case store.Pull:
-		return s.reviewPull(ctx, reviewer, t)
+	var result *review.Report
+	err := s.catchPanic(func() (err error) {
+		switch t.review.Kind {
+		case store.Scan:
+			result, err = s.scanTree(ctx, reviewer, t.review)
+		case store.Pull:
+			result, err = s.reviewPull(ctx, reviewer, t)
+		default:
+			result, err = s.reviewSeries(ctx, reviewer, t)
+		}
+		return err
+	})
+	if errors.Is(err, errPanic) {
+		return nil, fmt.Errorf("%w: %w", errHopeless, err)
 	}
-	return s.reviewSeries(ctx, reviewer, t)
+	return result, err
 }
 
 func (s *Service) reviewSeries(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -10,6 +11,7 @@ import (
 	"kvet/bot/cli"
 	"kvet/bot/review/report"
 	"kvet/bot/service"
+	"kvet/mail"
 )
 
 func statusCommand() *cobra.Command {
@@ -39,20 +41,39 @@ func statusCommand() *cobra.Command {
 
 func configCommand() *cobra.Command {
 	var f serviceFlags
-	cmd := &cobra.Command{Use: "config", Short: "Work with the bot's configuration", Example: "  kvet config check --config kvet.toml"}
+	cmd := &cobra.Command{
+		Use:     "config",
+		Short:   "Work with the bot's configuration",
+		Example: "  kvet config check --config kvet.toml",
+	}
 	f.add(cmd)
 	cmd.AddCommand(&cobra.Command{
 		Use:   "check [FILE... | DIR | MESSAGE-ID | URL | -]",
 		Short: "Validate the configuration, and say what would happen to a series and why",
 		Example: `  kvet config check --config kvet.toml
   kvet config check --config kvet.toml series.mbox`,
-		RunE: f.with(func(ctx context.Context, s *service.Service, args []string) error {
-			text, err := s.Explain(ctx, cli.Input{Args: args, Stdin: os.Stdin})
-			if err == nil {
-				_, err = fmt.Print(report.CleanLines(text))
-			}
-			return err
-		}),
+		RunE: f.with(checkConfig),
 	})
 	return cmd
+}
+
+func checkConfig(ctx context.Context, s *service.Service, args []string) error {
+	if err := s.CheckConfig(ctx); err != nil {
+		return err
+	}
+	input := cli.Input{Args: args, Stdin: os.Stdin}
+	messages, _, err := input.Messages(ctx, s.Config())
+	if err != nil {
+		return err
+	}
+	series, _ := mail.Assemble(messages)
+	if len(args) > 0 && len(series) == 0 {
+		return errors.New("the mail holds no patch")
+	}
+	text, err := s.Explain(ctx, series)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Print(report.CleanLines(text))
+	return err
 }

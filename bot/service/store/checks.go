@@ -1,8 +1,6 @@
 package store
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"time"
 )
 
@@ -31,32 +29,11 @@ func (t *Tx) DueChecks(now time.Time) []*Check {
 		return []any{&c.Review, &c.Number, &c.Project, &c.MessageID, &c.Patch, &c.Posted, seconds{&c.Due}, &c.Attempt}
 	}
 	return rows(t, fields, `SELECT review_id, number, project, message_id, patch, posted, due, attempt FROM checks
-		WHERE done = 0 AND due <= $1 ORDER BY review_id, number`, at(now))
+		WHERE done = 0 AND due <= $1 ORDER BY review_id, number`, asSeconds(now))
 }
 
 // SaveCheck stores how far a check has got.
 func (t *Tx) SaveCheck(c *Check) {
 	t.exec("UPDATE checks SET patch = $4, posted = $5, due = $6, attempt = $7, done = $8 WHERE review_id = $1 AND number = $2 AND project = $3",
-		c.Review, c.Number, c.Project, c.Patch, c.Posted, at(c.Due), c.Attempt, flag(c.Done))
-}
-
-// AddText keeps a large text that many reviews share, such as a .config, and returns its key.
-func (t *Tx) AddText(text string) string {
-	if text == "" {
-		return ""
-	}
-	key := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
-	t.exec("INSERT INTO texts VALUES ($1, $2) ON CONFLICT (digest) DO NOTHING", key, text)
-	return key
-}
-
-// Text returns a text by its key.
-func (t *Tx) Text(key string) string {
-	return value[string](t, "SELECT content FROM texts WHERE digest = $1", key)
-}
-
-// Durations returns how many reviews took at most that many seconds, and how long those took together.
-func (t *Tx) Durations(atMost float64) (count int, sum float64) {
-	const where = " FROM reviews WHERE seconds > 0 AND seconds <= $1"
-	return value[int](t, "SELECT count(*)"+where, atMost), value[float64](t, "SELECT coalesce(sum(seconds), 0)"+where, atMost)
+		c.Review, c.Number, c.Project, c.Patch, c.Posted, asSeconds(c.Due), c.Attempt, boolColumn(c.Done))
 }

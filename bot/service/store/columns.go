@@ -7,10 +7,13 @@ import (
 	"time"
 )
 
-// seconds is a time in a column.
+// The types in this file convert between Go values and columns: database/sql calls Value to write
+// one, and Scan to read one.
+
+// seconds is a time in a column, as seconds since 1970. The zero time is 0.
 type seconds struct{ *time.Time }
 
-func at(t time.Time) seconds { return seconds{&t} }
+func asSeconds(t time.Time) seconds { return seconds{&t} }
 
 func (s seconds) Value() (driver.Value, error) {
 	if s.IsZero() {
@@ -30,7 +33,7 @@ func (s seconds) Scan(column any) error {
 type lines struct{ list *[]string }
 
 func (l lines) Value() (driver.Value, error) {
-	return storable([]any{"\n" + strings.Join(*l.list, "\n") + "\n"})[0], nil
+	return storableText("\n" + strings.Join(*l.list, "\n") + "\n"), nil
 }
 
 func (l lines) Scan(column any) error {
@@ -41,7 +44,8 @@ func (l lines) Scan(column any) error {
 
 // containing is the LIKE pattern for lines that hold the item. The query must say ESCAPE '!'.
 func containing(item string) string {
-	return "%\n" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(item) + "\n%"
+	escape := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+	return "%\n" + escape.Replace(item) + "\n%"
 }
 
 // encoded is a value in a column of JSON.
@@ -59,8 +63,8 @@ func (e encoded[T]) Scan(column any) error {
 	return json.Unmarshal([]byte(text), e.value)
 }
 
-// flag is a truth value in a column of integers, which both databases have.
-func flag(on bool) int {
+// boolColumn is a truth value in a column of integers, which both databases have.
+func boolColumn(on bool) int {
 	if on {
 		return 1
 	}

@@ -1,43 +1,9 @@
 package store
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"time"
 )
-
-// A Command is a mail that has lines for the bot.
-type Command struct {
-	ID       int64
-	Received time.Time
-	Due      time.Time
-	Outcome  string
-	Raw      []byte
-}
-
-func (t *Tx) commands(where string, args ...any) []*Command {
-	fields := func(c *Command) []any { return []any{&c.ID, seconds{&c.Received}, seconds{&c.Due}, &c.Outcome, &c.Raw} }
-	return rows(t, fields, "SELECT id, received, due, outcome, raw FROM commands "+where, args...)
-}
-
-// AddCommand stores a mail to be obeyed or refused.
-func (t *Tx) AddCommand(raw []byte, now time.Time) {
-	t.exec("INSERT INTO commands (digest, received, due, outcome, raw) VALUES ($1, $2, 0, '', $3) ON CONFLICT (digest) DO NOTHING",
-		fmt.Sprintf("%x", sha256.Sum256(raw)), at(now), raw)
-}
-
-// NextCommand returns the oldest that is due, or a zero one.
-func (t *Tx) NextCommand(now time.Time) *Command {
-	return first(t.commands("WHERE outcome = '' AND due <= $1 ORDER BY id LIMIT 1", at(now)))
-}
-
-// Commands returns the newest commands.
-func (t *Tx) Commands(limit int) []*Command { return t.commands("ORDER BY id DESC LIMIT $1", limit) }
-
-// SaveCommand stores a command's outcome, or when to look at it again.
-func (t *Tx) SaveCommand(c *Command) {
-	t.exec("UPDATE commands SET due = $2, outcome = $3 WHERE id = $1", c.ID, at(c.Due), c.Outcome)
-}
 
 // A Topic is a kind of decision.
 type Topic string
@@ -45,10 +11,10 @@ type Topic string
 // The topics, and what a decision on each is about.
 const (
 	SubsystemMode Topic = "mode"    // a MAINTAINERS entry; the value is a mode, or "out"
-	PersonOut     Topic = "person"  // an address
+	OptedOut      Topic = "person"  // an address
 	Muted         Topic = "muted"   // a lineage
 	Invalid       Topic = "invalid" // a lineage and a finding's ID
-	Obeyed        Topic = "obeyed"  // the seal of a mail, so that it counts once
+	Obeyed        Topic = "obeyed"  // the digest of a mail, so that it counts once
 )
 
 // A Decision is the standing result of a command. An empty value takes it back.
@@ -62,7 +28,7 @@ type Decision struct {
 func (t *Tx) Decide(topic Topic, d Decision) {
 	t.exec(`INSERT INTO decisions VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (kind, about) DO UPDATE SET value = $3, decider = $4, decided = $5 WHERE decisions.decided <= $5`,
-		string(topic), d.About, d.Value, d.By, at(d.When))
+		string(topic), d.About, d.Value, d.By, asSeconds(d.When))
 }
 
 // Decided returns the value of a decision, or "".
@@ -81,3 +47,8 @@ func (r *Review) LineageKey() string { return fmt.Sprint(r.Lineage) }
 
 // FindingKey is what a decision on one finding, in all versions of the series, is about.
 func (r *Review) FindingKey(id string) string { return r.LineageKey() + " " + id }
+
+// MarkedInvalid reports whether someone has declared the finding wrong, in any version of the series.
+func (t *Tx) MarkedInvalid(r *Review, findingID string) bool {
+	return t.Decided(Invalid, r.FindingKey(findingID)) != ""
+}

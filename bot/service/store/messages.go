@@ -6,44 +6,17 @@ import (
 	"kvet/mail"
 )
 
-// A Cursor is how far a source has been read.
-type Cursor struct {
-	Source   string    `json:"source"`
-	Position string    `json:"-"`
-	Polled   time.Time `json:"polled"`
-	Problem  string    `json:"problem,omitempty"`
-}
-
-func (c *Cursor) fields() []any { return []any{&c.Source, &c.Position, seconds{&c.Polled}, &c.Problem} }
-
-// Cursor returns the source's cursor. Its position is empty if the source has never been read.
-func (t *Tx) Cursor(source string) *Cursor {
-	c := first(rows(t, (*Cursor).fields, "SELECT source, position, polled, problem FROM cursors WHERE source = $1", source))
-	c.Source = source
-	return c
-}
-
-// Cursors returns them all.
-func (t *Tx) Cursors() []*Cursor {
-	return rows(t, (*Cursor).fields, "SELECT source, position, polled, problem FROM cursors ORDER BY source")
-}
-
-// SaveCursor stores a cursor.
-func (t *Tx) SaveCursor(c *Cursor) {
-	t.exec(`INSERT INTO cursors VALUES ($1, $2, $3, $4)
-		ON CONFLICT (source) DO UPDATE SET position = $2, polled = $3, problem = $4`, c.Source, c.Position, at(c.Polled), c.Problem)
-}
-
 // A Message is a mail as it arrived, without its text.
 type Message struct {
 	Envelope mail.Envelope
 	Source   string
 	Received time.Time
-	// Problem says why it could not be read. Its envelope then holds only a made-up ID.
+	// Problem says why it could not be read. If it could not even be parsed, its envelope holds only
+	// a made-up ID.
 	Problem string
-	Thread  string
+	Thread  string // the Message-ID of the root of its thread
 	PatchID string
-	Review  int64
+	Review  int64 // 0 if it is part of none
 }
 
 const messageColumns = "SELECT envelope, source, received, problem, thread, patch_id, review_id FROM messages "
@@ -55,18 +28,27 @@ func (m *Message) fields() []any {
 // AddMessage stores a mail, unless one with its ID is there. It files it under the root of its thread.
 func (t *Tx) AddMessage(m *Message, raw []byte) (added bool) {
 	e := &m.Envelope
-	if m.Thread = e.ID; len(e.Parents) > 0 {
-		if m.Thread = t.Message(e.Parents[len(e.Parents)-1]).Thread; m.Thread == "" {
-			m.Thread = e.Parents[0]
-		}
-	}
-	grouped := 1
-	if m.Problem == "" && (e.Part() || e.Pull != nil) {
-		grouped = 0
-	}
+	m.Thread = t.threadRoot(e)
+	needsGrouping := m.Problem == "" && (e.Part() || e.Pull != nil)
 	return t.exec(`INSERT INTO messages (message_id, source, received, problem, envelope, thread, patch_id, review_id, grouped, raw)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9) ON CONFLICT (message_id) DO NOTHING`,
-		e.ID, m.Source, at(m.Received), m.Problem, asJSON(e), m.Thread, m.PatchID, grouped, raw)
+		e.ID, m.Source, asSeconds(m.Received), m.Problem, asJSON(e), m.Thread, m.PatchID, boolColumn(!needsGrouping), raw)
+}
+
+// threadRoot prefers the thread of the stored parent, as many mailers cut References short.
+func (t *Tx) threadRoot(e *mail.Envelope) string {
+	if len(e.Parents) == 0 {
+		return e.ID
+	}
+	if parent := t.Message(e.InReplyTo()); parent.Thread != "" {
+		return parent.Thread
+	}
+	return e.Parents[0]
+}
+
+// MarkUnreadable records that a stored mail cannot be used after all, and takes it out of its thread.
+func (t *Tx) MarkUnreadable(id, problem string) {
+	t.exec("UPDATE messages SET problem = $2, thread = '', grouped = 1 WHERE message_id = $1", id, problem)
 }
 
 // Message returns the mail with that ID, or a zero one.
@@ -108,4 +90,9 @@ func (t *Tx) Unreadable(limit int) []*Message {
 // Assign records which review a mail belongs to.
 func (t *Tx) Assign(id string, review int64) {
 	t.exec("UPDATE messages SET review_id = $2, grouped = 1 WHERE message_id = $1", id, review)
+}
+
+// ReviewOfMail returns the review that a received mail or one of the bot's own belongs to, or 0.
+func (t *Tx) ReviewOfMail(id string) int64 {
+	return max(t.Message(id).Review, t.MailWithID(id).Review)
 }

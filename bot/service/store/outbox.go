@@ -54,13 +54,13 @@ func (t *Tx) mails(where string, args ...any) []*Mail {
 func (t *Tx) AddMail(m *Mail) (added bool) {
 	return t.exec(`INSERT INTO outbox (message_id, review_id, state, reason, public, subject, recipients, findings, due, attempt, sent, raw)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0, 0, $9) ON CONFLICT (message_id) DO NOTHING`,
-		m.MessageID, m.Review, string(m.State), m.Reason, flag(m.Public), m.Subject, lines{&m.Recipients}, lines{&m.Findings}, m.Raw)
+		m.MessageID, m.Review, string(m.State), m.Reason, boolColumn(m.Public), m.Subject, lines{&m.Recipients}, lines{&m.Findings}, m.Raw)
 }
 
 // Move gives a mail its new state, reason and times, if it is still in the state from.
 func (t *Tx) Move(m *Mail, from MailState) (moved bool) {
 	return t.exec("UPDATE outbox SET state = $3, reason = $4, due = $5, attempt = $6, sent = $7 WHERE id = $1 AND state = $2",
-		m.ID, string(from), string(m.State), m.Reason, at(m.Due), m.Attempt, at(m.Sent))
+		m.ID, string(from), string(m.State), m.Reason, asSeconds(m.Due), m.Attempt, asSeconds(m.Sent))
 }
 
 // Mail returns a mail, or a zero one.
@@ -78,7 +78,7 @@ func (t *Tx) Mails(state MailState, limit int) []*Mail {
 
 // NextMail returns the oldest mail that is due to be sent, or a zero one.
 func (t *Tx) NextMail(now time.Time) *Mail {
-	return first(t.mails("WHERE state = 'pending' AND due <= $1 ORDER BY id LIMIT 1", at(now)))
+	return first(t.mails("WHERE state = 'pending' AND due <= $1 ORDER BY id LIMIT 1", asSeconds(now)))
 }
 
 // MailsOf returns the mails about one review.
@@ -93,7 +93,7 @@ func (t *Tx) MailsOfLineage(r *Review) []*Mail {
 
 // SentSince returns the mails that went out, or may have, since then.
 func (t *Tx) SentSince(since time.Time) []*Mail {
-	return t.mails("WHERE sent <> 0 AND sent > $1", at(since))
+	return t.mails("WHERE sent <> 0 AND sent > $1", asSeconds(since))
 }
 
 // CountMails returns the number of mails in a state.

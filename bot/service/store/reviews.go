@@ -38,29 +38,53 @@ const (
 // States lists them all.
 var States = []State{Waiting, Ready, Queued, Reviewed, Incomplete, Skipped, Superseded, Failed, Clean, Faulty}
 
+// InProgress reports whether a review in this state is still on its way to a result.
+func (s State) InProgress() bool {
+	return s == Waiting || s == Ready || s == Queued || s == Reviewed
+}
+
 // A Review is a series, a pull request or a day of a tree, and what became of it.
 type Review struct {
 	ID      int64
 	Kind    Kind
 	State   State
 	Reason  string
-	Sender  string
+	Sender  string // of a scan, the name of the watched tree
 	Title   string
-	Total   int
+	Total   int // the number of patches that the series says it has
 	Thread  string
-	Lineage int64
+	Lineage int64 // the ID of the review of the series' first version
 	Arrived time.Time
-	Due     time.Time
+	Due     time.Time // when its state next needs attention
 	// Attempt counts the jobs for it. Only the latest may record a result.
 	Attempt    int
-	Job        int64
+	Job        int64 // River's ID of the latest job
 	Subject    Subject
 	Subsystems []string
-	Rules      []string
+	Rules      []string // those that found something
 	Seconds    float64
 }
 
-// A Subject says what is to be reviewed.
+// MoveTo puts the review into a state, in which it is due at once.
+func (r *Review) MoveTo(state State, reason string) {
+	r.State = state
+	r.Reason = reason
+	r.Due = time.Time{}
+}
+
+// Open reports whether the series may still gain parts.
+func (r *Review) Open() bool { return r.State == Waiting || r.State == Incomplete }
+
+// Paths returns the files that it touches, if they are known yet.
+func (r *Review) Paths() []string {
+	if r.Subject.Outline == nil {
+		return nil
+	}
+	return r.Subject.Outline.Paths
+}
+
+// A Subject says what is to be reviewed. It is stored as JSON, so the names of its fields are part of
+// the store's format.
 type Subject struct {
 	// Cover and Patches are Message-IDs. Of a pull request there is only a cover.
 	Cover     string   `json:",omitempty"`
@@ -113,8 +137,8 @@ func (t *Tx) Peek(id int64) *Review { return first(t.reviews("WHERE id = $1", id
 // Save stores a review. A new one gets its ID.
 func (t *Tx) Save(r *Review) {
 	args := []any{
-		string(r.Kind), string(r.State), r.Reason, r.Sender, r.Title, r.Total, r.Thread, r.Lineage, at(r.Arrived), at(r.Due),
-		r.Attempt, r.Job, asJSON(&r.Subject), lines{&r.Subsystems}, lines{&r.Rules}, r.Seconds, flag(r.Subject.Withheld),
+		string(r.Kind), string(r.State), r.Reason, r.Sender, r.Title, r.Total, r.Thread, r.Lineage, asSeconds(r.Arrived), asSeconds(r.Due),
+		r.Attempt, r.Job, asJSON(&r.Subject), lines{&r.Subsystems}, lines{&r.Rules}, r.Seconds, boolColumn(r.Subject.Withheld),
 	}
 	const columns = "(kind, state, reason, sender, title, total, thread, lineage, arrived, due, attempt, job_id, subject, subsystems, rules, seconds, withheld"
 	const values = "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17"
@@ -125,16 +149,16 @@ func (t *Tx) Save(r *Review) {
 	}
 }
 
-// Forget removes a review that turned out to be a part of another.
-func (t *Tx) Forget(id int64) { t.exec("DELETE FROM reviews WHERE id = $1", id) }
+// Delete removes a review that turned out to be a part of another.
+func (t *Tx) Delete(id int64) { t.exec("DELETE FROM reviews WHERE id = $1", id) }
 
 // Due returns the reviews in a state whose time has come, oldest first.
 func (t *Tx) Due(state State, now time.Time, limit int) []*Review {
-	return t.reviews("WHERE state = $1 AND due <= $2 ORDER BY due, id LIMIT $3", string(state), at(now), limit)
+	return t.reviews("WHERE state = $1 AND due <= $2 ORDER BY due, id LIMIT $3", string(state), asSeconds(now), limit)
 }
 
-// Open returns a sender's newest series of that many patches that may still gain parts.
-func (t *Tx) Open(sender string, total, limit int) []*Review {
+// OpenSeries returns a sender's newest series of that many patches that may still gain parts.
+func (t *Tx) OpenSeries(sender string, total, limit int) []*Review {
 	return t.reviews("WHERE sender = $1 AND total = $2 AND state IN ('waiting', 'incomplete') ORDER BY id DESC LIMIT $3", sender, total, limit)
 }
 
@@ -155,9 +179,14 @@ type Filter struct {
 
 // Reviews returns the newest reviews that the filter selects.
 func (t *Tx) Reviews(f Filter, limit int) []*Review {
-	return t.reviews(`WHERE ($1 = '' OR kind = $1) AND ($2 = '' OR state = $2) AND ($3 = '' OR subsystems LIKE $4 ESCAPE '!')
-		AND ($5 = '' OR rules LIKE $6 ESCAPE '!') AND (id < $7 OR $7 = 0) AND ($9 = 0 OR withheld = 0) ORDER BY id DESC LIMIT $8`,
-		string(f.Kind), string(f.State), f.Subsystem, containing(f.Subsystem), f.Rule, containing(f.Rule), f.Before, limit, flag(f.Shown))
+	return t.reviews(`WHERE ($1 = '' OR kind = $1)
+		AND ($2 = '' OR state = $2)
+		AND ($3 = '' OR subsystems LIKE $4 ESCAPE '!')
+		AND ($5 = '' OR rules LIKE $6 ESCAPE '!')
+		AND (id < $7 OR $7 = 0)
+		AND ($8 = 0 OR withheld = 0)
+		ORDER BY id DESC LIMIT $9`,
+		string(f.Kind), string(f.State), f.Subsystem, containing(f.Subsystem), f.Rule, containing(f.Rule), f.Before, boolColumn(f.Shown), limit)
 }
 
 // Count returns the number of reviews in a state.
@@ -167,10 +196,20 @@ func (t *Tx) Count(state State) int {
 
 // Report returns a review's report, or nil if it has none.
 func (t *Tx) Report(id int64) *review.Report {
-	return *first(rows(t, func(r **review.Report) []any { return []any{asJSON(r)} }, "SELECT report FROM reviews WHERE id = $1", id))
+	type row struct{ report *review.Report }
+	fields := func(r *row) []any { return []any{asJSON(&r.report)} }
+	return first(rows(t, fields, "SELECT report FROM reviews WHERE id = $1", id)).report
 }
 
 // SaveReport stores a review's report.
 func (t *Tx) SaveReport(id int64, r *review.Report) {
 	t.exec("UPDATE reviews SET report = $2 WHERE id = $1", id, asJSON(&r))
+}
+
+// Durations returns how many reviews took at most that many seconds, and how long those took together.
+func (t *Tx) Durations(atMost float64) (count int, sum float64) {
+	const from = " FROM reviews WHERE seconds > 0 AND seconds <= $1"
+	count = value[int](t, "SELECT count(*)"+from, atMost)
+	sum = value[float64](t, "SELECT coalesce(sum(seconds), 0)"+from, atMost)
+	return count, sum
 }

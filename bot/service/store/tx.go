@@ -23,7 +23,8 @@ func (s *Store) Do(ctx context.Context, work func(*Tx)) error {
 	}
 	defer func() { _ = tx.Rollback() }()
 	t := &Tx{SQL: tx, ctx: ctx}
-	if work(t); t.err != nil {
+	work(t)
+	if t.err != nil {
 		return t.err
 	}
 	if err := tx.Commit(); err != nil {
@@ -32,13 +33,14 @@ func (s *Store) Do(ctx context.Context, work func(*Tx)) error {
 	return nil
 }
 
-// Fail dooms the transaction, if err is not nil.
+// Fail makes the transaction roll back, if err is not nil.
 func (t *Tx) Fail(err error) {
 	if t.err == nil {
 		t.err = err
 	}
 }
 
+// failed records an error of the database, and reports whether the transaction has any.
 func (t *Tx) failed(err error) bool {
 	if err != nil {
 		t.Fail(fmt.Errorf("the store: %w", err))
@@ -46,11 +48,17 @@ func (t *Tx) failed(err error) bool {
 	return t.err != nil
 }
 
-// storable drops from text what PostgreSQL would refuse.
+// storableText drops from text what PostgreSQL would refuse.
+func storableText(text string) string {
+	text = strings.ReplaceAll(text, "\x00", "")
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// storable applies storableText to the strings among a statement's arguments.
 func storable(args []any) []any {
 	for n, arg := range args {
 		if text, ok := arg.(string); ok {
-			args[n] = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")
+			args[n] = storableText(text)
 		}
 	}
 	return args
@@ -66,7 +74,10 @@ func (t *Tx) exec(query string, args ...any) bool {
 		return false
 	}
 	changed, err := result.RowsAffected()
-	return !t.failed(err) && changed > 0
+	if t.failed(err) {
+		return false
+	}
+	return changed > 0
 }
 
 // rows runs a query. fields returns where in a row each column goes.
@@ -82,7 +93,8 @@ func rows[T any](t *Tx, fields func(*T) []any, query string, args ...any) []*T {
 	var all []*T
 	for result.Next() {
 		row := new(T)
-		if t.failed(result.Scan(fields(row)...)) {
+		err := result.Scan(fields(row)...)
+		if t.failed(err) {
 			return nil
 		}
 		all = append(all, row)
@@ -101,6 +113,8 @@ func first[T any](all []*T) *T {
 	return all[0]
 }
 
+// value runs a query for one column of one row. Without a row it returns zero.
 func value[T any](t *Tx, query string, args ...any) T {
-	return *first(rows(t, func(v *T) []any { return []any{v} }, query, args...))
+	fields := func(v *T) []any { return []any{v} }
+	return *first(rows(t, fields, query, args...))
 }

@@ -1,0 +1,144 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
+	"kvet/mail"
+)
+
+// runCommands carries out or refuses the commands that have come by mail. It never answers them: the
+// outcome is in the log and in kvet status.
+func (s *Service) runCommands(ctx context.Context) error {
+	for {
+		var c *store.Command
+		err := s.store.Do(ctx, func(tx *store.Tx) { c = tx.NextCommand(s.Now()) })
+		if err != nil || c.ID == 0 {
+			return err
+		}
+		err = s.catchPanic(func() error { return s.runCommandMail(ctx, c) })
+		if errors.Is(err, errPanic) {
+			c.Outcome = "refused: " + err.Error()
+			s.log.Warn("command", "outcome", c.Outcome)
+			err = s.store.Do(ctx, func(tx *store.Tx) { tx.SaveCommand(c) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// runCommandMail deals with one mail, and records its outcome or when to look at it again.
+func (s *Service) runCommandMail(ctx context.Context, c *store.Command) error {
+	proof, signatureErr := mail.Authenticate(c.Raw, s.LookupTXT) // asks the DNS, so not in a transaction
+	message, parseErr := mail.Parse(c.Raw)
+	refusal := errors.Join(signatureErr, parseErr)
+	err := s.store.Do(ctx, func(tx *store.Tx) {
+		switch {
+		case errors.Is(refusal, mail.ErrTryLater) && s.Now().Sub(c.Received) < 24*time.Hour:
+			c.Due = s.Now().Add(5 * time.Minute)
+		case refusal != nil:
+			c.Outcome = "refused: " + refusal.Error()
+		default:
+			signed := &signedMail{service: s, tx: tx, message: message, proof: proof}
+			c.Outcome = signed.runAll()
+		}
+		tx.SaveCommand(c)
+	})
+	if err != nil {
+		return err
+	}
+	s.log.Info("command", "from", proof.From, "outcome", c.Outcome)
+	return nil
+}
+
+// A signedMail is a mail with commands, whose sender is certain.
+type signedMail struct {
+	service *Service
+	tx      *store.Tx
+	message *mail.Message
+	proof   mail.Proof
+}
+
+// runAll runs the mail's commands, and says what came of each.
+func (m *signedMail) runAll() string {
+	const week = 7 * 24 * time.Hour
+	if m.tx.Decided(store.Obeyed, m.proof.Digest) != "" {
+		return "ignored: this mail has counted once already"
+	}
+	age := m.service.Now().Sub(m.message.Date)
+	if age.Abs() > week {
+		return "refused: its date is more than a week off"
+	}
+	m.decide(store.Obeyed, m.proof.Digest, "yes")
+	var outcomes []string
+	for _, c := range policy.Commands(m.message.Description) {
+		outcome := "done"
+		if err := m.run(c); err != nil {
+			outcome = "refused: " + err.Error()
+		}
+		command := strings.TrimSpace(c.Verb + " " + c.Argument)
+		outcomes = append(outcomes, command+": "+outcome)
+	}
+	return strings.Join(outcomes, "; ")
+}
+
+// decide records a decision in the sender's name. An empty value takes one back.
+func (m *signedMail) decide(topic store.Topic, about, value string) {
+	m.tx.Decide(topic, store.Decision{About: about, Value: value, By: m.proof.From, When: m.message.Date})
+}
+
+func (m *signedMail) run(c policy.Command) error {
+	personal := strings.EqualFold(c.Argument, "me")
+	switch c.Verb {
+	case "opt-in":
+		if !personal {
+			return m.setMode(c.Argument, c.Mode)
+		}
+		m.decide(store.OptedOut, mailbox(m.proof.From), "")
+		return nil
+	case "opt-out":
+		if !personal {
+			return m.setMode(c.Argument, policy.Out)
+		}
+		m.decide(store.OptedOut, mailbox(m.proof.From), "yes")
+		return nil
+	case "mute", "unmute", "recheck", "invalid":
+		return m.runOnSeries(c)
+	}
+	return errors.New("there is no such command")
+}
+
+// setMode sets the mode of an entry of MAINTAINERS, if the sender maintains it.
+func (m *signedMail) setMode(name string, mode policy.Mode) error {
+	owners := m.service.Policy(m.tx).Owners
+	entry := owners.Named(name)
+	switch {
+	case name == "":
+		return errors.New(`name an entry of MAINTAINERS, or say "me"`)
+	case entry == nil:
+		return errors.New("MAINTAINERS has no such entry")
+	case !owners.Audience(entry.Maintainers).Has(m.proof.From):
+		return fmt.Errorf("%s is not among its M: addresses", m.proof.From)
+	}
+	m.decide(store.SubsystemMode, entry.Name, string(mode))
+	if mode == policy.Public {
+		return nil
+	}
+	// What is waiting to go out was addressed under the old mode.
+	var affected []*store.Mail
+	for _, pending := range m.tx.Mails(store.Pending, batchSize) {
+		r := m.tx.Peek(pending.Review)
+		if slices.ContainsFunc(r.Paths(), entry.Covers) {
+			affected = append(affected, pending)
+		}
+	}
+	dropUnsent(m.tx, affected, entry.Name+" has asked for less")
+	return nil
+}

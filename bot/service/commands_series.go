@@ -1,0 +1,136 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
+	"kvet/mail"
+	"kvet/rules"
+)
+
+// runOnSeries runs a command that is about the series which the mail answers.
+func (m *signedMail) runOnSeries(c policy.Command) error {
+	r, err := m.answeredReview()
+	if err != nil {
+		return err
+	}
+	if !m.fromAuthorOrMaintainer(r) {
+		return fmt.Errorf("%s is neither the author nor a maintainer", m.proof.From)
+	}
+	if r.Kind == store.Scan && c.Verb != "invalid" {
+		return errors.New("a report on a tree is sent only once")
+	}
+	switch c.Verb {
+	case "mute":
+		m.decide(store.Muted, r.LineageKey(), "yes")
+		dropUnsent(m.tx, m.tx.MailsOfLineage(r), "the series was muted")
+	case "unmute":
+		m.decide(store.Muted, r.LineageKey(), "")
+	case "invalid":
+		return m.markInvalid(r, c.Argument)
+	case "recheck":
+		return m.recheck(r)
+	}
+	return nil
+}
+
+// answeredReview finds the review that the mail answers, directly or by way of other mail.
+func (m *signedMail) answeredReview() (*store.Review, error) {
+	if !m.proof.Thread {
+		return nil, errors.New("it answers no mail, or its signature does not cover In-Reply-To")
+	}
+	const maxAncestors = 50
+	// References may be unsigned, so only the mail that it answers and that one's own parents count.
+	var ancestors []string
+	if parent := m.message.InReplyTo(); parent != "" {
+		ancestors = append(ancestors, parent)
+	}
+	for n := 0; n < len(ancestors) && n < maxAncestors; n++ {
+		if id := m.tx.ReviewOfMail(ancestors[n]); id != 0 {
+			return m.tx.Review(id), nil
+		}
+		ancestor := m.tx.Message(ancestors[n])
+		for _, id := range slices.Backward(ancestor.Envelope.Parents) {
+			ancestors = append(ancestors, id)
+		}
+	}
+	return nil, errors.New("it answers no series that kvet knows")
+}
+
+// fromAuthorOrMaintainer reports whether the sender wrote the series or maintains a file that it touches.
+func (m *signedMail) fromAuthorOrMaintainer(r *store.Review) bool {
+	people, paths := authorsAndPaths(m.tx, r)
+	p := m.service.Policy(m.tx)
+	for _, entry := range p.Owners.Entries {
+		if slices.ContainsFunc(paths, entry.Covers) {
+			people = append(people, entry.Maintainers...)
+		}
+	}
+	for _, subsystem := range p.Decide(paths, nil).Subsystems {
+		people = append(people, subsystem.People...)
+	}
+	return p.Owners.Audience(people).Has(m.proof.From)
+}
+
+// authorsAndPaths returns who wrote what was reviewed, and the files that it touches. Of a scan,
+// only the commits and files with findings count.
+func authorsAndPaths(tx *store.Tx, r *store.Review) (authors, paths []string) {
+	authors = []string{r.Sender}
+	paths = r.Paths()
+	if series, err := LoadSeries(tx, r); err == nil {
+		for _, patch := range series.Patches {
+			authors = append(authors, patch.Author.Email)
+		}
+	}
+	result := tx.Report(r.ID)
+	if r.Kind != store.Scan || result == nil {
+		return authors, paths
+	}
+	for _, f := range result.Findings {
+		paths = append(paths, f.File)
+		for _, a := range mail.ParseAddresses(f.Author) {
+			authors = append(authors, a.Email)
+		}
+	}
+	return authors, paths
+}
+
+// markInvalid silences a finding. The argument is its ID, which a remark may follow.
+func (m *signedMail) markInvalid(r *store.Review, argument string) error {
+	id, _, _ := strings.Cut(strings.ToLower(argument), " ")
+	result := m.tx.Report(r.ID)
+	if result == nil || !slices.ContainsFunc(result.Findings, func(f rules.Finding) bool { return f.ID == id }) {
+		return errors.New("the series has no finding with that ID")
+	}
+	m.decide(store.Invalid, r.FindingKey(id), "yes")
+	var affected []*store.Mail
+	for _, reply := range m.tx.MailsOfLineage(r) {
+		if slices.Contains(reply.Findings, id) {
+			affected = append(affected, reply)
+		}
+	}
+	dropUnsent(m.tx, affected, "a finding in it was marked invalid")
+	return nil
+}
+
+func (m *signedMail) recheck(r *store.Review) error {
+	const maxRounds = 5
+	finished := []store.State{store.Clean, store.Faulty, store.Failed, store.Skipped}
+	switch {
+	case r.Subject.Successor != "":
+		return errors.New("a newer version has taken its place")
+	case r.Subject.Round >= maxRounds:
+		return fmt.Errorf("it has been checked again %d times", maxRounds)
+	case !slices.Contains(finished, r.State):
+		return fmt.Errorf("it is %s", r.State)
+	}
+	r.MoveTo(store.Waiting, "")
+	r.Arrived = m.service.Now()
+	r.Subject.Round++
+	m.tx.Save(r)
+	return nil
+}

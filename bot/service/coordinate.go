@@ -1,0 +1,101 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"kvet/bot/service/store"
+)
+
+// batchSize is the most rows that one transaction works through.
+const batchSize = 500
+
+// coordinate moves everything in the store as far on as it can go without waiting. A step that fails
+// does not hold up the others.
+func (s *Service) coordinate(ctx context.Context) error {
+	var errs []error
+	errs = append(errs, s.group(ctx))
+	errs = append(errs, s.runCommands(ctx))
+	errs = append(errs, s.advance(ctx, store.Queued, s.checkLease))
+	errs = append(errs, s.advance(ctx, store.Waiting, s.triage))
+	errs = append(errs, s.advance(ctx, store.Ready, s.enqueue))
+	errs = append(errs, s.advance(ctx, store.Reviewed, s.answer))
+	return errors.Join(errs...)
+}
+
+// wakeCoordinator ends waitForWork early. It never blocks.
+func (s *Service) wakeCoordinator() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// waitForWork waits for at most a second, as neither due times nor other processes can wake it.
+func (s *Service) waitForWork(ctx context.Context) {
+	select {
+	case <-s.wake:
+	case <-ctx.Done():
+	case <-time.After(time.Second):
+	}
+}
+
+// A stage takes a review out of its state, or gives it a later due time. Its caller saves the review.
+type stage func(ctx context.Context, tx *store.Tx, r *store.Review)
+
+// advance runs a stage on every review that is in the state and due.
+func (s *Service) advance(ctx context.Context, state store.State, run stage) error {
+	for {
+		var batch []*store.Review
+		var current int64
+		err := s.catchPanic(func() error {
+			return s.store.Do(ctx, func(tx *store.Tx) {
+				batch = tx.Due(state, s.Now(), batchSize)
+				for _, due := range batch {
+					current = due.ID
+					// An earlier one of the batch may have superseded it.
+					r := tx.Review(due.ID)
+					if r.State == state {
+						run(ctx, tx, r)
+						tx.Save(r)
+					}
+				}
+			})
+		})
+		if errors.Is(err, errPanic) && current != 0 {
+			if err := s.failReview(ctx, current, err); err != nil {
+				return err
+			}
+			continue // with the rest of the batch, which was rolled back
+		}
+		if err != nil || len(batch) < batchSize {
+			return err
+		}
+	}
+}
+
+func (s *Service) failReview(ctx context.Context, id int64, cause error) error {
+	return s.store.Do(ctx, func(tx *store.Tx) {
+		r := tx.Review(id)
+		s.conclude(r, store.Failed, cause.Error())
+		tx.Save(r)
+	})
+}
+
+// conclude gives a review its final state.
+func (s *Service) conclude(r *store.Review, state store.State, reason string) {
+	r.State = state
+	r.Reason = reason
+	level := slog.LevelInfo
+	if state == store.Skipped {
+		level = slog.LevelDebug
+	}
+	s.log.Log(context.Background(), level, string(state), "review", r.ID, "title", r.Title, "reason", reason)
+}
+
+// stale reports whether it is too late to review or answer.
+func (s *Service) stale(r *store.Review) bool {
+	return s.Now().Sub(r.Arrived) > s.config.Policy.Stale.Duration
+}

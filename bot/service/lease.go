@@ -1,0 +1,101 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+
+	"kvet/bot/service/store"
+)
+
+// A queued review's due time is a lease. Its worker renews that while it runs, and the coordinator
+// queues a new attempt when it lapses.
+//
+// River cannot do this. Its jobs have no heartbeat: it takes a job for lost only by the time since
+// it started, and refuses a RescueStuckJobsAfter below the job timeout. A full scan of linux-next
+// takes hours, so a killed worker's review would wait for jobTimeout, where here it waits for
+// leaseTime. Nor can the job be put back by hand, as JobRetry leaves a running job alone.
+const (
+	heartbeat = 5 * time.Second
+	leaseTime = 30 * time.Second
+)
+
+// interrupted is the reason of a review whose attempt was cut short.
+const interrupted = "kvet was stopped during its review"
+
+func (s *Service) extendLease(r *store.Review) { r.Due = s.Now().Add(leaseTime) }
+
+// keepLease renews the job's lease until ctx ends, and cancels the job once it is no longer wanted.
+func (s *Service) keepLease(ctx context.Context, job reviewJob, cancel func()) {
+	for {
+		sleep(ctx, heartbeat)
+		if ctx.Err() != nil {
+			return
+		}
+		wanted := true
+		// After a failure the next heartbeat tries again.
+		_ = s.catchPanic(func() (err error) {
+			wanted, err = s.renewLease(context.WithoutCancel(ctx), job)
+			return err
+		})
+		if !wanted {
+			cancel()
+		}
+	}
+}
+
+// renewLease reports whether the job is still wanted. If the store cannot say, it is.
+func (s *Service) renewLease(ctx context.Context, job reviewJob) (wanted bool, err error) {
+	err = s.store.Do(ctx, func(tx *store.Tx) {
+		r := tx.Review(job.Review)
+		wanted = job.wantedBy(r)
+		if wanted {
+			s.extendLease(r)
+			tx.Save(r)
+		}
+	})
+	return wanted || err != nil, err
+}
+
+// checkLease takes a review whose lease has lapsed away from its worker, if it has one.
+func (s *Service) checkLease(ctx context.Context, tx *store.Tx, r *store.Review) {
+	if r.Due.After(s.Now()) {
+		return // renewed just now
+	}
+	job, err := s.jobs.JobGetTx(ctx, tx.SQL, r.Job)
+	if err != nil && !errors.Is(err, river.ErrNotFound) {
+		tx.Fail(err)
+		return
+	}
+	if err == nil {
+		waiting := job.State == rivertype.JobStateAvailable
+		justStarted := job.AttemptedAt != nil && time.Since(*job.AttemptedAt) < heartbeat
+		if waiting || justStarted {
+			s.extendLease(r)
+			return
+		}
+	}
+	s.log.Warn("a worker was lost", "review", r.ID)
+	r.State = store.Ready
+	r.Reason = "its worker was lost"
+}
+
+// requeueInterrupted spares the reviews that the last process was running the wait for their leases.
+func (s *Service) requeueInterrupted(ctx context.Context, tx *store.Tx) {
+	if s.store.Shared {
+		return // other workers may be alive, and only the leases tell which
+	}
+	afterEveryLease := s.Now().Add(jobTimeout)
+	for _, r := range tx.Due(store.Queued, afterEveryLease, math.MaxInt32) {
+		job, err := s.jobs.JobGetTx(ctx, tx.SQL, r.Job)
+		if err == nil && job.State == rivertype.JobStateAvailable {
+			continue // it was never started
+		}
+		r.MoveTo(store.Ready, interrupted)
+		tx.Save(r)
+	}
+}

@@ -1,0 +1,110 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"kvet/bot/review"
+	"kvet/bot/service/store"
+)
+
+// Work takes reviews from a shared queue until ctx ends. It needs no mail credentials.
+func (s *Service) Work(ctx context.Context) error {
+	if !s.store.Shared {
+		return errors.New("kvet worker needs a postgres:// database; with SQLite, kvet serve does the reviews itself")
+	}
+	if err := s.openQueue(ctx); err != nil {
+		return err
+	}
+	if err := s.CheckPolicy(ctx); err != nil {
+		return err
+	}
+	if err := s.startWorker(ctx); err != nil {
+		return err
+	}
+	defer s.stopWorker(ctx)
+	s.log.Info("waiting for reviews")
+	<-ctx.Done()
+	return nil
+}
+
+// runJob makes one attempt at a review, and records how it went. It returns only errors of the store.
+func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job reviewJob) error {
+	defer s.wakeCoordinator()
+	t, err := s.claimTask(ctx, job)
+	if err != nil || t == nil {
+		return err
+	}
+	s.log.Info("reviewing", "review", job.Review, "title", t.review.Title)
+	running, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go s.keepLease(running, job, cancel)
+	start := time.Now()
+	result, failure := s.perform(running, reviewer, t)
+
+	// The outcome is recorded even if the bot is being stopped.
+	ctx = context.WithoutCancel(ctx)
+	return s.store.Do(ctx, func(tx *store.Tx) {
+		r := tx.Review(job.Review)
+		if !job.wantedBy(r) {
+			return
+		}
+		r.Seconds = time.Since(start).Seconds()
+		if t.outline != nil {
+			r.Subject.Outline = t.outline
+		}
+		var skip skipError
+		switch {
+		case failure == nil:
+			recordReport(tx, r, result)
+		case running.Err() != nil:
+			r.MoveTo(store.Ready, interrupted)
+		case errors.As(failure, &skip):
+			s.conclude(r, store.Skipped, skip.Error())
+		case hopeless(failure):
+			s.conclude(r, store.Failed, failure.Error())
+		default:
+			s.logFailure(ctx, fmt.Sprintf("review %d", r.ID), failure)
+			r.MoveTo(store.Ready, failure.Error())
+			r.Due = s.Now().Add(backoff(r.Attempt))
+		}
+		tx.Save(r)
+	})
+}
+
+// claimTask starts the job's lease and loads its task. It returns nil if the job is no longer wanted.
+func (s *Service) claimTask(ctx context.Context, job reviewJob) (*task, error) {
+	var t *task
+	err := s.store.Do(ctx, func(tx *store.Tx) {
+		r := tx.Review(job.Review)
+		if !job.wantedBy(r) {
+			return
+		}
+		s.extendLease(r)
+		tx.Save(r)
+		t = s.loadTask(tx, r)
+	})
+	return t, err
+}
+
+func recordReport(tx *store.Tx, r *store.Review, result *review.Report) {
+	r.MoveTo(store.Reviewed, "")
+	r.Rules = ruleNames(result)
+	r.Subject.Config = tx.AddText(result.DotConfig)
+	r.Subject.Log = tx.AddText(result.Log)
+	tx.SaveReport(r.ID, result)
+}
+
+// ruleNames returns the rules that found something.
+func ruleNames(r *review.Report) []string {
+	var names []string
+	for _, f := range r.Findings {
+		if !slices.Contains(names, f.Rule) {
+			names = append(names, f.Rule)
+		}
+	}
+	return names
+}
