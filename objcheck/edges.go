@@ -13,7 +13,7 @@ type edges struct {
 	jumpLabels   map[Addr]Addr      // a nop or jump that is flipped at run time, and its destination
 	fixups       map[Addr]Addr      // an instruction that may fault, and where it then continues
 	warnings     map[Addr]bool      // the traps of WARN() and BUG(), of which the first kind returns
-	cases        map[*Symbol][]Addr // the labels of a function that a table in read-only data lists
+	cases        map[*Symbol][]Addr // the labels of a function that data points to
 }
 
 // An alternative is code that is copied over other code at boot.
@@ -40,7 +40,7 @@ func (o *Object) readEdges() *edges {
 			readPairs(s, 16, e.jumpLabels)
 		case s.Name == "__ex_table":
 			readPairs(s, 12, e.fixups)
-		case strings.HasPrefix(s.Name, ".rodata") || strings.HasPrefix(s.Name, ".data.rel.ro"):
+		case s.holdsVariables():
 			e.readCases(s)
 		}
 	}
@@ -87,16 +87,6 @@ func (e *edges) readAlternatives(s *Section) {
 		for n := range alt.length {
 			if start.Add(n).Kind() != 0 {
 				e.origins[start.Add(n)] = site
-			}
-		}
-	}
-}
-
-func (e *edges) readCases(s *Section) {
-	for _, r := range s.relocs {
-		if to := r.addr(); to.Kind() != 0 {
-			if f := to.Function(); f != nil && (to != f.Addr || f.Cold()) {
-				e.cases[f] = append(e.cases[f], to)
 			}
 		}
 	}

@@ -33,15 +33,7 @@ func (p Paths) Exits(s *Symbol) []Exit {
 	w := walk{Paths: p, fn: s, object: o, edges: o.edges, states: newStateTable(s), exits: map[Addr]Exit{}}
 	defer spareTables.Put(w.states)
 	w.reach(position{at: s.Addr}, entryStack)
-	for len(w.pending) > 0 || len(w.afterCalls) > 0 {
-		if n := len(w.pending) - 1; n >= 0 {
-			p := w.pending[n]
-			w.pending = w.pending[:n]
-			w.visit(p)
-			continue
-		}
-		w.returnFromCall()
-	}
+	w.run()
 	return slices.SortedFunc(maps.Values(w.exits), func(a, b Exit) int { return a.compare(b.Addr) })
 }
 
@@ -60,10 +52,32 @@ type walk struct {
 	exits      map[Addr]Exit
 	pending    []position
 	afterCalls []arrival
-	cases      []Addr
-	parts      []*Symbol
-	switches   []position
-	remembered stack
+	remembered stack // at the last UNWIND_HINT_SAVE
+
+	parts         []*Symbol // the function and the cold parts that paths have entered
+	partsRead     int       // how many of them labels covers
+	labels        ownLabels
+	indirectJumps []position
+	undecided     []undecidedJump
+}
+
+// run follows the edges that are certain before those that are not.
+func (w *walk) run() {
+	for {
+		switch {
+		case len(w.pending) > 0:
+			last := len(w.pending) - 1
+			p := w.pending[last]
+			w.pending = w.pending[:last]
+			w.visit(p)
+		case len(w.afterCalls) > 0:
+			w.returnFromCall()
+		case len(w.undecided) > 0:
+			w.decideJump()
+		default:
+			return
+		}
+	}
 }
 
 func (w *walk) reach(p position, state stack) {
@@ -171,18 +185,6 @@ func (w *walk) hinted(at Addr, state stack) stack {
 	return state
 }
 
-// enterPart collects the switch cases of the function or cold part that holds at.
-func (w *walk) enterPart(at Addr) {
-	if slices.ContainsFunc(w.parts, func(part *Symbol) bool { return part.Contains(at) }) {
-		return
-	}
-	if part := at.Function(); part != nil {
-		w.parts = append(w.parts, part)
-		w.cases = append(w.cases, w.edges.cases[part]...)
-		w.pending = append(w.pending, w.switches...)
-	}
-}
-
 func (w *walk) followTables(p position, i *Insn, state stack) {
 	if alts := w.edges.alternatives[p.at]; len(alts) > 0 && p.alt == nil {
 		for n := range alts {
@@ -269,21 +271,6 @@ func (w *walk) jump(p position, i *Insn, state stack) {
 func (a Addr) functionEntry() bool {
 	f := a.Function()
 	return f != nil && (f.Addr == a || f.Kind() == Endbr && f.Add(4) == a)
-}
-
-// jumpIndirect takes the jump for a switch if the function has any cases, and else for a tail call.
-func (w *walk) jumpIndirect(p position, i *Insn, state stack) {
-	if !slices.Contains(w.switches, p) {
-		w.switches = append(w.switches, p)
-	}
-	if len(w.cases) == 0 {
-		w.exit(Exit{Insn: *i, Tail: true}, state)
-		return
-	}
-	delete(w.exits, i.Addr)
-	for _, to := range w.cases {
-		w.reach(position{at: to}, state)
-	}
 }
 
 func (w *walk) exit(e Exit, state stack) {

@@ -58,6 +58,19 @@ func (i *Insn) Destination() Target {
 // Immediate returns the address that the instruction's immediate operand is, if it is one.
 func (i *Insn) Immediate() (Target, bool) { return i.operand(i.length - i.immLen) }
 
+// memoryOperand returns the address that the displacement of a memory operand names, if it names one.
+func (i *Insn) memoryOperand() (Target, bool) {
+	if i.dispLen == 0 {
+		return Target{}, false
+	}
+	if t, ok := i.operand(i.dispAt); ok {
+		return t, true
+	}
+	return Target{Local: i.End().Add(int(i.disp()))}, i.ripRelative()
+}
+
+func (i *Insn) isLea() bool { return i.table == 0 && i.opcode == 0x8d }
+
 // operand returns the address that is relocated into the field at that position.
 func (i *Insn) operand(at uint8) (Target, bool) {
 	relocs := i.Add(int(at)).relocsIn(1)

@@ -22,6 +22,18 @@ var entryStack = stack{known: 1 << SP}
 
 func (s *stack) get(r Reg) (int32, bool) { return s.value[r], s.known&(1<<r) != 0 }
 
+// atEntryDepth reports whether the stack pointer is certain to be as on entry.
+func (s *stack) atEntryDepth() bool {
+	sp, known := s.get(SP)
+	return known && sp == 0
+}
+
+// atOtherDepth reports whether it is certain not to be.
+func (s *stack) atOtherDepth() bool {
+	sp, known := s.get(SP)
+	return known && sp != 0
+}
+
 func (s *stack) set(r Reg, value int32, known bool) {
 	s.known &^= 1 << r
 	s.value[r] = 0
