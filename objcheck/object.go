@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc/pool"
 )
 
 // MaxSize is the size of the largest object that Parse accepts. Offsets fit in 31 bits.
@@ -121,14 +121,14 @@ func (o *Object) loadContents(data []byte) error {
 	if err := o.loadSymbols(); err != nil {
 		return err
 	}
-	var group errgroup.Group
-	group.Go(o.loadRelocs)
-	for _, s := range o.Sections {
-		if s.Code {
-			s.sweep()
-		}
-	}
-	return group.Wait()
+	// Wait passes a panic on to this goroutine, where the caller can recover from it.
+	both := pool.New().WithErrors()
+	both.Go(o.loadRelocs)
+	both.Go(func() error {
+		o.sweep()
+		return nil
+	})
+	return both.Wait()
 }
 
 // Section returns the first section with that name, or nil.

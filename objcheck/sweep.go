@@ -4,28 +4,47 @@ import (
 	"debug/elf"
 	"fmt"
 	"slices"
-	"sync"
+
+	"github.com/sourcegraph/conc/iter"
 )
+
+func (o *Object) sweep() {
+	for _, s := range o.Sections {
+		if s.Code {
+			o.Gaps = append(o.Gaps, s.sweep()...)
+		}
+	}
+}
 
 // sweep finds every instruction of a code section. Like objtool it reads straight through labels,
 // because the return thunks hide one instruction inside another on purpose. It starts afresh at each
 // function, steps over data symbols, and after bytes that are no instruction trusts nothing before
 // the next symbol.
-func (s *Section) sweep() {
-	s.kinds, s.special = make([]byte, len(s.Data)), make([]uint64, len(s.Data)/64+1)
-	// Each function starts afresh, so a large section can be swept in pieces.
-	const piece = 1 << 20
-	var pieces sync.WaitGroup
-	gaps, from := make([][]Gap, len(s.Data)/piece+1), 0
+func (s *Section) sweep() []Gap {
+	s.kinds = make([]byte, len(s.Data))
+	s.special = make([]uint64, len(s.Data)/64+1)
+	pieces := s.pieces()
+	if len(pieces) == 1 {
+		return s.sweepPiece(0, len(s.Data))
+	}
+	gaps := iter.Map(pieces, func(p *piece) []Gap { return s.sweepPiece(p.from, p.to) })
+	return slices.Concat(gaps...)
+}
+
+type piece struct{ from, to int }
+
+// pieces cuts a large section at the starts of functions, so that several cores can sweep it.
+func (s *Section) pieces() []piece {
+	const size = 1 << 20
+	var all []piece
+	from := 0
 	for _, fn := range s.funcs {
-		if start := from; fn.Offset-from >= piece && fn.Offset < len(s.Data) {
-			pieces.Go(func() { gaps[start/piece] = s.sweepPiece(start, fn.Offset) })
+		if fn.Offset-from >= size && fn.Offset < len(s.Data) {
+			all = append(all, piece{from, fn.Offset})
 			from = fn.Offset
 		}
 	}
-	gaps[from/piece] = s.sweepPiece(from, len(s.Data))
-	pieces.Wait()
-	s.Object.Gaps = append(s.Object.Gaps, slices.Concat(gaps...)...)
+	return append(all, piece{from, len(s.Data)})
 }
 
 // A Gap is a stretch of a code section that starts with no instruction, and so was not decoded.
@@ -53,7 +72,8 @@ func (s *Section) sweepPiece(from, to int) (gaps []Gap) {
 			continue
 		}
 		if !e.decode(s.Data[at:]) {
-			if resume = len(s.Data); len(symbols) > 0 {
+			resume = len(s.Data)
+			if len(symbols) > 0 {
 				resume = min(resume, symbols[0].Offset)
 			}
 			if resume-at > 1 { // a lone byte can hide nothing
@@ -69,7 +89,8 @@ func (s *Section) sweepPiece(from, to int) (gaps []Gap) {
 				break
 			}
 			if sym.is(elf.STT_FUNC) {
-				s.kinds[at], end = byte(Plain), sym.Offset
+				s.kinds[at] = byte(Plain)
+				end = sym.Offset
 			}
 		}
 		at = end

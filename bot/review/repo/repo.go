@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc/pool"
 )
 
 // A Hash names a git object.
@@ -80,7 +81,7 @@ func (r *Repo) fail(err error) {
 }
 
 // ReadFiles calls use, from several goroutines, with the content of each file that is wanted by its
-// size, or with a nil wanted of all.
+// size. A nil wanted takes all. A panic in either function reaches the caller.
 func (r *Repo) ReadFiles(files []File, wanted func(File, int64) bool, use func(File, []byte) error) error {
 	hashes := make([]Hash, len(files))
 	for n, f := range files {
@@ -89,23 +90,32 @@ func (r *Repo) ReadFiles(files []File, wanted func(File, int64) bool, use func(F
 	if err := r.complete(hashes); err != nil {
 		return err
 	}
-	var group errgroup.Group
-	var next atomic.Int64
-	for range min(len(files), runtime.GOMAXPROCS(0)) {
-		group.Go(func() error {
-			for n := next.Add(1) - 1; n < int64(len(files)); n = next.Add(1) - 1 {
-				f := files[n]
-				data, err := r.store.read(plumbing.BlobObject, f.Hash, func(size int64) bool { return wanted == nil || wanted(f, size) })
-				if data != nil {
-					err = use(f, data)
+	var failed atomic.Bool
+	readers := pool.New().WithMaxGoroutines(runtime.GOMAXPROCS(0)).WithErrors().WithFirstError()
+	// Most files are small, so they are handed out in batches.
+	const batchSize = 16
+	for batch := range slices.Chunk(files, batchSize) {
+		readers.Go(func() error {
+			for _, f := range batch {
+				if failed.Load() {
+					break
 				}
-				if err != nil {
-					next.Store(int64(len(files))) // the others stop too
+				if err := r.readFile(f, wanted, use); err != nil {
+					failed.Store(true)
 					return fmt.Errorf("%s: %w", f.Path, err)
 				}
 			}
 			return nil
 		})
 	}
-	return group.Wait()
+	return readers.Wait()
+}
+
+func (r *Repo) readFile(f File, wanted func(File, int64) bool, use func(File, []byte) error) error {
+	filter := func(size int64) bool { return wanted == nil || wanted(f, size) }
+	data, err := r.store.read(plumbing.BlobObject, f.Hash, filter)
+	if err != nil || data == nil {
+		return err
+	}
+	return use(f, data)
 }
