@@ -45,6 +45,7 @@ dist:
 	.ci/dist $(VERSION) $(DIST)
 
 # Measurements, each described in docs/. None is part of "make test".
+# "make kernels VERSIONS=7.3" chooses among the kernels that testdata/kernel.sh --list prints.
 bench: MEASUREMENT = TestBench
 mutations: MEASUREMENT = TestMutations
 kernels: MEASUREMENT = TestWholeKernels
@@ -53,6 +54,6 @@ load: MEASUREMENT = TestLoad
 day: MEASUREMENT = TestDay
 image: MEASUREMENT = TestImage
 bench mutations kernels faults load day image:
-	@.ci/install measure
+	@.ci/install $@
 	@testdata/kernel.sh --fetch
 	$(MEASURE) '^$(MEASUREMENT)$$'

@@ -3,17 +3,22 @@
 #
 #   kernel.sh [VERSION]   prints the tree's path, and unpacks it on first use. It never uses the network.
 #                         The default is $KVET_KERNEL, or else the newest that is fetched or installed.
+#   kernel.sh --list      prints the versions that are fetched or installed, oldest first.
 #   kernel.sh --fetch     downloads the newest kernel that Debian has, unless that has been done before.
 #   kernel.sh --refresh   does so even then, in case Debian has a newer one by now.
 set -eu
 lab=${KVET_LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/kvet-lab}
 suites="stable-backports testing unstable"
 
-# newest_in prints the highest version of the source archives in the directories.
-newest_in() {
+# versions_in prints the versions of the source archives in the directories, oldest first.
+versions_in() {
 	for dir; do
 		ls "$dir" 2>/dev/null
-	done | sed -n 's/^linux-source-\([0-9.]*\)\.tar\.xz$/\1/p' | sort -V | tail -n 1
+	done | sed -n 's/^linux-source-\([0-9.]*\)\.tar\.xz$/\1/p' | sort -uV
+}
+
+newest_in() {
+	versions_in "$@" | tail -n 1
 }
 
 # debian_mirror prints where apt gets Debian from. Labels are known only once apt has package lists.
@@ -85,6 +90,9 @@ lab=$(cd "$lab" && pwd)
 exec 9>"$lab/lock"
 flock 9
 case ${1:-} in
+--list)
+	versions_in "$lab" /usr/src
+	;;
 --fetch)
 	[ -n "$(newest_in "$lab")" ] || fetch
 	;;

@@ -1,0 +1,130 @@
+//go:build measure
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"kvet/bot/cli/objects"
+	"kvet/bot/lab"
+	"kvet/objcheck"
+)
+
+// TestWholeKernels builds unmodified kernels, or reuses earlier builds, and wants no finding in them.
+func TestWholeKernels(t *testing.T) {
+	t.Setenv("PATH", "/usr/lib/llvm-19/bin:"+os.Getenv("PATH"))
+	script := lab.Project("testdata/kernel.sh")
+	versions := strings.Fields(setting("VERSIONS", lab.Run(t, "", script, "--list")))
+	if len(versions) == 0 {
+		t.Fatal("there is no kernel source; run: make deps")
+	}
+	var rows []string
+	for _, version := range versions {
+		source := lab.Run(t, "", script, version)
+		for _, name := range []string{"defconfig-gcc", "allmodconfig-gcc", "allmodconfig-clang"} {
+			t.Run(name+"-"+version, func(t *testing.T) {
+				built := buildOnce(t, name, kernelBuild{source: source, out: lab.Dir(t, name+"-"+version)})
+				rows = append(rows, fmt.Sprintf("| %s | %s | %s |", version, name, checkBuild(t, built)))
+			})
+		}
+	}
+	fmt.Println("| Kernel | Build | Objects | Instructions | Findings | Boundaries unlike objdump's |\n|---|---|--:|--:|--:|--:|")
+	fmt.Println(strings.Join(rows, "\n"))
+}
+
+// buildOnce returns the file or directory to check. A build that was interrupted goes on where it stopped.
+func buildOnce(t *testing.T, name string, k kernelBuild) string {
+	config, compiler, _ := strings.Cut(name, "-")
+	if compiler == "clang" {
+		k.variables = []string{"LLVM=1"}
+	}
+	target, built := "arch/x86/", k.out
+	if config == "defconfig" {
+		target, built = "vmlinux_o", k.out+"/vmlinux.o"
+	}
+	stamp := k.out + "/built"
+	if exists(stamp) {
+		return built
+	}
+	if config == "defconfig" {
+		defconfig(t, k.source, k.out)
+	} else {
+		k.allmodconfig(t)
+	}
+	k.make(t, target)
+	lab.Write(t, stamp, "")
+	return built
+}
+
+// checkBuild returns the figures for the table.
+func checkBuild(t *testing.T, path string) string {
+	build, err := objects.Load([]string{path})
+	lab.Must(t, err)
+	report, err := objects.Check{}.Run(build)
+	lab.Must(t, err)
+	lab.Equal(t, "mitigations", report.Mitigations, []string{"ibt", "sls", "rethunk", "retpoline"})
+	for _, f := range report.Findings {
+		t.Errorf("%s: %s+%#x: %s", f.Object, f.Symbol, f.Offset, f.Message)
+	}
+	for _, o := range build.Program.Objects {
+		for _, gap := range o.Gaps {
+			t.Errorf("%s: %s", o.Name, gap)
+		}
+	}
+	count, unlike := compareBoundaries(t, build.Program.Objects)
+	return fmt.Sprintf("%d | %d | %d | %d", report.Objects, count, len(report.Findings), unlike)
+}
+
+// compareBoundaries has objdump sweep all the code in one go, with nops between the sections.
+func compareBoundaries(t *testing.T, all []*objcheck.Object) (count, unlike int) {
+	const nop, padding = 0x90, 16
+	var code []byte
+	var ours []bool
+	for _, o := range all {
+		for _, s := range o.Sections {
+			if !s.Code {
+				continue
+			}
+			data := slices.Clone(s.Data)
+			for at := range data {
+				starts := objcheck.Addr{Section: s, Offset: at}.Kind() != 0
+				ours = append(ours, starts)
+				if starts {
+					count++
+					spareObjdump(data[at:])
+				}
+			}
+			code = append(code, data...)
+			code = append(code, slices.Repeat([]byte{nop}, padding)...)
+			ours = append(ours, slices.Repeat([]bool{true}, padding)...)
+		}
+	}
+	theirs := make([]bool, len(code))
+	lab.Objdump(t, code, func(offset int, _ string) { theirs[offset] = true })
+	for at := range code {
+		if ours[at] == theirs[at] {
+			continue
+		}
+		unlike++
+		if unlike <= 10 {
+			t.Errorf("objdump %v, kvet %v at the ninth byte of %x", theirs[at], ours[at], code[max(0, at-8):at+8])
+		}
+	}
+	return count, unlike
+}
+
+// spareObjdump replaces an instruction that objdump 2.40 misreads with another of the same length.
+func spareObjdump(insn []byte) {
+	switch {
+	case len(insn) > 3 && string(insn[:3]) == "\xf2\x0f\x00" && insn[3]>>3&7 == 6: // lkgs
+		insn[3] &^= 0x38
+	case insn[0] == 0x9b: // fwait, which it joins to the next instruction
+		insn[0] = 0x90
+	case insn[0] == 0xea: // the far jump of 32-bit code
+		copy(insn, "\x0f\x1f\x80")
+	}
+}
