@@ -97,6 +97,6 @@ func Voice(c *config.Config) report.Voice {
 // Lore returns a client for public-inbox servers.
 func Lore(c *config.Config) *mail.Lore {
 	lore := mail.NewLore(Version(), c.Bot.Contact)
-	lore.Patience = c.NetworkTimeout.Duration
+	lore.Timeout = c.NetworkTimeout.Duration
 	return lore
 }

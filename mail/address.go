@@ -32,13 +32,13 @@ func (a Address) Mailbox() string {
 	return local + "@" + domain
 }
 
-var words = mime.WordDecoder{CharsetReader: func(label string, r io.Reader) (io.Reader, error) {
+var headerDecoder = mime.WordDecoder{CharsetReader: func(label string, r io.Reader) (io.Reader, error) {
 	return charset.NewReaderLabel(label, r)
 }}
 
 // decodeHeader undoes RFC 2047 encoding and returns one line of valid UTF-8.
 func decodeHeader(value string) string {
-	if decoded, err := words.DecodeHeader(value); err == nil {
+	if decoded, err := headerDecoder.DecodeHeader(value); err == nil {
 		value = decoded
 	}
 	return strings.Join(strings.Fields(strings.ToValidUTF8(value, "\uFFFD")), " ")
@@ -50,17 +50,18 @@ var looseAddress = regexp.MustCompile(`<\s*([^\s<>@,]+@[^\s<>@,]+)\s*>?|([^\s<>@
 // Cc list would make kvet claim that people were not copied.
 func ParseAddresses(list string) []Address {
 	var all []Address
-	parser := netmail.AddressParser{WordDecoder: &words}
+	parser := netmail.AddressParser{WordDecoder: &headerDecoder}
 	if parsed, err := parser.ParseList(list); err == nil {
 		for _, a := range parsed {
-			all = append(all, Address{decodeHeader(a.Name), a.Address})
+			all = append(all, Address{Name: decodeHeader(a.Name), Email: a.Address})
 		}
 		return all
 	}
 	end := 0
 	for _, at := range looseAddress.FindAllStringIndex(list, -1) {
 		name := strings.Trim(decodeHeader(list[end:at[0]]), ` ,;"`)
-		all = append(all, Address{name, strings.Trim(list[at[0]:at[1]], "<> \t")})
+		email := strings.Trim(list[at[0]:at[1]], "<> \t")
+		all = append(all, Address{Name: name, Email: email})
 		end = at[1]
 	}
 	return all

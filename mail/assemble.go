@@ -28,7 +28,7 @@ func Assemble(messages []*Message) (series []*Series, pulls []*Message) {
 	for _, m := range parts {
 		a.byThread(m)
 	}
-	a.adoptStrays()
+	a.joinUnthreaded()
 	for _, s := range a.series {
 		a.finish(s)
 	}
@@ -111,43 +111,62 @@ func (a *assembly) byThread(m *Message) {
 	if head.Number() > 0 && total > 1 && head.InReplyTo() != "" {
 		key.root = "under " + head.InReplyTo()
 	}
-	open := a.threads[key]
-	if n := len(open) - 1; n < 0 || open[n].has(m.Number()) {
-		open = append(open, &Series{Version: key.revision[0], Total: total, revision: key.revision})
-		a.threads[key], a.series = open, append(a.series, open[len(open)-1])
+	var s *Series
+	if known := a.threads[key]; len(known) > 0 {
+		s = known[len(known)-1]
 	}
-	a.seriesOf[m] = open[len(open)-1]
-	a.seriesOf[m].add(m)
+	// A number that is already taken starts a resend.
+	if s == nil || s.has(m.Number()) {
+		s = &Series{Version: key.revision[0], Total: total, revision: key.revision}
+		a.threads[key] = append(a.threads[key], s)
+		a.series = append(a.series, s)
+	}
+	s.add(m)
+	a.seriesOf[m] = s
 }
 
-// adoptStrays joins up the parts that no thread ties together, by sender, version, count and time.
-func (a *assembly) adoptStrays() {
-	type kin struct {
+// joinUnthreaded joins up the parts that no thread ties together, by sender, version, count and time.
+func (a *assembly) joinUnthreaded() {
+	type likeness struct {
 		sender   string
 		revision [2]int
 		total    int
 	}
-	open := map[kin][]*Series{}
-	a.series = slices.DeleteFunc(a.series, func(s *Series) bool {
+	alike := map[likeness][]*Series{}
+	var kept []*Series
+	for _, s := range a.series {
 		first := s.First()
-		key := kin{strings.ToLower(first.From.Email), s.revision, s.Total}
+		key := likeness{strings.ToLower(first.From.Email), s.revision, s.Total}
 		if first.Unsent {
 			key.sender = ""
 		}
-		const recent = 16
-		for _, earlier := range slices.Backward(open[key][max(0, len(open[key])-recent):]) {
-			if a.belongTogether(earlier, s) {
-				for _, m := range s.Messages() {
-					earlier.add(m)
-					a.seriesOf[m] = earlier
-				}
-				return true
-			}
+		if a.joinEarlier(s, alike[key]) {
+			continue
 		}
-		open[key] = append(open[key], s)
-		return false
-	})
+		alike[key] = append(alike[key], s)
+		kept = append(kept, s)
+	}
+	a.series = kept
 }
+
+// joinEarlier moves the parts of s into the newest candidate that they belong to, if there is one.
+func (a *assembly) joinEarlier(s *Series, candidates []*Series) bool {
+	const maxCandidates = 16
+	for _, earlier := range slices.Backward(lastN(candidates, maxCandidates)) {
+		if !a.belongTogether(earlier, s) {
+			continue
+		}
+		for _, m := range s.Messages() {
+			earlier.add(m)
+			a.seriesOf[m] = earlier
+		}
+		return true
+	}
+	return false
+}
+
+// lastN returns the last n items, or all if there are fewer.
+func lastN[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
 
 func (a *assembly) belongTogether(earlier, later *Series) bool {
 	if slices.ContainsFunc(later.Messages(), func(m *Message) bool { return earlier.has(m.Number()) }) {
@@ -161,10 +180,12 @@ func (a *assembly) belongTogether(earlier, later *Series) bool {
 	if x.Number() > y.Number() {
 		x, y = y, x
 	}
-	if y.InReplyTo() != "" && a.byID[y.InReplyTo()] == nil && !slices.ContainsFunc(y.Parents, func(id string) bool { return id == x.InReplyTo() }) {
+	answersUnknownMail := y.InReplyTo() != "" && a.byID[y.InReplyTo()] == nil
+	if answersUnknownMail && !slices.Contains(y.Parents, x.InReplyTo()) {
 		return false
 	}
-	const day, brokenClock = 24 * time.Hour, 5 * 365 * 24 * time.Hour
+	const day = 24 * time.Hour
+	const brokenClock = 5 * 365 * day
 	gap := x.sent().Sub(y.sent()).Abs()
 	return gap < day || gap > brokenClock
 }
@@ -173,13 +194,27 @@ func (a *assembly) finish(s *Series) {
 	if s.Cover == nil {
 		a.completeReroll(s)
 	}
-	first := s.First()
-	if parent := a.byID[first.InReplyTo()]; s.Cover == nil && parent != nil && !parent.Part() && !parent.Subject.Reply &&
-		(parent.Subject.Patch || parent.Pull != nil) && strings.EqualFold(parent.From.Email, first.From.Email) {
-		s.Cover = parent // a cover letter with no 0/N
+	if s.Cover == nil {
+		s.Cover = a.unnumberedCover(s.First())
 	}
-	s.UnderPull = s.Cover != nil && (s.Cover.Pull != nil || slices.Contains(s.Cover.Subject.Tags, "pull"))
+	if s.Cover != nil {
+		s.UnderPull = s.Cover.Pull != nil || slices.Contains(s.Cover.Subject.Tags, "pull")
+	}
 }
+
+// unnumberedCover returns the mail that a first patch answers, if that is a cover letter with no 0/N.
+func (a *assembly) unnumberedCover(first *Message) *Message {
+	parent := a.byID[first.InReplyTo()]
+	if parent == nil || parent.Part() || parent.Subject.Reply || !sameSender(parent, first) {
+		return nil
+	}
+	if !parent.Subject.Patch && parent.Pull == nil {
+		return nil
+	}
+	return parent
+}
+
+func sameSender(a, b *Message) bool { return strings.EqualFold(a.From.Email, b.From.Email) }
 
 // completeReroll fills in a series of which the author sent only one patch again, under the old one.
 func (a *assembly) completeReroll(s *Series) {
@@ -193,10 +228,12 @@ func (a *assembly) completeReroll(s *Series) {
 			continue
 		}
 		before := a.seriesOf[old]
-		if old.Number() != m.Number() || before.Total != s.Total || !before.Complete() || !strings.EqualFold(old.From.Email, m.From.Email) {
+		if old.Number() != m.Number() || before.Total != s.Total || !before.Complete() || !sameSender(old, m) {
 			return
 		}
-		s.Cover, s.Patches, s.Reroll = before.Cover, slices.Clone(before.Patches), m
+		s.Reroll = m
+		s.Cover = before.Cover
+		s.Patches = slices.Clone(before.Patches)
 		s.Patches[m.Number()-1] = m
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/emersion/go-message"
@@ -80,7 +81,8 @@ func (m *Message) readBody(parts []textPart) {
 		start := diffStart(data)
 		if cut := findScissors(data[:max(0, start)]); cut != nil {
 			prose.Reset()
-			data, start = data[cut[1]:], start-cut[1]
+			data = data[cut[1]:]
+			start -= cut[1]
 		}
 		switch {
 		case start >= 0:
@@ -90,14 +92,20 @@ func (m *Message) readBody(parts []textPart) {
 			prose.WriteString(part.text(data))
 		}
 	}
-	m.Author, m.Title, m.Description = m.From, m.Subject.Title, prose.String()
+	m.Author = m.From
+	m.Title = m.Subject.Title
+	m.Description = prose.String()
 	if m.Subject.Reply {
 		return // a diff in a reply is a suggestion, and no part of the series
 	}
-	if m.Pull = findPull(m.Description); m.Pull != nil && m.Subject.Total == 0 && !m.Subject.Patch || diff == nil {
+	pull := findPull(m.Description)
+	// A pull request may end in its whole diff, and a patch may quote a pull request.
+	saysPatch := m.Subject.Total > 0 || m.Subject.Patch
+	if diff == nil || pull != nil && !saysPatch {
+		m.Pull = pull
 		return
 	}
-	m.IsPatch, m.Pull = true, nil
+	m.IsPatch = true
 	m.readDescription()
 	m.Files, m.DiffError = parseDiff(diff)
 	m.PatchID = patchID(diff)
@@ -113,14 +121,15 @@ func findScissors(prose []byte) []int {
 
 func (m *Message) readTrailers(data []byte) {
 	for line := range bytes.Lines(data) {
-		if first := line[0] | 0x20; first != 'b' && first != 'p' {
-			continue
+		if strings.IndexByte("bBpP", line[0]) < 0 {
+			continue // which spares most lines the regular expression
 		}
 		t := baseTrailer.FindSubmatch(line)
 		if t == nil {
 			continue
 		}
-		switch value := string(t[2]); strings.ToLower(string(t[1])) {
+		value := string(t[2])
+		switch strings.ToLower(string(t[1])) {
 		case "base-commit":
 			m.BaseCommit = strings.ToLower(value)
 		case "prerequisite-patch-id":
@@ -134,18 +143,29 @@ func (m *Message) readTrailers(data []byte) {
 // readDescription reduces the text before the diff to the commit message, as git am does.
 func (m *Message) readDescription() {
 	text := strings.TrimLeft(m.Description, "\n")
-	for h := inBodyHeader.FindStringSubmatch(text); h != nil; h = inBodyHeader.FindStringSubmatch(text) {
-		if authors := ParseAddresses(strings.ReplaceAll(h[2], "\n", "")); h[1] == "From" && len(authors) > 0 {
-			m.Author = authors[0]
-		} else if h[1] == "Subject" {
-			m.Title = ParseSubject(decodeHeader(h[2])).Title
+	for {
+		header := inBodyHeader.FindStringSubmatch(text)
+		if header == nil {
+			break
 		}
-		text = text[len(h[0]):]
+		m.readInBodyHeader(header[1], header[2])
+		text = text[len(header[0]):]
 	}
 	if at := patchBreak.FindStringIndex(text); at != nil {
 		text = text[:at[0]]
 	}
 	m.Description = strings.TrimSpace(text)
+}
+
+func (m *Message) readInBodyHeader(name, value string) {
+	switch name {
+	case "From":
+		if authors := ParseAddresses(strings.ReplaceAll(value, "\n", "")); len(authors) > 0 {
+			m.Author = authors[0]
+		}
+	case "Subject":
+		m.Title = ParseSubject(decodeHeader(value)).Title
+	}
 }
 
 // repairLineEnds drops the carriage returns that an encoder put on every line of a diff. Those that
@@ -155,42 +175,9 @@ func repairLineEnds(diff []byte) []byte {
 		diff = bytes.ReplaceAll(diff, []byte("\r\n"), []byte("\n"))
 	}
 	if !bytes.HasSuffix(diff, []byte("\n")) {
-		diff = append(diff[:len(diff):len(diff)], '\n')
+		diff = append(slices.Clip(diff), '\n')
 	}
 	return diff
-}
-
-// A Pull is a request to pull from a repository.
-type Pull struct {
-	URL string `json:"url"`
-	Ref string `json:"ref"`
-	// Base and Tip are the commits that the request names.
-	Base string `json:"base,omitempty"`
-	Tip  string `json:"tip,omitempty"`
-}
-
-var (
-	pullSource = regexp.MustCompile(`(?i)(?:^|\n)[^>\n]*available in the git repository at:?\s+(\S+)(?:[ \t]*\n?[ \t]*([^\s]+))?`)
-	pullBase   = regexp.MustCompile(`changes since commit\s+([0-9a-f]{7,64})`)
-	pullTip    = regexp.MustCompile(`fetch changes up to\s+([0-9a-f]{7,64})`)
-)
-
-func findPull(text string) *Pull {
-	if !strings.Contains(text, "epository at") {
-		return nil
-	}
-	m := pullSource.FindStringSubmatch(text)
-	if m == nil {
-		return nil
-	}
-	pull := &Pull{URL: m[1], Ref: m[2]}
-	if m := pullBase.FindStringSubmatch(text); m != nil {
-		pull.Base = m[1]
-	}
-	if m := pullTip.FindStringSubmatch(text); m != nil {
-		pull.Tip = m[1]
-	}
-	return pull
 }
 
 var upstreamCommit = regexp.MustCompile(`(?im)^(commit [0-9a-f]{12,40} upstream\b|\[ *upstream commit [0-9a-f]{12,40} *\])`)

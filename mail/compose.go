@@ -2,7 +2,6 @@ package mail
 
 import (
 	"bytes"
-	"fmt"
 	"mime"
 	"mime/quotedprintable"
 	netmail "net/mail"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/emersion/go-message/textproto"
 )
 
 // A Draft is a plain-text mail from the bot.
@@ -45,47 +46,64 @@ func (d *Draft) Recipients() []string {
 
 // Bytes renders the mail with LF line ends. Whatever its fields hold, each stays inside its own header.
 func (d *Draft) Bytes() []byte {
-	var b bytes.Buffer
-	header := func(key string, words ...string) {
-		if len(words) == 0 {
-			return
-		}
-		line := key + ":"
-		for n, word := range words {
-			if n > 0 && len(line)+1+len(word) > 78 {
-				fmt.Fprintln(&b, line)
-				line = ""
-			}
-			line += " " + word
-		}
-		fmt.Fprintln(&b, line)
-	}
-	parents := bracketed(d.Parents)
-	header("From", addressWords([]Address{d.From})...)
-	header("To", addressWords(d.To)...)
-	header("Cc", addressWords(d.Cc)...)
-	header("Subject", strings.Fields(mime.QEncoding.Encode("utf-8", oneLine(d.Subject, 600)))...)
-	header("Date", d.Date.Format(time.RFC1123Z))
-	header("Message-ID", bracketed([]string{d.ID})...)
-	header("In-Reply-To", parents[max(0, len(parents)-1):]...)
-	if keep := 20; len(parents) > keep {
-		parents = slices.Delete(parents, 1, len(parents)-keep)
-	}
-	header("References", parents...)
-	header("Auto-Submitted", "auto-replied")
-	header("MIME-Version", "1.0")
-	header("Content-Type", "text/plain; charset=utf-8")
 	// 8bit keeps a diff usable as it stands, but SMTP limits a line's length.
-	if !slices.ContainsFunc(strings.Split(d.Body, "\n"), func(line string) bool { return len(line) > 990 }) {
-		header("Content-Transfer-Encoding", "8bit")
-		return append(b.Bytes(), "\n"+d.Body...)
+	encoding := "8bit"
+	if hasLongLine(d.Body) {
+		encoding = "quoted-printable"
 	}
-	header("Content-Transfer-Encoding", "quoted-printable\n")
+	// A buffer takes everything, and header() leaves no line break in a value, so nothing here can fail.
+	var b bytes.Buffer
+	_ = textproto.WriteHeader(&b, d.header(encoding))
+	if encoding == "8bit" {
+		return append(withLF(b.Bytes()), d.Body...)
+	}
 	w := quotedprintable.NewWriter(&b)
-	_, _ = w.Write([]byte(d.Body)) // a buffer takes everything
+	_, _ = w.Write([]byte(d.Body))
 	_ = w.Close()
-	return bytes.ReplaceAll(b.Bytes(), []byte("\r\n"), []byte("\n"))
+	return withLF(b.Bytes())
 }
+
+func (d *Draft) header(encoding string) textproto.Header {
+	const maxReferences = 20
+	references := bracketed(d.Parents)
+	if len(references) > maxReferences {
+		root := references[:1]
+		references = slices.Concat(root, lastN(references, maxReferences))
+	}
+	fields := []struct{ name, value string }{
+		{"From", addressList([]Address{d.From})},
+		{"To", addressList(d.To)},
+		{"Cc", addressList(d.Cc)},
+		{"Subject", mime.QEncoding.Encode("utf-8", oneLine(d.Subject, 600))},
+		{"Date", d.Date.Format(time.RFC1123Z)},
+		{"Message-Id", strings.Join(bracketed([]string{d.ID}), "")},
+		{"In-Reply-To", strings.Join(lastN(references, 1), "")},
+		{"References", strings.Join(references, " ")},
+		{"Auto-Submitted", "auto-replied"},
+		{"Mime-Version", "1.0"},
+		{"Content-Type", "text/plain; charset=utf-8"},
+		{"Content-Transfer-Encoding", encoding},
+	}
+	var header textproto.Header
+	for _, field := range slices.Backward(fields) { // Add puts a field on top
+		if field.value != "" {
+			header.Add(field.name, field.value)
+		}
+	}
+	return header
+}
+
+func hasLongLine(text string) bool {
+	const longest = 990
+	for line := range strings.SplitSeq(text, "\n") {
+		if len(line) > longest {
+			return true
+		}
+	}
+	return false
+}
+
+func withLF(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
 
 func oneLine(text string, limit int) string {
 	text = strings.Join(strings.Fields(text), " ")
@@ -102,20 +120,18 @@ func bracketed(ids []string) []string {
 	return words
 }
 
-func addressWords(list []Address) []string {
-	var words []string
+func addressList(list []Address) string {
+	var entries []string
 	for _, a := range list {
 		if !a.Deliverable() {
 			continue
 		}
-		if n := len(words); n > 0 {
-			words[n-1] += ","
-		}
-		word := a.Email
+		entry := a.Email
 		if a.Name != "" {
-			word = (&netmail.Address{Name: oneLine(a.Name, 120), Address: a.Email}).String()
+			named := netmail.Address{Name: oneLine(a.Name, 120), Address: a.Email}
+			entry = named.String()
 		}
-		words = append(words, word)
+		entries = append(entries, entry)
 	}
-	return words
+	return strings.Join(entries, ", ")
 }

@@ -26,8 +26,8 @@ type Server struct {
 	Security       Security
 	CAFile         string // trusted in place of the system's certificates
 	User, Password string
-	// Patience is how long the server may stay silent when it owes an answer.
-	Patience time.Duration
+	// Timeout is how long the server may stay silent when it owes an answer.
+	Timeout time.Duration
 }
 
 func (s *Server) tlsConfig() (*tls.Config, error) {
@@ -56,7 +56,7 @@ func (s *Server) dial(ctx context.Context) (*watchedConn, *tls.Config, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	conn, err := dialWatched(ctx, s.Address, s.Patience)
+	conn, err := dialWatched(ctx, s.Address, s.Timeout)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -68,22 +68,24 @@ func (s *Server) dial(ctx context.Context) (*watchedConn, *tls.Config, error) {
 // libraries above it set and clear their own.
 type watchedConn struct {
 	net.Conn
-	patience time.Duration
+	timeout  time.Duration
 	watchdog *time.Timer
 	detach   func() bool
 }
 
-func dialWatched(ctx context.Context, address string, patience time.Duration) (*watchedConn, error) {
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
+func dialWatched(ctx context.Context, address string, timeout time.Duration) (*watchedConn, error) {
+	dialer := net.Dialer{Timeout: timeout}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	return &watchedConn{Conn: conn, patience: patience, watchdog: time.AfterFunc(patience, func() { _ = conn.Close() })}, nil
+	watchdog := time.AfterFunc(timeout, func() { _ = conn.Close() })
+	return &watchedConn{Conn: conn, timeout: timeout, watchdog: watchdog}, nil
 }
 
-func patientDialer(patience time.Duration) func(context.Context, string, string) (net.Conn, error) {
+func watchedDialer(timeout time.Duration) func(context.Context, string, string) (net.Conn, error) {
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
-		conn, err := dialWatched(ctx, address, patience)
+		conn, err := dialWatched(ctx, address, timeout)
 		if err != nil {
 			return nil, err
 		}
@@ -93,12 +95,12 @@ func patientDialer(patience time.Duration) func(context.Context, string, string)
 
 func (c *watchedConn) Read(b []byte) (int, error) {
 	n, err := c.Conn.Read(b)
-	c.watchdog.Reset(c.patience)
+	c.watchdog.Reset(c.timeout)
 	return n, err
 }
 
 func (c *watchedConn) Write(b []byte) (int, error) {
-	c.watchdog.Reset(c.patience)
+	c.watchdog.Reset(c.timeout)
 	return c.Conn.Write(b)
 }
 

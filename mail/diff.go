@@ -46,17 +46,18 @@ func parseDiff(diff []byte) ([]*FileDiff, error) {
 	if err != nil {
 		files = nil
 		for _, m := range newName.FindAllSubmatch(diff, -1) { // the paths still say whom the patch concerns
-			files = append(files, &FileDiff{NewName: dropFolder(string(m[1]))})
+			files = append(files, &FileDiff{NewName: dropTopDirectory(string(m[1]))})
 		}
 		return files, fmt.Errorf("the diff is corrupt or cut short (%s)", strings.TrimPrefix(err.Error(), "gitdiff: "))
 	}
 	for _, f := range files {
-		// Only a git header has the leading folder taken off already.
+		// Only a git header has the leading directory taken off already.
 		plain := f.OldOIDPrefix == "" && f.OldMode == 0 && f.NewMode == 0 && !f.IsRename && !f.IsCopy
 		if plain && (!gitStyle || bytes.Contains(diff, []byte("\n+++ "+f.NewName+"\n"))) {
-			f.OldName, f.NewName = dropFolder(f.OldName), dropFolder(f.NewName)
+			f.OldName = dropTopDirectory(f.OldName)
+			f.NewName = dropTopDirectory(f.NewName)
 		}
-		if len(f.TextFragments) == 0 && !f.IsBinary && !f.IsNew && !f.IsDelete && !f.IsRename && !f.IsCopy && f.NewMode == 0 {
+		if changesNothing(f) {
 			return files, fmt.Errorf("the diff of %q is cut short: it has a header and no change", f.NewName)
 		}
 	}
@@ -66,7 +67,13 @@ func parseDiff(diff []byte) ([]*FileDiff, error) {
 	return files, nil
 }
 
-func dropFolder(name string) string {
+func changesNothing(f *FileDiff) bool {
+	changesContent := len(f.TextFragments) > 0 || f.IsBinary
+	changesEntry := f.IsNew || f.IsDelete || f.IsRename || f.IsCopy || f.NewMode != 0
+	return !changesContent && !changesEntry
+}
+
+func dropTopDirectory(name string) string {
 	if _, rest, ok := strings.Cut(name, "/"); ok {
 		return rest
 	}

@@ -85,7 +85,8 @@ func Authenticate(raw []byte, lookup LookupTXT) (Proof, error) {
 			return Proof{}, fmt.Errorf("it has more than one %s header", name)
 		}
 	}
-	from, err := (&netmail.AddressParser{WordDecoder: &words}).Parse(m.Header.Get("From"))
+	parser := netmail.AddressParser{WordDecoder: &headerDecoder}
+	from, err := parser.Parse(m.Header.Get("From"))
 	if err != nil {
 		return Proof{}, fmt.Errorf("its From header: %w", err)
 	}
@@ -95,25 +96,35 @@ func Authenticate(raw []byte, lookup LookupTXT) (Proof, error) {
 		return Proof{}, err
 	}
 	address := strings.ToLower(from.Address)
-	err = fmt.Errorf("it has no DKIM signature of the domain of %s", address)
+	problem := fmt.Errorf("it has no DKIM signature of the domain of %s", address)
 	for _, s := range signatures {
-		domain := strings.ToLower(s.Domain)
-		covers := func(name string) bool {
-			return slices.ContainsFunc(s.HeaderKeys, func(key string) bool { return strings.EqualFold(key, name) })
+		if !inDomain(address, strings.ToLower(s.Domain)) {
+			continue
 		}
 		switch {
-		case !strings.Contains(domain, ".") || !strings.HasSuffix(address, "@"+domain) && !strings.HasSuffix(address, "."+domain):
 		case dkim.IsTempFail(s.Err):
-			err = fmt.Errorf("%w: %w", ErrTryLater, s.Err)
+			problem = fmt.Errorf("%w: %w", ErrTryLater, s.Err)
 		case s.Err != nil:
-			err = s.Err
-		case !covers("Date"):
-			err = errors.New("its DKIM signature does not cover its date, so it could be replayed")
+			problem = s.Err
+		case !covers(s, "Date"):
+			problem = errors.New("its DKIM signature does not cover its date, so it could be replayed")
 		default:
-			return Proof{address, covers("In-Reply-To"), replayDigest(address, m)}, nil
+			return Proof{From: address, Thread: covers(s, "In-Reply-To"), Digest: replayDigest(address, m)}, nil
 		}
 	}
-	return Proof{}, err
+	return Proof{}, problem
+}
+
+// inDomain reports whether the address is in the domain or below it. A top-level domain vouches for nobody.
+func inDomain(address, domain string) bool {
+	if !strings.Contains(domain, ".") {
+		return false
+	}
+	return strings.HasSuffix(address, "@"+domain) || strings.HasSuffix(address, "."+domain)
+}
+
+func covers(s *dkim.Verification, header string) bool {
+	return slices.ContainsFunc(s.HeaderKeys, func(key string) bool { return strings.EqualFold(key, header) })
 }
 
 // replayDigest ignores white space, which a relaxed signature lets anyone change.

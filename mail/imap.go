@@ -43,9 +43,11 @@ func (s *IMAP) open(ctx context.Context, options *imapclient.Options) (*imapclie
 		return nil, nil, err
 	}
 	var c *imapclient.Client
-	switch options.TLSConfig = config; s.Security {
+	options.TLSConfig = config
+	switch s.Security {
 	case StartTLS:
-		if c, err = imapclient.NewStartTLS(conn, options); err != nil {
+		c, err = imapclient.NewStartTLS(conn, options)
+		if err != nil {
 			_ = conn.Close()
 			return nil, nil, fmt.Errorf("STARTTLS with %s: %w", s.Address, err)
 		}
@@ -80,7 +82,9 @@ func (s *IMAP) Fetch(ctx context.Context, cursor string, backlog bool, deliver f
 	defer c.Close()
 	at := parseIMAPCursor(cursor)
 	if at.validity != box.UIDValidity {
-		at.validity, at.uid, at.renumbered = box.UIDValidity, 0, int64(box.UIDNext)-1
+		at.validity = box.UIDValidity
+		at.uid = 0
+		at.renumbered = int64(box.UIDNext) - 1
 	}
 	var sizes []*imapclient.FetchMessageBuffer
 	if box.NumMessages > 0 {
@@ -92,7 +96,9 @@ func (s *IMAP) Fetch(ctx context.Context, cursor string, backlog bool, deliver f
 	slices.SortFunc(sizes, func(a, b *imapclient.FetchMessageBuffer) int { return cmp.Compare(a.UID, b.UID) })
 	if cursor == "" && !backlog {
 		for _, m := range sizes {
-			at.uid, at.horizon = m.UID, max(at.horizon, min(m.InternalDate.Unix(), time.Now().Unix()))
+			arrived := min(m.InternalDate.Unix(), time.Now().Unix())
+			at.uid = m.UID
+			at.horizon = max(at.horizon, arrived)
 		}
 	}
 	if err := deliver(Delivery{Cursor: at.String()}); err != nil {
@@ -105,7 +111,8 @@ func (s *IMAP) Fetch(ctx context.Context, cursor string, backlog bool, deliver f
 		at.uid = m.UID
 		var d Delivery
 		if int64(m.UID) > at.renumbered || m.InternalDate.Unix() > at.horizon {
-			if d, err = s.fetchOne(c, m); err != nil {
+			d, err = s.fetchOne(c, m)
+			if err != nil {
 				return err
 			}
 		}
@@ -174,7 +181,7 @@ func (s *IMAP) idle(ctx context.Context, c *imapclient.Client, arrived <-chan st
 				return nil
 			case <-ctx.Done():
 			case <-c.Closed():
-			case <-time.After(s.Patience / 2):
+			case <-time.After(s.Timeout / 2):
 			}
 			err = errors.Join(idle.Close(), idle.Wait())
 		}

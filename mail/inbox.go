@@ -35,7 +35,7 @@ import (
 type Inbox struct {
 	Lore   *Lore
 	URL    string // of the list, such as https://lore.kernel.org/bpf
-	Mirror string // the folder that holds local copies of the epochs
+	Mirror string // the directory that holds local copies of the epochs
 }
 
 // UseForGit makes go-git's requests as polite and as impatient as the client's own.
@@ -128,10 +128,11 @@ func (in *Inbox) clone(ctx context.Context, dir string, epoch int) error {
 		return err
 	}
 	cmd := exec.CommandContext(ctx, "git", "-c", "http.userAgent="+in.Lore.UserAgent, "-c", "core.deltaBaseCacheLimit=16m",
-		"-c", "http.lowSpeedLimit=1", "-c", fmt.Sprint("http.lowSpeedTime=", int(in.Lore.Patience.Seconds())+1),
+		"-c", "http.lowSpeedLimit=1", "-c", fmt.Sprint("http.lowSpeedTime=", int(in.Lore.Timeout.Seconds())+1),
 		"clone", "-q", "--bare", "--", fmt.Sprint(in.URL, "/", epoch), dir)
 	cmd.Env = append(cmd.Environ(), "GIT_TERMINAL_PROMPT=0")
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	cmd.WaitDelay = time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("git clone: %w: %s", err, bytes.TrimSpace(out))
 	}
@@ -155,7 +156,8 @@ func (in *Inbox) sync(ctx context.Context, epoch int) (*git.Repository, plumbing
 		if err := in.clone(ctx, dir, epoch); err != nil {
 			return nil, plumbing.ZeroHash, err
 		}
-		if repo, err = openEpoch(dir); repo == nil {
+		repo, err = openEpoch(dir)
+		if repo == nil { // an epoch without commits opens with an error too
 			return nil, plumbing.ZeroHash, err
 		}
 	}
@@ -182,16 +184,19 @@ func (in *Inbox) readEpoch(ctx context.Context, epoch int, cursor inboxCursor, d
 	// Where the cursor's commit is not found, a purge has rewritten the epoch. Then all is delivered
 	// again that ever was.
 	var fresh, recent []plumbing.Hash
-	seen, at := plumbing.NewHash(cursor.commit), tip
+	seen := plumbing.NewHash(cursor.commit)
+	at := tip
 	for at != seen && !at.IsZero() {
 		commit, err := repo.CommitObject(at)
 		if err != nil {
 			return err
 		}
-		if fresh = append(fresh, at); commit.Committer.When.Unix() > cursor.horizon {
+		fresh = append(fresh, at)
+		if commit.Committer.When.Unix() > cursor.horizon {
 			recent = append(recent, at)
 		}
-		if at = plumbing.ZeroHash; len(commit.ParentHashes) > 0 {
+		at = plumbing.ZeroHash
+		if len(commit.ParentHashes) > 0 {
 			at = commit.ParentHashes[0]
 		}
 	}
@@ -200,11 +205,14 @@ func (in *Inbox) readEpoch(ctx context.Context, epoch int, cursor inboxCursor, d
 	}
 	for _, hash := range slices.Backward(fresh) {
 		d, err := readCommit(repo, hash)
-		if err == nil {
-			d.Cursor = inboxCursor{epoch, hash.String(), cursor.horizon}.String()
-			err = errors.Join(ctx.Err(), deliver(d))
-		}
 		if err != nil {
+			return err
+		}
+		d.Cursor = inboxCursor{epoch, hash.String(), cursor.horizon}.String()
+		if err := deliver(d); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 	}

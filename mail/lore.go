@@ -7,9 +7,10 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
 )
 
 // Lore is a client for lore.kernel.org or any other public-inbox server.
@@ -17,8 +18,8 @@ type Lore struct {
 	UserAgent string
 	// Backoff is the first wait after 429 or 503, where the server names none. It doubles each time.
 	Backoff time.Duration
-	// Patience is how long the server may stay silent.
-	Patience time.Duration
+	// Timeout is how long the server may stay silent.
+	Timeout time.Duration
 }
 
 // NewLore returns a client that introduces itself as lore's operators ask.
@@ -27,7 +28,7 @@ func NewLore(version, contact string) *Lore {
 	if contact != "" {
 		agent += " (" + contact + ")"
 	}
-	return &Lore{UserAgent: agent, Backoff: 2 * time.Second, Patience: 2 * time.Minute}
+	return &Lore{UserAgent: agent, Backoff: 2 * time.Second, Timeout: 2 * time.Minute}
 }
 
 var (
@@ -46,7 +47,8 @@ func ParseLink(link string) (archive, id string, err error) {
 	if u.Host == "" || slash < 0 {
 		return "", "", fmt.Errorf("%s is not a link to a message: it needs a host and a path", link)
 	}
-	if id, err = url.PathUnescape(path[slash+1:]); err != nil || !strings.Contains(id, "@") {
+	id, err = url.PathUnescape(path[slash+1:])
+	if err != nil || !strings.Contains(id, "@") {
 		return "", "", fmt.Errorf("%s is not a link to a message: it ends in no Message-ID", link)
 	}
 	inbox := path[:slash]
@@ -94,12 +96,12 @@ func (l *Lore) get(ctx context.Context, address string) (*http.Response, error) 
 	if err != nil {
 		return nil, err
 	}
-	switch html := strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"); {
+	switch {
 	case resp.StatusCode == http.StatusNotFound:
 		err = errNotFound
 	case resp.StatusCode != http.StatusOK:
 		err = fmt.Errorf("the server answered %q", resp.Status)
-	case html:
+	case strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"):
 		err = errors.New("the server answered with a web page, probably a challenge for bots")
 	default:
 		return resp, nil
@@ -108,39 +110,47 @@ func (l *Lore) get(ctx context.Context, address string) (*http.Response, error) 
 	return nil, fmt.Errorf("%s: %w", address, err)
 }
 
+// longestBackoff is the most that a request waits for a busy server before it is tried again.
+const longestBackoff = 2 * time.Minute
+
+// client names kvet in each request, and backs off when the server is busy.
 func (l *Lore) client() *http.Client {
-	return &http.Client{Transport: politeTransport{l, &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: patientDialer(l.Patience), DisableKeepAlives: true,
-	}}}
-}
-
-// politeTransport names kvet in each request, and backs off when the server is busy.
-type politeTransport struct {
-	lore *Lore
-	next http.RoundTripper
-}
-
-func (t politeTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	const tries, longestWait = 4, 2 * time.Minute
-	req = req.Clone(req.Context())
-	req.Header.Set("User-Agent", t.lore.UserAgent)
-	for try := 1; ; try++ {
-		resp, err := t.next.RoundTrip(req)
-		if err != nil || resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode != http.StatusServiceUnavailable {
-			return resp, err
-		}
-		wait := t.lore.Backoff << (try - 1)
-		if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
-			wait = time.Duration(seconds) * time.Second
-		}
-		if try == tries || wait > longestWait || req.Body != nil {
-			return resp, nil
-		}
-		_ = resp.Body.Close()
-		select {
-		case <-time.After(wait):
-		case <-req.Context().Done():
-			return nil, req.Context().Err()
-		}
+	connections := &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		DialContext:       watchedDialer(l.Timeout),
+		DisableKeepAlives: true,
 	}
+	leaveRedirectsToCaller := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	retrying := &retryablehttp.Client{
+		HTTPClient:   &http.Client{Transport: connections, CheckRedirect: leaveRedirectsToCaller},
+		RetryMax:     3,
+		RetryWaitMin: l.Backoff,
+		RetryWaitMax: longestBackoff,
+		CheckRetry:   retryIfBusy,
+		Backoff:      retryablehttp.DefaultBackoff,
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
+	return &http.Client{Transport: namedTransport{l.UserAgent, &retryablehttp.RoundTripper{Client: retrying}}}
+}
+
+// retryIfBusy retries after 429 and 503, unless the server asks for too long a wait.
+func retryIfBusy(_ context.Context, resp *http.Response, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	busy := resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable
+	askedFor := retryablehttp.DefaultBackoff(0, 0, 0, resp)
+	return busy && askedFor <= longestBackoff, nil
+}
+
+// A namedTransport sets the User-Agent, also in go-git's requests.
+type namedTransport struct {
+	userAgent string
+	next      http.RoundTripper
+}
+
+func (t namedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.Header.Set("User-Agent", t.userAgent)
+	return t.next.RoundTrip(req)
 }

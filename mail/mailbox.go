@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// ReadPath reads a mailbox, a single message or patch, a Maildir, or a folder of patch files.
+// ReadPath reads a mailbox, a single message or patch, a Maildir, or a directory of patch files.
 func ReadPath(path string) ([]*Message, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -26,7 +26,8 @@ func ReadPath(path string) ([]*Message, error) {
 	}
 	files := []string{path}
 	if info.IsDir() {
-		if files, err = folderFiles(path); err != nil {
+		files, err = directoryFiles(path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -59,7 +60,7 @@ func readFile(name string) ([]*Message, error) {
 
 var patchFile = regexp.MustCompile(`(?i)\.(patch|diff|eml|mbox|mbx)(\.gz)?$|^(v\d+-)?\d{4}-[^.]*(\.txt)?$`)
 
-func folderFiles(dir string) ([]string, error) {
+func directoryFiles(dir string) ([]string, error) {
 	// A quilt queue states its own order.
 	if list, err := os.ReadFile(filepath.Join(dir, "series")); err == nil {
 		var files []string
@@ -77,7 +78,10 @@ func folderFiles(dir string) ([]string, error) {
 			return nil, err
 		}
 		for _, e := range entries {
-			if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") && (sub != "." || patchFile.MatchString(e.Name())) {
+			if e.IsDir() || strings.HasPrefix(e.Name(), ".") {
+				continue
+			}
+			if sub != "." || patchFile.MatchString(e.Name()) {
 				files = append(files, filepath.Join(dir, sub, e.Name()))
 			}
 		}
@@ -129,11 +133,13 @@ func split(r io.Reader) ([][]byte, error) {
 	start, at := 0, 0
 	for line := range bytes.Lines(data) {
 		if bytes.HasPrefix(line, []byte("From ")) && (at == 0 || separator.Match(data[at:min(len(data), at+1000)])) {
-			raws, start = append(raws, data[start:at]), at+len(line)
+			raws = append(raws, data[start:at])
+			start = at + len(line)
 		}
 		at += len(line)
 	}
-	raws = slices.DeleteFunc(append(raws, data[start:]), func(raw []byte) bool { return len(raw) == 0 })
+	raws = append(raws, data[start:])
+	raws = slices.DeleteFunc(raws, func(raw []byte) bool { return len(raw) == 0 })
 	for n, raw := range raws {
 		if mbox && bytes.Contains(raw, []byte(">From ")) {
 			raws[n] = quotedFrom.ReplaceAll(raw, []byte("$1"))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	netmail "net/mail"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,29 +71,39 @@ func Parse(raw []byte) (*Message, error) {
 		raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
 	}
 	m := &Message{}
-	var parts []textPart
-	// The charset is left alone on purpose: the bytes of a diff must not be converted.
-	entity, err := message.Read(bytes.NewReader(raw))
-	if entity != nil && (entity.Header.Has("From") || entity.Header.Has("Subject")) {
-		if message.IsUnknownEncoding(err) {
-			return nil, err
-		}
-		m.readHeader(&entity.Header)
-		if parts, err = textParts(entity, 0); err != nil {
-			return nil, fmt.Errorf("message %q: %w", m.Subject.Raw, err)
-		}
-	} else if diffStart(raw) < 0 {
-		return nil, ErrNotMail
-	} else if looksLikeHeader(raw) && err != nil {
-		return nil, fmt.Errorf("broken mail header: %w", err)
-	} else {
-		parts = []textPart{{data: raw}}
+	parts, err := m.readEntity(raw)
+	if err != nil {
+		return nil, err
 	}
 	if m.ID == "" {
-		m.ID, m.Unsent = fmt.Sprintf("%x@kvet.invalid", sha256.Sum256(raw)), true
+		m.ID = fmt.Sprintf("%x@kvet.invalid", sha256.Sum256(raw))
+		m.Unsent = true
 	}
 	m.readBody(parts)
 	return m, nil
+}
+
+// readEntity reads the header, if there is one, and returns the text of the body.
+func (m *Message) readEntity(raw []byte) ([]textPart, error) {
+	// The charset is left alone on purpose: the bytes of a diff must not be converted.
+	entity, err := message.Read(bytes.NewReader(raw))
+	isMail := entity != nil && (entity.Header.Has("From") || entity.Header.Has("Subject"))
+	switch {
+	case isMail && message.IsUnknownEncoding(err):
+		return nil, err
+	case !isMail && diffStart(raw) < 0:
+		return nil, ErrNotMail
+	case !isMail && err != nil && looksLikeHeader(raw):
+		return nil, fmt.Errorf("broken mail header: %w", err)
+	case !isMail:
+		return []textPart{{data: raw}}, nil // a bare diff
+	}
+	m.readHeader(&entity.Header)
+	parts, err := textParts(entity, 0)
+	if err != nil {
+		return nil, fmt.Errorf("message %q: %w", m.Subject.Raw, err)
+	}
+	return parts, nil
 }
 
 var mailHeader = regexp.MustCompile(`(?im)^(subject|message-id):`)
@@ -108,15 +119,19 @@ func (m *Message) readHeader(h *message.Header) {
 	} else if bare := strings.Fields(h.Get("Message-Id")); len(bare) > 0 {
 		m.ID = cleanID(strings.Trim(bare[0], "<>"))
 	}
-	replied := messageIDs(h.Get("In-Reply-To"))
-	for _, id := range append(messageIDs(h.Get("References")), replied[:min(1, len(replied))]...) {
-		if n := len(m.Parents); id != m.ID && (n == 0 || m.Parents[n-1] != id) {
+	parents := messageIDs(h.Get("References"))
+	if replied := messageIDs(h.Get("In-Reply-To")); len(replied) > 0 {
+		parents = append(parents, replied[0])
+	}
+	for _, id := range parents {
+		if id != m.ID && id != m.InReplyTo() {
 			m.Parents = append(m.Parents, id)
 		}
 	}
 	m.From = sender(h)
 	m.From.Email = cleanID(m.From.Email)
-	m.To, m.Cc = headerAddresses(h, "To"), headerAddresses(h, "Cc")
+	m.To = headerAddresses(h, "To")
+	m.Cc = headerAddresses(h, "Cc")
 	m.Date, _ = netmail.ParseDate(h.Get("Date")) // a missing date only changes the order of series
 	m.Subject = ParseSubject(oneLine(decodeHeader(h.Get("Subject")), 1000))
 	m.Automatic = automatic(h, m.From)
@@ -151,7 +166,8 @@ func automatic(h *message.Header, from Address) string {
 	submitted, _, _ := strings.Cut(strings.ToLower(h.Get("Auto-Submitted")), ";")
 	kind, _, _ := h.ContentType()
 	local, _, _ := strings.Cut(from.Mailbox(), "@")
-	switch submitted = strings.TrimSpace(submitted); {
+	submitted = strings.TrimSpace(submitted)
+	switch {
 	case submitted != "" && submitted != "no":
 		return "it is marked Auto-Submitted"
 	case kind == "multipart/report" || strings.TrimSpace(h.Get("Return-Path")) == "<>":
@@ -165,10 +181,8 @@ func automatic(h *message.Header, from Address) string {
 // Recipients returns the addresses in To and Cc.
 func (m *Message) Recipients() []string {
 	var all []string
-	for _, list := range [][]Address{m.To, m.Cc} {
-		for _, a := range list {
-			all = append(all, a.Email)
-		}
+	for _, a := range slices.Concat(m.To, m.Cc) {
+		all = append(all, a.Email)
 	}
 	return all
 }
@@ -180,7 +194,8 @@ func (m *Message) Paths() []string {
 	for _, f := range m.Files {
 		for _, p := range []string{f.OldName, f.NewName} {
 			if !seen[p] && (!f.IsCopy || p == f.NewName) {
-				seen[p], paths = true, append(paths, p)
+				seen[p] = true
+				paths = append(paths, p)
 			}
 		}
 	}

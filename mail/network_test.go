@@ -81,7 +81,7 @@ func TestLoreManners(t *testing.T) {
 	lore.Backoff = time.Millisecond
 	_, err := lore.Thread(t.Context(), server.URL, "a@b")
 	lab.Fails(t, err, "challenge for bots")
-	lore.Patience = 50 * time.Millisecond
+	lore.Timeout = 50 * time.Millisecond
 	_, err = lore.Thread(t.Context(), server.URL, "silent@b")
 	lab.Fails(t, err, "silent@b")
 }

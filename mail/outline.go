@@ -22,12 +22,15 @@ func (s *Series) Outline() Outline {
 	first := s.First()
 	o := Outline{Sender: strings.ToLower(first.From.Email), Version: s.Version, Tags: first.Subject.Tags, Backport: s.Backport()}
 	for _, m := range s.Messages() {
-		o.Titles, o.IDs = append(o.Titles, strings.ToLower(m.Subject.Title)), append(o.IDs, m.ID)
-		o.Parents, o.Paths = append(o.Parents, m.Parents...), append(o.Paths, m.Paths()...)
+		o.Titles = append(o.Titles, strings.ToLower(m.Subject.Title))
+		o.IDs = append(o.IDs, m.ID)
+		o.Parents = append(o.Parents, m.Parents...)
+		o.Paths = append(o.Paths, m.Paths()...)
 	}
 	slices.Sort(o.Parents)
 	slices.Sort(o.Paths)
-	o.Parents, o.Paths = slices.Compact(o.Parents), slices.Compact(o.Paths)
+	o.Parents = slices.Compact(o.Parents)
+	o.Paths = slices.Compact(o.Paths)
 	return o
 }
 
@@ -50,6 +53,11 @@ func (o Outline) Supersedes(earlier Outline) bool {
 		return true
 	}
 	// Two patches may well be called "Fix a typo".
-	related := len(earlier.Paths) == 0 || overlap(o.Paths, earlier.Paths)
-	return related && (o.Titles[0] == earlier.Titles[0] || o.Version > earlier.Version && overlap(o.Titles, earlier.Titles))
+	if len(earlier.Paths) > 0 && !overlap(o.Paths, earlier.Paths) {
+		return false
+	}
+	if o.Titles[0] == earlier.Titles[0] {
+		return true
+	}
+	return o.Version > earlier.Version && overlap(o.Titles, earlier.Titles)
 }

@@ -202,7 +202,7 @@ func TestAssembleInAnyOrder(t *testing.T) {
 	}
 }
 
-func TestFolders(t *testing.T) {
+func TestDirectories(t *testing.T) {
 	r := lab.Toy(t)
 	mails := r.Mails("master", r.Commit(r.Commit("master", "a", lab.Append("Makefile", "4\n")), "b", lab.Append("Kbuild", "4\n")), "--no-thread")
 	mails[1] = strings.Replace(mails[1], "author@", "other@", 1)

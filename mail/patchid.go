@@ -20,7 +20,8 @@ func patchID(diff []byte) string {
 		carry := 0
 		for n, b := range file.Sum(nil) {
 			carry += int(sum[n]) + int(b)
-			sum[n], carry = byte(carry), carry>>8
+			sum[n] = byte(carry)
+			carry >>= 8
 		}
 		file.Reset()
 	}
@@ -31,9 +32,11 @@ func patchID(diff []byte) string {
 		return 1
 	}
 	var kept []byte
-	before, after, inHeader := 0, 0, true
+	before, after := 0, 0 // the lines that are left of the hunk, on each side
+	inHeader := true
 	for line := range bytes.Lines(diff) {
-		switch op := line[0]; {
+		op := line[0]
+		switch {
 		case op == '\\':
 			continue
 		case before > 0 || after > 0:
@@ -45,7 +48,9 @@ func patchID(diff []byte) string {
 			}
 		case hunkHeader.Match(line):
 			m := hunkHeader.FindSubmatch(line)
-			before, after, inHeader = count(m[1]), count(m[2]), false
+			before = count(m[1])
+			after = count(m[2])
+			inHeader = false
 			continue
 		case !inHeader && bytes.HasPrefix(line, []byte("diff ")):
 			flush()
@@ -53,9 +58,12 @@ func patchID(diff []byte) string {
 		case !inHeader, bytes.HasPrefix(line, []byte("index ")):
 			continue
 		}
-		kept = slices.DeleteFunc(append(kept[:0], line...), func(b byte) bool { return b == ' ' || b == '\t' || b == '\n' || b == '\r' })
+		kept = append(kept[:0], line...)
+		kept = slices.DeleteFunc(kept, isSpace)
 		file.Write(kept)
 	}
 	flush()
 	return hex.EncodeToString(sum[:])
 }
+
+func isSpace(b byte) bool { return b == ' ' || b == '\t' || b == '\n' || b == '\r' }

@@ -121,13 +121,18 @@ func (s *Series) Needs(other *Series) bool {
 
 // Queue joins unnumbered patch files into one series, in their order. It returns nil for anything else.
 func Queue(all []*Series) *Series {
+	if len(all) < 2 {
+		return nil
+	}
 	queue := &Series{Version: all[0].Version, Total: len(all)}
 	for n, s := range all {
-		if len(all) == 1 || s.Total != 1 || s.Cover != nil || !s.Patches[0].Unsent || s.Version != queue.Version {
+		loneFile := s.Total == 1 && s.Cover == nil && s.Patches[0].Unsent
+		if !loneFile || s.Version != queue.Version {
 			return nil
 		}
 		m := *s.Patches[0]
-		m.Subject.Number, m.Subject.Total = n+1, len(all)
+		m.Subject.Number = n + 1
+		m.Subject.Total = len(all)
 		queue.Patches = append(queue.Patches, &m)
 	}
 	return queue

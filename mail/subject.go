@@ -40,7 +40,8 @@ func ParseSubject(raw string) Subject {
 	for {
 		rest = strings.TrimLeft(rest, " :]")
 		if m := replyPrefix.FindString(rest); m != "" {
-			s.Reply, rest = true, rest[len(m):]
+			s.Reply = true
+			rest = rest[len(m):]
 			continue
 		}
 		inner, ok := strings.CutPrefix(rest, "[")
@@ -48,11 +49,9 @@ func ParseSubject(raw string) Subject {
 			break
 		}
 		inner = nested.ReplaceAllString(inner, "$1 $2 $3")
-		end := strings.IndexAny(inner, "[]")
-		if known := unclosed.FindString(inner); end < 0 || inner[end] == '[' && known != "" {
-			if end = len(known); end == 0 {
-				break
-			}
+		end, ok := prefixEnd(inner)
+		if !ok {
+			break
 		}
 		s.readPrefix(strings.ToLower(inner[:end]))
 		rest = inner[end:]
@@ -61,7 +60,28 @@ func ParseSubject(raw string) Subject {
 	return s
 }
 
+// prefixEnd finds the end of the prefix that the text starts with, after its opening bracket.
+func prefixEnd(text string) (end int, ok bool) {
+	bracket := strings.IndexAny(text, "[]")
+	if bracket >= 0 && text[bracket] == ']' {
+		return bracket, true
+	}
+	if known := unclosed.FindString(text); known != "" {
+		return len(known), true
+	}
+	return bracket, bracket >= 0
+}
+
 func (s *Subject) readPrefix(prefix string) {
+	prefix = s.readCounter(prefix)
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" ,:", r) }
+	for _, word := range strings.FieldsFunc(prefix, isSeparator) {
+		s.readWord(word)
+	}
+}
+
+// readCounter reads the "3/12" of a prefix, and returns the prefix without it.
+func (s *Subject) readCounter(prefix string) string {
 	for _, m := range counter.FindAllStringSubmatchIndex(prefix, -1) {
 		// Not a counter in "for-6.1/6.2".
 		if m[0] > 0 && prefix[m[0]-1] == '.' || strings.HasPrefix(prefix[m[1]:], ".") {
@@ -69,24 +89,29 @@ func (s *Subject) readPrefix(prefix string) {
 		}
 		s.Number, _ = strconv.Atoi(prefix[m[2]:m[3]])
 		s.Total, _ = strconv.Atoi(prefix[m[4]:m[5]])
-		prefix = prefix[:m[0]] + " " + prefix[m[1]:]
-		break
+		return prefix[:m[0]] + " " + prefix[m[1]:]
 	}
-	for _, word := range strings.FieldsFunc(prefix, func(r rune) bool { return strings.ContainsRune(" ,:", r) }) {
-		for _, mark := range []string{"rfc", "patches", "patchset", "patch"} {
-			if after, ok := strings.CutPrefix(word, mark); ok {
-				after = strings.TrimLeft(after, "-_/")
-				if after == "" || strings.HasPrefix(after, "patch") || version.MatchString(after) {
-					s.Patch, word = true, after
-				}
-			}
+	return prefix
+}
+
+// readWord reads one word of a prefix, which may be several run together, as in "rfc/patchv2".
+func (s *Subject) readWord(word string) {
+	for _, mark := range []string{"rfc", "patches", "patchset", "patch"} {
+		after, ok := strings.CutPrefix(word, mark)
+		if !ok {
+			continue
 		}
-		if m := version.FindStringSubmatch(strings.TrimPrefix(word, "-")); m != nil {
-			s.Version, _ = strconv.Atoi(m[1])
-			s.Minor, _ = strconv.Atoi("0" + m[2])
-		} else if word != "" {
-			s.Tags = append(s.Tags, word)
+		after = strings.TrimLeft(after, "-_/")
+		if after == "" || strings.HasPrefix(after, "patch") || version.MatchString(after) {
+			s.Patch = true
+			word = after
 		}
+	}
+	if m := version.FindStringSubmatch(strings.TrimPrefix(word, "-")); m != nil {
+		s.Version, _ = strconv.Atoi(m[1])
+		s.Minor, _ = strconv.Atoi("0" + m[2])
+	} else if word != "" {
+		s.Tags = append(s.Tags, word)
 	}
 }
 

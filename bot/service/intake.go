@@ -35,7 +35,7 @@ func (s *Service) mailServer(c config.Server) (mail.Server, error) {
 		CAFile:   c.CAFile,
 		User:     c.User,
 		Password: password,
-		Patience: s.config.NetworkTimeout.Duration,
+		Timeout:  s.config.NetworkTimeout.Duration,
 	}, nil
 }
 
