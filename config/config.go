@@ -10,9 +10,9 @@ import (
 
 // A Config is the whole file. Its paths are absolute once it is loaded.
 type Config struct {
-	// State is the folder for the database and the copies of archives.
+	// State is the directory for the database and the copies of archives.
 	State string `toml:"state"`
-	// Database is a postgres:// URL. Without one, the store is SQLite in the state folder.
+	// Database is a postgres:// URL. Without one, the store is SQLite in the state directory.
 	Database string   `toml:"database"`
 	Tree     string   `toml:"tree"`
 	Poll     Duration `toml:"poll"`
@@ -180,12 +180,17 @@ type Policy struct {
 // Default is the configuration without a file.
 func Default() *Config {
 	return &Config{
-		Poll: Duration{time.Minute}, NetworkTimeout: Duration{2 * time.Minute},
-		Bot:   Bot{From: "kvet <kvet@localhost>", Archive: "https://lore.kernel.org/all"},
-		Build: Build{CacheSize: Size{20 << 30}, Timeout: Duration{10 * time.Minute}, Memory: Size{4 << 30}},
+		Poll:           Duration{time.Minute},
+		NetworkTimeout: Duration{2 * time.Minute},
+		Bot:            Bot{From: "kvet <kvet@localhost>", Archive: "https://lore.kernel.org/all"},
+		Build:          Build{CacheSize: Size{20 << 30}, Timeout: Duration{10 * time.Minute}, Memory: Size{4 << 30}},
 		Policy: Policy{
-			WaitForParts: Duration{2 * time.Hour}, Settle: Duration{10 * time.Minute}, Stale: Duration{72 * time.Hour},
-			PerSeries: 3, PerRecipient: 20, PerDay: 100,
+			WaitForParts: Duration{2 * time.Hour},
+			Settle:       Duration{10 * time.Minute},
+			Stale:        Duration{72 * time.Hour},
+			PerSeries:    3,
+			PerRecipient: 20,
+			PerDay:       100,
 		},
 	}
 }

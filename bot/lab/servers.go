@@ -27,7 +27,7 @@ const (
 	Password = "sesame-7f3a"
 )
 
-// OpenDir returns a temporary folder that a server's own user can reach too.
+// OpenDir returns a temporary directory that a server's own user can reach too.
 func OpenDir(t testing.TB) string {
 	dir, err := os.MkdirTemp("", "kvet-test-")
 	Must(t, err)
@@ -130,7 +130,7 @@ func (a *Archive) Post(mails ...string) {
 	}
 }
 
-// Epoch returns the folder of an epoch's repository.
+// Epoch returns the directory of an epoch's repository.
 func (a *Archive) Epoch(n int) string {
 	return filepath.Join(a.dir, "list", "git", strconv.Itoa(n)+".git")
 }

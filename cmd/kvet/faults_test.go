@@ -81,7 +81,7 @@ func (s *saboteur) proxy(t *testing.T, protocol, server string) string {
 	return l.Addr().String()
 }
 
-// smallDisk returns a folder on a small file system of its own, and the command that runs a program
+// smallDisk returns a directory on a small file system of its own, and the command that runs a program
 // where that is mounted. No privilege is needed.
 func smallDisk(t *testing.T) (dir, fromOutside string, enter []string) {
 	dir = t.TempDir()

@@ -31,7 +31,8 @@ func outboxCommand() *cobra.Command {
 	for _, state := range store.MailStates {
 		states = append(states, string(state))
 	}
-	state, format := addChoice(cmd, "state", "list only the mail in this state", states...), addChoice(cmd, "format", "how to write the list", "text", "json")
+	state := addChoice(cmd, "state", "list only the mail in this state", states...)
+	format := addChoice(cmd, "format", "how to write the list", "text", "json")
 	limit := cmd.Flags().IntP("limit", "n", 50, "list the newest `N`")
 	cmd.RunE = f.with(func(ctx context.Context, s *service.Service, _ []string) error {
 		mails := []*store.Mail{}

@@ -29,7 +29,8 @@ func seriesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		messages, _, err := cli.Input{Args: args, Stdin: os.Stdin}.Messages(cmd.Context(), c)
+		input := cli.Input{Args: args, Stdin: os.Stdin}
+		messages, _, err := input.Messages(cmd.Context(), c)
 		if err != nil {
 			return err
 		}

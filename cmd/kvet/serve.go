@@ -54,7 +54,8 @@ func serveCommand() *cobra.Command {
   kvet serve --config kvet.toml --once`,
 		Args: cobra.NoArgs,
 		RunE: f.with(func(ctx context.Context, s *service.Service, _ []string) error {
-			if s.NoWorker = noWorker; once {
+			s.NoWorker = noWorker
+			if once {
 				return s.Once(ctx)
 			}
 			if err := servePages(ctx, s); err != nil {
