@@ -1,6 +1,7 @@
 package objcheck_test
 
 import (
+	"debug/elf"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -57,11 +58,15 @@ func survive(t *testing.T, data []byte) {
 	if err != nil {
 		return
 	}
-	pass := rules.Pass{Mitigations: rules.Mitigations{IBT: true, SLS: true, Rethunk: true, Retpoline: true}}
-	pass.Program.Add(o, "")
-	pass.FindTrampolines()
-	rules.CountTailCalls(&pass.Program)
-	for _, f := range pass.Run() {
+	program := &rules.Program{Machine: elf.EM_X86_64, Mitigations: rules.Mitigations{IBT: true, SLS: true, Rethunk: true, Retpoline: true}}
+	program.Add(o, "")
+	for _, census := range rules.NewCensuses() {
+		census.Count(program, program, 1)
+		census.Survey(program)
+	}
+	program.Widen(rules.Revision{New: o})
+	rules.CountTailCalls(&program.Program)
+	for _, f := range program.Check() {
 		if f.At.Line(); f.At.Section.Object != o {
 			t.Errorf("%s is in no object", f.Message)
 		}

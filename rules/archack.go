@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,7 +9,7 @@ import (
 	"kvet/rules/maintainers"
 )
 
-var archack = Rule{
+var _ = register(&Rule{
 	Name:    "archack",
 	Summary: "an arch commit has no owner's ack",
 	Doc: `Finds a commit in a tree or a pull request that touches arch/A/ and has none of
@@ -24,49 +25,41 @@ Fix: ask an owner for an ack, or send the commit through their tree.
 
 Cannot see: an ack that was given on a list and not recorded. Merges and stable
 backports are exempt. This is only ever a warning.`,
-	run: runArchack,
-}
+	check: perCommit(checkArchAck),
+	rank:  9,
+})
 
-// A Commit is what the rule needs to know of a commit that is new in a tree.
-type Commit struct {
-	Files []string
-	// Involved are the addresses of its author and committer, and of all who signed, acked or reviewed it.
-	Involved []string
-	// Late means that it first appeared during the merge window.
-	Late bool
-}
-
-func runArchack(p *Pass) []Finding {
-	if p.Commit == nil {
-		return nil
-	}
-	involved := p.Maintainers.Audience(p.Commit.Involved)
-	var found []Finding
+func checkArchAck(commit Commit, known *maintainers.File) []Finding {
+	involved := known.Audience(commit.Involved)
+	var arches []string
+	firstFile := map[string]string{}
+	firstUnacked := map[string]string{}
 	missing := map[string]maintainers.Entries{}
-	for _, file := range p.Commit.Files {
-		arch, owners, _ := p.Maintainers.ArchOwners(file)
-		f := Finding{Severity: Warning, Kind: "arch/" + arch, File: file}
-		switch people := owners.People(); {
-		case len(people) > 0 && !involved.Any(people):
-			missing[f.Kind] = append(missing[f.Kind], owners...)
-		case arch == "" || !p.Commit.Late:
+	for _, file := range commit.Files {
+		arch, owners, _ := known.ArchOwners(file)
+		if arch == "" {
 			continue
-		default:
-			f.Severity = Note
 		}
-		if !slices.ContainsFunc(found, func(old Finding) bool { return old.Kind == f.Kind && old.Severity == f.Severity }) {
-			found = append(found, f)
+		if !slices.Contains(arches, arch) {
+			arches = append(arches, arch)
+			firstFile[arch] = file
+		}
+		people := owners.People()
+		if len(people) > 0 && !involved.Any(people) {
+			firstUnacked[arch] = cmp.Or(firstUnacked[arch], file)
+			missing[arch] = append(missing[arch], owners...)
 		}
 	}
-	const late = "first appears during the merge window"
-	for n := range found {
-		f := &found[n]
-		if f.Message = fmt.Sprintf("this change to %s %s", f.Kind, late); f.Severity == Note {
-			continue
+	var found []Finding
+	for _, arch := range arches {
+		dir := "arch/" + arch
+		if people := missing[arch].People(); len(people) > 0 {
+			message := fmt.Sprintf("%s is changed without an ack from any of its maintainers: %s", dir, strings.Join(people, ", "))
+			found = append(found, Finding{Severity: Warning, Kind: dir, File: firstUnacked[arch], Message: message})
 		}
-		f.Message = fmt.Sprintf("%s is changed without an ack from any of its maintainers: %s", f.Kind, strings.Join(missing[f.Kind].People(), ", "))
-		if p.Commit.Late {
-			found = append(found, Finding{Severity: Note, Kind: f.Kind, File: f.File, Message: fmt.Sprintf("this change to %s %s", f.Kind, late)})
+		if commit.Late {
+			message := fmt.Sprintf("this change to %s first appears during the merge window", dir)
+			found = append(found, Finding{Severity: Note, Kind: dir, File: firstFile[arch], Message: message})
 		}
 	}
 	return found

@@ -8,14 +8,14 @@ import (
 	"kvet/rules/maintainers"
 )
 
-var archcc = Rule{
+var _ = register(&Rule{
 	Name:    "archcc",
 	Summary: "an arch file changed without its maintainers on Cc",
 	Doc: `Finds a patch that changes a file under arch/A/ and reached none of its owners:
 the MAINTAINERS entries that match it through a pattern starting with arch/A/,
-or for device trees and mach-* folders through N:. An M: or R: address in To,
-Cc, From, Acked-by, Reviewed-by or Signed-off-by is enough. Reaching only an
-owner's list, or only the keepers of a folder such as arch/*/crypto/, is a
+or for device trees and mach-* directories through N:. An M: or R: address in
+To, Cc, From, Acked-by, Reviewed-by or Signed-off-by is enough. Reaching only an
+owner's list, or only the keepers of a directory such as arch/*/crypto/, is a
 warning. For a patch that has no recipients yet, a note says whom to add.
 
 Why: a pattern like arch/*/*/*ftrace* makes get_maintainer.pl look satisfied
@@ -25,19 +25,9 @@ Fix: send it again with the addresses that the message names.
 
 Cannot see: Bcc, or members of a list. Stable backports and patches posted under
 a pull request are exempt. MAINTAINERS and .mailmap are read from the base.`,
-	run: runArchcc,
-}
-
-// A Patch is what the rules about people need to know of one patch.
-type Patch struct {
-	Files []string // both paths of a rename
-	// Involved are the addresses of the author and of all who signed, acked or reviewed it.
-	Involved        []string
-	Recipients      []string
-	CoverRecipients []string
-	// Exempt marks a stable backport, or a patch posted under a pull request.
-	Exempt bool
-}
+	check: perMail(checkArchCc),
+	rank:  8,
+})
 
 // A gap is a set of files of one architecture that fell equally short of their owners.
 type gap struct {
@@ -47,34 +37,35 @@ type gap struct {
 	owners   maintainers.Entries
 }
 
-func runArchcc(p *Pass) []Finding {
-	if p.Patch == nil || p.Patch.Exempt || p.Maintainers == nil {
+func checkArchCc(patch Patch, known *maintainers.File) []Finding {
+	if patch.Exempt {
 		return nil
 	}
-	reached := p.Maintainers.Audience(slices.Concat(p.Patch.Involved, p.Patch.Recipients))
+	reached := known.Audience(slices.Concat(patch.Involved, patch.Recipients))
 	var gaps []gap
-	for _, file := range p.Patch.Files {
-		arch, owners, keepers := p.Maintainers.ArchOwners(file)
+	for _, file := range patch.Files {
+		arch, owners, keepers := known.ArchOwners(file)
 		people, lists := owners.People(), owners.Lists()
 		severity := Error
 		switch {
 		case len(people)+len(lists) == 0, reached.Any(people), len(people) == 0 && reached.Any(lists):
 			continue
-		case len(p.Patch.Recipients) == 0:
+		case len(patch.Recipients) == 0:
 			severity = Note
 		case reached.Any(lists), reached.Any(keepers.People()), reached.Any(keepers.Lists()):
 			severity = Warning
 		}
 		n := slices.IndexFunc(gaps, func(g gap) bool { return g.arch == arch && g.severity == severity })
 		if n < 0 {
-			n, gaps = len(gaps), append(gaps, gap{arch: arch, severity: severity})
+			n = len(gaps)
+			gaps = append(gaps, gap{arch: arch, severity: severity})
 		}
 		gaps[n].files = append(gaps[n].files, file)
 		gaps[n].owners = append(gaps[n].owners, owners...)
 	}
 	var found []Finding
 	for _, g := range gaps {
-		found = append(found, g.finding(reached, p.Maintainers.Audience(p.Patch.CoverRecipients)))
+		found = append(found, g.finding(reached, known.Audience(patch.CoverRecipients)))
 	}
 	return found
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"debug/elf"
 	"fmt"
 	"iter"
 	"slices"
@@ -9,7 +10,7 @@ import (
 	"kvet/objcheck"
 )
 
-var endbr = Rule{
+var _ = register(&Rule{
 	Name:    "endbr",
 	Summary: "code whose address is taken has no ENDBR",
 	Doc: `Finds code whose address is taken, by an instruction, by data or by an export,
@@ -29,8 +30,16 @@ Cannot see: a reference from an object that was not compiled, or an address
 computed at run time. It accepts direct calls and jumps, a function's references
 to itself, addresses inside an instruction, static-call trampolines, the address
 just past a symbol that is itself in order, and tables that only describe code.`,
-	run: runEndbr,
-}
+	Needs:              Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{IBT: true}},
+	MessageNamesSymbol: true,
+	check:              perProgram(checkEndbr),
+	widen:              widenEndbr,
+	// Nine references to one label are one fault.
+	fault: func(f Finding) string {
+		return fmt.Sprintln("label", f.Target, f.TargetFile, f.Commit, f.OtherCommit, f.OnlyIn)
+	},
+	rank: 2,
+})
 
 // codeTables are the sections that point at code only to describe it.
 var codeTables = []string{
@@ -41,14 +50,20 @@ var codeTables = []string{
 	"_error_injection_whitelist", "_kprobe_blacklist",
 }
 
-func (p *Pass) describesCode(s *objcheck.Section) bool {
-	return !s.Code && (slices.Contains(codeTables, s.Name) || slices.Contains(p.Tables, s.Name) ||
-		strings.HasPrefix(s.Name, ".debug") || strings.Contains(s.Name, "__patchable_function_entries") ||
-		strings.HasPrefix(s.Name, ".discard") && s.Name != ".discard.ibt_endbr_noseal")
+func (p *Program) describesCode(s *objcheck.Section) bool {
+	switch {
+	case s.Code, s.Name == ".discard.ibt_endbr_noseal":
+		return false
+	case strings.HasPrefix(s.Name, ".debug"), strings.HasPrefix(s.Name, ".discard"):
+		return true
+	case strings.Contains(s.Name, "__patchable_function_entries"):
+		return true
+	}
+	return slices.Contains(codeTables, s.Name) || slices.Contains(p.Tables, s.Name)
 }
 
-// AddressesTaken yields the references of o whose targets need an ENDBR if they are code.
-func (p *Pass) AddressesTaken(o *objcheck.Object) iter.Seq[objcheck.Reference] {
+// addressesTaken yields the references of o whose targets need an ENDBR if they are code.
+func (p *Program) addressesTaken(o *objcheck.Object) iter.Seq[objcheck.Reference] {
 	return func(yield func(objcheck.Reference) bool) {
 		for _, s := range o.Sections {
 			if p.describesCode(s) {
@@ -64,41 +79,55 @@ func (p *Pass) AddressesTaken(o *objcheck.Object) iter.Seq[objcheck.Reference] {
 	}
 }
 
-func runEndbr(p *Pass) []Finding {
-	if !p.Mitigations.IBT {
-		return nil
-	}
-	// The objtool of these kernels sees only relocations, so their source annotates nothing else.
-	onlyRelocations := p.SectionPerAnnotation || slices.ContainsFunc(p.Program.Objects, (*objcheck.Object).SectionPerAnnotation)
-	findings := p.eachObject(func(o *objcheck.Object) []Finding {
-		var found []Finding
-		for ref := range p.AddressesTaken(o) {
-			if ref.Resolved && onlyRelocations {
-				continue
-			}
-			if to, ok := p.Program.Resolve(o, ref.To); ok && to.Kind() != 0 && !to.Landing() && !harmless(ref, to) {
-				found = append(found, missingEndbr(ref, to))
-			}
-		}
-		return found
-	})
+func checkEndbr(p *Program) []Finding {
+	findings := p.eachObject(p.referencesWithoutEndbr())
 	referenced := map[objcheck.Addr]bool{}
 	for _, f := range findings {
 		referenced[f.Cause] = true
 	}
-	return append(findings, p.eachObject(func(o *objcheck.Object) []Finding {
+	for _, f := range p.eachObject(entriesWithoutEndbr) {
+		if !referenced[f.Cause] {
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+func (p *Program) referencesWithoutEndbr() func(*objcheck.Object) []Finding {
+	// The objtool of these kernels sees only relocations, so their source annotates nothing else.
+	onlyRelocations := p.SectionPerAnnotation || slices.ContainsFunc(p.Objects, (*objcheck.Object).SectionPerAnnotation)
+	return func(o *objcheck.Object) []Finding {
 		var found []Finding
-		for _, at := range o.Hinted(objcheck.HintIret) {
-			if at.Kind() != 0 && !at.Landing() && !referenced[at] && slices.ContainsFunc(at.Labels(), (*objcheck.Symbol).Global) {
-				f := errorAt(at, "UNWIND_HINT_IRET_REGS without ENDBR",
-					"The CPU enters here on an interrupt or exception, which under IBT needs ENDBR as the first "+
-						"instruction. If it never does, say so with ANNOTATE_NOENDBR.")
-				f.Target, f.Repair = f.Symbol, AddEndbr
-				found = append(found, f)
+		for ref := range p.addressesTaken(o) {
+			if ref.Resolved && onlyRelocations {
+				continue
+			}
+			to, resolved := p.Resolve(o, ref.To)
+			if resolved && lacksEndbr(to) && !harmless(ref, to) {
+				found = append(found, missingEndbr(ref, to))
 			}
 		}
 		return found
-	})...)
+	}
+}
+
+// lacksEndbr reports whether an instruction starts at a, and an indirect branch to it would fault.
+func lacksEndbr(a objcheck.Addr) bool { return a.Kind() != 0 && !a.Landing() }
+
+func entriesWithoutEndbr(o *objcheck.Object) []Finding {
+	var found []Finding
+	for _, at := range o.Hinted(objcheck.HintIret) {
+		if !lacksEndbr(at) || !slices.ContainsFunc(at.Labels(), (*objcheck.Symbol).Global) {
+			continue
+		}
+		f := errorAt(at, "UNWIND_HINT_IRET_REGS without ENDBR",
+			"The CPU enters here on an interrupt or exception, which under IBT needs ENDBR as the first "+
+				"instruction. If it never does, say so with ANNOTATE_NOENDBR.")
+		f.Target = f.Symbol
+		f.Repair = AddEndbr
+		found = append(found, f)
+	}
+	return found
 }
 
 // harmless reports whether an instruction takes an address that nothing will branch to.
@@ -110,9 +139,13 @@ func harmless(ref objcheck.Reference, to objcheck.Addr) bool {
 	if objcheck.SameFunction(ref.From.Origin(), to.Origin()) {
 		return true
 	}
-	// The end of a range of code.
-	before := to.Add(-1).Enclosing()
-	return before != nil && before.Add(before.Size) == to && before.Landing()
+	return endsRange(to)
+}
+
+// endsRange reports whether a is just past a symbol that may be pointed at.
+func endsRange(a objcheck.Addr) bool {
+	before := a.Add(-1).Enclosing()
+	return before != nil && before.Add(before.Size) == a && before.Landing()
 }
 
 func missingEndbr(ref objcheck.Reference, to objcheck.Addr) Finding {
@@ -128,7 +161,8 @@ func missingEndbr(ref objcheck.Reference, to objcheck.Addr) Finding {
 		"The address of %s is taken, but the code there has neither ENDBR nor ANNOTATE_NOENDBR. "+
 			"Under IBT an indirect branch to it faults. Add ENDBR if it is called through a pointer, "+
 			"or ANNOTATE_NOENDBR if it is only compared or returned to.", name))
-	f.Target, f.Cause = name, to
+	f.Target = name
+	f.Cause = to
 	switch use := ref.Use(); {
 	case use.Called || ref.From.Section.Exports():
 		f.Repair = AddEndbr

@@ -19,7 +19,7 @@ type exitHooks struct {
 
 // hooksOf returns nil for an object that uses no exit hooks.
 func (t *tracing) hooksOf(o *objcheck.Object) *exitHooks {
-	if !UsesExitHooks(o) {
+	if !usesExitHooks(o) {
 		return nil
 	}
 	return &exitHooks{t, o, set(o.Pointers("__ftail_loc")), set(o.Pointers("__return_loc"))}
@@ -131,7 +131,7 @@ func (h *exitHooks) checkCallee(at objcheck.Addr, callee objcheck.Target) []Find
 		found := tailFinding(at, callee, "marked tail call through a pointer", fmt.Sprintf(advice, "If this one is notrace, the exit is lost."))
 		found[0].Severity = Warning
 		return found
-	case h.traced(to) && UsesExitHooks(to.Section.Object):
+	case h.traced(to) && usesExitHooks(to.Section.Object):
 		return nil
 	}
 	found := tailFinding(at, callee, "marked tail call to a function with no exit hook", fmt.Sprintf(advice, "This one has none, so the exit is lost."))

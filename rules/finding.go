@@ -60,6 +60,8 @@ type Finding struct {
 
 	// Kind tells apart the faults that one rule finds, in words that hold no offsets.
 	Kind string `json:"-"`
+	// Detail tells apart, in an ID, faults of one kind that have no symbol to sit in.
+	Detail string `json:"-"`
 	// At is where the finding sits. Cause is what to change, which for a reference is its target.
 	At, Cause objcheck.Addr `json:"-"`
 	// Repair is the mechanical change that should remove the finding, if there is one.
@@ -101,6 +103,31 @@ const (
 	AddEndbr   // the address is called, or exported
 )
 
+// AtTarget reports whether the edit goes where a reference points, and not where the finding sits.
+func (r Repair) AtTarget() bool { return r >= GuessEndbr }
+
+// Fault is equal for the findings that are one thing to fix, whichever rules made them.
+func (f Finding) Fault() string {
+	rule := Of(f)
+	if rule.fault == nil {
+		return fmt.Sprintln("finding", f.Rule, f.ID)
+	}
+	return rule.fault(f)
+}
+
+// sameInstruction is the fault function of rules that may each object to one instruction.
+func sameInstruction(f Finding) string {
+	return fmt.Sprintln("instruction", f.Object, f.Symbol, f.Offset, f.Listing)
+}
+
+// Objects returns the object in which the finding sits and, for one about code, that of its cause.
+func (f *Finding) Objects() []string {
+	if f.Cause.Section == nil {
+		return []string{f.Object}
+	}
+	return []string{f.Object, f.Cause.Section.Object.Name}
+}
+
 // errorAt starts a finding about the instruction or data at a.
 func errorAt(a objcheck.Addr, kind, advice string) Finding {
 	f := Finding{Severity: Error, Object: a.Section.Object.Name, Kind: kind, Message: kind, Advice: advice, At: a, Cause: a}
@@ -134,13 +161,15 @@ func (f *Finding) Identity() Identity {
 	return Identity{f.Rule, f.Kind, f.Object, BaseName(f.Symbol), BaseName(f.Target)}
 }
 
-// Identify gives each finding an ID. Findings of equal identity are told apart by their order.
+// Identify gives each finding an ID. Findings that are otherwise equal are told apart by their order.
+// Stores and sent mail hold these IDs, so the text that is hashed must stay as it is.
 func Identify(findings []Finding) {
-	seen := map[Identity]int{}
+	seen := map[string]int{}
 	for n := range findings {
-		id := findings[n].Identity()
-		sum := sha256.Sum256(fmt.Appendf(nil, "%q %d", id, seen[id]))
-		findings[n].ID = fmt.Sprintf("%x", sum[:6])
-		seen[id]++
+		f := &findings[n]
+		text := fmt.Sprintf("%q", f.Identity()) + f.Detail
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", text, seen[text]))
+		f.ID = fmt.Sprintf("%x", sum[:6])
+		seen[text]++
 	}
 }

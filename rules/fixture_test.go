@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"debug/elf"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -22,14 +23,15 @@ var (
 
 // A fixture is an assembly file, built. Each line with a want comment has a label, which ties a finding to it.
 type fixture struct {
-	pass  rules.Pass
-	files []string
-	lines []string
+	program rules.Program
+	files   []string
+	lines   []string
 }
 
 func assemble(t *testing.T, text string) *fixture {
 	f := &fixture{lines: strings.Split(text, "\n")}
-	f.pass.Mitigations = rules.Mitigations{IBT: true, SLS: true}
+	f.program.Machine = elf.EM_X86_64
+	f.program.Mitigations = rules.Mitigations{IBT: true, SLS: true}
 	names, bodies := []string{""}, []string{""}
 	for n, line := range f.lines {
 		switch m := directive.FindStringSubmatch(line); {
@@ -37,7 +39,7 @@ func assemble(t *testing.T, text string) *fixture {
 			names, bodies = append(names, m[2]), append(bodies, "")
 		case m != nil:
 			var err error
-			f.pass.Mitigations, err = rules.ParseMitigations(strings.Split(m[2], ","))
+			f.program.Mitigations, err = rules.ParseMitigations(strings.Split(m[2], ","))
 			lab.Must(t, err)
 		case wantComment.MatchString(line):
 			line = fmt.Sprintf(".Lwant%d: %s\n.pushsection .discard.want%[1]d\n.quad .Lwant%[1]d\n.popsection", n, line)
@@ -63,7 +65,7 @@ func (f *fixture) add(t *testing.T, name, file string) {
 	if strings.HasSuffix(name, ".ko") {
 		module = name
 	}
-	f.pass.Program.Add(o, module)
+	f.program.Add(o, module)
 	f.files = append(f.files, file)
 }
 
@@ -77,7 +79,7 @@ func TestFixtures(t *testing.T) {
 	for _, name := range names {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			f := load(t, filepath.Base(name))
-			findings := f.pass.Run()
+			findings := f.program.Check()
 			for n, line := range f.lines {
 				want := wantComment.FindStringSubmatch(line)
 				if want == nil {
@@ -106,14 +108,14 @@ func TestExitHooksAgainstTracer(t *testing.T) {
 	lab.Run(t, dir, "gcc", "-O2", "-fno-pie", "-fcf-protection=none", "-pg", "-mfentry", "-minstrument-return=call", "-c", lab.Project("testdata/tracer/compiled.c"))
 	f.add(t, "compiled", filepath.Join(dir, "compiled.o"))
 	cases, flagged := "", map[string]bool{}
-	for _, o := range f.pass.Program.Objects {
+	for _, o := range f.program.Objects {
 		for _, s := range o.Symbols {
 			if strings.HasPrefix(s.Name, "case_") {
 				cases += "CASE(" + s.Name + ")\n"
 			}
 		}
 	}
-	for _, found := range f.pass.Run() {
+	for _, found := range f.program.Check() {
 		flagged[found.Symbol] = true
 	}
 	lab.Write(t, dir+"/cases.h", cases)
@@ -146,7 +148,7 @@ END caller
 FUNC notrace
 	jmp elsewhere
 END notrace`)
-	lab.Equal(t, "counts", rules.CountTailCalls(&f.pass.Program), rules.TailCallCounts{
+	lab.Equal(t, "counts", rules.CountTailCalls(&f.program.Program), rules.TailCallCounts{
 		Functions: 4, Traced: 2, TailCalls: 5, FromTraced: 4, ToTraced: 1, ToNotrace: 1, Indirect: 1, Unresolved: 1, Short: 2, Conditional: 2,
 	})
 }
@@ -176,14 +178,53 @@ LABEL \name
 	jmp *%rax
 	int3
 .endr`)
-	added := f.pass.FindTrampolines()
+	replaced := assemble(t, fmt.Sprintf(installed, "replaced"))
+	kept := assemble(t, fmt.Sprintf(installed, "kept"))
+	census := rules.NewCensuses()[0]
+	added := census.Count(&replaced.program, &f.program, 3)
 	if len(added) != 2 || added[0].Name != "pushes_own" || added[1].Name != "jumps_back" {
 		t.Fatalf("found %v", added)
 	}
-	replaced := rules.Pass{Trampolines: rules.TrampolineChange{Added: added, Removed: 1, Existing: []string{"old_one"}}}
-	found := replaced.Run()
+	lab.Equal(t, "grew", census.Grew(), true)
+	lab.Equal(t, "whose referrers to look for", census.Survey(&kept.program)[1].Symbols, []string{"kept"})
+	found := census.Judge(&kept.program)
 	lab.Equal(t, "findings", len(found), 1)
-	lab.Contains(t, string(found[0].Severity)+" "+found[0].Message, "warning jumps_back", "already has old_one")
+	lab.Equal(t, "patch", found[0].Patch, 3)
+	lab.Contains(t, string(found[0].Severity)+" "+found[0].Message, "warning jumps_back", "already has kept")
+}
+
+const installed = `
+FUNC installer
+	movq $%[1]s, 24(%%rdi)
+END installer
+FUNC %[1]s
+	push %%rax
+	LEAVE_
+END %[1]s`
+
+func TestRulesThatCannotRunAreNamed(t *testing.T) {
+	f := assemble(t, "# mitigations ibt\nret\nnop")
+	lab.Equal(t, "findings", len(f.program.Check()), 0)
+	skipped := f.program.Skipped()
+	lab.Equal(t, "skipped", len(skipped), 1)
+	lab.Equal(t, "rule", skipped[0].Name, "sls")
+}
+
+func TestWidening(t *testing.T) {
+	old := assemble(t, "FUNC f\nendbr64\nLEAVE_\nEND f\n.data\n.quad known").program
+	now := assemble(t, "FUNC f\nLEAVE_\nEND f\n.data\n.quad known, fresh").program
+	asked := map[rules.LookupKind][]string{}
+	for _, l := range now.Widen(rules.Revision{Old: old.Objects[0], New: now.Objects[0]}) {
+		asked[l.Kind] = append(asked[l.Kind], l.Symbols...)
+	}
+	lab.Equal(t, "lookups", asked, map[rules.LookupKind][]string{rules.Definers: {"fresh"}, rules.Referrers: {"f"}})
+}
+
+// The value is what the first release gave. Stored decisions and sent mail refer to findings by it.
+func TestIDsStayAsReleased(t *testing.T) {
+	findings := []rules.Finding{{Rule: "sls", Kind: "missing int3 after ret", Object: "a.o", Symbol: "f"}}
+	rules.Identify(findings)
+	lab.Equal(t, "ID", findings[0].ID, "4d8f008fd0fd")
 }
 
 func TestInferredMitigations(t *testing.T) {
@@ -192,20 +233,20 @@ func TestInferredMitigations(t *testing.T) {
 		"endbr64\nLEAVE_\nret":        "[ibt sls]",
 		"jmp __x86_return_thunk\nret": "[sls rethunk retpoline]",
 	} {
-		lab.Equal(t, text, fmt.Sprint(rules.InferMitigations(assemble(t, text).pass.Program.Objects).Names()), want)
+		lab.Equal(t, text, fmt.Sprint(rules.InferMitigations(assemble(t, text).program.Objects).Names()), want)
 	}
 }
 
 func TestFinishedModuleGivesOnlyWarnings(t *testing.T) {
-	found := assemble(t, "ret\nnop\n.section .gnu.linkonce.this_module").pass.Run()
+	found := assemble(t, "ret\nnop\n.section .gnu.linkonce.this_module").program.Check()
 	lab.Equal(t, "severity", found[0].Severity, rules.Warning)
 }
 
 func TestMoreCodeTables(t *testing.T) {
 	f := assemble(t, "a: nop\n.section .new_sites\n.quad a")
-	lab.Equal(t, "findings", len(f.pass.Run()), 1)
-	f.pass.Tables = []string{".new_sites"}
-	lab.Equal(t, "findings", len(f.pass.Run()), 0)
+	lab.Equal(t, "findings", len(f.program.Check()), 1)
+	f.program.Tables = []string{".new_sites"}
+	lab.Equal(t, "findings", len(f.program.Check()), 0)
 }
 
 func TestIdentityIgnoresCompilerSuffixes(t *testing.T) {
@@ -218,11 +259,13 @@ func TestIdentityIgnoresCompilerSuffixes(t *testing.T) {
 	}
 }
 
-func TestDocsHoldEachRule(t *testing.T) {
+// A new rule need not be in the page, as "kvet explain" has it. What the page does quote must be current.
+func TestDocsQuoteRulesAsTheyAre(t *testing.T) {
 	page := lab.Read(t, lab.Project("docs/rules.md"))
 	for _, r := range rules.All {
 		lab.Contains(t, r.Doc, "Why: ", "Fix: ", "Cannot see: ")
-		if !strings.Contains(page, "## "+r.Name+"\n\n```text\n"+r.Doc+"\n```\n") {
+		heading := "## " + r.Name + "\n"
+		if strings.Contains(page, heading) && !strings.Contains(page, heading+"\n```text\n"+r.Doc+"\n```\n") {
 			t.Errorf("docs/rules.md does not hold the text of kvet explain %s", r.Name)
 		}
 	}

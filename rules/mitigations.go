@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"kvet/objcheck"
@@ -15,7 +16,7 @@ type Mitigations struct {
 type mitigation struct {
 	name    string
 	on      *bool
-	options []string // most have been renamed
+	symbols []string // in Kconfig, where most have been renamed
 }
 
 func (m *Mitigations) each() []mitigation {
@@ -25,6 +26,11 @@ func (m *Mitigations) each() []mitigation {
 		{"rethunk", &m.Rethunk, []string{"RETHUNK", "MITIGATION_RETHUNK"}},
 		{"retpoline", &m.Retpoline, []string{"RETPOLINE", "MITIGATION_RETPOLINE"}},
 	}
+}
+
+// overlap reports whether any mitigation is on in both.
+func (m Mitigations) overlap(other Mitigations) bool {
+	return m.IBT && other.IBT || m.SLS && other.SLS || m.Rethunk && other.Rethunk || m.Retpoline && other.Retpoline
 }
 
 // Names lists the mitigations that are on.
@@ -46,7 +52,8 @@ func ParseMitigations(names []string) (Mitigations, error) {
 		known := name == "none"
 		for _, each := range m.each() {
 			if each.name == name {
-				*each.on, known = true, true
+				*each.on = true
+				known = true
 			}
 		}
 		if !known {
@@ -62,9 +69,12 @@ func ConfiguredMitigations(config string) Mitigations {
 	all := m.each()
 	for line := range strings.Lines(config) {
 		name, on := strings.CutSuffix(strings.TrimSpace(line), "=y")
+		if !on {
+			continue
+		}
 		for _, each := range all {
-			for _, option := range each.options {
-				*each.on = *each.on || on && strings.TrimPrefix(name, "CONFIG_") == option
+			if slices.Contains(each.symbols, strings.TrimPrefix(name, "CONFIG_")) {
+				*each.on = true
 			}
 		}
 	}

@@ -30,10 +30,9 @@ M:	tracing@example.org
 F:	arch/*/*/*ftrace*
 `, "\n", "\r\n"), "Arm Owner <owner@example.org> <former@example.org>\n")
 
-func verdicts(pass rules.Pass) string {
-	pass.Maintainers = owners
+func verdicts(findings []rules.Finding) string {
 	var all []string
-	for _, f := range pass.Run() {
+	for _, f := range findings {
 		all = append(all, string(f.Severity)+": "+f.Message)
 	}
 	return strings.Join(all, "\n")
@@ -48,7 +47,7 @@ func TestArchcc(t *testing.T) {
 		{"list only", ftrace, "arm@example.org", "", "", "warning"},
 		{"linux-kernel", ftrace, "linux-kernel@example.org", "", "", "error"},
 		{"wildcard entry", ftrace, "tracing@example.org", "", "", "error: arch/arm64 is changed, but none of its maintainers was copied; add owner@example.org, reviewer@example.org, arm@example.org"},
-		{"delegated folder", "arch/arm64/crypto/a.S", "crypto@example.org", "", "", "warning"},
+		{"delegated directory", "arch/arm64/crypto/a.S", "crypto@example.org", "", "", "warning"},
 		{"not sent yet", ftrace, "", "", "", "note"},
 		{"cover only", ftrace, "x@example.org", "", "owner@example.org", "the cover letter reached them"},
 		{"device tree", board, "boards@example.org", "", "", ""},
@@ -57,21 +56,21 @@ func TestArchcc(t *testing.T) {
 		{"no owner", "arch/other/a.c", "x@example.org", "", "", ""},
 	} {
 		patch := rules.Patch{Files: []string{c.file}, Recipients: strings.Fields(c.to), Involved: strings.Fields(c.involved), CoverRecipients: strings.Fields(c.cover)}
-		if got := verdicts(rules.Pass{Patch: &patch}); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		if got := verdicts(rules.CheckMail(patch, owners)); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 		patch.Exempt = true
-		lab.Equal(t, c.name+", exempt", verdicts(rules.Pass{Patch: &patch}), "")
+		lab.Equal(t, c.name+", exempt", verdicts(rules.CheckMail(patch, owners)), "")
 	}
 }
 
 func TestArchack(t *testing.T) {
 	commit := rules.Commit{Files: []string{"arch/arm64/a.c", "arch/arm64/b.c", "kernel/a.c"}, Involved: []string{"tracing@example.org"}}
-	lab.Equal(t, "no ack", verdicts(rules.Pass{Commit: &commit}), "warning: arch/arm64 is changed without an ack from any of its maintainers: owner@example.org, reviewer@example.org")
+	lab.Equal(t, "no ack", verdicts(rules.CheckCommit(commit, owners)), "warning: arch/arm64 is changed without an ack from any of its maintainers: owner@example.org, reviewer@example.org")
 	commit.Involved = []string{"former@example.org"}
-	lab.Equal(t, "acked", verdicts(rules.Pass{Commit: &commit}), "")
+	lab.Equal(t, "acked", verdicts(rules.CheckCommit(commit, owners)), "")
 	commit.Late = true
-	lab.Equal(t, "late", verdicts(rules.Pass{Commit: &commit}), "note: this change to arch/arm64 first appears during the merge window")
+	lab.Equal(t, "late", verdicts(rules.CheckCommit(commit, owners)), "note: this change to arch/arm64 first appears during the merge window")
 }
 
 func TestPatterns(t *testing.T) {
@@ -83,13 +82,6 @@ func TestPatterns(t *testing.T) {
 		{"a/*/c/", "a/b/c/d/e", true}, {"a/b?.[ch]", "a/b1.h", true}, {"*/", "a/b", true}, {"a/b.c", "a/b.h", false},
 	} {
 		lab.Equal(t, c.pattern+" on "+c.file, maintainers.Pattern(c.pattern).Match(c.file), c.want)
-	}
-}
-
-func TestFirstError(t *testing.T) {
-	file, line, message := rules.FirstError("In file included from a.c:1:\nb.h:3:1: warning: odd\nb.h:7:9: error: no\nb.h:8:1: error: later\n")
-	if file != "b.h" || line != 7 || message != "error: no" {
-		t.Errorf("got %s:%d: %s", file, line, message)
 	}
 }
 

@@ -2,13 +2,14 @@ package rules
 
 import (
 	"cmp"
+	"debug/elf"
 	"fmt"
 	"slices"
 
 	"kvet/objcheck"
 )
 
-var ptregs = Rule{
+var _ = register(&Rule{
 	Name:    "ptregs",
 	Summary: "a hand-built pt_regs has no valid selector in ss",
 	Doc: `Finds assembly that builds a full struct pt_regs on the stack and hands it on
@@ -26,28 +27,28 @@ the frame is taken down.
 Cannot see: a value that comes from an argument or from memory, a frame whose
 top the CPU pushed, or one that is not on the stack. A partial frame, without
 flags and sp, is no pt_regs to this rule.`,
-	run: runPtregs,
-}
+	Needs: Needs{Machine: elf.EM_X86_64},
+	check: perObject(checkPtregs),
+	rank:  5,
+})
 
-func runPtregs(p *Pass) []Finding {
-	return p.eachObject(func(o *objcheck.Object) []Finding {
-		frames := o.Frames()
-		// A label in the middle of the pushes sees only some of them, so one good path clears a frame.
-		settled := map[objcheck.Addr]bool{}
-		for _, frame := range frames {
-			if wrongSS(frame) == "" {
-				settled[frame.At] = true
-			}
+func checkPtregs(o Object) []Finding {
+	frames := o.Frames()
+	// A label in the middle of the pushes sees only some of them, so one good path clears a frame.
+	settled := map[objcheck.Addr]bool{}
+	for _, frame := range frames {
+		if wrongSS(frame) == "" {
+			settled[frame.At] = true
 		}
-		var found []Finding
-		for _, frame := range frames {
-			if !settled[frame.At] {
-				settled[frame.At] = true
-				found = append(found, badFrame(frame))
-			}
+	}
+	var found []Finding
+	for _, frame := range frames {
+		if !settled[frame.At] {
+			settled[frame.At] = true
+			found = append(found, badFrame(frame))
 		}
-		return found
-	})
+	}
+	return found
 }
 
 // wrongSS says what the ss slot holds, if that is certainly no selector.
@@ -128,7 +129,11 @@ func draw(frame []Slot) []string {
 	const row = "%-2s%-8s %-28s %s"
 	lines := []string{fmt.Sprintf(row, "", "slot", "holds", "written by")}
 	for n, s := range frame {
-		lines = append(lines, fmt.Sprintf(row, map[int]string{0: ">"}[n], s.Name, s.Holds, cmp.Or(s.By, "-")))
+		pointer := ""
+		if n == 0 {
+			pointer = ">"
+		}
+		lines = append(lines, fmt.Sprintf(row, pointer, s.Name, s.Holds, cmp.Or(s.By, "-")))
 	}
 	return lines
 }

@@ -1,14 +1,15 @@
-// Package rules holds kvet's checks, one to a file. A rule turns a Pass into findings, and does no I/O.
+// Package rules holds kvet's checks, one to a file. A rule says what it looks at and what it needs, is
+// given only that, and returns findings. It does no I/O.
+//
+// Drivers ask a rule about itself, and never compare its name.
 package rules
 
 import (
+	"cmp"
+	"debug/elf"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-
-	"kvet/objcheck"
-	"kvet/rules/maintainers"
 )
 
 // A Rule is one check.
@@ -16,65 +17,84 @@ type Rule struct {
 	Name    string
 	Summary string
 	// Doc says what the rule finds, why that matters, how to fix it and what it cannot see.
-	Doc string
+	Doc   string
+	Needs Needs
+	// DependsOnBase means that a wrong guess at a series' base can be the whole cause of a finding.
+	DependsOnBase bool
+	// MessageNamesSymbol means that a finding's message is clear without the symbol in which it sits.
+	MessageNamesSymbol bool
 
-	run func(*Pass) []Finding
+	// check is the rule's code. Its type is the rule's scope, and decides what the code is given.
+	check scope
+	// widen, if set, asks for the other objects that are needed to judge a changed one.
+	widen func(*Program, Revision) []Lookup
+	// fault, if set, is equal for the findings that one edit would remove. Reports show them as one.
+	fault func(Finding) string
+	// rank orders the rules in reports. Those without one come last, by name.
+	rank int
+}
+
+// Needs are what a build must have for a rule to run.
+type Needs struct {
+	// Machine is the instruction set that the rule knows, or zero for any.
+	Machine elf.Machine
+	// Mitigations are those that the rule enforces. One of them must be on.
+	Mitigations Mitigations
+	// Optional means that a build without them is ordinary, and no report need mention it.
+	Optional bool
+}
+
+func (n Needs) metBy(p *Program) bool {
+	if n.Machine != elf.EM_NONE && n.Machine != p.Machine {
+		return false
+	}
+	return n.Mitigations == Mitigations{} || n.Mitigations.overlap(p.Mitigations)
 }
 
 // All lists every rule, in the order in which reports show their findings.
-var All = []*Rule{&build, &endbr, &sls, &thunk, &ptregs, &tailcall, &trampoline, &archcc, &archack}
+var All []*Rule
 
-// A Pass is what the rules look at. A rule whose part of it is empty finds nothing.
-type Pass struct {
-	Program     objcheck.Program
-	Mitigations Mitigations
-	// Tables names further sections that describe code and never lead to it.
-	Tables []string
-	// SectionPerAnnotation marks a kernel with the earlier annotation encoding, if no object shows it.
-	SectionPerAnnotation bool
-
-	Failures []Failure
-
-	Trampolines TrampolineChange
-
-	Patch       *Patch
-	Commit      *Commit
-	Maintainers *maintainers.File
-}
-
-// Run applies every rule.
-func (p *Pass) Run() []Finding {
-	found := make([][]Finding, len(All))
-	var group sync.WaitGroup
-	for n, rule := range All {
-		group.Go(func() {
-			found[n] = rule.run(p)
-			for i := range found[n] {
-				found[n][i].Rule = rule.Name
-			}
-		})
-	}
-	group.Wait()
-	return slices.Concat(found...)
+// register adds a rule to All. Each rule's file calls it once.
+func register(r *Rule) *Rule {
+	const last = 1000
+	All = append(All, r)
+	slices.SortFunc(All, func(a, b *Rule) int {
+		byRank := cmp.Or(a.rank, last) - cmp.Or(b.rank, last)
+		return cmp.Or(byRank, strings.Compare(a.Name, b.Name))
+	})
+	return r
 }
 
 // Named returns the rule with that name, in any letter case.
 func Named(name string) (*Rule, error) {
-	if n := slices.IndexFunc(All, func(r *Rule) bool { return strings.EqualFold(r.Name, name) }); n >= 0 {
-		return All[n], nil
-	}
 	var names []string
 	for _, r := range All {
+		if strings.EqualFold(r.Name, name) {
+			return r, nil
+		}
 		names = append(names, r.Name)
 	}
 	return nil, fmt.Errorf("there is no rule %q; the rules are %s", name, strings.Join(names, ", "))
 }
 
-// eachObject gathers the findings of a check that needs one object at a time.
-func (p *Pass) eachObject(check func(*objcheck.Object) []Finding) []Finding {
-	var all []Finding
-	for _, o := range p.Program.Objects {
-		all = append(all, check(o)...)
+// Of returns the rule that made a finding. A stored finding may be of a rule that this kvet lacks, and
+// gets one with only a name.
+func Of(f Finding) *Rule {
+	for _, r := range All {
+		if r.Name == f.Rule {
+			return r
+		}
 	}
-	return all
+	return &Rule{Name: f.Rule}
+}
+
+// Compare orders two findings by their rules.
+func Compare(a, b Finding) int { return slices.Index(All, Of(a)) - slices.Index(All, Of(b)) }
+
+// sign puts the rule's name on its findings.
+func (r *Rule) sign(findings []Finding) []Finding {
+	for n := range findings {
+		findings[n].Rule = r.Name
+	}
+	return findings
 }

@@ -1,8 +1,12 @@
 package rules
 
-import "kvet/objcheck"
+import (
+	"debug/elf"
 
-var sls = Rule{
+	"kvet/objcheck"
+)
+
+var _ = register(&Rule{
 	Name:    "sls",
 	Summary: "a ret or indirect jump is not followed by int3",
 	Doc: `Finds a ret, in any encoding, or an indirect jmp that is not followed by int3,
@@ -17,32 +21,27 @@ for an indirect jump, or put int3 after it.
 
 Cannot see: a missing int3 inside RET or JMP_NOSPEC when the configuration turns
 them into jumps to thunks.`,
-	run: runSLS,
-}
+	Needs: Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{SLS: true}},
+	check: perObject(checkSLS),
+	fault: sameInstruction,
+	rank:  3,
+})
 
-const (
-	slsReturn = "missing int3 after ret"
-	slsJump   = "missing int3 after indirect jump"
-)
-
-func runSLS(p *Pass) []Finding {
-	if !p.Mitigations.SLS {
-		return nil
-	}
-	return p.eachObject(func(o *objcheck.Object) []Finding {
-		var found []Finding
-		for i := range o.Insns(objcheck.Return, objcheck.IndirectJump) {
-			if i.End().Kind() == objcheck.Int3 || i.Has(objcheck.RetpolineSafe) {
-				continue
-			}
-			repair, kind, advice := UseRET, slsReturn, "The CPU may speculate past a bare ret. Write RET in assembly, or ASM_RET in C."
-			if i.Kind == objcheck.IndirectJump {
-				repair, kind, advice = AddInt3, slsJump, "The CPU may speculate past an indirect jump. Use JMP_NOSPEC, or put int3 after it."
-			}
-			f := errorAt(i.Addr, kind, advice)
-			f.Repair = repair
-			found = append(found, f.unlessAnnotated(o))
+func checkSLS(o Object) []Finding {
+	var found []Finding
+	for i := range o.Insns(objcheck.Return, objcheck.IndirectJump) {
+		if i.End().Kind() == objcheck.Int3 || i.Has(objcheck.RetpolineSafe) {
+			continue
 		}
-		return found
-	})
+		var f Finding
+		if i.Kind == objcheck.Return {
+			f = errorAt(i.Addr, "missing int3 after ret", "The CPU may speculate past a bare ret. Write RET in assembly, or ASM_RET in C.")
+			f.Repair = UseRET
+		} else {
+			f = errorAt(i.Addr, "missing int3 after indirect jump", "The CPU may speculate past an indirect jump. Use JMP_NOSPEC, or put int3 after it.")
+			f.Repair = AddInt3
+		}
+		found = append(found, f.unlessAnnotated(o.Object))
+	}
+	return found
 }

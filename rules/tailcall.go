@@ -1,16 +1,18 @@
 package rules
 
 import (
+	"debug/elf"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/sourcegraph/conc"
 
 	"kvet/objcheck"
 )
 
-var tailcall = Rule{
+var _ = register(&Rule{
 	Name:    "tailcall",
 	Summary: "a tail call leaves the stack frame behind, or skips an exit hook",
 	Doc: `Finds a jump that leaves a function, directly or not, while the stack is not as
@@ -39,10 +41,13 @@ Cannot see: code outside functions, the frames of functions marked
 STACK_FRAME_NON_STANDARD, places where paths disagree about the stack or the
 stack was switched, and whether a callee that was not compiled is traced.
 Without exit hooks, a traced function's tail call is no finding.`,
-	run: runTailcall,
-}
+	Needs: Needs{Machine: elf.EM_X86_64},
+	check: perProgram(checkTailCalls),
+	widen: widenTracing,
+	rank:  6,
+})
 
-func runTailcall(p *Pass) []Finding {
+func checkTailCalls(p *Program) []Finding {
 	tracing := newTracing(&p.Program)
 	return p.eachObject(func(o *objcheck.Object) []Finding {
 		hooks := tracing.hooksOf(o)
@@ -72,7 +77,7 @@ func eachFunction(o *objcheck.Object, check func(*objcheck.Symbol) []Finding) []
 	const batch = 512
 	all := slices.Collect(functions(o))
 	found := make([][]Finding, len(all)/batch+1)
-	var group sync.WaitGroup
+	var group conc.WaitGroup
 	for n := range found {
 		group.Go(func() {
 			for _, fn := range all[n*batch : min(len(all), (n+1)*batch)] {

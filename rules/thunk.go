@@ -1,12 +1,13 @@
 package rules
 
 import (
+	"debug/elf"
 	"slices"
 
 	"kvet/objcheck"
 )
 
-var thunk = Rule{
+var _ = register(&Rule{
 	Name:    "thunk",
 	Summary: "a return or indirect branch bypasses its thunk",
 	Doc: `Finds a bare ret in a kernel with return thunks, and an indirect call or jump
@@ -21,44 +22,40 @@ Fix: write RET, CALL_NOSPEC or JMP_NOSPEC. Where the branch is safe, say why and
 put ANNOTATE_RETPOLINE_SAFE (ANNOTATE_UNRET_SAFE for a ret) before it.
 
 Cannot see: code that is generated at run time, or kept in data.`,
-	run: runThunk,
-}
+	// A kernel without thunks is the one in which a missing int3 shows, so kvet builds such kernels itself.
+	Needs: Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{Rethunk: true, Retpoline: true}, Optional: true},
+	check: perObject(checkThunk),
+	fault: sameInstruction,
+	rank:  4,
+})
 
-const nakedReturn = "'naked' return found in MITIGATION_RETHUNK build"
-
-func runThunk(p *Pass) []Finding {
+func checkThunk(o Object) []Finding {
 	var kinds []objcheck.Kind
-	if p.Mitigations.Rethunk {
+	if o.Mitigations.Rethunk {
 		kinds = append(kinds, objcheck.Return)
 	}
-	if p.Mitigations.Retpoline {
+	if o.Mitigations.Retpoline {
 		kinds = append(kinds, objcheck.IndirectCall, objcheck.IndirectJump)
 	}
-	if kinds == nil {
-		return nil
-	}
-	return p.eachObject(func(o *objcheck.Object) []Finding {
-		var found []Finding
-		// The kernel turns these calls into direct ones as it starts.
-		paravirt := o.Pointers(".parainstructions")
-		for i := range o.Insns(kinds...) {
-			boot := i.Section.Name == ".init.text" && p.Program.Module(o) == ""
-			if boot || i.Has(objcheck.RetpolineSafe) || slices.Contains(paravirt, i.Addr) {
-				continue
-			}
-			kind, advice := nakedReturn, "This return bypasses the return thunk. Write RET in assembly, or ASM_RET in C."
-			switch i.Kind {
-			case objcheck.IndirectCall:
-				kind, advice = "indirect call found in MITIGATION_RETPOLINE build", "This call bypasses the retpoline. Use CALL_NOSPEC."
-			case objcheck.IndirectJump:
-				kind, advice = "indirect jump found in MITIGATION_RETPOLINE build", "This jump bypasses the retpoline. Use JMP_NOSPEC."
-			}
-			f := errorAt(i.Addr, kind, advice)
-			if i.Kind == objcheck.Return {
-				f.Repair = UseRET
-			}
-			found = append(found, f.unlessAnnotated(o))
+	// The kernel turns these calls into direct ones as it starts.
+	paravirt := o.Pointers(".parainstructions")
+	var found []Finding
+	for i := range o.Insns(kinds...) {
+		boot := i.Section.Name == ".init.text" && o.Module == ""
+		if boot || i.Has(objcheck.RetpolineSafe) || slices.Contains(paravirt, i.Addr) {
+			continue
 		}
-		return found
-	})
+		var f Finding
+		switch i.Kind {
+		case objcheck.IndirectCall:
+			f = errorAt(i.Addr, "indirect call found in MITIGATION_RETPOLINE build", "This call bypasses the retpoline. Use CALL_NOSPEC.")
+		case objcheck.IndirectJump:
+			f = errorAt(i.Addr, "indirect jump found in MITIGATION_RETPOLINE build", "This jump bypasses the retpoline. Use JMP_NOSPEC.")
+		default:
+			f = errorAt(i.Addr, "'naked' return found in MITIGATION_RETHUNK build", "This return bypasses the return thunk. Write RET in assembly, or ASM_RET in C.")
+			f.Repair = UseRET
+		}
+		found = append(found, f.unlessAnnotated(o.Object))
+	}
+	return found
 }

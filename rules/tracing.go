@@ -55,19 +55,42 @@ func (t *tracing) traced(a objcheck.Addr) bool {
 	return t.sites()[i.Addr]
 }
 
-// UsesExitHooks reports whether the object's functions tell the tracer when they end.
-func UsesExitHooks(o *objcheck.Object) bool {
-	return o.Section("__ftail_loc") != nil || o.Section("__return_loc") != nil ||
-		slices.ContainsFunc(o.Symbols, func(s objcheck.Symbol) bool { return s.Name == exitHook || s.Name == returnHook || s.Name == tailHook })
+// usesExitHooks reports whether the object's functions tell the tracer when they end. It may be nil.
+func usesExitHooks(o *objcheck.Object) bool {
+	if o == nil {
+		return false
+	}
+	isHook := func(s objcheck.Symbol) bool { return s.Name == exitHook || s.Name == returnHook || s.Name == tailHook }
+	return o.Section("__ftail_loc") != nil || o.Section("__return_loc") != nil || slices.ContainsFunc(o.Symbols, isHook)
 }
 
-// HookedFunctions returns the object's global functions whose exit the tracer records.
-func HookedFunctions(o *objcheck.Object) []string {
-	t := newTracing(&objcheck.Program{Objects: []*objcheck.Object{o}})
+// widenTracing asks, where exit hooks are in use, for the functions that the object tail-calls, and for
+// the callers of its own that are no longer traced.
+func widenTracing(_ *Program, r Revision) []Lookup {
 	var names []string
-	if !UsesExitHooks(o) {
+	if usesExitHooks(r.New) {
+		names = markedCallees(r.New)
+	}
+	still := hookedFunctions(r.New)
+	for _, name := range hookedFunctions(r.Old) {
+		if !slices.Contains(still, name) {
+			names = append(names, name)
+		}
+	}
+	var lookups []Lookup
+	for _, name := range names {
+		lookups = append(lookups, Lookup{Kind: Mentions, Symbols: []string{name}, Relation: "may be the other end of a traced tail call"})
+	}
+	return lookups
+}
+
+// hookedFunctions returns the object's global functions whose exit the tracer records.
+func hookedFunctions(o *objcheck.Object) []string {
+	if !usesExitHooks(o) {
 		return nil
 	}
+	t := newTracing(&objcheck.Program{Objects: []*objcheck.Object{o}})
+	var names []string
 	for fn := range functions(o) {
 		if fn.Global() && t.traced(fn.Addr) {
 			names = append(names, fn.Name)
@@ -76,8 +99,8 @@ func HookedFunctions(o *objcheck.Object) []string {
 	return names
 }
 
-// MarkedCallees returns the functions of other objects that o tail-calls right after __ftail__.
-func MarkedCallees(o *objcheck.Object) []string {
+// markedCallees returns the functions of other objects that o tail-calls right after __ftail__.
+func markedCallees(o *objcheck.Object) []string {
 	var names []string
 	for i := range o.Insns(objcheck.Call, objcheck.Jump) {
 		if i.Destination().Name() != tailHook {
@@ -130,7 +153,8 @@ func CountTailCalls(p *objcheck.Program) TailCallCounts {
 				if !exit.Tail || slices.Contains([]string{exitHook, returnHook, tailHook}, exit.To.Name()) {
 					continue
 				}
-				if c.TailCalls++; !traced {
+				c.TailCalls++
+				if !traced {
 					continue
 				}
 				to, resolved := p.Resolve(o, exit.To)

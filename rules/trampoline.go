@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"debug/elf"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,7 +9,7 @@ import (
 	"kvet/objcheck"
 )
 
-var trampoline = Rule{
+var _ = register(&Rule{
 	Name:    "trampoline",
 	Summary: "a series adds a return trampoline",
 	Doc: `Finds a series that adds a return trampoline and removes none, and names those
@@ -24,38 +25,46 @@ Fix: build on an existing one. This is only ever a warning.
 
 Cannot see: an address that passes through a variable or a call before it is
 stored. It needs a before and an after, so "kvet objects" does not run it.`,
-	run: runTrampoline,
-}
+	Needs:              Needs{Machine: elf.EM_X86_64},
+	MessageNamesSymbol: true,
+	check:              perChange{list: listTrampolines, survey: surveyTrampolines, judge: judgeTrampolines},
+	rank:               7,
+})
 
-// A Trampoline is a return trampoline.
-type Trampoline struct {
-	Name string
-	At   objcheck.Addr
-}
-
-// A TrampolineChange is what a whole series does to the kernel's return trampolines.
-type TrampolineChange struct {
-	Added    []Trampoline
-	Removed  int
-	Existing []string
-}
-
-// FindTrampolines returns those that the pass's objects both define and install.
-func (p *Pass) FindTrampolines() []Trampoline {
-	var found []Trampoline
-	for _, o := range p.Program.Objects {
-		for ref := range p.AddressesTaken(o) {
-			to, ok := p.Program.Resolve(o, ref.To)
-			if !ok || to.Kind() == 0 || slices.ContainsFunc(found, func(t Trampoline) bool { return t.At == to }) {
+// listTrampolines returns those that the program's objects both define and install.
+func listTrampolines(p *Program) []Item {
+	var found []Item
+	for _, o := range p.Objects {
+		for ref := range p.addressesTaken(o) {
+			to, resolved := p.Resolve(o, ref.To)
+			if !resolved || to.Kind() == 0 || slices.ContainsFunc(found, func(it Item) bool { return it.At == to }) {
 				continue
 			}
 			if !objcheck.SameFunction(ref.From, to) && returnTrampoline(ref.Use(), to) {
 				name, _ := to.Place()
-				found = append(found, Trampoline{name, to})
+				found = append(found, Item{Name: name, At: to})
 			}
 		}
 	}
 	return found
+}
+
+// surveyTrampolines asks for the code that tells the unwinder that it has made a return address, and
+// then for what refers to the symbols that really do.
+func surveyTrampolines(p *Program) []Lookup {
+	var candidates []string
+	for _, o := range p.Objects {
+		for _, s := range GlobalCode(o) {
+			if s.Size > 0 && makesReturnAddress(s) {
+				candidates = append(candidates, s.Name)
+			}
+		}
+	}
+	return []Lookup{
+		{Kind: Mentions, Symbols: []string{"UNWIND_HINT_FUNC", "ANNOTATE_NOENDBR"}},
+		// Only code of the architecture knows where a return address is.
+		{Kind: Referrers, Symbols: candidates, ArchOnly: true},
+	}
 }
 
 func returnTrampoline(use objcheck.Use, at objcheck.Addr) bool {
@@ -63,29 +72,34 @@ func returnTrampoline(use objcheck.Use, at objcheck.Addr) bool {
 	if !use.Stored || len(labels) == 0 {
 		return false
 	}
+	if makesReturnAddress(labels[len(labels)-1]) {
+		return true
+	}
 	// With no ENDBR anywhere in sight, its absence here says nothing.
-	return MakesReturnAddress(labels[len(labels)-1]) || use.Direct && at.Kind() != objcheck.Endbr && (at.Has(objcheck.NoEndbr) || at.Function() == nil)
+	neverCalled := at.Kind() != objcheck.Endbr && (at.Has(objcheck.NoEndbr) || at.Function() == nil)
+	return use.Direct && neverCalled
 }
 
-// MakesReturnAddress reports whether the code returns through a word that it pushed itself, as code
+// makesReturnAddress reports whether the code returns through a word that it pushed itself, as code
 // must that was reached by a ret.
-func MakesReturnAddress(code *objcheck.Symbol) bool {
-	return slices.ContainsFunc(objcheck.Paths{IgnoreHints: true}.Exits(code.Extent()), func(e objcheck.Exit) bool {
-		return !e.Tail && e.Known && e.Depth == 8
-	})
+func makesReturnAddress(code *objcheck.Symbol) bool {
+	exits := objcheck.Paths{IgnoreHints: true}.Exits(code.Extent())
+	return slices.ContainsFunc(exits, func(e objcheck.Exit) bool { return !e.Tail && e.Known && e.Depth == 8 })
 }
 
-func runTrampoline(p *Pass) []Finding {
-	change := p.Trampolines
+func judgeTrampolines(c *Census) []Finding {
+	replacements := min(c.removed, len(c.added))
 	var found []Finding
-	for _, t := range change.Added[min(change.Removed, len(change.Added)):] {
-		f := errorAt(t.At, "new return trampoline",
+	for _, added := range c.added[replacements:] {
+		f := errorAt(added.At, "new return trampoline",
 			"Its address is written over return addresses. Every such trampoline breaks under shadow stacks, "+
 				"so maintainers want fewer of them. Consider building on an existing one.")
-		f.Severity, f.Listing = Warning, nil
-		f.Message = fmt.Sprintf("%s is a new return trampoline", t.Name)
-		if len(change.Existing) > 0 {
-			f.Message += "; the kernel already has " + strings.Join(change.Existing, " and ")
+		f.Severity = Warning
+		f.Patch = added.Patch
+		f.Listing = nil
+		f.Message = fmt.Sprintf("%s is a new return trampoline", added.Name)
+		if len(c.existing) > 0 {
+			f.Message += "; the kernel already has " + strings.Join(c.existing, " and ")
 		}
 		found = append(found, f)
 	}

@@ -113,8 +113,8 @@ func (c *comparison) buildNominees(ctx context.Context) error {
 }
 
 func (c *comparison) judge() *verdict {
-	old := c.before.pass.Run()
-	v := &verdict{subtract(old, c.after.pass.Run(), c.after.defines), old, c.unchecked, c.before, c.after}
+	old := c.before.findings()
+	v := &verdict{subtract(old, c.after.findings(), c.after.defines), old, c.unchecked, c.before, c.after}
 	// A stand-in keeps old faults from looking repaired, but is too stale to show new ones.
 	v.introduced = slices.DeleteFunc(v.introduced, func(f rules.Finding) bool {
 		return slices.ContainsFunc(objectsOf(f), c.after.failed) && f.Rule != "build"

@@ -43,7 +43,7 @@ func sortOut(changes []repo.Change) (kept []repo.Change, unchecked []Unchecked) 
 // noteCoverage lists what changed and was not compiled, with the reason.
 func (c *comparison) noteCoverage(ctx context.Context) error {
 	note := func(file, reason string) { c.unchecked = append(c.unchecked, Unchecked{File: file, Reason: reason}) }
-	for _, failure := range c.before.pass.Failures {
+	for _, failure := range c.before.failures {
 		if c.after.failed(failure.Object) && c.standIns[failure.Object] == nil {
 			_, _, message := rules.FirstError(failure.Log)
 			note(failure.Source, "does not compile even before the patch: "+message)

@@ -2,12 +2,10 @@ package review
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"kvet/bot/review/csource"
 	"kvet/bot/review/kbuild"
-	"kvet/objcheck"
 	"kvet/rules"
 )
 
@@ -85,23 +83,25 @@ func (s *survey) add(ctx context.Context, d *side, units []*kbuild.Unit) error {
 		}
 		pass := d.pass // which has no objects yet
 		pass.Program.Add(o, out.Unit.Module)
-		if len(pass.Run()) > 0 || len(o.Gaps) > 0 || rules.UsesExitHooks(o) {
+		suspect := len(pass.Check()) > 0 || len(o.Gaps) > 0
+		for _, l := range pass.Widen(rules.Revision{New: o}) {
+			for _, symbol := range l.Symbols {
+				if l.Kind == rules.Referrers {
+					s.exposed[symbol] = append(s.exposed[symbol], n)
+				} else {
+					s.taken[symbol] = append(s.taken[symbol], n)
+				}
+			}
+			suspect = suspect || l.Kind == rules.Mentions
+		}
+		if suspect {
 			s.suspects = append(s.suspects, n)
 		}
-		for _, symbol := range slices.Concat(exposed(o), assemblyLabels(out.Unit, o)) {
-			s.exposed[symbol] = append(s.exposed[symbol], n)
-		}
-		for _, symbol := range slices.Compact(slices.Sorted(slices.Values(d.newlyTaken(nil, o)))) {
-			s.taken[symbol] = append(s.taken[symbol], n)
+		if csource.IsAssembly(out.Unit.Source) {
+			for _, symbol := range rules.GlobalCode(o) {
+				s.exposed[symbol.Name] = append(s.exposed[symbol.Name], n)
+			}
 		}
 	}
 	return nil
-}
-
-// assemblyLabels returns the global code of an assembly file, which others may point into the middle of.
-func assemblyLabels(u *kbuild.Unit, o *objcheck.Object) []string {
-	if !csource.IsAssembly(u.Source) {
-		return nil
-	}
-	return slices.Collect(maps.Keys(innerLandings(o)))
 }

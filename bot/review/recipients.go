@@ -28,8 +28,7 @@ func checkRecipients(change *Change) (findings []rules.Finding) {
 		if previous = step.Commit.Tree; len(step.People.Files) == 0 {
 			continue
 		}
-		pass := rules.Pass{Patch: &step.People, Maintainers: owners()}
-		for _, f := range pass.Run() {
+		for _, f := range rules.CheckMail(step.People, owners()) {
 			f.Patch = step.Patch.Number
 			findings = append(findings, f)
 		}

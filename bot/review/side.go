@@ -3,6 +3,7 @@ package review
 import (
 	"bytes"
 	"context"
+	"debug/elf"
 	"errors"
 	"strings"
 
@@ -20,12 +21,13 @@ func nomineeOf(u *kbuild.Unit) nominee { return nominee{u.Folder.Path, u.Object}
 // A side is the nominated objects as one tree builds them.
 type side struct {
 	*session
-	kernel  *kbuild.Kernel
-	patched bool // it is the after side, so Kbuild's failures are the patch's doing
-	outputs map[string]*kbuild.Output
-	objects map[string]*objcheck.Object
-	read    map[string]bool
-	pass    rules.Pass
+	kernel   *kbuild.Kernel
+	patched  bool // it is the after side, so Kbuild's failures are the patch's doing
+	outputs  map[string]*kbuild.Output
+	objects  map[string]*objcheck.Object
+	read     map[string]bool
+	pass     rules.Program
+	failures []rules.Failure
 }
 
 func (s *session) newSide(ctx context.Context, t repo.Tree, patched bool) (*side, error) {
@@ -35,7 +37,8 @@ func (s *session) newSide(ctx context.Context, t repo.Tree, patched bool) (*side
 		return nil, d.attribute(err)
 	}
 	s.dotConfig = string(d.kernel.Generated(".config"))
-	d.pass = rules.Pass{
+	d.pass = rules.Program{
+		Machine:              elf.EM_X86_64,
 		Mitigations:          rules.ConfiguredMitigations(s.dotConfig),
 		Tables:               s.Tables,
 		SectionPerAnnotation: SectionPerAnnotation(t.Read(AnnotationHeader)),
@@ -63,8 +66,7 @@ func (d *side) attribute(err error) error {
 }
 
 func (b *brokenAfter) finding(t repo.Tree) rules.Finding {
-	pass := rules.Pass{Failures: []rules.Failure{{Log: b.Log}}}
-	f := pass.Run()[0]
+	f := rules.CheckFailure(rules.Failure{Log: b.Log})[0]
 	f.Kind, f.Source = b.Stage, sourceLine(t, f.File, f.Line)
 	f.Advice = "This breaks \"" + b.Stage + "\", so no object can be built."
 	return f
@@ -102,7 +104,7 @@ func (d *side) build(ctx context.Context, nominees []nominee) error {
 		d.record(out)
 		o := d.standIns[u.Object]
 		if out.Failure != "" {
-			d.pass.Failures = append(d.pass.Failures, rules.Failure{Object: u.Object, Source: u.Source, Log: out.Failure})
+			d.failures = append(d.failures, rules.Failure{Object: u.Object, Source: u.Source, Log: out.Failure})
 		} else if d.checked[u.Object] = true; !u.Linked {
 			continue
 		} else if o, err = d.parse(out); err != nil {
@@ -114,6 +116,14 @@ func (d *side) build(ctx context.Context, nominees []nominee) error {
 		}
 	}
 	return nil
+}
+
+func (d *side) findings() []rules.Finding {
+	var found []rules.Finding
+	for _, failure := range d.failures {
+		found = append(found, rules.CheckFailure(failure)[0])
+	}
+	return append(found, d.pass.Check()...)
 }
 
 func (d *side) failed(object string) bool {
@@ -143,7 +153,7 @@ func (d *side) position(a objcheck.Addr) (file string, line int) {
 func (d *side) locate(f *rules.Finding) {
 	if f.At.Section != nil {
 		f.File, f.Line = d.position(f.At)
-		if f.Cause != f.At || f.Rule == "endbr" {
+		if f.Cause != f.At || f.Repair.AtTarget() {
 			f.TargetFile, _ = d.position(f.Cause)
 		}
 	} else if !d.kernel.Tree.Lookup(f.File).IsFile() { // the error is in generated code

@@ -128,7 +128,7 @@ func (s *Span) Shows(ctx context.Context, t repo.Tree, lead *Lead) (bool, error)
 		case err != nil:
 			return false, err
 		default:
-			findings = d.pass.Run()
+			findings = d.findings()
 		}
 		s.probes[key] = findings
 	}

@@ -3,6 +3,7 @@
 package objects
 
 import (
+	"debug/elf"
 	"errors"
 	"os"
 	"path/filepath"
@@ -38,13 +39,13 @@ func (c Check) Run(b *Build) (*Report, error) {
 		return nil, err
 	}
 	source := b.sourceDir()
-	pass := rules.Pass{Program: b.Program, Mitigations: mitigations, Tables: c.Tables}
+	program := rules.Program{Program: b.Program, Machine: elf.EM_X86_64, Mitigations: mitigations, Tables: c.Tables}
 	if header, err := os.ReadFile(filepath.Join(source, review.AnnotationHeader)); err == nil {
-		pass.SectionPerAnnotation = review.SectionPerAnnotation(header)
+		program.SectionPerAnnotation = review.SectionPerAnnotation(header)
 	}
 
 	findings := []rules.Finding{} // in JSON an empty list, and not null
-	for _, f := range pass.Run() {
+	for _, f := range program.Check() {
 		f.File, f.Line, _ = f.At.Line()
 		if f.File == "" {
 			f.File = b.sources[f.Object]

@@ -29,27 +29,22 @@ func (f Fault) Findings() []rules.Finding {
 // Faults groups findings by their cause, in their order.
 func Faults(findings []rules.Finding) []Fault {
 	type cause struct {
-		rule, what string
-		patch      int
-		severity   rules.Severity
+		fault    string
+		patch    int
+		severity rules.Severity
 	}
 	var faults []Fault
 	index := map[cause]int{}
 	for _, f := range findings {
-		key := cause{f.Rule, f.ID, f.Patch, f.Severity}
-		switch f.Rule {
-		case "endbr":
-			key.what = fmt.Sprint(f.Target, " ", f.TargetFile, f.Commit, f.OtherCommit, f.OnlyIn)
-		case "build": // one broken header breaks many objects
-			key.what = fmt.Sprint(f.File, f.Line, f.Message)
-		case "sls", "thunk":
-			key.rule, key.what = "sls", fmt.Sprint(f.Object, f.Symbol, f.Offset, f.Listing)
-		}
-		if n, seen := index[key]; !seen {
-			index[key], faults = len(faults), append(faults, Fault{Finding: f})
-		} else if f.Rule == faults[n].Rule {
+		key := cause{f.Fault(), f.Patch, f.Severity}
+		n, seen := index[key]
+		switch {
+		case !seen:
+			index[key] = len(faults)
+			faults = append(faults, Fault{Finding: f})
+		case f.Rule == faults[n].Rule:
 			faults[n].Also = append(faults[n].Also, f)
-		} else {
+		default:
 			faults[n].twins = append(faults[n].twins, f)
 		}
 	}
@@ -79,15 +74,19 @@ var (
 
 // Mark splits a source line around the part that the finding is about.
 func Mark(source string, f rules.Finding) (before, marked, after string) {
+	fromCompiler := rules.Of(f).Scope() == rules.FailureScope
 	word := f.Target
-	if m := quotedName.FindStringSubmatch(f.Message); f.Rule == "build" && m != nil {
-		word = m[1]
+	quoted := quotedName.FindStringSubmatch(f.Message)
+	if fromCompiler && quoted != nil {
+		word = quoted[1]
 	}
-	if at := strings.Index(source, word); word != "" && at >= 0 {
+	at := strings.Index(source, word)
+	if word != "" && at >= 0 {
 		return source[:at], word, source[at+len(word):]
 	}
-	if at := branchWord.FindStringIndex(source); at != nil && f.Rule != "build" {
-		return source[:at[0]], source[at[0]:at[1]], source[at[1]:]
+	branch := branchWord.FindStringIndex(source)
+	if branch != nil && !fromCompiler {
+		return source[:branch[0]], source[branch[0]:branch[1]], source[branch[1]:]
 	}
 	return "", source, ""
 }

@@ -130,7 +130,7 @@ const mostFaults = 12
 func (p *page) summary(faults []Fault) {
 	for n, f := range faults[:min(len(faults), mostFaults)] {
 		text := f.Message
-		if f.Symbol != "" && f.Rule != "endbr" && f.Rule != "trampoline" {
+		if f.Symbol != "" && !rules.Of(f.Finding).MessageNamesSymbol {
 			text = f.Symbol + ": " + text
 		}
 		if f.OnlyIn != "" {

@@ -48,9 +48,12 @@ func (h *history) archCommits(commits map[repo.Hash]*repo.Commit) []archCommit {
 	return all
 }
 
-// patchID is equal for the same change on another base. It sums up which lines each file gains and
-// loses, so unlike git's it needs no diff and does not depend on the lines around them.
-func (a archCommit) patchID() string {
+// changeID is equal for the same change on another base. It sums up which lines each file gains and loses.
+//
+// Git's patch-id, which package mail computes to match prerequisite-patch-id, cannot serve here: it covers
+// the lines around a change, which a rebase alters, so a commit would be reported again on the next day.
+// The IDs of stored findings are made from this one, so it must stay as it is.
+func (a archCommit) changeID() string {
 	sum := sha256.New()
 	for _, c := range a.changes {
 		count := map[string]int{}
@@ -72,7 +75,7 @@ func (h *history) missingAcks() ([]rules.Finding, error) {
 	// From a release until -rc1, the Makefile bears the release's plain version.
 	window := release.Match(h.new.Tree.Read("Makefile"))
 	judge := func(a archCommit) []rules.Finding {
-		return (&rules.Pass{Commit: &a.facts, Maintainers: h.owners}).Run()
+		return rules.CheckCommit(a.facts, h.owners)
 	}
 	dropped, err := h.repo.Between(h.new, h.old, mostCommits)
 	if err != nil {
@@ -87,7 +90,7 @@ func (h *history) missingAcks() ([]rules.Finding, error) {
 	ids := map[repo.Hash]string{}
 	id := func(a archCommit) string {
 		if ids[a.Hash] == "" {
-			ids[a.Hash] = a.patchID()
+			ids[a.Hash] = a.changeID()
 		}
 		return ids[a.Hash]
 	}
