@@ -13,29 +13,59 @@ type Command struct {
 	Mode     Mode // of opt-in
 }
 
+// maxCommands is the most that one mail can give.
+const maxCommands = 20
+
 // Commands finds the commands in a mail's text. A quoted or indented line is none, and neither is
 // anything below the mark after which some mail programs put the earlier mail unquoted.
 func Commands(text string) []Command {
-	const most = 20
 	var commands []Command
 	for line := range strings.Lines(text) {
-		words := strings.Fields(line)
-		if lower := strings.ToLower(line); strings.HasPrefix(line, "--") && (strings.Contains(lower, "original message") || strings.Contains(lower, "forwarded message")) ||
-			strings.HasPrefix(line, "________") || len(commands) == most {
+		if startsEarlierMail(line) || len(commands) == maxCommands {
 			break
 		}
-		if len(words) < 2 || line[0] != '#' || !strings.EqualFold(strings.TrimSuffix(words[0], ":"), "#kvet") {
-			continue
+		if c, ok := parseCommand(line); ok {
+			commands = append(commands, c)
 		}
-		c := Command{Verb: strings.ToLower(words[1])}
-		if words = words[2:]; c.Verb == "opt-in" {
-			c.Mode = Private
-			if n := len(words) - 1; n > 0 && slices.Contains([]Mode{Shadow, Private, Moderated, Public}, Mode(strings.ToLower(words[n]))) {
-				c.Mode, words = Mode(strings.ToLower(words[n])), words[:n]
-			}
-		}
-		c.Argument = strings.Trim(strings.Join(words, " "), `"`)
-		commands = append(commands, c)
 	}
 	return commands
+}
+
+func startsEarlierMail(line string) bool {
+	if strings.HasPrefix(line, "--") {
+		lower := strings.ToLower(line)
+		return strings.Contains(lower, "original message") || strings.Contains(lower, "forwarded message")
+	}
+	return strings.HasPrefix(line, "________")
+}
+
+func parseCommand(line string) (Command, bool) {
+	if !strings.HasPrefix(line, "#") {
+		return Command{}, false
+	}
+	words := strings.Fields(line)
+	mark := strings.TrimSuffix(words[0], ":")
+	if len(words) < 2 || !strings.EqualFold(mark, "#kvet") {
+		return Command{}, false
+	}
+	c := Command{Verb: strings.ToLower(words[1])}
+	arguments := words[2:]
+	if c.Verb == "opt-in" {
+		arguments, c.Mode = cutMode(arguments)
+	}
+	c.Argument = strings.Trim(strings.Join(arguments, " "), `"`)
+	return c, true
+}
+
+// cutMode takes the mode off the end of the words of an entry's name. Without one it is private.
+func cutMode(words []string) ([]string, Mode) {
+	if len(words) < 2 {
+		return words, Private
+	}
+	last := len(words) - 1
+	mode := Mode(strings.ToLower(words[last]))
+	if !slices.Contains([]Mode{Shadow, Private, Moderated, Public}, mode) {
+		return words, Private
+	}
+	return words[:last], mode
 }

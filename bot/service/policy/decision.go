@@ -1,0 +1,158 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"kvet/config"
+	"kvet/mail"
+	"kvet/rules"
+)
+
+// A Decision says what happens to one series.
+type Decision struct {
+	// Skip says why it is not reviewed, if it is not.
+	Skip       string
+	Subsystems []*Subsystem
+	// Silent, Held and Private are independent: any subsystem, list or author can ask for each.
+	Silent, Held, Private bool
+	// Least is the severity that is worth a mail.
+	Least rules.Severity
+	// Why explains the decision, a sentence at a time.
+	Why []string
+
+	policy   *Policy
+	optedOut bool
+}
+
+// Decide judges a change by the files that it touches, wherever it was posted. Where policies meet,
+// the quieter wins.
+func (p *Policy) Decide(files []string, messages []*mail.Message) *Decision {
+	d := &Decision{policy: p, Least: rules.Warning}
+	for _, m := range messages {
+		if m.From.Mailbox() == p.self.Mailbox() {
+			d.Skip = "it is the bot's own mail"
+		} else if m.Automatic != "" {
+			d.Skip = "it must not be answered: " + m.Automatic
+		}
+	}
+	for _, s := range p.Subsystems {
+		if n := slices.IndexFunc(files, s.Covers); n >= 0 {
+			d.add(s, files[n])
+		}
+	}
+	if len(d.Subsystems) == 0 {
+		d.Skip = cmp.Or(d.Skip, "it touches no subsystem that has opted in")
+	}
+	for _, m := range messages {
+		d.respectWishes(m)
+	}
+	return d
+}
+
+// respectWishes makes the decision quieter if the mail's author, or a list that got it, has asked for that.
+func (d *Decision) respectWishes(m *mail.Message) {
+	for _, a := range []mail.Address{m.From, m.Author} {
+		if d.policy.optedOut[a.Mailbox()] && !d.optedOut {
+			d.Silent = true
+			d.optedOut = true
+			d.Why = append(d.Why, a.Email+" has opted out")
+		}
+	}
+	for _, a := range slices.Concat(m.To, m.Cc) {
+		if d.policy.quietLists[a.Mailbox()] && !d.Private {
+			d.Private = true
+			d.Why = append(d.Why, a.Email+" allows no public replies")
+		}
+	}
+}
+
+func (d *Decision) add(s *Subsystem, file string) {
+	d.Subsystems = append(d.Subsystems, s)
+	d.Why = append(d.Why, fmt.Sprintf("%s belongs to %s, whose mode is %s", file, s.Name, s.Mode))
+	switch Mode(s.Mode) {
+	case Shadow:
+		d.Silent = true
+	case Moderated:
+		d.Held = true
+	case Private:
+		d.Private = true
+	}
+	if least := rules.Severity(s.Severity); least.AtLeast(d.Least) {
+		d.Least = least
+	}
+}
+
+// Withheld reports whether the result must stay off the pages. Shadow mode alone does not keep it off:
+// it is there so that maintainers can see what the bot would say.
+func (d *Decision) Withheld() bool { return d.Held || d.Private || d.optedOut }
+
+// Wants reports whether every subsystem concerned has chosen the rule.
+func (d *Decision) Wants(rule string) bool {
+	return !slices.ContainsFunc(d.Subsystems, func(s *Subsystem) bool {
+		return len(s.Rules) > 0 && !slices.Contains(s.Rules, config.Word(rule))
+	})
+}
+
+// Names returns the names of the subsystems concerned.
+func (d *Decision) Names() []string {
+	var names []string
+	for _, s := range d.Subsystems {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// Trees returns the revisions that the subsystems concerned develop on.
+func (d *Decision) Trees() []string {
+	var trees []string
+	for _, s := range d.Subsystems {
+		trees = append(trees, s.Trees...)
+	}
+	return trees
+}
+
+// Address settles who gets a mail about those files. The maintainers of their subsystems always do,
+// whether or not the patch reached them, and people who opted out never do.
+func (d *Decision) Address(draft *mail.Draft, files []string, authors ...mail.Address) {
+	if d.Private {
+		draft.Cc = slices.Clone(authors)
+	}
+	for _, s := range d.Subsystems {
+		if !slices.ContainsFunc(files, s.Covers) && !d.Private {
+			continue
+		}
+		reached := d.policy.Owners.Audience(draft.Recipients())
+		for _, person := range s.People {
+			if !reached.Has(person) {
+				draft.Cc = append(draft.Cc, mail.Address{Email: person})
+			}
+		}
+	}
+	unwanted := func(a mail.Address) bool { return d.policy.optedOut[a.Mailbox()] || d.policy.quietLists[a.Mailbox()] }
+	draft.To = slices.DeleteFunc(draft.To, unwanted)
+	draft.Cc = slices.DeleteFunc(draft.Cc, unwanted)
+	draft.Cc = mail.Distinct(draft.Cc, d.policy.self)
+	draft.Cc = mail.Distinct(draft.Cc, draft.To...)
+}
+
+// Outcome says in a few words what becomes of a reply.
+func (d *Decision) Outcome() string {
+	audience := "everyone who got the patch, and the subsystem's maintainers"
+	if d.Private {
+		audience = "the author and the subsystem's maintainers only"
+	}
+	switch {
+	case d.Silent:
+		return "it is recorded and not sent"
+	case d.Held:
+		return "it is held until the operator approves it, and then goes to " + audience
+	}
+	return "it goes to " + audience
+}
+
+// Follows reports whether every subsystem concerned wants to hear of a watched tree.
+func (d *Decision) Follows(tree string) bool {
+	return !slices.ContainsFunc(d.Subsystems, func(s *Subsystem) bool { return !s.follows(tree) })
+}
