@@ -75,9 +75,11 @@ func (c *Client) Find(ctx context.Context, project, messageID string) (int, erro
 // Post adds a check to a patch.
 func (c *Client) Post(ctx context.Context, patch int, check Check) error {
 	body, err := json.Marshal(check)
-	if err == nil {
-		_, _, err = c.do(ctx, http.MethodPost, fmt.Sprintf("%s%s/patches/%d/checks/", c.URL, api, patch), body)
+	if err != nil {
+		return err
 	}
+	address := fmt.Sprintf("%s%s/patches/%d/checks/", c.URL, api, patch)
+	_, _, err = c.do(ctx, http.MethodPost, address, body)
 	return err
 }
 
@@ -86,12 +88,13 @@ func (c *Client) do(ctx context.Context, method, address string, body []byte) ([
 	if err != nil {
 		return nil, nil, err
 	}
-	req.Header = http.Header{
-		"Authorization": {"Token " + c.Token}, "User-Agent": {c.UserAgent},
-		"Accept": {"application/json"}, "Content-Type": {"application/json"},
-	}
+	req.Header.Set("Authorization", "Token "+c.Token)
+	req.Header.Set("User-Agent", c.UserAgent)
+	req.Header.Set("Accept", "application/json")
+	req.Header.Set("Content-Type", "application/json")
 	// A redirect would turn a POST into a GET, which succeeds and does nothing.
-	client := http.Client{Timeout: c.Timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	stayPut := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client := http.Client{Timeout: c.Timeout, CheckRedirect: stayPut}
 	resp, err := client.Do(req)
 	if err != nil {
 		return nil, nil, err

@@ -30,32 +30,41 @@ func (metrics) Describe(out chan<- *prometheus.Desc) {
 
 func (m metrics) Collect(out chan<- prometheus.Metric) {
 	var all []prometheus.Metric
-	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
-		all = append(all, prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...))
-	}
-	if err := m.service.Store().Do(context.Background(), func(tx *store.Tx) {
-		gauge(queueDepth, float64(tx.Count(store.Ready)+tx.Count(store.Queued)))
-		for _, state := range store.States {
-			gauge(reviewCount, float64(tx.Count(state)), string(state))
-		}
-		for _, state := range store.MailStates {
-			gauge(outboxCount, float64(tx.CountMails(state)), string(state))
-		}
-		for _, c := range tx.Cursors() {
-			gauge(sourceLag, m.service.Now().Sub(c.Polled).Seconds(), c.Source)
-		}
-		buckets := map[float64]uint64{}
-		for _, limit := range []float64{1, 5, 15, 60, 300, 1800} {
-			count, _ := tx.Durations(limit)
-			buckets[limit] = uint64(count)
-		}
-		count, sum := tx.Durations(math.MaxFloat32)
-		all = append(all, prometheus.MustNewConstHistogram(reviewTime, uint64(count), sum, buckets),
-			prometheus.MustNewConstMetric(mailSent, prometheus.CounterValue, float64(tx.CountMails(store.Sent))))
-	}); err != nil {
-		all = []prometheus.Metric{prometheus.NewInvalidMetric(queueDepth, err)}
+	err := m.service.Store().Do(context.Background(), func(tx *store.Tx) { all = m.read(tx) })
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(queueDepth, err)
+		return
 	}
 	for _, metric := range all {
 		out <- metric
 	}
+}
+
+func (m metrics) read(tx *store.Tx) []prometheus.Metric {
+	var all []prometheus.Metric
+	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
+		all = append(all, prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...))
+	}
+	gauge(queueDepth, float64(tx.Count(store.Ready)+tx.Count(store.Queued)))
+	for _, state := range store.States {
+		gauge(reviewCount, float64(tx.Count(state)), string(state))
+	}
+	for _, state := range store.MailStates {
+		gauge(outboxCount, float64(tx.CountMails(state)), string(state))
+	}
+	for _, c := range tx.Cursors() {
+		gauge(sourceLag, m.service.Now().Sub(c.Polled).Seconds(), c.Source)
+	}
+	sent := prometheus.MustNewConstMetric(mailSent, prometheus.CounterValue, float64(tx.CountMails(store.Sent)))
+	return append(all, sent, reviewTimes(tx))
+}
+
+func reviewTimes(tx *store.Tx) prometheus.Metric {
+	buckets := map[float64]uint64{}
+	for _, limit := range []float64{1, 5, 15, 60, 300, 1800} {
+		count, _ := tx.Durations(limit)
+		buckets[limit] = uint64(count)
+	}
+	count, sum := tx.Durations(math.MaxFloat32)
+	return prometheus.MustNewConstHistogram(reviewTime, uint64(count), sum, buckets)
 }

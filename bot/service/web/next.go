@@ -29,7 +29,10 @@ func (s *site) days(tx *store.Tx, _ *http.Request) nextPage {
 		d := day{Summary: s.summary(r)}
 		if result := tx.Report(r.ID); result != nil && s.shows(r) {
 			findings := slices.DeleteFunc(result.Findings, func(f rules.Finding) bool { return f.Severity == rules.Note })
-			d.Scanned, d.New, d.Fixed, d.Coverage = true, len(report.Faults(findings)), len(report.Faults(result.Fixed)), report.Coverage(result)
+			d.Scanned = true
+			d.New = len(report.Faults(findings))
+			d.Fixed = len(report.Faults(result.Fixed))
+			d.Coverage = report.Coverage(result)
 		}
 		p.Days = append(p.Days, d)
 	}
@@ -50,71 +53,7 @@ func (p nextPage) Bars() []bar {
 	}
 	var bars []bar
 	for _, d := range slices.Backward(p.Days) {
-		bars = append(bars, bar{d, 100 * d.New / tallest, 100 * d.Fixed / tallest})
+		bars = append(bars, bar{day: d, Up: 100 * d.New / tallest, Down: 100 * d.Fixed / tallest})
 	}
 	return bars
-}
-
-// A record is what the bot has done for one subsystem, over its newest reviews.
-type record struct {
-	Name      string `json:"name"`
-	Mode      string `json:"mode"`
-	Reviews   int    `json:"reviews"`
-	Failed    int    `json:"failed"`
-	Withheld  int    `json:"withheld"`
-	Faults    int    `json:"faults"`
-	Invalid   int    `json:"invalid"`
-	Said      int    `json:"mails_sent"`
-	WouldHave int    `json:"mails_recorded"`
-	// Recent are the newest reviews that found something.
-	Recent []service.Summary `json:"recent"`
-}
-
-type subsystemsPage struct {
-	Subsystems []record `json:"subsystems"`
-}
-
-func (s *site) subsystems(tx *store.Tx, _ *http.Request) subsystemsPage {
-	p := subsystemsPage{[]record{}}
-	for _, each := range s.service.Policy(tx).Subsystems {
-		const newest = 1000
-		rec := record{Name: each.Name, Mode: string(each.Mode)}
-		for _, r := range tx.Reviews(store.Filter{Subsystem: each.Name}, newest) {
-			s.count(tx, &rec, r)
-		}
-		p.Subsystems = append(p.Subsystems, rec)
-	}
-	return p
-}
-
-func (s *site) count(tx *store.Tx, rec *record, r *store.Review) {
-	rec.Reviews++
-	switch {
-	case s.hides(r):
-		rec.Withheld++
-	case r.State == store.Failed:
-		rec.Failed++
-	case r.State == store.Faulty:
-		result := tx.Report(r.ID)
-		marked := invalid(tx, r, result)
-		for _, f := range report.Faults(result.Findings) {
-			if f.Severity != rules.Note {
-				rec.Faults++
-			}
-			if slices.ContainsFunc(f.Findings(), func(f rules.Finding) bool { return slices.Contains(marked, f.ID) }) {
-				rec.Invalid++
-			}
-		}
-		for _, m := range tx.MailsOf(r.ID) {
-			switch m.State {
-			case store.Sent:
-				rec.Said++
-			case store.Shadow:
-				rec.WouldHave++
-			}
-		}
-		if shown := 10; len(rec.Recent) < shown {
-			rec.Recent = append(rec.Recent, s.summary(r))
-		}
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"kvet/bot/review"
 	"kvet/bot/review/report"
@@ -23,53 +22,12 @@ func (s *site) hides(r *store.Review) bool { return r.Subject.Withheld && !s.con
 func (s *site) summary(r *store.Review) service.Summary {
 	summary := service.Summarise(r)
 	if s.hides(r) {
-		summary.State, summary.Rules, summary.Seconds = withheld, nil, 0
+		summary.State = withheld
+		summary.Rules = nil
+		summary.Seconds = 0
 		summary.Reason = "a subsystem, list or author has asked for results to be private or held"
 	}
 	return summary
-}
-
-type listPage struct {
-	Reviews []service.Summary `json:"reviews"`
-	// Older is the query for the next page.
-	Older string `json:"older,omitempty"`
-
-	Filter     store.Filter  `json:"-"`
-	Find       string        `json:"-"`
-	Subsystems []string      `json:"-"`
-	States     []store.State `json:"-"`
-	Rules      []*rules.Rule `json:"-"`
-}
-
-const pageSize = 50
-
-func (s *site) list(tx *store.Tx, req *http.Request) listPage {
-	q := req.URL.Query()
-	p := listPage{Reviews: []service.Summary{}, Find: strings.TrimSpace(q.Get("id")), States: store.States, Rules: rules.All}
-	p.Filter = store.Filter{Subsystem: q.Get("subsystem"), State: store.State(strings.ToLower(q.Get("state"))), Rule: strings.ToLower(q.Get("rule"))}
-	p.Filter.Before, _ = strconv.ParseInt(q.Get("before"), 10, 64) // anything else means the first page
-	p.Filter.Shown = !s.config.Web.ShowPrivate && (p.Filter.State != "" || p.Filter.Rule != "")
-	for _, each := range s.service.Policy(tx).Subsystems {
-		p.Subsystems = append(p.Subsystems, each.Name)
-	}
-	if p.Find != "" {
-		id := strings.Trim(p.Find, "<>")
-		if _, linked, err := mail.ParseLink(id); err == nil {
-			id = linked
-		}
-		if r := tx.Peek(max(tx.Message(id).Review, tx.MailWithID(id).Review)); r.ID != 0 {
-			p.Reviews = append(p.Reviews, s.summary(r))
-		}
-		return p
-	}
-	for _, r := range tx.Reviews(p.Filter, pageSize) {
-		p.Reviews = append(p.Reviews, s.summary(r))
-	}
-	if len(p.Reviews) == pageSize {
-		q.Set("before", strconv.FormatInt(p.Reviews[pageSize-1].ID, 10))
-		p.Older = "?" + q.Encode()
-	}
-	return p
 }
 
 type reviewPage struct {
@@ -108,10 +66,15 @@ func (s *site) review(tx *store.Tx, req *http.Request) reviewPage {
 	if !s.shows(r) {
 		return p
 	}
-	p.Report, p.HasConfig, p.HasLog = tx.Report(r.ID), r.Subject.Config != "", r.Subject.Log != ""
+	p.Report = tx.Report(r.ID)
+	p.HasConfig = r.Subject.Config != ""
+	p.HasLog = r.Subject.Log != ""
 	p.Invalid = invalid(tx, r, p.Report)
 	for _, m := range tx.MailsOf(r.ID) {
-		if parsed, err := mail.Parse(m.Raw); err == nil && (s.config.Web.ShowPrivate || m.State != store.Held) {
+		if m.State == store.Held && !s.config.Web.ShowPrivate {
+			continue
+		}
+		if parsed, err := mail.Parse(m.Raw); err == nil {
 			p.Mails = append(p.Mails, shownMail{m.State, m.Reason, m.Subject, parsed.Description})
 		}
 	}
@@ -129,7 +92,7 @@ func invalid(tx *store.Tx, r *store.Review, result *review.Report) []string {
 		return nil
 	}
 	for _, f := range result.Findings {
-		if tx.Decided(store.Invalid, r.FindingKey(f.ID)) != "" {
+		if tx.MarkedInvalid(r, f.ID) {
 			ids = append(ids, f.ID)
 		}
 	}
@@ -143,7 +106,8 @@ func (s *site) text(w http.ResponseWriter, req *http.Request) {
 	var text string
 	err := s.service.Store().Do(req.Context(), func(tx *store.Tx) {
 		r := find(tx, req)
-		switch name := req.PathValue("text"); {
+		name := req.PathValue("text")
+		switch {
 		case s.shows(r) && name == "config":
 			text = tx.Text(r.Subject.Config)
 		case s.shows(r) && name == "log":

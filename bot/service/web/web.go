@@ -67,7 +67,8 @@ var errNotFound = errors.New("there is no such page")
 
 // route serves what load returns, as a page and as JSON.
 func route[T any](mux *http.ServeMux, s *site, page, api, name string, load func(*store.Tx, *http.Request) T) {
-	t := template.Must(template.New("layout.html").Funcs(s.helpers()).ParseFS(pages, "pages/layout.html", "pages/style.css", "pages/"+name))
+	t := template.New("layout.html").Funcs(s.helpers())
+	template.Must(t.ParseFS(pages, "pages/layout.html", "pages/style.css", "pages/"+name))
 	serve := func(kind string, render func(*bytes.Buffer, T) error) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			var data T
@@ -105,8 +106,13 @@ type markedLine struct{ Before, Marked, After string }
 
 func (s *site) helpers() template.FuncMap {
 	return template.FuncMap{
-		"clean": report.CleanLines, "position": report.Position, "place": report.Place, "faults": report.Faults,
-		"coverage": report.Coverage, "tally": report.Tally, "join": strings.Join,
+		"clean":    report.CleanLines,
+		"position": report.Position,
+		"place":    report.Place,
+		"faults":   report.Faults,
+		"coverage": report.Coverage,
+		"tally":    report.Tally,
+		"join":     strings.Join,
 		"prefixed": strings.HasPrefix,
 		"lines":    func(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") },
 		"short":    func(hash string) string { return fmt.Sprintf("%.12s", hash) },

@@ -1,0 +1,148 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+	"kvet/bot/review"
+	"kvet/bot/service"
+	"kvet/bot/service/store"
+	"kvet/config"
+	"kvet/mail"
+	"kvet/rules"
+)
+
+// A visitor reads the pages of a store that the test fills.
+type visitor struct {
+	t       *testing.T
+	service *service.Service
+	pages   http.Handler
+}
+
+func visit(t *testing.T, tables ...string) *visitor {
+	t.Parallel()
+	tables = append(tables, "[[subsystem]]\nname = 'arm'\nentry = 'ARM64 PORT'")
+	c, err := config.Load(lab.Config(t, t.TempDir(), lab.Toy(t).Dir, "", tables...))
+	lab.Must(t, err)
+	s, err := service.Open(t.Context(), c, slog.New(slog.DiscardHandler))
+	lab.Must(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return &visitor{t, s, Handler(s)}
+}
+
+func (v *visitor) fill(work func(*store.Tx)) {
+	lab.Must(v.t, v.service.Store().Do(v.t.Context(), work))
+}
+
+func (v *visitor) get(path string) (status int, body string) {
+	w := httptest.NewRecorder()
+	v.pages.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+	return w.Code, w.Body.String()
+}
+
+func (v *visitor) read(path string) string {
+	v.t.Helper()
+	status, body := v.get(path)
+	lab.Equal(v.t, "the status of "+path, status, http.StatusOK)
+	return body
+}
+
+// addFaulty stores a review whose finding, reason, log and reply all say the text.
+func (v *visitor) addFaulty(title, text string, withheld bool) {
+	v.fill(func(tx *store.Tx) {
+		r := &store.Review{Kind: store.Series, State: store.Faulty, Title: title, Reason: text, Seconds: 3}
+		r.Subsystems = []string{"arm"}
+		r.Rules = []string{"sls"}
+		r.Subject = store.Subject{Withheld: withheld, Log: tx.AddText(text)}
+		tx.Save(r)
+		finding := rules.Finding{ID: "0123", Rule: "sls", Severity: rules.Error, Patch: 1, Message: text}
+		tx.SaveReport(r.ID, &review.Report{Patches: []review.Patch{{Number: 1, Subject: title}}, Findings: []rules.Finding{finding}})
+		reply := mail.Draft{From: mail.Address{Email: "bot@example.org"}, Body: text}
+		tx.AddMail(&store.Mail{MessageID: "reply@example.org", Review: r.ID, State: store.Sent, Subject: title, Raw: reply.Bytes()})
+	})
+}
+
+func TestTextFromMailStaysText(t *testing.T) {
+	const hostile = "<script>\x1b[2J"
+	v := visit(t)
+	v.addFaulty(hostile, hostile, false)
+	for _, path := range []string{"/", "/reviews/1", "/subsystems", "/?id=" + url.QueryEscape(`"><script>`)} {
+		page := v.read(path)
+		lab.Contains(t, page, "&lt;script&gt;")
+		if strings.Contains(page, "<script") || strings.Contains(page, "\x1b") {
+			t.Errorf("%s passes it on:\n%s", path, page)
+		}
+	}
+}
+
+func TestWithheldResultsShowOnlyIfAsked(t *testing.T) {
+	paths := []string{
+		"/", "/api/reviews", "/reviews/1", "/api/reviews/1", "/reviews/1/log", "/subsystems", "/api/subsystems",
+		"/?id=reply@example.org", "/?state=faulty", "/?rule=sls",
+	}
+	for _, show := range []bool{false, true} {
+		t.Run(fmt.Sprint(show), func(t *testing.T) {
+			v := visit(t, fmt.Sprint("[web]\nshow_private = ", show))
+			v.addFaulty("a title", "the secret", true)
+			for _, path := range paths {
+				_, page := v.get(path)
+				lab.Equal(t, path+" shows the result", strings.Contains(page, "the secret"), show)
+			}
+			lab.Equal(t, "a filter gives it away", strings.Contains(v.read("/?state=faulty"), "a title"), show)
+		})
+	}
+}
+
+func TestListComesInPages(t *testing.T) {
+	v := visit(t)
+	v.fill(func(tx *store.Tx) {
+		for range pageSize + 2 {
+			tx.Save(&store.Review{State: store.Clean})
+			tx.Save(&store.Review{State: store.Skipped})
+		}
+	})
+	var sizes []int
+	for query := "?state=Clean"; query != ""; {
+		var page listPage
+		lab.Must(t, json.Unmarshal([]byte(v.read("/api/reviews"+query)), &page))
+		sizes = append(sizes, len(page.Reviews))
+		query = page.Older
+	}
+	lab.Equal(t, "sizes", sizes, []int{pageSize, 2})
+}
+
+func TestCounts(t *testing.T) {
+	v := visit(t)
+	v.addFaulty("a", "a fault", false)
+	v.fill(func(tx *store.Tx) {
+		tx.Decide(store.Invalid, store.Decision{About: tx.Peek(1).FindingKey("0123"), Value: "yes"})
+		tx.Save(&store.Review{State: store.Ready})
+		day := &store.Review{Kind: store.Scan, State: store.Clean, Title: "next-20260102"}
+		tx.Save(day)
+		tx.SaveReport(day.ID, &review.Report{Fixed: []rules.Finding{{Rule: "sls", Severity: rules.Error}}})
+	})
+	lab.Contains(t, v.read("/api/subsystems"), `"reviews": 1`, `"faults": 1`, `"invalid": 1`, `"mails_sent": 1`, `"mails_recorded": 0`)
+	lab.Contains(t, v.read("/next"), "next-20260102</a> 0 new, 1 fixed")
+	lab.Contains(t, v.read("/metrics"), "kvet_queue_depth 1", "kvet_mail_sent_total 1",
+		`kvet_review_seconds_bucket{le="1"} 0`, `kvet_review_seconds_bucket{le="5"} 1`)
+}
+
+func TestStatuses(t *testing.T) {
+	v := visit(t)
+	v.addFaulty("a", "a fault", false)
+	for _, path := range []string{"/reviews/2", "/reviews/x", "/api/reviews/-1", "/reviews/1/config", "/reviews/1/other"} {
+		status, _ := v.get(path)
+		lab.Equal(t, path, status, http.StatusNotFound)
+	}
+	lab.Equal(t, "health", v.read("/healthz"), "ok\n")
+	lab.Must(t, v.service.Close())
+	status, _ := v.get("/healthz")
+	lab.Equal(t, "health without a store", status, http.StatusServiceUnavailable)
+}
