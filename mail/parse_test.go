@@ -123,16 +123,12 @@ func TestRefusals(t *testing.T) {
 	for n := range MaxMIMEDepth + 2 {
 		nested += fmt.Sprintf("Content-Type: multipart/mixed; boundary=b%d.\n\n--b%[1]d.\n", n)
 	}
-	var bomb bytes.Buffer
-	for z, n := gzip.NewWriter(&bomb), 0; n <= MaxMailboxSize; n += 1 << 20 {
-		_, err := z.Write(make([]byte, 1<<20))
-		lab.Must(t, err)
-		lab.Must(t, z.Flush())
-	}
 	for want, text := range map[string]string{
-		"neither mail nor a patch": "hello\nworld\n", "the input is empty": " \n", "nested more than": nested,
-		"message is larger than": header + "\n" + strings.Repeat("x", MaxMessageSize), "mailbox is larger than": bomb.String(),
-		"cut short": bomb.String()[:100],
+		"neither mail nor a patch": "hello\nworld\n",
+		"the input is empty":       " \n",
+		"nested more than":         nested,
+		"message is larger than":   header + "\n" + strings.Repeat("x", MaxMessageSize),
+		"cut short":                gzipOfZeros(t)[:100],
 	} {
 		_, err := Read(strings.NewReader(text))
 		lab.Fails(t, err, want)
@@ -144,7 +140,29 @@ func TestRefusals(t *testing.T) {
 	lab.Fails(t, all[0].Check(), "the limit is 2000")
 }
 
+// gzipOfZeros unpacks to a MiB. Such files can be joined.
+func gzipOfZeros(t *testing.T) string {
+	var packed bytes.Buffer
+	z := gzip.NewWriter(&packed)
+	_, err := z.Write(make([]byte, 1<<20))
+	lab.Must(t, err)
+	lab.Must(t, z.Close())
+	return packed.String()
+}
+
+func TestGzipBomb(t *testing.T) {
+	if testing.Short() {
+		t.Skip("unpacks half a gigabyte")
+	}
+	bomb := strings.Repeat(gzipOfZeros(t), MaxMailboxSize>>20+1)
+	_, err := Read(strings.NewReader(bomb))
+	lab.Fails(t, err, "mailbox is larger than")
+}
+
 func TestBinaryBomb(t *testing.T) {
+	if testing.Short() {
+		t.Skip("has git pack 64 MiB")
+	}
 	r := lab.Toy(t)
 	m := parse(t, r.Mails("master", r.Commit("master", "zeros", lab.Create("big", strings.Repeat("\x00", MaxBinarySize+1))))[0])
 	lab.Fails(t, m.DiffError, "unpack to more than")

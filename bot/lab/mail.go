@@ -39,7 +39,8 @@ type Mailbox struct {
 
 // NewMailbox starts one.
 func NewMailbox(t testing.TB) *Mailbox {
-	l, store := Listen(t), imapmemserver.New()
+	l := Listen(t)
+	store := imapmemserver.New()
 	m := &Mailbox{l.Addr().String(), imapmemserver.NewUser(User, Password), t}
 	Must(t, m.user.Create("INBOX", nil))
 	store.AddUser(m.user)
@@ -84,10 +85,12 @@ var ErrHangUp = errors.New("hang up")
 
 // NewSMTP starts one that speaks STARTTLS or, with implicit, TLS from the start.
 func NewSMTP(t testing.TB, implicit bool) *SMTP {
-	l, cert := Listen(t), NewCertificate(t, t.TempDir())
+	l := Listen(t)
+	cert := NewCertificate(t, t.TempDir())
 	s := &SMTP{Address: l.Addr().String(), CAFile: cert.File}
 	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) { return &session{SMTP: s, conn: c}, nil }))
-	server.TLSConfig, server.ErrorLog = cert.Server, quiet
+	server.TLSConfig = cert.Server
+	server.ErrorLog = quiet
 	if implicit {
 		l = tls.NewListener(l, cert.Server)
 	}
@@ -144,7 +147,8 @@ func (s *session) Logout() error            { return nil }
 
 func (s *session) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		if s.loggedIn = user == User && password == Password; !s.loggedIn {
+		s.loggedIn = user == User && password == Password
+		if !s.loggedIn {
 			return smtp.ErrAuthFailed
 		}
 		return nil
@@ -170,7 +174,8 @@ func (s *session) Data(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err = s.answer("data"); errors.Is(err, ErrHangUp) {
+	err = s.answer("data")
+	if errors.Is(err, ErrHangUp) {
 		defer s.conn.Conn().Close()
 	} else if err != nil {
 		return err

@@ -44,6 +44,14 @@ func Unprivileged(cmd *exec.Cmd) *exec.Cmd {
 	return cmd
 }
 
+// skipIfShort spares go test -short the seconds that a real server takes to start.
+func skipIfShort(t testing.TB, server string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a real " + server)
+	}
+}
+
 // Start runs a server until the test ends, and waits until it listens.
 func Start(t testing.TB, cmd *exec.Cmd, address string, stop os.Signal) {
 	t.Helper()
@@ -105,6 +113,7 @@ type Archive struct {
 
 // NewArchive starts one.
 func NewArchive(t testing.TB) *Archive {
+	skipIfShort(t, "public-inbox")
 	a := &Archive{FreeAddress(t), t.TempDir(), t}
 	Output(t, a.command("public-inbox-init", "-V2", "-L", "basic", "--ng", "org.example.list", "list", filepath.Join(a.dir, "list"), a.URL(), "list@example.org"))
 	Output(t, a.command("git", "config", "-f", filepath.Join(a.dir, "config"), "publicinboxmda.spamcheck", "none"))
@@ -157,6 +166,7 @@ type Dovecot struct {
 
 // NewDovecot starts one.
 func NewDovecot(t testing.TB) *Dovecot {
+	skipIfShort(t, "Dovecot")
 	d := &Dovecot{Address: FreeAddress(t), dir: OpenDir(t), t: t}
 	cert := NewCertificate(t, d.dir)
 	d.CAFile = cert.File
@@ -224,11 +234,14 @@ func (d *Dovecot) Renumber() {
 
 // Postgres starts a real PostgreSQL, and returns the URL of an empty database.
 func Postgres(t testing.TB) string {
+	skipIfShort(t, "PostgreSQL")
 	programs, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // the pattern is well formed
 	if len(programs) == 0 {
 		t.Fatal("PostgreSQL is not installed; make test installs it")
 	}
-	bin, dir, address := programs[len(programs)-1], OpenDir(t), FreeAddress(t)
+	bin := programs[len(programs)-1]
+	dir := OpenDir(t)
+	address := FreeAddress(t)
 	_, port, _ := net.SplitHostPort(address)
 	Output(t, Unprivileged(Command(dir, bin+"/initdb", "--no-sync", "-A", "trust", "-U", "kvet", "-E", "UTF8", "--locale", "C", "data")))
 	Start(t, Unprivileged(Command(dir, bin+"/postgres", "-F", "-D", "data", "-k", dir, "-h", "127.0.0.1", "-p", port)), address, syscall.SIGQUIT)

@@ -116,16 +116,6 @@ func TestServerTrouble(t *testing.T) {
 	b.query(func(tx *store.Tx) { lab.Equal(t, "state", tx.Mail(1).State, store.Uncertain) })
 }
 
-func TestStoreOfANewerKvetIsRefused(t *testing.T) {
-	b := newBench(t)
-	b.query(func(tx *store.Tx) {
-		_, err := tx.SQL.Exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)")
-		tx.Fail(err)
-	})
-	_, err := store.Open(t.Context(), "", b.dir+"/state")
-	lab.Fails(t, err, "a newer kvet")
-}
-
 func (b *bench) day(remote *lab.Repo, tag string, edits ...lab.Edit) {
 	b.sent++
 	base := remote.Commit("master", fmt.Sprint("mainline ", b.sent), lab.Append("Documentation/trace/index.rst", fmt.Sprintln(b.sent)))

@@ -1,0 +1,164 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"kvet/bot/lab"
+	"kvet/bot/review"
+	"kvet/mail"
+	"kvet/rules"
+)
+
+var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// A place is where a test's store lies.
+type place struct{ database, dir string }
+
+func (p place) open(t *testing.T) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), p.database, p.dir)
+	lab.Must(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func onBothDatabases(t *testing.T, test func(*testing.T, place)) {
+	t.Run("sqlite", func(t *testing.T) { test(t, place{dir: t.TempDir()}) })
+	t.Run("postgres", func(t *testing.T) { test(t, place{database: lab.Postgres(t), dir: t.TempDir()}) })
+}
+
+var errUndo = errors.New("undo")
+
+// TestTables runs each of its parts in a transaction that is then rolled back, so that one server serves all.
+func TestTables(t *testing.T) {
+	parts := map[string]func(*testing.T, *Tx){
+		"messages":  testMessages,
+		"reviews":   testReviews,
+		"filters":   testFilters,
+		"outbox":    testOutbox,
+		"decisions": testDecisions,
+	}
+	onBothDatabases(t, func(t *testing.T, p place) {
+		s := p.open(t)
+		for name, part := range parts {
+			t.Run(name, func(t *testing.T) {
+				err := s.Do(t.Context(), func(tx *Tx) {
+					lab.Equal(t, "left by another part", len(tx.Reviews(Filter{}, 1))+len(tx.Mails("", 1)), 0)
+					part(t, tx)
+					tx.Fail(errUndo)
+				})
+				lab.Equal(t, "the first error", err, errUndo)
+			})
+		}
+	})
+}
+
+func patch(id string, parents ...string) *Message {
+	return &Message{Envelope: mail.Envelope{ID: id, Parents: parents, IsPatch: true}, Received: noon}
+}
+
+func testMessages(t *testing.T, tx *Tx) {
+	const raw = "bytes \x00\xff stay"
+	lab.Equal(t, "added", tx.AddMessage(patch("a"), []byte(raw)), true)
+	lab.Equal(t, "a cross-post is added", tx.AddMessage(patch("a"), []byte("with a footer")), false)
+	lab.Equal(t, "text", string(tx.Raw("a")), raw)
+	tx.AddMessage(patch("b", "a"), nil)
+	tx.AddMessage(patch("c", "b"), nil) // whose References were cut short
+	lab.Equal(t, "mails in the thread", len(tx.Thread("a")), 3)
+	tx.Assign("a", 7)
+	tx.MarkUnreadable("b", "a reason with \x00 and \xff")
+	lab.Equal(t, "ungrouped", tx.Ungrouped(9), []*Message{tx.Message("c")})
+	lab.Equal(t, "review", tx.ReviewOfMail("a"), 7)
+	lab.Equal(t, "reason", tx.Unreadable(9)[0].Problem, "a reason with  and \uFFFD")
+}
+
+func testReviews(t *testing.T, tx *Tx) {
+	r := &Review{
+		Kind: Series, State: Waiting, Reason: "why", Sender: "a@example.org", Title: "'; --", Total: 2, Thread: "t", Lineage: 3,
+		Arrived: noon, Due: noon.Add(time.Hour), Attempt: 4, Job: 5, Subject: Subject{Patches: []string{"a", "b"}},
+		Subsystems: []string{"x86", "ARM64 PORT"}, Rules: []string{"sls"}, Seconds: 1.5,
+	}
+	tx.Save(r)
+	lab.Equal(t, "review", tx.Review(r.ID), r)
+	lab.Equal(t, "due early", len(tx.Due(Waiting, noon, 9)), 0)
+	lab.Equal(t, "due on time", len(tx.Due(Waiting, r.Due, 9)), 1)
+	lab.Equal(t, "report before there is one", tx.Report(r.ID), nil)
+	tx.SaveReport(r.ID, &review.Report{Findings: []rules.Finding{{ID: "0123"}}})
+	r.MoveTo(Faulty, "")
+	tx.Save(r)
+	lab.Equal(t, "finding", tx.Report(r.ID).Findings[0].ID, "0123")
+	lab.Equal(t, "counts", []int{tx.Count(Waiting), tx.Count(Faulty)}, []int{0, 1})
+}
+
+func testFilters(t *testing.T, tx *Tx) {
+	tx.Save(&Review{Title: "a", State: Faulty, Subsystems: []string{"x_6", "100%"}, Rules: []string{"sls"}})
+	tx.Save(&Review{Title: "b", State: Faulty, Subsystems: []string{"x86"}, Subject: Subject{Withheld: true}})
+	last := &Review{Title: "c", State: Clean, Kind: Scan, Subsystems: []string{"x86 more"}}
+	tx.Save(last)
+	for filter, want := range map[Filter]string{
+		{}:                           "cba",
+		{Before: last.ID}:            "ba",
+		{Kind: Scan}:                 "c",
+		{State: Faulty, Shown: true}: "a",
+		{Subsystem: "x86"}:           "b",
+		{Subsystem: "x_6"}:           "a",
+		{Subsystem: "%"}:             "",
+		{Rule: "sls"}:                "a",
+	} {
+		got := ""
+		for _, r := range tx.Reviews(filter, 9) {
+			got += r.Title
+		}
+		lab.Equal(t, fmt.Sprintf("%+v", filter), got, want)
+	}
+}
+
+func testOutbox(t *testing.T, tx *Tx) {
+	tx.AddMail(&Mail{MessageID: "held", State: Held})
+	lab.Equal(t, "added", tx.AddMail(&Mail{MessageID: "m", State: Pending}), true)
+	lab.Equal(t, "added twice", tx.AddMail(&Mail{MessageID: "m", State: Pending}), false)
+	m := tx.NextMail(noon)
+	lab.Equal(t, "next", m.MessageID, "m")
+	m.Due = noon.Add(time.Hour)
+	tx.Move(m, Pending)
+	lab.Equal(t, "next while it is delayed", tx.NextMail(noon).ID, 0)
+	m.State = Sent
+	m.Sent = noon
+	lab.Equal(t, "moved from a state that it is not in", tx.Move(m, Held), false)
+	lab.Equal(t, "moved", tx.Move(m, Pending), true)
+	lab.Equal(t, "sent since", []int{len(tx.SentSince(noon.Add(-time.Second))), len(tx.SentSince(noon))}, []int{1, 0})
+}
+
+func testDecisions(t *testing.T, tx *Tx) {
+	tx.Decide(Muted, Decision{About: "1", Value: "yes", When: noon})
+	tx.Decide(Muted, Decision{About: "1", When: noon.Add(-time.Hour)})
+	lab.Equal(t, "after an older command", tx.Decided(Muted, "1"), "yes")
+	lab.Equal(t, "on another topic", tx.Decided(Invalid, "1"), "")
+	tx.Decide(Muted, Decision{About: "1", When: noon.Add(time.Hour)})
+	lab.Equal(t, "standing after a newer one", len(tx.Decisions(Muted)), 0)
+}
+
+func TestOnlyOneProcessServes(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, p place) {
+		first, second := p.open(t), p.open(t)
+		release, err := first.Claim(t.Context())
+		lab.Must(t, err)
+		_, err = second.Claim(t.Context())
+		lab.Fails(t, err, "another kvet serve")
+		lab.Must(t, release())
+		release, err = second.Claim(t.Context())
+		lab.Must(t, err)
+		lab.Must(t, release())
+	})
+}
+
+func TestStoreOfANewerKvetIsRefused(t *testing.T) {
+	p := place{dir: t.TempDir()}
+	_, err := p.open(t).db.Exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)")
+	lab.Must(t, err)
+	_, err = Open(t.Context(), "", p.dir)
+	lab.Fails(t, err, "a newer kvet")
+}
