@@ -37,10 +37,12 @@ func Parse(maintainers, mailmap string) *File {
 	title := ""
 	for line := range strings.Lines(maintainers) {
 		line = strings.TrimRight(line, " \t\r\n")
-		if len(line) < 2 || line[1] != ':' || line[0] < 'A' || line[0] > 'Z' {
-			if line != "" && line[0] != '#' {
-				title, entry = line, nil
-			}
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		if !tagged(line) {
+			title = line
+			entry = nil
 			continue
 		}
 		if entry == nil {
@@ -52,20 +54,27 @@ func Parse(maintainers, mailmap string) *File {
 	return f
 }
 
-func (e *Entry) add(tag byte, value string) {
-	mail := func(list []string) []string {
-		if _, bracketed, ok := strings.Cut(value, "<"); ok {
-			value = bracketed
-		}
-		return append(list, address.FindAllString(strings.ToLower(value), 1)...)
+// tagged reports whether the line starts like "M:" or "F:".
+func tagged(line string) bool {
+	return len(line) >= 2 && line[0] >= 'A' && line[0] <= 'Z' && line[1] == ':'
+}
+
+// addressIn returns the address in a value such as "Name <address>" or "list (moderated)", if there is one.
+func addressIn(value string) []string {
+	if _, bracketed, ok := strings.Cut(value, "<"); ok {
+		value = bracketed
 	}
+	return address.FindAllString(strings.ToLower(value), 1)
+}
+
+func (e *Entry) add(tag byte, value string) {
 	switch tag {
 	case 'M':
-		e.Maintainers = mail(e.Maintainers)
+		e.Maintainers = append(e.Maintainers, addressIn(value)...)
 	case 'R':
-		e.Reviewers = mail(e.Reviewers)
+		e.Reviewers = append(e.Reviewers, addressIn(value)...)
 	case 'L':
-		e.Lists = mail(e.Lists)
+		e.Lists = append(e.Lists, addressIn(value)...)
 	case 'T':
 		e.Trees = append(e.Trees, value)
 	case 'F':
@@ -96,37 +105,6 @@ func (e *Entry) Covers(path string) bool {
 
 func (e *Entry) coversByName(path string) bool {
 	return slices.ContainsFunc(e.names, func(re *regexp.Regexp) bool { return re.MatchString(path) })
-}
-
-// delegated matches a pattern for one whole folder in every architecture, such as arch/*/crypto/.
-var delegated = regexp.MustCompile(`^arch/\*/[^*?]+/(\*/?)*$`)
-
-// ArchOwners returns, for a path under arch/A/, the name A, the entries that own the path, and those
-// that keep a folder of that name in every architecture.
-func (f *File) ArchOwners(path string) (arch string, owners, keepers Entries) {
-	parts := strings.SplitN(path, "/", 3)
-	if len(parts) < 3 || parts[0] != "arch" {
-		return "", nil, nil
-	}
-	arch = parts[1]
-	board := strings.Contains(path, "/boot/dts/") || strings.HasPrefix(parts[2], "mach-")
-	for _, e := range f.Entries {
-		owner, keeper := board && e.coversByName(path), false
-		for _, p := range e.files {
-			if p.Match(path) {
-				owner = owner || strings.HasPrefix(string(p)+"/", "arch/"+arch+"/")
-				keeper = keeper || delegated.MatchString(string(p))
-			}
-		}
-		switch {
-		case !owner && !keeper || anyMatch(e.excluded, path):
-		case owner:
-			owners = append(owners, e)
-		default:
-			keepers = append(keepers, e)
-		}
-	}
-	return arch, owners, keepers
 }
 
 func (es Entries) collect(values func(*Entry) []string) []string {

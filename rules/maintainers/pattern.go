@@ -6,33 +6,48 @@ import (
 )
 
 // A Pattern is the value of an F: or X: line. With a trailing slash it matches everything below a
-// folder. Without, it matches at its own depth only, unless it plainly names a folder. As in
+// directory. Without, it matches at its own depth only, unless it plainly names a directory. As in
 // get_maintainer.pl, a pattern with a star or a dot in its last part need only match a name's start.
 type Pattern string
 
 // Match reports whether the pattern covers the file.
 func (p Pattern) Match(file string) bool {
 	pattern := string(p)
-	wild := strings.IndexAny(pattern, "*?[")
-	if wild < 0 {
-		rest, ok := strings.CutPrefix(file, pattern)
-		return ok && pattern != "" && (rest == "" || rest[0] == '/' || strings.HasSuffix(pattern, "/") ||
-			strings.Contains(path.Base(pattern), ".") && !strings.Contains(rest, "/"))
+	wildcard := strings.IndexAny(pattern, "*?[")
+	if wildcard < 0 {
+		return matchLiteral(pattern, file)
 	}
-	if !strings.HasPrefix(file, pattern[:wild]) {
+	if !strings.HasPrefix(file, pattern[:wildcard]) {
 		return false
 	}
-	if folder, ok := strings.CutSuffix(pattern, "/"); ok {
-		for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
-			// In a folder pattern a star spans slashes, so hide them from path.Match.
-			if ok, _ := path.Match(strings.ReplaceAll(folder, "/", "\x00"), strings.ReplaceAll(dir, "/", "\x00")); ok {
-				return true
-			}
-		}
-		return false
+	if dir, ok := strings.CutSuffix(pattern, "/"); ok {
+		return matchParent(dir, file)
 	}
-	ok, _ := path.Match(pattern+"*", file)
+	ok, _ := path.Match(pattern+"*", file) // a malformed pattern matches nothing
 	return ok
+}
+
+func matchLiteral(pattern, file string) bool {
+	rest, ok := strings.CutPrefix(file, pattern)
+	switch {
+	case !ok || pattern == "":
+		return false
+	case rest == "" || rest[0] == '/' || strings.HasSuffix(pattern, "/"):
+		return true
+	}
+	return strings.Contains(path.Base(pattern), ".") && !strings.Contains(rest, "/")
+}
+
+// matchParent reports whether the pattern matches a directory above the file.
+func matchParent(pattern, file string) bool {
+	// Here a star spans slashes, so they are hidden from path.Match.
+	hide := func(name string) string { return strings.ReplaceAll(name, "/", "\x00") }
+	for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if ok, _ := path.Match(hide(pattern), hide(dir)); ok {
+			return true
+		}
+	}
+	return false
 }
 
 func anyMatch(patterns []Pattern, file string) bool {
