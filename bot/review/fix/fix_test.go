@@ -54,10 +54,12 @@ func TestDiffOfSeveralHunks(t *testing.T) {
 		line := fmt.Sprintln(n)
 		text += line
 		if n%13 == 1 {
-			line, edits = "changed\n", append(edits, Edit{"f", n, false, "changed\n"})
+			line = "changed\n"
+			edits = append(edits, Edit{"f", n, false, "changed\n"})
 		}
 		if n%14 == 1 {
-			line, edits = line+"added\n", append(edits, Edit{"f", n, true, "added\n"})
+			line += "added\n"
+			edits = append(edits, Edit{"f", n, true, "added\n"})
 		}
 		want += line
 	}

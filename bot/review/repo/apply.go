@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
@@ -15,7 +14,7 @@ import (
 
 // Apply returns the tree that git am would make of t and one patch: offsets yes, fuzz no.
 func (t Tree) Apply(diffs []*gitdiff.File) (Tree, error) {
-	a := application{tree: t, written: map[string]Content{}, removed: map[string]bool{}, room: mostWritten}
+	a := application{tree: t, written: map[string]Content{}, removed: map[string]bool{}, bytesLeft: mostWritten}
 	for _, d := range diffs {
 		if d.IsDelete || d.IsRename {
 			a.removed[d.OldName] = true
@@ -32,18 +31,22 @@ func (t Tree) Apply(diffs []*gitdiff.File) (Tree, error) {
 		}
 	}
 	for name, c := range a.written {
-		if err := a.checkRoom(name); c.Exists() && err != nil {
+		if !c.Exists() {
+			continue
+		}
+		if err := a.checkPlace(name); err != nil {
 			return Tree{}, fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return t.With(a.written), t.Repo.Err()
 }
 
+// An application is a patch that is being applied, file by file.
 type application struct {
-	tree    Tree
-	written map[string]Content
-	removed map[string]bool
-	room    int
+	tree      Tree
+	written   map[string]Content
+	removed   map[string]bool
+	bytesLeft int
 }
 
 func (a *application) current(name string) Content {
@@ -55,7 +58,7 @@ func (a *application) current(name string) Content {
 
 func (a *application) file(d *gitdiff.File) error {
 	for _, name := range []string{d.OldName, d.NewName} {
-		if name != "" && slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return !validName(part) }) {
+		if name != "" && !validPath(name) {
 			return errors.New("the path leaves the tree or enters .git")
 		}
 	}
@@ -74,10 +77,11 @@ func (a *application) file(d *gitdiff.File) error {
 		return fmt.Errorf("%s exists already", d.NewName)
 	}
 	data, err := a.content(d, old)
-	switch a.room -= len(data); {
+	a.bytesLeft -= len(data)
+	switch {
 	case err != nil:
 		return err
-	case a.room < 0:
+	case a.bytesLeft < 0:
 		return errTooLarge
 	case d.IsDelete && len(data) > 0:
 		return errors.New("the file holds more than the patch deletes")
@@ -85,22 +89,39 @@ func (a *application) file(d *gitdiff.File) error {
 		a.written[d.OldName] = Content{}
 		return nil
 	}
-	mode := cmp.Or(filemode.FileMode(d.NewMode), old.Mode, filemode.Regular)
-	switch {
-	case mode == filemode.Symlink:
-	case mode&^0o777 != 0o100000:
-		return fmt.Errorf("mode %o is not that of a file or link", uint32(mode))
-	case mode&0o100 != 0:
-		mode = filemode.Executable
-	default:
-		mode = filemode.Regular
+	mode, err := gitMode(cmp.Or(filemode.FileMode(d.NewMode), old.Mode, filemode.Regular))
+	if err != nil {
+		return err
 	}
 	a.written[d.NewName] = a.tree.Repo.NewFile(mode, data)
 	return nil
 }
 
-// checkRoom makes sure that a file can be at name: not through a link or file, nor over a folder.
-func (a *application) checkRoom(name string) error {
+func validPath(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		if !validName(part) {
+			return false
+		}
+	}
+	return true
+}
+
+// gitMode keeps of the permissions only what git does: whether the owner may execute the file.
+func gitMode(mode filemode.FileMode) (filemode.FileMode, error) {
+	const permissions, plainFile, ownerExecutes = 0o777, 0o100000, 0o100
+	switch {
+	case mode == filemode.Symlink:
+		return mode, nil
+	case mode&^permissions != plainFile:
+		return 0, fmt.Errorf("mode %o is not that of a file or link", uint32(mode))
+	case mode&ownerExecutes != 0:
+		return filemode.Executable, nil
+	}
+	return filemode.Regular, nil
+}
+
+// checkPlace makes sure that a file can be at name: not through a link or file, nor over a directory.
+func (a *application) checkPlace(name string) error {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if c := a.current(dir); c.Exists() && !c.IsDir() {
 			return fmt.Errorf("the path passes through %s, which is a link or a file", dir)
@@ -108,7 +129,7 @@ func (a *application) checkRoom(name string) error {
 	}
 	for f := range a.tree.Files(name, nil) {
 		if a.current(f.Path).Exists() {
-			return errors.New("a folder of that name exists")
+			return errors.New("a directory of that name exists")
 		}
 	}
 	return nil
@@ -126,7 +147,7 @@ func (a *application) content(d *gitdiff.File, old Content) ([]byte, error) {
 	case d.BinaryFragment == nil:
 		return nil, errors.New("the patch says that a binary file differs, but not how; make it with --binary")
 	}
-	out := cappedBuffer{room: a.room}
+	out := cappedBuffer{bytesLeft: a.bytesLeft}
 	err := gitdiff.Apply(&out, bytes.NewReader(data), d)
 	return out.data, err
 }
@@ -137,68 +158,14 @@ const mostWritten = 256 << 20
 var errTooLarge = fmt.Errorf("the patch writes more than %d MiB", mostWritten>>20)
 
 type cappedBuffer struct {
-	data []byte
-	room int
+	data      []byte
+	bytesLeft int
 }
 
 func (b *cappedBuffer) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > b.room {
+	if len(b.data)+len(p) > b.bytesLeft {
 		return 0, errTooLarge
 	}
 	b.data = append(b.data, p...)
 	return len(p), nil
-}
-
-type imageLine struct {
-	text    string
-	patched bool // by an earlier hunk, so no later one may use it
-}
-
-func applyHunks(data []byte, hunks []*gitdiff.TextFragment) ([]byte, error) {
-	var image []imageLine
-	for line := range strings.Lines(string(data)) {
-		image = append(image, imageLine{text: line})
-	}
-	for n, h := range hunks {
-		var before, after []imageLine
-		for _, line := range h.Lines {
-			if line.Old() {
-				before = append(before, imageLine{text: line.Line})
-			}
-			if line.New() {
-				after = append(after, imageLine{line.Line, true})
-			}
-		}
-		at := locate(image, before, h)
-		if at < 0 {
-			return nil, fmt.Errorf("hunk %d, at line %d, does not match", n+1, h.OldPosition)
-		}
-		image = slices.Replace(image, at, at+len(before), after...)
-	}
-	out := make([]byte, 0, len(data))
-	for _, line := range image {
-		out = append(out, line.text...)
-	}
-	return out, nil
-}
-
-// locate finds the match nearest to where the hunk expects it, the later one on a tie. A hunk from
-// the first line must match at the start, and one with no context after it at the end.
-func locate(image, lines []imageLine, h *gitdiff.TextFragment) int {
-	first, last := 0, len(image)-len(lines)
-	if h.TrailingContext == 0 {
-		first = max(0, last)
-	}
-	if h.OldPosition <= 1 {
-		last = min(last, 0)
-	}
-	start := int(max(0, min(h.NewPosition-1, int64(len(image)))))
-	for distance := 0; start+distance <= last || start-distance >= first; distance++ {
-		for _, at := range []int{start + distance, start - distance} {
-			if at >= first && at <= last && slices.Equal(image[at:at+len(lines)], lines) {
-				return at
-			}
-		}
-	}
-	return -1
 }

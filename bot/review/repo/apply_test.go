@@ -80,6 +80,7 @@ func commit(t *rapid.T, dir, branch, parent string, files map[string]file) {
 }
 
 func TestApplyAgreesWithGitAm(t *testing.T) {
+	t.Parallel()
 	applied, refused := 0, 0
 	rapid.Check(t, func(r *rapid.T) {
 		dir := t.TempDir()
@@ -108,7 +109,8 @@ func TestApplyAgreesWithGitAm(t *testing.T) {
 		if (ourErr == nil) != (theirErr == nil) || ourErr == nil && ours.Hash != head(r, dir).Tree.Hash {
 			r.Fatalf("kvet: %v, git am: %v, on %q\n%s", ourErr, theirErr, drifted, patch)
 		}
-		if applied++; ourErr != nil {
+		applied++
+		if ourErr != nil {
 			refused++
 		}
 	})
@@ -134,7 +136,7 @@ func TestApplyStaysInsideTheTree(t *testing.T) {
 	for diff, want := range map[string]string{
 		create("../x", "100644"): "leaves the tree", create("a/.GIT/config", "100644"): "enters .git",
 		create("l", "120000") + create("l/passwd", "100644"): "passes through l", create("sub", "160000"): "not that of a file",
-		create("arch", "100644"): "a folder of that name", create("Makefile", "100644"): "exists already",
+		create("arch", "100644"): "a directory of that name", create("Makefile", "100644"): "exists already",
 		"--- a/Makefile\n+++ b/Makefile\n@@ -1,2 +1,2 @@\n-one\n+1\n 2\n": "Makefile: hunk 1, at line 1, does not match",
 	} {
 		m, err := mail.Parse([]byte(diff))
@@ -146,6 +148,7 @@ func TestApplyStaysInsideTheTree(t *testing.T) {
 }
 
 func TestBetweenAgreesWithGit(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(r *rapid.T) {
 		dir, script := t.TempDir(), ""
 		lab.Run(r, dir, "git", "init", "-q", "--bare", "--template=")

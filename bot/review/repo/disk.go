@@ -18,10 +18,10 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 )
 
-// A disk is the packed and loose objects in some object folders. It is safe for concurrent use.
+// A disk is the packed and loose objects in some object directories. It is safe for concurrent use.
 type disk struct {
-	folders []string
-	bases   *cache.BufferLRU
+	dirs  []string
+	bases *cache.BufferLRU
 
 	mu    sync.RWMutex // held to read from the packs, as close unmaps them
 	packs []openPack
@@ -35,8 +35,8 @@ type openPack struct {
 	mapped []byte
 }
 
-func newDisk(folders []string) *disk {
-	return &disk{folders: folders, bases: cache.NewBufferLRU(64 * cache.MiByte)}
+func newDisk(dirs []string) *disk {
+	return &disk{dirs: dirs, bases: cache.NewBufferLRU(64 * cache.MiByte)}
 }
 
 func (d *disk) close() error {
@@ -59,13 +59,13 @@ func (d *disk) findPacks() error {
 	for _, p := range d.packs {
 		known[p.name] = true
 	}
-	for _, folder := range d.folders {
-		files, err := os.ReadDir(filepath.Join(folder, "pack"))
+	for _, dir := range d.dirs {
+		files, err := os.ReadDir(filepath.Join(dir, "pack"))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		for _, f := range files {
-			name, isIndex := strings.CutSuffix(filepath.Join(folder, "pack", f.Name()), ".idx")
+			name, isIndex := strings.CutSuffix(filepath.Join(dir, "pack", f.Name()), ".idx")
 			if !isIndex || known[name] || strings.HasPrefix(f.Name(), ".tmp") {
 				continue
 			}
@@ -88,17 +88,22 @@ func (d *disk) open(name string) error {
 		return err
 	}
 	p := openPack{name: name}
-	if p.mapped, err = syscall.Mmap(int(index.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED); err != nil {
+	p.mapped, err = syscall.Mmap(int(index.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
 		return fmt.Errorf("the pack index is empty, or cannot be mapped: %w", err)
 	}
-	if p.packIndex, err = parsePackIndex(p.mapped); err == nil {
+	p.packIndex, err = parsePackIndex(p.mapped)
+	if err == nil {
 		p.handle, err = os.Open(name + ".pack")
 	}
 	if err != nil {
 		return errors.Join(err, syscall.Munmap(p.mapped))
 	}
+	p.file = p.handle
+	// All packs share one cache. Its keys are a pack's number, followed by an offset in that pack.
 	const offsetBits = 44
-	p.file, p.bases, p.id = p.handle, d.bases, int64(len(d.packs))<<offsetBits
+	p.bases = d.bases
+	p.id = int64(len(d.packs)) << offsetBits
 	d.packs = append(d.packs, p)
 	return nil
 }
@@ -106,18 +111,19 @@ func (d *disk) open(name string) error {
 // read returns an object. Its data is nil only if it is not wanted.
 func (d *disk) read(hash Hash, wanted sizeFilter) (plumbing.ObjectType, []byte, error) {
 	kind, data, err := d.readPacked(hash, wanted)
-	for _, folder := range d.folders {
+	for _, dir := range d.dirs {
 		if errors.Is(err, plumbing.ErrObjectNotFound) {
-			kind, data, err = readLoose(loosePath(folder, hash), wanted)
+			kind, data, err = readLoose(loosePath(dir, hash), wanted)
 		}
+	}
+	if !errors.Is(err, plumbing.ErrObjectNotFound) {
+		return kind, data, err
 	}
 	// This is the first read, or git has fetched or repacked meanwhile.
-	if errors.Is(err, plumbing.ErrObjectNotFound) {
-		if err = d.findPacks(); err == nil {
-			return d.readPacked(hash, wanted)
-		}
+	if err := d.findPacks(); err != nil {
+		return 0, nil, err
 	}
-	return kind, data, err
+	return d.readPacked(hash, wanted)
 }
 
 func (d *disk) readPacked(hash Hash, wanted sizeFilter) (plumbing.ObjectType, []byte, error) {
@@ -131,8 +137,8 @@ func (d *disk) readPacked(hash Hash, wanted sizeFilter) (plumbing.ObjectType, []
 	return 0, nil, plumbing.ErrObjectNotFound
 }
 
-func loosePath(folder string, hash Hash) string {
-	return filepath.Join(folder, hash.String()[:2], hash.String()[2:])
+func loosePath(dir string, hash Hash) string {
+	return filepath.Join(dir, hash.String()[:2], hash.String()[2:])
 }
 
 func readLoose(name string, wanted sizeFilter) (plumbing.ObjectType, []byte, error) {
@@ -169,16 +175,20 @@ func (d *disk) has(hash Hash) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(d.folders, func(folder string) bool {
-		_, err := os.Stat(loosePath(folder, hash))
+	return slices.ContainsFunc(d.dirs, func(dir string) bool {
+		_, err := os.Stat(loosePath(dir, hash))
 		return err == nil
 	})
 }
 
 // startingWith returns the objects whose hashes start with these hex digits, of which there are at least two.
 func (d *disk) startingWith(digits string) ([]Hash, error) {
-	prefix, err := hex.DecodeString(digits[:len(digits)&^1])
-	if err := errors.Join(err, d.findPacks()); err != nil {
+	wholeBytes := len(digits) / 2
+	prefix, err := hex.DecodeString(digits[:2*wholeBytes])
+	if err != nil {
+		return nil, err
+	}
+	if err := d.findPacks(); err != nil {
 		return nil, err
 	}
 	d.mu.RLock()
@@ -189,12 +199,13 @@ func (d *disk) startingWith(digits string) ([]Hash, error) {
 			all = append(all, Hash(rest))
 		}
 	}
-	for _, folder := range d.folders {
-		files, _ := os.ReadDir(filepath.Join(folder, digits[:2])) // it exists only if it has objects
+	for _, dir := range d.dirs {
+		files, _ := os.ReadDir(filepath.Join(dir, digits[:2])) // it exists only if it has objects
 		for _, f := range files {
 			all = append(all, plumbing.NewHash(digits[:2]+f.Name()))
 		}
 	}
+	all = slices.DeleteFunc(all, func(h Hash) bool { return !strings.HasPrefix(h.String(), digits) })
 	plumbing.HashesSort(all)
-	return slices.DeleteFunc(slices.Compact(all), func(h Hash) bool { return !strings.HasPrefix(h.String(), digits) }), nil
+	return slices.Compact(all), nil
 }

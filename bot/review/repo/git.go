@@ -15,7 +15,8 @@ func Git(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	// Without optional locks, git status does not refresh the user's index.
 	cmd.Env = append(cmd.Environ(), "GIT_OPTIONAL_LOCKS=0")
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	cmd.WaitDelay = time.Second
 	return cmd
 }
 

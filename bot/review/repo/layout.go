@@ -14,7 +14,7 @@ type layout struct {
 	workTree string
 	private  string   // holds HEAD
 	common   string   // holds refs and config; differs from private in a linked work tree
-	objects  []string // its own object folder, then those that it borrows from
+	objects  []string // its own object directory, then those that it borrows from
 }
 
 func findLayout(start string) (layout, error) {
@@ -44,20 +44,31 @@ func findLayout(start string) (layout, error) {
 }
 
 func layoutAt(gitDir string) (layout, bool) {
-	l := layout{private: gitDir, common: relativeTo(gitDir, readText(filepath.Join(gitDir, "commondir")))}
-	l.objects = []string{filepath.Join(l.common, "objects")}
-	if _, err := os.Stat(l.objects[0]); err != nil || readText(filepath.Join(gitDir, "HEAD")) == "" {
-		return l, false
+	common := relativeTo(gitDir, readText(filepath.Join(gitDir, "commondir")))
+	objects := filepath.Join(common, "objects")
+	if _, err := os.Stat(objects); err != nil {
+		return layout{}, false
 	}
-	for n := 0; n < len(l.objects); n++ {
-		for line := range strings.Lines(readText(filepath.Join(l.objects[n], "info", "alternates"))) {
+	if readText(filepath.Join(gitDir, "HEAD")) == "" {
+		return layout{}, false
+	}
+	return layout{private: gitDir, common: common, objects: withAlternates(objects)}, true
+}
+
+// withAlternates returns an object directory, those that it borrows from, and theirs in turn.
+func withAlternates(objects string) []string {
+	all := []string{objects}
+	for n := 0; n < len(all); n++ {
+		alternates := readText(filepath.Join(all[n], "info", "alternates"))
+		for line := range strings.Lines(alternates) {
 			line = strings.TrimSpace(line)
-			if other := relativeTo(l.objects[n], line); !strings.HasPrefix(line, "#") && !slices.Contains(l.objects, other) {
-				l.objects = append(l.objects, other)
+			other := relativeTo(all[n], line)
+			if !strings.HasPrefix(line, "#") && !slices.Contains(all, other) {
+				all = append(all, other)
 			}
 		}
 	}
-	return l, true
+	return all
 }
 
 // readText returns a small file's content, or "" if there is no such file.

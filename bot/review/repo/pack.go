@@ -49,31 +49,48 @@ type packEntry struct {
 
 // read returns the object at the offset. Its data is nil only if it is not wanted.
 func (p *pack) read(offset int64, wanted sizeFilter) (plumbing.ObjectType, []byte, error) {
-	var deltas []packEntry
-	e, err := p.entry(offset, wanted)
-	for err == nil && e.data != nil && e.kind.IsDelta() {
-		if deltas = append(deltas, e); len(deltas) > longestChain {
-			return 0, nil, errDamagedPack
-		}
-		if known, ok := p.bases.Get(p.id + e.base); ok {
-			e = packEntry{kind: plumbing.ObjectType(known[len(known)-1]), offset: e.base, data: known[:len(known)-1]}
-		} else {
-			e, err = p.entry(e.base, nil)
-		}
-	}
-	for _, delta := range slices.Backward(deltas) {
-		if err == nil {
-			p.bases.Put(p.id+e.offset, append(slices.Clip(e.data), byte(e.kind)))
-			e.data, err = packfile.PatchDelta(e.data, delta.data)
-			if e.offset = delta.offset; e.data == nil {
-				e.data = []byte{} // an empty file is still wanted
-			}
-		}
-	}
+	object, deltas, err := p.chain(offset, wanted)
 	if err != nil {
 		return 0, nil, fmt.Errorf("%w: %w", errDamagedPack, err)
 	}
-	return e.kind, e.data, nil
+	for _, delta := range slices.Backward(deltas) {
+		p.keepBase(object)
+		object.offset = delta.offset
+		object.data, err = packfile.PatchDelta(object.data, delta.data)
+		if err != nil {
+			return 0, nil, fmt.Errorf("%w: %w", errDamagedPack, err)
+		}
+		if object.data == nil {
+			object.data = []byte{} // an empty file is still wanted
+		}
+	}
+	return object.kind, object.data, nil
+}
+
+// chain follows deltas from the offset back to a whole object.
+func (p *pack) chain(offset int64, wanted sizeFilter) (object packEntry, deltas []packEntry, err error) {
+	e, err := p.entry(offset, wanted)
+	for err == nil && e.data != nil && e.kind.IsDelta() {
+		deltas = append(deltas, e)
+		if len(deltas) > longestChain {
+			return e, nil, errors.New("a chain of deltas has no end")
+		}
+		e, err = p.base(e.base)
+	}
+	return e, deltas, err
+}
+
+func (p *pack) keepBase(e packEntry) {
+	p.bases.Put(p.id+e.offset, append(slices.Clip(e.data), byte(e.kind)))
+}
+
+func (p *pack) base(offset int64) (packEntry, error) {
+	kept, ok := p.bases.Get(p.id + offset)
+	if !ok {
+		return p.entry(offset, nil)
+	}
+	last := len(kept) - 1
+	return packEntry{kind: plumbing.ObjectType(kept[last]), offset: offset, data: kept[:last]}, nil
 }
 
 // An inflater is the buffers that reading an entry takes.
@@ -120,12 +137,14 @@ func (p *pack) entry(offset int64, wanted sizeFilter) (packEntry, error) {
 	if err != nil || !e.kind.IsDelta() && wanted.rejects(size) {
 		return e, err
 	}
-	if e.data, err = z.inflate(size); err != nil || !e.kind.IsDelta() {
+	e.data, err = z.inflate(size)
+	if err != nil || !e.kind.IsDelta() {
 		return e, err
 	}
 	// A delta starts with the size of its base, and that of its result.
 	_, n := binary.Uvarint(e.data)
-	switch result, _ := binary.Uvarint(e.data[max(0, n):]); {
+	result, _ := binary.Uvarint(e.data[max(0, n):])
+	switch {
 	case result > largestObject:
 		return e, errHugeObject
 	case wanted.rejects(int64(result)):
@@ -143,7 +162,9 @@ func (p *pack) header(r *bufio.Reader, offset int64) (e packEntry, size int64, e
 		return e, 0, err
 	}
 	e = packEntry{kind: plumbing.ObjectType(number >> 4 & 7), offset: offset}
-	if size = int64(number>>7<<4 | number&15); size > largestObject {
+	// The three bits of the type lie between the lowest four bits of the size and the rest.
+	size = int64(number>>7<<4 | number&15)
+	if size > largestObject {
 		return e, 0, errHugeObject
 	}
 	switch e.kind {

@@ -51,6 +51,7 @@ func packFile(t testing.TB, r *lab.Repo, suffix string) string {
 }
 
 func TestEveryWayToStoreObjects(t *testing.T) {
+	t.Parallel()
 	for name, store := range map[string]func(testing.TB, *lab.Repo){
 		"packed and loose": func(testing.TB, *lab.Repo) {},
 		"offset deltas":    func(_ testing.TB, r *lab.Repo) { r.Git("repack", "-qadf", "--depth=200") },
@@ -63,6 +64,7 @@ func TestEveryWayToStoreObjects(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			r := history(t, 300)
 			store(t, r)
 			opened := open(t, r)
@@ -115,6 +117,7 @@ func TestDamageIsNamed(t *testing.T) {
 }
 
 func TestRevisionsAgreeWithGit(t *testing.T) {
+	t.Parallel()
 	r := history(t, 1000)
 	opened, commits := open(t, r), strings.Fields(r.Git("rev-list", "master"))
 	revisions := []string{"master", "heads/master~2", "HEAD^", "@~3", "v1", "v1^{}", "v1~1", r.Git("rev-parse", "v1"), commits[5], strings.ToUpper(commits[6][:9]), commits[7][:7] + "~2"}
@@ -149,7 +152,8 @@ func TestDeltaToAnEmptyFile(t *testing.T) {
 		w := zlib.NewWriter(&deflated)
 		_, err := io.WriteString(w, content)
 		lab.Must(t, errors.Join(err, w.Close()))
-		offset, data = len(data), slices.Concat(data, header, deflated.Bytes())
+		offset = len(data)
+		data = slices.Concat(data, header, deflated.Bytes())
 		return offset
 	}
 	base := add([]byte{byte(plumbing.BlobObject)<<4 | 1}, "x")
@@ -191,7 +195,12 @@ func TestDamagedPacks(t *testing.T) {
 		damaged := slices.Clone(data)
 		damaged[random.IntN(len(damaged))] ^= byte(1 + random.IntN(255))
 		right, wrong := readEverything(index, damaged)
-		noticed, misread = noticed+min(1, whole-right-wrong), misread+min(1, wrong)
+		if right+wrong < whole {
+			noticed++
+		}
+		if wrong > 0 {
+			misread++
+		}
 	}
 	// No checksum covers an entry's header, which is a few bytes in a hundred.
 	if noticed < rounds*9/10 || misread > rounds/50 {

@@ -24,16 +24,24 @@ func parsePackIndex(data []byte) (packIndex, error) {
 	if len(data) < start+trailer || !bytes.HasPrefix(data, []byte("\xfftOc\x00\x00\x00\x02")) {
 		return packIndex{}, errors.New("not a pack index of version 2; git repack -ad writes one")
 	}
-	n, tables := int(binary.BigEndian.Uint32(data[start-4:])), data[start:len(data)-trailer]
+	n := int(binary.BigEndian.Uint32(data[start-4:]))
+	tables := data[start : len(data)-trailer]
 	if len(tables) < n*(hashSize+8) {
 		return packIndex{}, errors.New("the pack index is cut short")
 	}
-	return packIndex{tables[:n*hashSize], tables[n*(hashSize+4):][:n*4], tables[n*(hashSize+8):]}, nil
+	return packIndex{
+		hashes:  tables[:n*hashSize],
+		offsets: tables[n*(hashSize+4):][:n*4],
+		large:   tables[n*(hashSize+8):],
+	}, nil
 }
 
 // from returns the hashes from the first that is not below the prefix.
 func (x packIndex) from(prefix []byte) []byte {
-	n := sort.Search(len(x.hashes)/hashSize, func(n int) bool { return bytes.Compare(x.hashes[n*hashSize:][:hashSize], prefix) >= 0 })
+	n := sort.Search(len(x.hashes)/hashSize, func(n int) bool {
+		hash := x.hashes[n*hashSize:][:hashSize]
+		return bytes.Compare(hash, prefix) >= 0
+	})
 	return x.hashes[n*hashSize:]
 }
 
@@ -43,13 +51,15 @@ func (x packIndex) find(hash Hash) (offset int64, ok bool) {
 	if !bytes.HasPrefix(rest, hash[:]) {
 		return 0, false
 	}
+	number := (len(x.hashes) - len(rest)) / hashSize
+	offset = int64(binary.BigEndian.Uint32(x.offsets[number*4:]))
 	const largeBit = 1 << 31
-	offset = int64(binary.BigEndian.Uint32(x.offsets[(len(x.hashes)-len(rest))/hashSize*4:]))
-	switch at := (offset - largeBit) * 8; {
-	case at < 0:
+	if offset < largeBit {
 		return offset, true
-	case at+8 <= int64(len(x.large)):
-		return int64(binary.BigEndian.Uint64(x.large[at:])), true
 	}
-	return -1, true
+	at := (offset - largeBit) * 8
+	if at+8 > int64(len(x.large)) {
+		return -1, true
+	}
+	return int64(binary.BigEndian.Uint64(x.large[at:])), true
 }

@@ -28,9 +28,9 @@ type Repo struct {
 	store    *store
 	fetch    func(missing []Hash) error // nil unless it is a partial clone
 
-	mu      sync.Mutex // also held to read refs, and to fetch
-	folders map[Hash][]Entry
-	err     error
+	mu    sync.Mutex // also held to read refs, and to fetch
+	trees map[Hash][]Entry
+	err   error
 }
 
 // Open finds the repository that holds dir. It can also read the objects of the bare repositories in
@@ -43,13 +43,13 @@ func Open(dir string, borrowed ...string) (*Repo, error) {
 	for _, other := range borrowed {
 		l.objects = append(l.objects, filepath.Join(other, "objects"))
 	}
-	return &Repo{WorkTree: l.workTree, layout: l, store: newStore(l), folders: map[Hash][]Entry{}}, nil
+	return &Repo{WorkTree: l.workTree, layout: l, store: newStore(l), trees: map[Hash][]Entry{}}, nil
 }
 
 // Close releases the repository's open files.
 func (r *Repo) Close() error { return r.store.disk.close() }
 
-// GitDir is the folder that all work trees of the repository share.
+// GitDir is the directory that all work trees of the repository share.
 func (r *Repo) GitDir() string { return r.layout.common }
 
 // Err returns the first error met in reading trees and files.

@@ -22,7 +22,8 @@ var (
 // Resolve finds the commit that a revision such as v6.12, HEAD~2 or a hash names.
 func (r *Repo) Resolve(revision string) (*Commit, error) {
 	if m := upstreamOf.FindStringSubmatch(revision); m != nil {
-		if name := r.Upstream(cmp.Or(strings.TrimPrefix(m[1], "HEAD"), r.Branch())); name != "" {
+		branch := cmp.Or(strings.TrimPrefix(m[1], "HEAD"), r.Branch())
+		if name := r.Upstream(branch); name != "" {
 			revision = name + m[2]
 		}
 	}
@@ -43,17 +44,29 @@ func (r *Repo) Resolve(revision string) (*Commit, error) {
 // candidates gives go-git only whole hashes. It would prefer a short hash of any length to a ref, and in
 // a kernel's history some commit's hash starts with "b4" or "face".
 func (r *Repo) candidates(revision string) ([]Hash, error) {
-	name := revision[:strings.IndexAny(revision+"~", "~^")]
+	name, steps := revision, ""
+	if at := strings.IndexAny(revision, "~^"); at >= 0 {
+		name, steps = revision[:at], revision[at:]
+	}
 	objects, err := r.named(name)
+	if err != nil {
+		return nil, err
+	}
+	resolver := git.Repository{Storer: r.store}
 	var commits []Hash
 	for _, object := range objects {
-		if hash, err := (&git.Repository{Storer: r.store}).ResolveRevision(plumbing.Revision(object.String() + revision[len(name):])); err == nil {
+		hash, err := resolver.ResolveRevision(plumbing.Revision(object.String() + steps))
+		if err == nil {
 			commits = append(commits, *hash)
-		} else if _, _, err := r.store.find(object, nil); err != nil && !errors.Is(err, plumbing.ErrObjectNotFound) {
+			continue
+		}
+		// go-git says the same of a damaged pack as of an object that is no commit.
+		_, _, err = r.store.find(object, nil)
+		if err != nil && !errors.Is(err, plumbing.ErrObjectNotFound) {
 			return nil, err
 		}
 	}
-	return commits, err
+	return commits, nil
 }
 
 func (r *Repo) named(name string) ([]Hash, error) {
@@ -65,7 +78,8 @@ func (r *Repo) named(name string) ([]Hash, error) {
 	}
 	for _, rule := range plumbing.RefRevParseRules {
 		full := plumbing.ReferenceName(fmt.Sprintf(rule, name))
-		if ref, err := storer.ResolveReference(r.store, full); err == nil && !ref.Hash().IsZero() && filepath.IsLocal(name) {
+		ref, err := storer.ResolveReference(r.store, full)
+		if err == nil && !ref.Hash().IsZero() && filepath.IsLocal(name) {
 			return []Hash{ref.Hash()}, nil
 		}
 	}
@@ -78,10 +92,17 @@ func (r *Repo) named(name string) ([]Hash, error) {
 // Upstream returns the name of the branch that a branch tracks, or "".
 func (r *Repo) Upstream(branch string) string {
 	settings, err := r.Config()
-	if err != nil || settings.Branches[branch] == nil || settings.Branches[branch].Merge == "" {
+	if err != nil {
 		return ""
 	}
-	return strings.TrimPrefix(settings.Branches[branch].Remote+"/"+settings.Branches[branch].Merge.Short(), "./")
+	tracked := settings.Branches[branch]
+	switch {
+	case tracked == nil || tracked.Merge == "":
+		return ""
+	case tracked.Remote == ".":
+		return tracked.Merge.Short()
+	}
+	return tracked.Remote + "/" + tracked.Merge.Short()
 }
 
 // Branch returns the name of the current branch, or "" if HEAD is detached.

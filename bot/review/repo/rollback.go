@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,7 +18,8 @@ func (t Tree) Rollback(tip, earlier Tree) Tree {
 		case merged == c.Old:
 			files[c.Path] = c.New
 		case merged.IsFile() && c.Old.IsFile() && c.New.IsFile():
-			text := mergeLines(string(t.Repo.Blob(c.Old)), string(t.Repo.Blob(merged)), string(t.Repo.Blob(c.New)))
+			read := func(c Content) string { return string(t.Repo.Blob(c)) }
+			text := mergeLines(read(c.Old), read(merged), read(c.New))
 			files[c.Path] = t.Repo.NewFile(merged.Mode, []byte(text))
 		}
 	}
@@ -30,18 +32,25 @@ type splice struct {
 	text       string
 }
 
+func (s splice) clashes(other splice) bool {
+	return s == other || s.start < other.end && other.start < s.end
+}
+
 func splices(from, to string) []splice {
 	var all []splice
 	at, joined := 0, false
 	for _, d := range diff.Do(from, to) {
 		if d.Type == diffmatchpatch.DiffEqual {
-			at, joined = at+len(d.Text), false
+			at += len(d.Text)
+			joined = false
 			continue
 		}
 		if !joined {
-			all, joined = append(all, splice{at, at, ""}), true
+			all = append(all, splice{start: at, end: at})
+			joined = true
 		}
-		if last := &all[len(all)-1]; d.Type == diffmatchpatch.DiffInsert {
+		last := &all[len(all)-1]
+		if d.Type == diffmatchpatch.DiffInsert {
 			last.text += d.Text
 		} else {
 			at += len(d.Text)
@@ -54,10 +63,13 @@ func splices(from, to string) []splice {
 // mergeLines makes both sides' changes to base. Where they overlap, ours win.
 func mergeLines(base, ours, theirs string) string {
 	own := splices(base, ours)
-	all := slices.Concat(own, slices.DeleteFunc(splices(base, theirs), func(s splice) bool {
-		return slices.ContainsFunc(own, func(o splice) bool { return o.start < s.end && s.start < o.end || o == s })
-	}))
-	slices.SortStableFunc(all, func(a, b splice) int { return a.start + a.end - b.start - b.end })
+	all := slices.Clone(own)
+	for _, s := range splices(base, theirs) {
+		if !slices.ContainsFunc(own, s.clashes) {
+			all = append(all, s)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b splice) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 	var merged strings.Builder
 	at := 0
 	for _, s := range all {

@@ -30,7 +30,11 @@ type madeObject struct {
 
 func newStore(l layout) *store {
 	refs := dotgit.NewRepositoryFilesystem(osfs.New(l.private), osfs.New(l.common))
-	return &store{Storage: filesystem.NewStorage(refs, cache.NewObjectLRUDefault()), disk: newDisk(l.objects), made: map[Hash]madeObject{}}
+	return &store{
+		Storage: filesystem.NewStorage(refs, cache.NewObjectLRUDefault()),
+		disk:    newDisk(l.objects),
+		made:    map[Hash]madeObject{},
+	}
 }
 
 func (s *store) write(kind plumbing.ObjectType, data []byte) Hash {

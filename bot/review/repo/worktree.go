@@ -40,10 +40,11 @@ func (t Tree) WithWorkTree(names []string) (Tree, error) {
 	}
 	files := map[string]Content{}
 	for _, name := range names {
-		var err error
-		if files[name], err = t.Repo.fromDisk(filepath.Join(t.Repo.WorkTree, name)); err != nil {
+		content, err := t.Repo.fromDisk(filepath.Join(t.Repo.WorkTree, name))
+		if err != nil {
 			return t, fmt.Errorf("the work tree: %w", err)
 		}
+		files[name] = content
 	}
 	return t.With(files), t.Repo.Err()
 }
