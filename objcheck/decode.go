@@ -95,21 +95,39 @@ func (e *encoding) readPrefixes(b []byte) int {
 	return at
 }
 
-func (e *encoding) readOpcode(b []byte, at int) (next int, form byte) {
-	switch first, second := b[at], b[at+1]; {
+// readEscape reads the bytes before the opcode that choose its table, and returns how many there are.
+func (e *encoding) readEscape(first, second byte) int {
+	switch {
 	case first == 0x0f && second == 0x38:
-		e.table, at = 2, at+2
+		e.table = 2
+		return 2
 	case first == 0x0f && second == 0x3a:
-		e.table, at = 3, at+2
+		e.table = 3
+		return 2
 	case first == 0x0f:
-		e.table, at = 1, at+1
-	case first == 0xc5:
-		e.vector, e.table, e.rex, at = true, 1, ^second>>5&rexR, at+2
-	case first == 0xc4, first == 0x8f && second&0x1f >= 8:
-		e.vector, e.table, e.rex, at = true, second&0x1f, ^second>>5, at+3
-	case first == 0x62:
-		e.vector, e.table, e.rex, at = true, second&7, ^second>>5, at+4
+		e.table = 1
+		return 1
+	case first == 0xc5: // VEX in two bytes
+		e.setVector(1, ^second>>5&rexR)
+		return 2
+	case first == 0xc4, first == 0x8f && second&0x1f >= 8: // VEX in three, and XOP
+		e.setVector(second&0x1f, ^second>>5)
+		return 3
+	case first == 0x62: // EVEX
+		e.setVector(second&7, ^second>>5)
+		return 4
 	}
+	return 0
+}
+
+func (e *encoding) setVector(table, rex uint8) {
+	e.vector = true
+	e.table = table
+	e.rex = rex
+}
+
+func (e *encoding) readOpcode(b []byte, at int) (next int, form byte) {
+	at += e.readEscape(b[at], b[at+1])
 	e.opcode = b[at]
 	switch e.table {
 	case 0:
@@ -135,7 +153,8 @@ func (e *encoding) readOpcode(b []byte, at int) (next int, form byte) {
 }
 
 func (e *encoding) readModRM(b []byte, at int, registerOnly bool) int {
-	e.hasModRM, e.modrm = true, b[at]
+	e.hasModRM = true
+	e.modrm = b[at]
 	at++
 	if registerOnly {
 		e.modrm |= 0xc0

@@ -73,7 +73,8 @@ func (a Addr) Listing(before, after int) []string {
 	var lines []string
 	for at := start; after >= 0; {
 		i, ok := at.Decode()
-		if here, _ := at.Place(); !ok || here != name && at != a.nextInsn() {
+		here, _ := at.Place()
+		if !ok || here != name && at != a.nextInsn() {
 			break
 		}
 		mark := ' '

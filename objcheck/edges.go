@@ -1,10 +1,6 @@
 package objcheck
 
-import (
-	"iter"
-	"maps"
-	"strings"
-)
+import "strings"
 
 // edges holds the control flow that no instruction shows: it is patched in, or taken on a fault.
 type edges struct {
@@ -25,9 +21,12 @@ type alternative struct {
 
 func (o *Object) readEdges() *edges {
 	e := &edges{
-		alternatives: map[Addr][]alternative{}, origins: map[Addr]Addr{},
-		jumpLabels: map[Addr]Addr{}, fixups: map[Addr]Addr{}, cases: map[*Symbol][]Addr{},
-		warnings: map[Addr]bool{},
+		alternatives: map[Addr][]alternative{},
+		origins:      map[Addr]Addr{},
+		jumpLabels:   map[Addr]Addr{},
+		fixups:       map[Addr]Addr{},
+		cases:        map[*Symbol][]Addr{},
+		warnings:     map[Addr]bool{},
 	}
 	for _, trap := range o.Pointers("__bug_table") {
 		e.warnings[trap] = true
@@ -44,14 +43,19 @@ func (o *Object) readEdges() *edges {
 			e.readCases(s)
 		}
 	}
-	for _, places := range []iter.Seq[Addr]{maps.Keys(e.alternatives), maps.Keys(e.jumpLabels), maps.Keys(e.fixups), maps.Keys(o.hints)} {
-		for a := range places {
-			if a.Kind() != 0 {
-				a.Section.special[a.Offset/64] |= 1 << (a.Offset % 64)
-			}
+	markSpecial(e.alternatives)
+	markSpecial(e.jumpLabels)
+	markSpecial(e.fixups)
+	markSpecial(o.hints)
+	return e
+}
+
+func markSpecial[V any](table map[Addr]V) {
+	for a := range table {
+		if a.Kind() != 0 {
+			a.Section.special[a.Offset/64] |= 1 << (a.Offset % 64)
 		}
 	}
-	return e
 }
 
 // special reports whether a hint or a table has anything to say of the instruction at a.
@@ -82,7 +86,8 @@ func (e *edges) readAlternatives(s *Section) {
 		if !siteOK || !startOK {
 			continue
 		}
-		alt := alternative{start, int(s.Data[at+size-1]), site.Add(int(s.Data[at+size-2]))}
+		siteLength, length := int(s.Data[at+size-2]), int(s.Data[at+size-1])
+		alt := alternative{start: start, length: length, resume: site.Add(siteLength)}
 		e.alternatives[site] = append(e.alternatives[site], alt)
 		for n := range alt.length {
 			if start.Add(n).Kind() != 0 {

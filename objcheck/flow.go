@@ -87,11 +87,14 @@ func (w *walk) reach(p position, state stack) {
 	if p.at.Kind() == 0 {
 		return
 	}
-	if old := w.states.at(p); old == nil {
+	old := w.states.at(p)
+	if old == nil {
 		w.states.add(p, &state)
-	} else if state.meet(old); state == *old {
-		return
 	} else {
+		state.meet(old)
+		if state == *old {
+			return // nothing new is known
+		}
 		*old = state
 	}
 	w.pending = append(w.pending, p)
@@ -104,7 +107,8 @@ func (w *walk) returnFromCall() {
 	w.afterCalls = w.afterCalls[1:]
 	if old := w.states.at(next.position); old != nil {
 		was, wasKnown := old.get(SP)
-		if is, known := next.state.get(SP); known && wasKnown && is != was {
+		is, known := next.state.get(SP)
+		if known && wasKnown && is != was {
 			return
 		}
 	}
@@ -116,7 +120,7 @@ func (w *walk) skipPlain(p position) (skipped bool) {
 	state, at := *w.states.at(p), p.at
 	for p.alt == nil && w.Until == nil && w.fn.Contains(at) && !at.special() {
 		i, _ := at.Decode()
-		if i.Kind != Plain && i.Kind != Nop && i.Kind != Endbr || !w.fn.Contains(i.End()) || i.End().Kind() == 0 {
+		if !i.Kind.straight() || !w.fn.Contains(i.End()) || i.End().Kind() == 0 {
 			break
 		}
 		state.step(&i)
@@ -221,7 +225,11 @@ func (w *walk) inside(at Addr) bool {
 // next returns the position after the instruction, unless the function or its cold part ends there.
 func (w *walk) next(p position, i *Insn) (position, bool) {
 	to := i.End()
-	return position{to, p.alt}, w.fn.Contains(to) || to.outOfLine() || w.inside(to) && to.Function() == i.Function()
+	if w.fn.Contains(to) || to.outOfLine() {
+		return position{to, p.alt}, true
+	}
+	sameColdPart := w.inside(to) && to.Function() == i.Function()
+	return position{to, p.alt}, sameColdPart
 }
 
 func (w *walk) fallThrough(p position, i *Insn, state stack) {
@@ -275,7 +283,8 @@ func (a Addr) functionEntry() bool {
 
 func (w *walk) exit(e Exit, state stack) {
 	sp, known := state.get(SP)
-	e.Known, e.Depth = known, -int(sp)
+	e.Known = known
+	e.Depth = -int(sp)
 	for n, at := range state.slot {
 		if at < 0 {
 			e.Saved = append(e.Saved, calleeSaved[n])

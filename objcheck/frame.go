@@ -45,13 +45,14 @@ func (o *Object) Frames() []Frame {
 
 // mayBuildFrame spares the tracer nearly all compiled code: a frame takes a pushf or a code selector.
 func mayBuildFrame(s *Symbol) bool {
+	const pushf, pushByte = 0x9c, 0x6a
 	data := s.Section.Data
 	switch {
 	case s.Offset >= len(data) || !s.Section.Loaded && !s.Section.Code:
 		return false
 	case !s.Section.Code: // a template that is copied before it runs
 		const reach = 512
-		return !s.is(elf.STT_OBJECT) && bytes.IndexByte(data[s.Offset:min(len(data), s.Offset+reach)], 0x9c) >= 0
+		return !s.is(elf.STT_OBJECT) && bytes.IndexByte(data[s.Offset:min(len(data), s.Offset+reach)], pushf) >= 0
 	case !s.is(elf.STT_FUNC) || s.Size == 0:
 		return !s.is(elf.STT_OBJECT) && s.Function() == nil
 	}
@@ -64,7 +65,8 @@ func mayBuildFrame(s *Symbol) bool {
 		return false
 	}
 	for at := s.Offset; at < min(len(data)-1, s.Offset+s.Size); at++ {
-		if op := data[at]; (op == 0x9c || op == 0x6a && codeSelector(int64(data[at+1]))) && s.Section.kinds[at] != 0 {
+		pushesSelector := data[at] == pushByte && codeSelector(int64(data[at+1]))
+		if (data[at] == pushf || pushesSelector) && s.Section.kinds[at] != 0 {
 			return true
 		}
 	}
@@ -94,7 +96,10 @@ func traceFrames(start *Symbol) []Frame {
 	t := tracer{start: start, seen: map[Addr]bool{}, paths: []path{{machine: newMachine(), at: start.Addr}}}
 	for n := 0; n < len(t.paths); n++ {
 		p := t.paths[n]
-		for len(t.seen) < traceLimit && !t.seen[p.at] && t.advance(&p) {
+		for len(t.seen) < traceLimit && !t.seen[p.at] {
+			if goesOn := t.advance(&p); !goesOn {
+				break
+			}
 		}
 		if p.handed != nil {
 			t.frames = append(t.frames, *p.handed)

@@ -68,7 +68,8 @@ func (o *Object) readHints() {
 		b := s.Data[r.Offset+4:]
 		o.hints[r.addr()] = HintOther
 		if int(b[3]) < len(laterHints) {
-			raw = append(raw, rawHint{r.addr(), int16(binary.LittleEndian.Uint16(b)), b[2] != 0, b[3]})
+			offset := int16(binary.LittleEndian.Uint16(b))
+			raw = append(raw, rawHint{at: r.addr(), offset: offset, hasReg: b[2] != 0, kind: b[3]})
 		}
 	}
 	early, later := earlyHints.explains(raw), laterHints.explains(raw)

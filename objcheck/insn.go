@@ -25,6 +25,9 @@ const (
 	Stop // ud2, iret, sysret, far jumps and returns: the next instruction does not follow
 )
 
+// straight reports whether such an instruction always leads to the next, and nowhere else.
+func (k Kind) straight() bool { return k == Plain || k == Nop || k == Endbr }
+
 // A Reg is a general register, numbered as in machine code.
 type Reg uint8
 
@@ -141,7 +144,10 @@ func (a Addr) Kind() Kind {
 // Decode reads the bytes at a as an instruction, in any section.
 func (a Addr) Decode() (Insn, bool) {
 	i := Insn{Addr: a}
-	if a.Section == nil || a.Offset < 0 || a.Offset >= len(a.Section.Data) || !i.decode(a.Section.Data[a.Offset:]) {
+	if a.Section == nil || a.Offset < 0 || a.Offset >= len(a.Section.Data) {
+		return i, false
+	}
+	if !i.decode(a.Section.Data[a.Offset:]) {
 		return i, false
 	}
 	i.Kind = i.kind()
@@ -220,12 +226,16 @@ func (i *Insn) Returns() bool {
 	return i.Kind == Return || i.Kind == Jump && i.Destination().ReturnThunk()
 }
 
-// places yields each offset from first at which data has the byte.
-func places(data []byte, first int, b byte) iter.Seq[int] {
+// offsetsOf yields each offset from first at which data has the byte.
+func offsetsOf(data []byte, first int, b byte) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := first; at < len(data); at++ {
 			n := bytes.IndexByte(data[at:], b)
-			if at += n; n < 0 || !yield(at) {
+			if n < 0 {
+				return
+			}
+			at += n
+			if !yield(at) {
 				return
 			}
 		}

@@ -8,18 +8,19 @@ func (s *Symbol) MayTailCall() bool { return s.mayLeave(true) }
 func (s *Symbol) mayLeave(intoCold bool) bool {
 	section := s.Section
 	kinds := section.kinds[:min(len(section.kinds), s.Offset+s.Size)]
-	for range places(kinds, s.Offset, byte(IndirectJump)) {
+	for range offsetsOf(kinds, s.Offset, byte(IndirectJump)) {
 		return true
 	}
 	for word := s.Offset / 64; word*64 < len(kinds); word++ {
 		for set := section.special[word]; set != 0; set &= set - 1 {
-			if at := (Addr{section, word*64 + bits.TrailingZeros64(set)}); s.Contains(at) && section.Object.edges.mayLeave(at, s) {
+			at := Addr{section, word*64 + bits.TrailingZeros64(set)}
+			if s.Contains(at) && section.Object.edges.mayLeave(at, s) {
 				return true
 			}
 		}
 	}
 	for _, kind := range []Kind{Jump, CondJump} {
-		for offset := range places(kinds, s.Offset, byte(kind)) {
+		for offset := range offsetsOf(kinds, s.Offset, byte(kind)) {
 			if s.jumpMayLeave(Addr{section, offset}, intoCold) {
 				return true
 			}

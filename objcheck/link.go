@@ -15,7 +15,9 @@ type Program struct {
 // Add puts an object into the named module, or into vmlinux if module is "".
 func (p *Program) Add(o *Object, module string) {
 	if p.module == nil {
-		p.module, p.definitions, p.exported = map[*Object]string{}, map[string][]*Symbol{}, map[string]bool{}
+		p.module = map[*Object]string{}
+		p.definitions = map[string][]*Symbol{}
+		p.exported = map[string]bool{}
 	}
 	p.Objects = append(p.Objects, o)
 	p.module[o] = module
@@ -50,20 +52,7 @@ func (p *Program) Resolve(from *Object, t Target) (Addr, bool) {
 	var best *Symbol
 	bestRank := 0
 	for _, s := range p.definitions[t.Symbol.Name] {
-		var rank int
-		switch own, other := p.module[from], p.module[s.Section.Object]; {
-		case own == other:
-			rank = 6
-		case other == "":
-			rank = 4
-		case own != "" && p.exported[s.Name]:
-			rank = 2
-		default:
-			continue
-		}
-		if !s.Weak() {
-			rank++
-		}
+		rank := p.rank(s, from)
 		if rank > bestRank {
 			best, bestRank = s, rank
 		}
@@ -72,4 +61,25 @@ func (p *Program) Resolve(from *Object, t Target) (Addr, bool) {
 		return Addr{}, false
 	}
 	return best.Add(t.Addend), true
+}
+
+// rank is higher for the definition that wins, and zero for one that the object cannot see.
+func (p *Program) rank(definition *Symbol, from *Object) int {
+	const inOtherModule, inVmlinux, inSameLink = 2, 4, 6
+	own, other := p.module[from], p.module[definition.Section.Object]
+	var rank int
+	switch {
+	case own == other:
+		rank = inSameLink
+	case other == "":
+		rank = inVmlinux
+	case own != "" && p.exported[definition.Name]:
+		rank = inOtherModule
+	default:
+		return 0
+	}
+	if !definition.Weak() {
+		rank++
+	}
+	return rank
 }

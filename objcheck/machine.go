@@ -49,8 +49,8 @@ type machine struct {
 	regs   [16]Value
 	memory map[int64]Slot
 	stacks int64 // how often the stack pointer has been lost
-	// blind is set once a store may have hit the stack at an unknown place.
-	blind bool
+	// stackOverwritten is set once a store may have hit the stack at an unknown place.
+	stackOverwritten bool
 }
 
 // stackGap separates the addresses of stacks whose true distance is unknown.
@@ -75,7 +75,7 @@ func (m *machine) load(at int64) Slot {
 	switch slot, ok := m.memory[at]; {
 	case ok:
 		return slot
-	case m.blind:
+	case m.stackOverwritten:
 		return Slot{}
 	case at >= 0:
 		return Slot{Value: Value{Kind: CallerStack, Number: at}}
@@ -102,7 +102,9 @@ func (m *machine) forget(regs uint16) {
 // afterCall drops the result. Helpers in entry code keep the other registers, or the frame would be
 // of no use. A callee that was given a stack address may have written through it.
 func (m *machine) afterCall() {
-	m.blind = m.blind || m.regs[DI].Kind == StackAddress || m.regs[SI].Kind == StackAddress
+	if m.regs[DI].Kind == StackAddress || m.regs[SI].Kind == StackAddress {
+		m.stackOverwritten = true
+	}
 	m.forget(1 << AX)
 }
 
@@ -125,11 +127,9 @@ func general(arg x86asm.Arg) (r Reg, size int) {
 
 // effective returns the address of a memory operand.
 func (m *machine) effective(i *Insn, mem x86asm.Mem) Value {
-	if t, ok := i.operand(i.dispAt); ok && i.dispLen > 0 && mem.Index == 0 && (mem.Base == 0 || i.ripRelative()) {
+	fixed := i.ripRelative() || mem.Base == 0 && mem.Index == 0
+	if t, ok := i.memoryOperand(); ok && fixed {
 		return Value{Kind: Address, Target: t}
-	}
-	if i.ripRelative() {
-		return Value{Kind: Address, Target: Target{Local: i.End().Add(int(i.disp()))}}
 	}
 	if r, size := general(mem.Base); size == 8 && mem.Index == 0 && m.regs[r].Kind == StackAddress {
 		return Value{Kind: StackAddress, Number: m.regs[r].Number + i.disp()}
@@ -152,7 +152,9 @@ func (m *machine) read(i *Insn, arg x86asm.Arg) Value {
 		if arg == x86asm.SS {
 			return Value{Kind: StackSegment}
 		}
-		if r, size := general(arg); size == 8 || size >= 2 && (m.regs[r].Kind == Constant || m.regs[r].Kind == StackSegment) {
+		r, size := general(arg)
+		maybeSelector := m.regs[r].Kind == Constant || m.regs[r].Kind == StackSegment
+		if size == 8 || size >= 2 && maybeSelector {
 			return m.regs[r]
 		}
 	}
@@ -175,7 +177,7 @@ func (m *machine) write(i *Insn, arg x86asm.Arg, v Value) {
 	case at.Kind == StackAddress && at.Number%8 == 0:
 		m.memory[at.Number] = Slot{v, i.Addr}
 	case at.Kind != StackAddress && size == 8 && m.regs[base].Kind == StackAddress:
-		m.blind = true
+		m.stackOverwritten = true
 	}
 }
 
@@ -224,7 +226,9 @@ func (m *machine) step(i *Insn) {
 		m.setReg(BP, m.pop())
 	case x86asm.CMP, x86asm.TEST, x86asm.BT:
 	case x86asm.MOVSB, x86asm.MOVSD, x86asm.MOVSQ, x86asm.STOSB, x86asm.STOSD, x86asm.STOSQ:
-		m.blind = m.blind || m.regs[DI].Kind == StackAddress
+		if m.regs[DI].Kind == StackAddress {
+			m.stackOverwritten = true
+		}
 		m.forget(1<<CX | 1<<SI | 1<<DI)
 	case x86asm.RDMSR, x86asm.RDTSC, x86asm.MUL, x86asm.DIV:
 		m.forget(1<<AX | 1<<DX)

@@ -113,7 +113,8 @@ func (o *Object) loadContents(data []byte) error {
 			s.Data = data[h.Offset : h.Offset+h.FileSize]
 		}
 		// Overlapping sections would let a small file ask for any amount of work.
-		if total += len(s.Data); total > len(data) {
+		total += len(s.Data)
+		if total > len(data) {
 			return errors.New("sections overlap")
 		}
 		o.Sections = append(o.Sections, s)

@@ -99,7 +99,7 @@ func (s *Section) References() iter.Seq[Reference] {
 				return
 			}
 		}
-		for opcode := range places(s.Data[:len(s.kinds)], 1, 0x8d) {
+		for opcode := range offsetsOf(s.Data[:len(s.kinds)], 1, 0x8d) {
 			at := opcode - 1
 			// Only the 64-bit form yields an address: REX.W, then the opcode, then ModRM.
 			if Kind(s.kinds[at]) != Plain || s.Data[at]&0xf8 != 0x48 {

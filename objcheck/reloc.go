@@ -42,10 +42,11 @@ func (o *Object) loadRelocs() error {
 		if strings.HasPrefix(s.Name, ".debug") || slices.Contains(unread, s.Name) {
 			continue
 		}
-		var err error
-		if s.relocs, err = s.parseRelocs(); err != nil {
+		relocs, err := s.parseRelocs()
+		if err != nil {
 			return err
 		}
+		s.relocs = relocs
 		if s.Code {
 			s.indexRelocs()
 		}
@@ -71,14 +72,17 @@ func (s *Section) parseRelocs() ([]Reloc, error) {
 	le := binary.LittleEndian
 	relocs := make([]Reloc, 0, len(s.rela)/size)
 	for b := s.rela; len(b) >= size; b = b[size:] {
-		offset, kind, symbol := le.Uint64(b), le.Uint32(b[8:]), le.Uint32(b[12:])
+		offset := le.Uint64(b)
+		kind := le.Uint32(b[8:])
+		symbol := le.Uint32(b[12:])
+		addend := int64(le.Uint64(b[16:]))
 		if elf.R_X86_64(kind) == elf.R_X86_64_NONE {
 			continue
 		}
 		if int(symbol) >= len(s.Object.Symbols) || offset > MaxSize {
 			return nil, fmt.Errorf("a relocation in %q is out of range", s.Name)
 		}
-		relocs = append(relocs, Reloc{&s.Object.Symbols[symbol], int64(le.Uint64(b[16:])), int32(offset), uint16(kind)})
+		relocs = append(relocs, Reloc{Symbol: &s.Object.Symbols[symbol], Addend: addend, Offset: int32(offset), kind: uint16(kind)})
 	}
 	byOffset := func(a, b Reloc) int { return cmp.Compare(a.Offset, b.Offset) }
 	if !slices.IsSortedFunc(relocs, byOffset) {

@@ -24,12 +24,16 @@ func newStateTable(fn *Symbol) *stateTable {
 	// A symbol can claim any size, and many symbols the same code.
 	const largestArray = 1 << 14
 	t := spareTables.Get().(*stateTable)
-	*t = stateTable{start: fn.Addr, byOffset: append(t.byOffset[:0], make([]int32, min(fn.Size, largestArray))...), stacks: t.stacks[:0]}
+	zeroed := append(t.byOffset[:0], make([]int32, min(fn.Size, largestArray))...)
+	*t = stateTable{start: fn.Addr, byOffset: zeroed, stacks: t.stacks[:0]}
 	return t
 }
 
 func (t *stateTable) slot(p position) *int32 {
-	if n := p.at.Offset - t.start.Offset; p.alt == nil && p.at.Section == t.start.Section && n >= 0 && n < len(t.byOffset) {
+	if p.alt != nil || p.at.Section != t.start.Section {
+		return nil
+	}
+	if n := p.at.Offset - t.start.Offset; n >= 0 && n < len(t.byOffset) {
 		return &t.byOffset[n]
 	}
 	return nil
@@ -51,7 +55,8 @@ func (t *stateTable) at(p position) *stack {
 
 func (t *stateTable) add(p position, state *stack) {
 	t.stacks = append(t.stacks, *state)
-	switch slot, n := t.slot(p), int32(len(t.stacks)); {
+	n := int32(len(t.stacks))
+	switch slot := t.slot(p); {
 	case slot != nil:
 		*slot = n
 	case t.elsewhere == nil:

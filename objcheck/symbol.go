@@ -45,14 +45,11 @@ func (o *Object) loadSymbols() error {
 	}
 	// debug/elf would allocate each symbol twice, and its name once more.
 	const size = 24
-	le, table, names := binary.LittleEndian, o.Sections[n].Data, string(o.Sections[o.file.Sections[n].Link].Data)
+	table := o.Sections[n].Data
+	names := string(o.Sections[o.file.Sections[n].Link].Data)
 	o.Symbols = make([]Symbol, len(table)/size)
 	for i := range o.Symbols {
-		b := table[i*size:]
-		e := elf.Symbol{Info: b[4], Section: elf.SectionIndex(le.Uint16(b[6:])), Value: le.Uint64(b[8:]), Size: le.Uint64(b[16:])}
-		const longestName = 4096
-		name := names[min(int(le.Uint32(b)), len(names)):]
-		e.Name, _, _ = strings.Cut(name[:min(len(name), longestName)], "\x00")
+		e := parseSymbol(table[i*size:], names)
 		s := &o.Symbols[i]
 		*s = Symbol{Name: e.Name, kind: e.Info & 0xf, binding: e.Info >> 4}
 		switch {
@@ -76,17 +73,36 @@ func (o *Object) loadSymbols() error {
 	return nil
 }
 
-func (s *Section) sortSymbols() {
-	merit := func(sym *Symbol) int {
-		m := 0
-		for _, good := range []bool{sym.is(elf.STT_FUNC), sym.Size > 0, elf.SymBind(sym.binding) == elf.STB_GLOBAL} {
-			m <<= 1
-			if good {
-				m++
-			}
-		}
-		return m
+func parseSymbol(entry []byte, names string) elf.Symbol {
+	const longestName = 4096
+	le := binary.LittleEndian
+	name := names[min(int(le.Uint32(entry)), len(names)):]
+	name, _, _ = strings.Cut(name[:min(len(name), longestName)], "\x00")
+	return elf.Symbol{
+		Name:    name,
+		Info:    entry[4],
+		Section: elf.SectionIndex(le.Uint16(entry[6:])),
+		Value:   le.Uint64(entry[8:]),
+		Size:    le.Uint64(entry[16:]),
 	}
+}
+
+// merit is higher for the better of two names for one address.
+func merit(s *Symbol) int {
+	m := 0
+	if s.is(elf.STT_FUNC) {
+		m += 4
+	}
+	if s.Size > 0 {
+		m += 2
+	}
+	if elf.SymBind(s.binding) == elf.STB_GLOBAL {
+		m++
+	}
+	return m
+}
+
+func (s *Section) sortSymbols() {
 	slices.SortFunc(s.symbols, func(a, b *Symbol) int {
 		if a.Offset != b.Offset {
 			return a.Offset - b.Offset
@@ -136,14 +152,15 @@ func (a Addr) Labels() []*Symbol {
 
 // Place names a for people: the symbol it lies in, else the label before it, else its section.
 func (a Addr) Place() (name string, offset int) {
-	s := a.Enclosing()
-	if before := upTo(a.Section.symbols, a.Offset); s == nil && len(before) > 0 && before[len(before)-1].Size == 0 {
-		s = before[len(before)-1]
+	if s := a.Enclosing(); s != nil {
+		return s.Name, a.Offset - s.Offset
 	}
-	if s == nil {
-		return a.Section.Name, a.Offset
+	if before := upTo(a.Section.symbols, a.Offset); len(before) > 0 {
+		if label := before[len(before)-1]; label.Size == 0 {
+			return label.Name, a.Offset - label.Offset
+		}
 	}
-	return s.Name, a.Offset - s.Offset
+	return a.Section.Name, a.Offset
 }
 
 func (a Addr) String() string {

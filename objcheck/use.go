@@ -79,7 +79,7 @@ func (i *Insn) atReturnAddress() bool {
 		if earlier.Addr == i.Addr {
 			break
 		}
-		if earlier.Kind != Plain && earlier.Kind != Nop && earlier.Kind != Endbr && earlier.Kind != Call {
+		if !earlier.Kind.straight() && earlier.Kind != Call {
 			return false
 		}
 		state.step(&earlier)
