@@ -46,8 +46,9 @@ func ApplyFixes(base repo.Tree, r *review.Report) ([]string, error) {
 		return nil, err
 	}
 	for _, fix := range fixes(r) {
-		var ok bool
-		if tree, ok = review.ApplyFix(tree, fix.diff); !ok {
+		var fits bool
+		tree, fits = review.ApplyFix(tree, fix.diff)
+		if !fits {
 			return nil, fmt.Errorf("the fix for patch %d does not fit the work tree, which is left as it was; --fix=fixup writes it to a file", fix.patch.Number)
 		}
 	}
@@ -68,19 +69,29 @@ func ApplyFixes(base repo.Tree, r *review.Report) ([]string, error) {
 func WriteFixups(dir string, change *review.Change, r *review.Report) ([]string, error) {
 	var names []string
 	for n, fix := range fixes(r) {
-		step := change.Steps[slices.IndexFunc(change.Steps, func(s review.Step) bool { return s.Patch == fix.patch })]
-		from := "kvet <kvet@localhost>"
-		if author := step.Commit.Author; author.Email != "" {
-			from = report.Clean(author.Name + " <" + author.Email + ">")
-		}
 		text := strings.Join([]string{
-			"From: " + from, "Subject: [PATCH] fixup! " + report.Clean(fix.patch.Subject),
-			"Content-Type: text/plain; charset=utf-8", "", "---", fix.diff,
+			"From: " + authorOf(change, fix.patch),
+			"Subject: [PATCH] fixup! " + report.Clean(fix.patch.Subject),
+			"Content-Type: text/plain; charset=utf-8",
+			"",
+			"---",
+			fix.diff,
 		}, "\n")
-		names = append(names, filepath.Join(dir, fmt.Sprintf("kvet-fixup-%04d.patch", n+1)))
-		if err := os.WriteFile(names[n], []byte(text), 0o644); err != nil {
+		name := filepath.Join(dir, fmt.Sprintf("kvet-fixup-%04d.patch", n+1))
+		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
 			return nil, err
 		}
+		names = append(names, name)
 	}
 	return names, nil
+}
+
+func authorOf(change *review.Change, patch review.Patch) string {
+	for _, step := range change.Steps {
+		author := step.Commit.Author
+		if step.Patch == patch && author.Email != "" {
+			return report.Clean(author.Name + " <" + author.Email + ">")
+		}
+	}
+	return "kvet <kvet@localhost>"
 }

@@ -25,6 +25,12 @@ func hookPath(ctx context.Context, dir string) (string, error) {
 	return filepath.Join(hooks, "sendemail-validate"), err
 }
 
+// occupied is true for a dangling link too.
+func occupied(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
 func ownHook(name string) bool {
 	text, _ := os.ReadFile(name) // no hook is not ours either
 	return strings.Contains(string(text), hookMark)
@@ -37,8 +43,8 @@ func InstallHook(ctx context.Context, dir string, kvet string, arguments []strin
 		return "", err
 	}
 	done := "installed " + name
-	if _, err := os.Lstat(name); err == nil && !ownHook(name) {
-		if _, err := os.Lstat(name + keptSuffix); err == nil {
+	if occupied(name) && !ownHook(name) {
+		if occupied(name + keptSuffix) {
 			return "", fmt.Errorf("both %s and %s exist; move one of them away", name, name+keptSuffix)
 		}
 		if err := os.Rename(name, name+keptSuffix); err != nil {
@@ -46,12 +52,16 @@ func InstallHook(ctx context.Context, dir string, kvet string, arguments []strin
 		}
 		done += "; the hook that was there is kept as " + filepath.Base(name+keptSuffix) + ", and runs first"
 	}
+	command := report.ShellWords(append([]string{kvet, "hook", "run"}, arguments...))
 	script := fmt.Sprintf(`#!/bin/sh
 %s
 if [ -x "$0%s" ]; then "$0%[2]s" "$@" || exit; fi
 exec %s -- "$@"
-`, hookMark, keptSuffix, strings.Join(report.ShellWords(append([]string{kvet, "hook", "run"}, arguments...)), " "))
-	return done, errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(script), 0o755))
+`, hookMark, keptSuffix, strings.Join(command, " "))
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return "", err
+	}
+	return done, os.WriteFile(name, []byte(script), 0o755)
 }
 
 // UninstallHook puts back the hook that was there before.

@@ -31,12 +31,18 @@ func ccCommand() *cobra.Command {
 				return err
 			}
 			defer r.Close()
+			files := args
 			if !paths {
-				if args, err = (cli.Input{Args: args, Stdin: os.Stdin}).Files(cmd.Context(), c, r); err != nil {
+				input := cli.Input{Args: args, Stdin: os.Stdin}
+				files, err = input.Files(cmd.Context(), c, r)
+				if err != nil {
 					return err
 				}
 			}
-			owners, err := cli.Owners(r, args, archOnly)
+			owners, err := cli.Owners(r, files, archOnly)
+			if err != nil {
+				return err
+			}
 			lines := append(owners.People(), owners.AllLists()...)
 			if entries {
 				lines = owners.Names()
@@ -44,7 +50,7 @@ func ccCommand() *cobra.Command {
 			for _, line := range lines {
 				fmt.Println(report.Clean(line))
 			}
-			return err
+			return nil
 		},
 	}
 	addTree(cmd, &tree)

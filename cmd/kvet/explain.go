@@ -23,9 +23,10 @@ func explainCommand() *cobra.Command {
 				return nil
 			}
 			r, err := rules.Named(args[0])
-			if err == nil {
-				_, err = fmt.Printf("%s: %s\n\n%s\n", r.Name, r.Summary, r.Doc)
+			if err != nil {
+				return err
 			}
+			_, err = fmt.Printf("%s: %s\n\n%s\n", r.Name, r.Summary, r.Doc)
 			return err
 		},
 	}

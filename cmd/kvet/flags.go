@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +27,8 @@ func (c *choice) String() string { return c.value }
 func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
 
 func (c *choice) Set(value string) error {
-	if c.value = strings.ToLower(value); !slices.Contains(c.allowed, c.value) {
+	c.value = strings.ToLower(value)
+	if !slices.Contains(c.allowed, c.value) {
 		return fmt.Errorf("choose from %s", strings.Join(c.allowed, ", "))
 	}
 	return nil
@@ -51,7 +51,7 @@ func (f *configFlags) addArchive(cmd *cobra.Command) {
 }
 
 func (f *configFlags) addCache(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.build.Cache, "cache", "", "keep checkouts and objects in this `folder` (default: kvet in the user's cache)")
+	cmd.Flags().StringVar(&f.build.Cache, "cache", "", "keep checkouts and objects in this `directory` (default: kvet in the user's cache)")
 }
 
 func (f *configFlags) addBuild(cmd *cobra.Command) {
@@ -65,8 +65,10 @@ func (f *configFlags) addBuild(cmd *cobra.Command) {
 }
 
 func (f *configFlags) load() (c *config.Config, err error) {
-	if c = config.Default(); f.file != "" {
-		if c, err = config.Load(f.file); err != nil {
+	c = config.Default()
+	if f.file != "" {
+		c, err = config.Load(f.file)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -79,9 +81,11 @@ func (f *configFlags) load() (c *config.Config, err error) {
 	}
 	c.Build.Make = append(c.Build.Make, f.build.Make...)
 	if f.profiles != nil || f.build.Kconfig != nil {
-		err = c.Select(f.profiles)
+		if err := c.Select(f.profiles); err != nil {
+			return nil, err
+		}
 	}
-	return c, cmp.Or(err, c.Validate())
+	return c, c.Validate()
 }
 
 func override[T comparable](setting *T, flag T) {
@@ -92,5 +96,5 @@ func override[T comparable](setting *T, flag T) {
 }
 
 func addTree(cmd *cobra.Command, tree *string) {
-	cmd.Flags().StringVarP(tree, "tree", "C", ".", "a `folder` in the kernel's git repository")
+	cmd.Flags().StringVarP(tree, "tree", "C", ".", "a `directory` in the kernel's git repository")
 }

@@ -24,7 +24,7 @@ var (
 const unlinked = "not linked into vmlinux or a module"
 
 // describe finds out whether the object is kernel code. The vDSO, the EFI stub and boot code have bare
-// returns on purpose, and no folder tells them apart. For C the code model does. For assembly only
+// returns on purpose, and no directory tells them apart. For C the code model does. For assembly only
 // the archives do, so in an unfinished build it counts only if the user named it.
 func (b *Build) describe(path string, named bool) file {
 	f := file{name: path}
@@ -33,39 +33,54 @@ func (b *Build) describe(path string, named bool) file {
 		f.name = rel
 	}
 	stem := strings.TrimSuffix(f.path, ".o")
-	record, _ := os.ReadFile(filepath.Join(filepath.Dir(f.path), "."+filepath.Base(f.path)+".cmd"))
-	command, _, _ := strings.Cut(string(record), "\n")
-	source := sourceLine.FindSubmatch(record)
 	if _, err := os.Stat(stem + ".mod"); err == nil {
 		f.module = strings.ReplaceAll(filepath.Base(stem), "-", "_")
 	}
-	if source == nil || !strings.Contains(command, " -D__KERNEL__") {
-		if source != nil || strings.Contains(command, "objcopy") {
-			f.skip = unlinked
-		}
+	command, source := readRecord(f.path)
+	switch {
+	case source == "" && !strings.Contains(command, "objcopy"):
+		return f // linked from other objects, or not built by Kbuild
+	case source == "" || !strings.Contains(command, " -D__KERNEL__"):
+		f.skip = unlinked
 		return f
 	}
-	f.source = string(source[1])
-	switch name := moduleName.FindStringSubmatch(command); {
+	f.source = source
+	switch {
 	case strings.Contains(command, " -DMODULE "):
-		if f.module = f.name; name != nil {
-			f.module = name[1]
+		f.module = f.name
+		if match := moduleName.FindStringSubmatch(command); match != nil {
+			f.module = match[1]
 		}
-	case !strings.Contains(command, " -D__ASSEMBLY__"):
-		if model := strings.LastIndex(command, "-mcmodel="); model < 0 || !strings.HasPrefix(command[model:], "-mcmodel=kernel") {
-			f.skip = unlinked
-		}
-	default:
-		if listed, finished := archived(f.path, b.Root); finished && !listed {
+	case strings.Contains(command, " -D__ASSEMBLY__"):
+		listed, finished := archived(f.path, b.Root)
+		if finished && !listed {
 			f.skip = unlinked
 		} else if !finished && !named {
-			f.skip = "its folder's build is unfinished, so it may be no kernel code; name it to have it checked"
+			f.skip = "its directory's build is unfinished, so it may be no kernel code; name it to have it checked"
 		}
+	case !hasKernelCodeModel(command):
+		f.skip = unlinked
 	}
 	return f
 }
 
-// archived looks for the object in the thin archives of the folders above it.
+// readRecord returns what Kbuild's .cmd file beside the object says. Without one, both are empty.
+func readRecord(object string) (command, source string) {
+	record, _ := os.ReadFile(filepath.Join(filepath.Dir(object), "."+filepath.Base(object)+".cmd"))
+	command, _, _ = strings.Cut(string(record), "\n")
+	if match := sourceLine.FindSubmatch(record); match != nil {
+		source = string(match[1])
+	}
+	return command, source
+}
+
+// hasKernelCodeModel goes by the last flag, as the compiler does.
+func hasKernelCodeModel(command string) bool {
+	last := strings.LastIndex(command, "-mcmodel=")
+	return last >= 0 && strings.HasPrefix(command[last:], "-mcmodel=kernel")
+}
+
+// archived looks for the object in the thin archives of the directories above it.
 func archived(object, root string) (listed, finished bool) {
 	for dir := filepath.Dir(object); strings.HasPrefix(dir, root) && dir != "/"; dir = filepath.Dir(dir) {
 		member := []byte("\n" + strings.TrimPrefix(object, dir+"/") + "/\n")
@@ -74,7 +89,8 @@ func archived(object, root string) (listed, finished bool) {
 			if err != nil {
 				break // a lib.a with no built-in.a beside it is not the kernel's
 			}
-			if finished = true; bytes.Contains(archive, member) {
+			finished = true
+			if bytes.Contains(archive, member) {
 				return true, true
 			}
 		}

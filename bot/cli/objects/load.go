@@ -6,11 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc/iter"
 
 	"kvet/bot/review"
 	"kvet/objcheck"
@@ -19,14 +18,14 @@ import (
 // A Build is the kernel code among some files. Its objects are mapped, and stay so until the process ends.
 type Build struct {
 	Program objcheck.Program
-	// Root is the nearest folder above the first file that has a .config, or "".
+	// Root is the nearest directory above the first file that has a .config, or "".
 	Root    string
 	Skipped []review.Unchecked
 
 	sources map[string]string // of each object, where Kbuild has recorded it
 }
 
-// Load reads objects, modules and the objects in build folders.
+// Load reads objects, modules and the objects in build directories.
 func Load(paths []string) (*Build, error) {
 	b := &Build{Root: findRoot(paths[0]), Skipped: []review.Unchecked{}, sources: map[string]string{}}
 	var files []file
@@ -37,39 +36,46 @@ func Load(paths []string) (*Build, error) {
 			return nil, err
 		}
 		for _, f := range found {
-			if f.skip != "" {
+			switch {
+			case seen[f.path]:
+			case f.skip != "":
 				b.Skipped = append(b.Skipped, review.Unchecked{File: f.name, Reason: f.skip})
-			} else if !seen[f.path] {
-				seen[f.path], b.sources[f.name], files = true, f.source, append(files, f)
+			default:
+				seen[f.path] = true
+				b.sources[f.name] = f.source
+				files = append(files, f)
 			}
 		}
 	}
 	if len(files) == 0 && len(b.Skipped) == 0 {
 		return nil, errors.New("there is no object file in " + strings.Join(paths, ", "))
 	}
-	objects := make([]*objcheck.Object, len(files))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for n, f := range files {
-		group.Go(func() error {
-			data, err := mapFile(f.path)
-			if err == nil {
-				objects[n], err = objcheck.Parse(f.name, data)
-				_ = syscall.Madvise(data, syscall.MADV_DONTNEED) // most of the file is not looked at again
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	for n, o := range objects {
-		if o.FinishedModule() {
-			files[n].module = o.Name
+	for n, result := range iter.Map(files, parse) {
+		if result.err != nil {
+			return nil, result.err
 		}
-		b.Program.Add(o, files[n].module)
+		module := files[n].module
+		if result.object.FinishedModule() {
+			module = result.object.Name
+		}
+		b.Program.Add(result.object, module)
 	}
 	return b, nil
+}
+
+type parsed struct {
+	object *objcheck.Object
+	err    error
+}
+
+func parse(f *file) parsed {
+	data, err := mapFile(f.path)
+	if err != nil {
+		return parsed{err: err}
+	}
+	object, err := objcheck.Parse(f.name, data)
+	_ = syscall.Madvise(data, syscall.MADV_DONTNEED) // most of the file is not looked at again
+	return parsed{object, err}
 }
 
 func mapFile(name string) ([]byte, error) {
@@ -90,8 +96,12 @@ func mapFile(name string) ([]byte, error) {
 
 func findRoot(path string) string {
 	dir, err := filepath.Abs(path)
-	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if info, err := os.Stat(filepath.Join(dir, ".config")); err == nil && info.Mode().IsRegular() {
+	if err != nil {
+		return ""
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		info, err := os.Stat(filepath.Join(dir, ".config"))
+		if err == nil && info.Mode().IsRegular() {
 			return dir
 		}
 	}
@@ -108,10 +118,15 @@ func (b *Build) collect(path string) ([]file, error) {
 	}
 	var compiled, others []file
 	err = filepath.WalkDir(path+"/", func(name string, e fs.DirEntry, err error) error {
-		if ext := filepath.Ext(name); err != nil || !e.Type().IsRegular() || ext != ".o" && ext != ".ko" {
+		if err != nil {
 			return err
 		}
-		if f := b.describe(name, false); f.source != "" {
+		isObject := strings.HasSuffix(name, ".o") || strings.HasSuffix(name, ".ko")
+		if !isObject || !e.Type().IsRegular() {
+			return nil
+		}
+		f := b.describe(name, false)
+		if f.source != "" {
 			compiled = append(compiled, f)
 		} else {
 			others = append(others, f)

@@ -1,0 +1,129 @@
+package objects_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"kvet/bot/cli/objects"
+	"kvet/bot/lab"
+)
+
+const (
+	bareReturn = "ret\nnop\n"
+	kernelC    = "gcc -D__KERNEL__ -mcmodel=kernel -c"
+	kernelAsm  = "gcc -D__KERNEL__ -D__ASSEMBLY__ -c"
+)
+
+// A buildDir stands for a kernel's build directory.
+type buildDir struct {
+	t    *testing.T
+	root string
+}
+
+func newBuildDir(t *testing.T, config string) buildDir {
+	d := buildDir{t, t.TempDir()}
+	lab.Write(t, d.root+"/.config", config)
+	return d
+}
+
+// add assembles an object. With a command, it also writes the record that Kbuild would.
+func (d buildDir) add(stem, command, assembly string) string {
+	object := filepath.Join(d.root, stem+".o")
+	lab.Run(d.t, "", "as", "-o", object, lab.Write(d.t, object+".s", assembly))
+	if command != "" {
+		record := filepath.Join(filepath.Dir(object), "."+filepath.Base(object)+".cmd")
+		lab.Write(d.t, record, "savedcmd_"+stem+".o := "+command+"\n\nsource_"+stem+".o := "+d.root+"/"+stem+".c\n")
+	}
+	return object
+}
+
+func load(t *testing.T, paths ...string) *objects.Build {
+	t.Helper()
+	build, err := objects.Load(paths)
+	lab.Must(t, err)
+	return build
+}
+
+func modules(b *objects.Build) map[string]string {
+	all := map[string]string{}
+	for _, o := range b.Program.Objects {
+		all[o.Name] = b.Program.Module(o)
+	}
+	return all
+}
+
+func TestLoadTakesOnlyKernelCode(t *testing.T) {
+	d := newBuildDir(t, "")
+	d.add("vdso/vma", kernelC, bareReturn)
+	d.add("vdso/clock", kernelC+" -mcmodel=small", bareReturn)
+	d.add("vdso/getrandom", kernelAsm, bareReturn)
+	d.add("vdso/entry", kernelAsm, bareReturn)
+	lab.Run(t, d.root+"/vdso", "ar", "cDPrST", "built-in.a", "vma.o", "entry.o")
+	d.add("driver/main", kernelC+` -DMODULE -DKBUILD_MODNAME='"driver"'`, bareReturn)
+	d.add("unfinished/head", kernelAsm, bareReturn)
+	d.add("tools/host", "gcc -c", bareReturn)
+	d.add("vmlinux", "", bareReturn)
+
+	build := load(t, d.root)
+	lab.Equal(t, "modules", modules(build), map[string]string{"vdso/vma.o": "", "vdso/entry.o": "", "driver/main.o": "driver"})
+	reasons := map[string]string{}
+	for _, skipped := range build.Skipped {
+		reasons[skipped.File] = skipped.Reason
+	}
+	lab.Equal(t, "skipped", len(reasons), 3)
+	lab.Contains(t, reasons["vdso/clock.o"], "not linked")
+	lab.Contains(t, reasons["vdso/getrandom.o"], "not linked")
+	lab.Contains(t, reasons["unfinished/head.o"], "name it")
+
+	named := d.root + "/unfinished/head.o"
+	lab.Equal(t, "objects, when one is named twice", len(load(t, named, named).Program.Objects), 1)
+}
+
+func TestLoadRefusals(t *testing.T) {
+	dir := t.TempDir()
+	for path, want := range map[string]string{
+		t.TempDir():                              "there is no object file",
+		dir + "/absent.o":                        "no such file",
+		lab.Write(t, dir+"/empty.o", ""):         "it is empty",
+		lab.Write(t, dir+"/text.o", "some text"): "not an ELF object",
+	} {
+		_, err := objects.Load([]string{path})
+		lab.Fails(t, err, want)
+	}
+}
+
+func TestMitigationsComeFromTheNearestSource(t *testing.T) {
+	d := newBuildDir(t, "CONFIG_MITIGATION_SLS=y\n")
+	object := d.add("lib/a", kernelC, "endbr64\n"+bareReturn)
+	expect := func(check objects.Check, mitigation, why string) {
+		t.Helper()
+		report, err := check.Run(load(t, object))
+		lab.Must(t, err)
+		lab.Equal(t, why, report.Mitigations, []string{mitigation})
+		lab.Contains(t, report.Why, why)
+	}
+	other := lab.Write(t, t.TempDir()+"/other", "CONFIG_X86_KERNEL_IBT=y\n")
+	expect(objects.Check{}, "sls", "from "+d.root+"/.config")
+	expect(objects.Check{Kconfig: other}, "ibt", "from "+other)
+	expect(objects.Check{Kconfig: other, Mitigations: []string{"retpoline"}}, "retpoline", "as given")
+
+	lab.Write(t, d.root+"/.config", "# only a comment\n")
+	_, err := objects.Check{}.Run(load(t, object))
+	lab.Fails(t, err, "sets no Kconfig symbol")
+
+	lab.Must(t, os.Remove(d.root+"/.config"))
+	expect(objects.Check{}, "ibt", "assumed from the code")
+}
+
+func TestReportNamesTheSourceAndWhatWasNotDecoded(t *testing.T) {
+	d := newBuildDir(t, "CONFIG_MITIGATION_SLS=y\n")
+	d.add("lib/a", kernelC, bareReturn+".byte 6, 0, 0\n")
+	report, err := objects.Check{}.Run(load(t, d.root))
+	lab.Must(t, err)
+	if len(report.Findings) != 1 || len(report.Unchecked) != 1 {
+		t.Fatalf("findings %v, unchecked %v", report.Findings, report.Unchecked)
+	}
+	lab.Equal(t, "file", report.Findings[0].File, "lib/a.c")
+	lab.Contains(t, report.Unchecked[0].Reason, "3 bytes of code")
+}
