@@ -40,6 +40,8 @@ use one of the forms.
 Cannot see: code outside functions, the frames of functions marked
 STACK_FRAME_NON_STANDARD, places where paths disagree about the stack or the
 stack was switched, and whether a callee that was not compiled is traced.
+An indirect jump in a function that has a jump table, or takes the address of
+one of its own labels, may be a switch or a computed goto, and is left alone.
 Without exit hooks, a traced function's tail call is no finding.`,
 	Needs: Needs{Machine: elf.EM_X86_64},
 	check: perProgram(checkTailCalls),
