@@ -10,7 +10,7 @@ import (
 // It reads only their envelopes.
 func Assemble(messages []*Message) (series []*Series, pulls []*Message) {
 	a := assembly{byID: map[string]*Message{}, seriesOf: map[*Message]*Series{}, threads: map[thread][]*Series{}}
-	var parts []*Message
+	var parts, extras []*Message
 	for _, m := range messages {
 		if _, crossPost := a.byID[m.ID]; crossPost {
 			continue
@@ -19,7 +19,9 @@ func Assemble(messages []*Message) (series []*Series, pulls []*Message) {
 		if m.Pull != nil {
 			pulls = append(pulls, m)
 		}
-		if m.Part() {
+		if m.isExtra() {
+			extras = append(extras, m)
+		} else if m.Part() {
 			parts = append(parts, m)
 		}
 	}
@@ -32,16 +34,16 @@ func Assemble(messages []*Message) (series []*Series, pulls []*Message) {
 	for _, s := range a.series {
 		a.finish(s)
 	}
+	a.addExtras(extras)
 	return a.series, pulls
 }
 
 // Part reports whether the message is a patch or a cover letter.
 func (e *Envelope) Part() bool {
-	number, total := e.Subject.position()
-	if number == 0 {
+	if number, _ := e.Subject.position(); number == 0 {
 		return !e.Subject.Reply
 	}
-	return e.IsPatch && number <= total
+	return e.IsPatch
 }
 
 func (e *Envelope) sent() time.Time {
@@ -86,20 +88,11 @@ func follows(m, parent *Message) bool {
 // head climbs from m to the earliest part of its series that it descends from.
 func (a *assembly) head(m *Message) *Message {
 	for {
-		above := m
-		for _, id := range slices.Backward(m.Parents) {
-			parent := a.byID[id]
-			if follows(m, parent) {
-				above = parent
-			}
-			if parent != nil {
-				break
-			}
-		}
-		if above == m {
+		parent := a.nearestParent(m)
+		if !follows(m, parent) {
 			return m
 		}
-		m = above
+		m = parent
 	}
 }
 
@@ -196,6 +189,9 @@ func (a *assembly) finish(s *Series) {
 	}
 	if s.Cover == nil {
 		s.Cover = a.unnumberedCover(s.First())
+		if s.Cover != nil {
+			a.seriesOf[s.Cover] = s
+		}
 	}
 	if s.Cover != nil {
 		s.UnderPull = s.Cover.Pull != nil || slices.Contains(s.Cover.Subject.Tags, "pull")
@@ -228,10 +224,10 @@ func (a *assembly) completeReroll(s *Series) {
 			continue
 		}
 		before := a.seriesOf[old]
-		if old.Number() != m.Number() || before.Total != s.Total || !before.Complete() || !sameSender(old, m) {
+		if old.isExtra() || old.Number() != m.Number() || before.Total != s.Total || !before.Complete() || !sameSender(old, m) {
 			return
 		}
-		s.Reroll = m
+		s.Followup = m
 		s.Cover = before.Cover
 		s.Patches = slices.Clone(before.Patches)
 		s.Patches[m.Number()-1] = m

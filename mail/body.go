@@ -96,7 +96,8 @@ func (m *Message) readBody(parts []textPart) {
 	m.Title = m.Subject.Title
 	m.Description = prose.String()
 	if m.Subject.Reply {
-		return // a diff in a reply is a suggestion, and no part of the series
+		m.ReplyWithDiff = diff != nil
+		return
 	}
 	pull := findPull(m.Description)
 	// A pull request may end in its whole diff, and a patch may quote a pull request.
@@ -152,6 +153,7 @@ func (m *Message) readDescription() {
 		text = text[len(header[0]):]
 	}
 	if at := patchBreak.FindStringIndex(text); at != nil {
+		m.Notes = strings.TrimSpace(text[at[1]:])
 		text = text[:at[0]]
 	}
 	m.Description = strings.TrimSpace(text)

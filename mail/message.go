@@ -37,7 +37,9 @@ type Envelope struct {
 	Date    time.Time
 	Subject Subject
 	IsPatch bool
-	Pull    *Pull
+	// ReplyWithDiff marks a reply that carries a diff, which is a suggestion and no part of a series.
+	ReplyWithDiff bool `json:",omitempty"`
+	Pull          *Pull
 }
 
 // A Message is one mail, parsed.
@@ -50,6 +52,7 @@ type Message struct {
 	Author      Address // differs from the sender where the body starts with a From: line
 	Title       string  // the subject of the commit
 	Description string  // the rest of the commit message, or the text of a mail that has no diff
+	Notes       string  // what stands between the --- line and the diff
 	Files       []*FileDiff
 	PatchID     string // as git patch-id --stable has it
 	// DiffError is set for a patch whose diff is corrupt. It is still a member of its series.

@@ -42,6 +42,11 @@ func overlap(a, b []string) bool {
 	return slices.ContainsFunc(b, func(s string) bool { return set[s] })
 }
 
+// Extends reports whether o is the other series with extra patches on top.
+func (o Outline) Extends(other Outline) bool {
+	return len(o.IDs) > len(other.IDs) && slices.Equal(o.IDs[:len(other.IDs)], other.IDs)
+}
+
 // Supersedes reports whether o, which came later, is a new version or a resend of earlier.
 func (o Outline) Supersedes(earlier Outline) bool {
 	switch {
@@ -49,6 +54,8 @@ func (o Outline) Supersedes(earlier Outline) bool {
 		return false
 	case (o.Backport || earlier.Backport) && !slices.Equal(o.Tags, earlier.Tags):
 		return false // the same fix, for another stable kernel
+	case earlier.Extends(o):
+		return false // its extra patch has overtaken it on the way
 	case o.Version > earlier.Version && overlap(o.Parents, earlier.IDs):
 		return true
 	}

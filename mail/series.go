@@ -15,8 +15,9 @@ type Series struct {
 	Patches []*Message // those that have arrived, in order
 	Version int
 	Total   int
-	// Reroll is the one patch that was sent anew, if the rest come from the version before.
-	Reroll *Message
+	// Followup is the one patch that was sent on its own, if the rest are borrowed from an earlier
+	// series. It either replaces one of them or, numbered like "3/2", goes on top.
+	Followup *Message
 	// UnderPull means that the patches were posted to show what a pull request holds.
 	UnderPull bool
 

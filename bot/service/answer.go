@@ -34,6 +34,10 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 		return
 	}
 	wanted := s.wanted(tx, r, d, result)
+	if dropHacks(wanted, series) && !hasFaults(wanted) {
+		s.conclude(r, store.Faulty, "not answered: the faults are in patches that say they are not for merging")
+		return
+	}
 	if why := whyNoAnswer(tx, r, d, wanted); why != "" {
 		s.conclude(r, store.Faulty, "not answered: "+why)
 		return
@@ -50,6 +54,17 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 // hasFaults reports whether anything was found that is more than a note.
 func hasFaults(result *review.Report) bool {
 	return result.Count(rules.Error) > 0 || result.Count(rules.Warning) > 0
+}
+
+// dropHacks removes the findings in patches that are not for merging, and reports whether there were any.
+func dropHacks(result *review.Report, series *mail.Series) bool {
+	before := len(result.Findings)
+	for _, patch := range series.Patches {
+		if policy.NotForMerging(patch) {
+			result.Findings = slices.DeleteFunc(result.Findings, func(f rules.Finding) bool { return f.Patch == patch.Number() })
+		}
+	}
+	return len(result.Findings) < before
 }
 
 // whyNoAnswer says why a review that found faults gets no mail, or "" if it gets one.
@@ -108,14 +123,14 @@ func (s *Service) answerPatches(tx *store.Tx, r *store.Review, d *policy.Decisio
 	added := 0
 	for _, reply := range replies {
 		earlier := separateRepeats(&reply, reported)
-		if len(reply.Findings) == 0 && earlier.Review == r.ID {
-			continue // a second review of the same version found nothing more
+		if len(reply.Findings) == 0 && answeredBefore(tx, earlier, reply.To) {
+			continue // a second review of the same patch found nothing more
 		}
 		reply.Page = s.page(r)
 		draft := s.voice.Draft(reply, s.Now())
-		if r.Subject.Round > 0 {
-			// The first round has used the Message-ID that follows from the patch's.
-			draft.ID = s.voice.MessageID(fmt.Sprint(reply.To.ID, " ", r.Subject.Round))
+		if tx.MailWithID(draft.ID).ID != 0 {
+			// An earlier round, or the series that this one borrows the patch from, has used that ID.
+			draft.ID = s.voice.MessageID(fmt.Sprint(reply.To.ID, " ", r.ID, " ", r.Subject.Round))
 		}
 		d.Address(draft, reply.To.Paths(), reply.To.Author)
 		if s.addToOutbox(tx, r, d, draft, reply.Findings) {
@@ -123,6 +138,11 @@ func (s *Service) answerPatches(tx *store.Tx, r *store.Review, d *policy.Decisio
 		}
 	}
 	return added
+}
+
+// answeredBefore reports whether the earlier mail was about a series that had this very patch.
+func answeredBefore(tx *store.Tx, earlier *store.Mail, patch *mail.Message) bool {
+	return slices.Contains(tx.Peek(earlier.Review).Subject.Patches, patch.ID)
 }
 
 // alreadyReported maps the ID of each finding that was reported on any version of the series to its mail.

@@ -50,8 +50,9 @@ func (m *signedMail) answeredReview() (*store.Review, error) {
 		ancestors = append(ancestors, parent)
 	}
 	for n := 0; n < len(ancestors) && n < maxAncestors; n++ {
-		if id := m.tx.ReviewOfMail(ancestors[n]); id != 0 {
-			return m.tx.Review(id), nil
+		r := m.tx.Review(m.tx.ReviewOfMail(ancestors[n]))
+		if r.ID != 0 && r.Kind != store.Reply {
+			return r, nil
 		}
 		ancestor := m.tx.Message(ancestors[n])
 		for _, id := range slices.Backward(ancestor.Envelope.Parents) {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,8 +54,8 @@ func (s *Service) explainSeries(w io.Writer, p *policy.Policy, series *mail.Seri
 	if err := series.Check(); err != nil {
 		fmt.Fprintf(w, "  It is not reviewed as it stands: %v.\n", err)
 	}
-	if d.Skip != "" {
-		fmt.Fprintf(w, "  It is not reviewed: %s.\n", d.Skip)
+	if why := cmp.Or(policy.WhyNoSubmission(series), d.Skip); why != "" {
+		fmt.Fprintf(w, "  It is not reviewed: %s.\n", why)
 		return
 	}
 	for _, why := range d.Why {
@@ -72,6 +73,10 @@ func (s *Service) explainSeries(w io.Writer, p *policy.Policy, series *mail.Seri
 		return
 	}
 	for _, m := range series.Patches {
+		if policy.NotForMerging(m) {
+			fmt.Fprintf(w, "    patch %d: nobody, as it is not for merging\n", m.Number())
+			continue
+		}
 		draft := s.voice.Envelope(m)
 		d.Address(draft, m.Paths(), m.Author)
 		fmt.Fprintf(w, "    patch %d: %s\n", m.Number(), strings.Join(draft.Recipients(), ", "))

@@ -59,8 +59,12 @@ type messagesByID map[string]*store.Message
 // groupMessage files a message, and returns all parts of its series that it has filed with it.
 func (s *Service) groupMessage(tx *store.Tx, m *store.Message) []*mail.Message {
 	e := &m.Envelope
-	if isPullRequest(e) {
-		filePullRequest(tx, m)
+	switch {
+	case isPullRequest(e):
+		fileAlone(tx, m, store.Pull, store.Waiting, "")
+		return nil
+	case e.ReplyWithDiff:
+		fileAlone(tx, m, store.Reply, store.Skipped, "it is a reply, so its diff is a suggestion")
 		return nil
 	}
 	stored := messagesByID{}
@@ -74,24 +78,26 @@ func (s *Service) groupMessage(tx *store.Tx, m *store.Message) []*mail.Message {
 		stored[related.Envelope.ID] = related
 		messages = append(messages, &mail.Message{Envelope: related.Envelope})
 	}
-	// The oldest comes first, so a part is met in its own series before one that borrows it.
+	// A series that borrows the message may have been waiting for it too.
+	var filed []*mail.Message
 	all, _ := mail.Assemble(messages)
 	for _, series := range all {
 		if slices.ContainsFunc(series.Messages(), func(part *mail.Message) bool { return part.ID == e.ID }) {
-			return s.fileSeries(tx, series, stored)
+			filed = append(filed, s.fileSeries(tx, series, stored)...)
 		}
 	}
-	tx.Assign(e.ID, 0)
-	return nil
+	return filed
 }
 
 // isPullRequest is false for a pull request that is also the cover letter of a numbered series.
 func isPullRequest(e *mail.Envelope) bool { return e.Pull != nil && !e.Part() }
 
-func filePullRequest(tx *store.Tx, m *store.Message) {
+// fileAlone gives a message that is part of no series a review of its own.
+func fileAlone(tx *store.Tx, m *store.Message, kind store.Kind, state store.State, reason string) {
 	r := &store.Review{
-		Kind:    store.Pull,
-		State:   store.Waiting,
+		Kind:    kind,
+		State:   state,
+		Reason:  reason,
 		Sender:  sender(&m.Envelope),
 		Title:   m.Envelope.Subject.Title,
 		Thread:  m.Thread,
@@ -126,7 +132,7 @@ func (s *Service) fileSeries(tx *store.Tx, series *mail.Series, stored messagesB
 	existing := reviewsOf(tx, parts, stored)
 	r := chooseReview(existing)
 	if r.Open() {
-		describeSeries(r, series, parts, stored)
+		describeSeries(r, series, stored)
 		s.scheduleTriage(r, series, stored)
 		tx.Save(r)
 		if r.Lineage == 0 {
@@ -148,12 +154,12 @@ func (s *Service) fileSeries(tx *store.Tx, series *mail.Series, stored messagesB
 	return parts
 }
 
-// ownParts leaves out the messages that belong to another review: those that a resent patch borrows
-// from the version before, and a pull request that serves as the cover letter.
+// ownParts leaves out the messages that belong to another review: those that a follow-up borrows
+// from an earlier series, and a pull request that serves as the cover letter.
 func ownParts(series *mail.Series) []*mail.Message {
 	var parts []*mail.Message
 	for _, m := range series.Messages() {
-		borrowed := series.Reroll != nil && m != series.Reroll
+		borrowed := series.Followup != nil && m != series.Followup
 		if !borrowed && !isPullRequest(&m.Envelope) {
 			parts = append(parts, m)
 		}
@@ -189,7 +195,7 @@ func chooseReview(existing []*store.Review) *store.Review {
 }
 
 // describeSeries copies into the review what is known of the series so far.
-func describeSeries(r *store.Review, series *mail.Series, parts []*mail.Message, stored messagesByID) {
+func describeSeries(r *store.Review, series *mail.Series, stored messagesByID) {
 	first := series.First()
 	r.Sender = sender(&first.Envelope)
 	r.Title = series.Title()
@@ -202,7 +208,7 @@ func describeSeries(r *store.Review, series *mail.Series, parts []*mail.Message,
 	for _, m := range series.Patches {
 		r.Subject.Patches = append(r.Subject.Patches, m.ID)
 	}
-	for _, m := range parts {
+	for _, m := range series.Messages() {
 		if received := stored[m.ID].Received; received.After(r.Arrived) {
 			r.Arrived = received
 		}
@@ -223,9 +229,9 @@ func (s *Service) scheduleTriage(r *store.Review, series *mail.Series, stored me
 	case coverMissing:
 		r.Due = r.Arrived.Add(waits.Settle.Duration)
 		r.Reason = "its cover letter, which may name the base, has not arrived"
-	case series.Reroll != nil:
+	case series.Followup != nil:
 		r.Due = r.Arrived.Add(waits.Settle.Duration)
-		r.Reason = "one patch was sent anew, and more may follow"
+		r.Reason = "one patch was sent on its own, and more may follow"
 	default:
 		r.Due = r.Arrived
 		r.Reason = ""

@@ -118,7 +118,7 @@ func (s *Service) reviewSeries(ctx context.Context, reviewer review.Reviewer, t 
 		}
 	}
 	defer r.Close()
-	change, err := review.FromSeries(r, t.series, t.hints)
+	change, err := applySeries(r, t.series, t.hints)
 	if err != nil {
 		return nil, err
 	}

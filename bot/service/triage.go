@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"
 )
@@ -24,6 +25,11 @@ func (s *Service) triage(_ context.Context, tx *store.Tx, r *store.Review) {
 	}
 	if !series.Complete() {
 		s.conclude(r, store.Incomplete, fmt.Sprintf("gave up after %v: %v", s.config.Policy.WaitForParts, series.Check()))
+		return
+	}
+	// This comes before the versions, as a notice or a hack takes the place of nothing.
+	if why := policy.WhyNoSubmission(series); why != "" {
+		s.conclude(r, store.Skipped, "no submission: "+why)
 		return
 	}
 	outline := series.Outline()
@@ -58,10 +64,12 @@ func (s *Service) relateVersions(tx *store.Tx, r *store.Review) {
 		}
 		mine, theirs := *r.Subject.Outline, *other.Subject.Outline
 		// Of two that have the same version, the one that arrived later is a resend.
-		newer := mine.Version > theirs.Version || r.ID > other.ID
+		newer := mine.Version > theirs.Version || mine.Extends(theirs) || r.ID > other.ID
 		switch {
 		case newer && mine.Supersedes(theirs):
-			r.Lineage = min(r.Lineage, other.Lineage)
+			if r.Lineage == r.ID || other.Lineage < r.Lineage {
+				r.Lineage = other.Lineage // under which its mail and the commands on it are found
+			}
 			other = tx.Review(other.ID) // locks it
 			s.supersede(tx, other, mine)
 			tx.Save(other)

@@ -29,7 +29,7 @@ func (m *Message) fields() []any {
 func (t *Tx) AddMessage(m *Message, raw []byte) (added bool) {
 	e := &m.Envelope
 	m.Thread = t.threadRoot(e)
-	needsGrouping := m.Problem == "" && (e.Part() || e.Pull != nil)
+	needsGrouping := m.Problem == "" && (e.Part() || e.Pull != nil || e.ReplyWithDiff)
 	return t.exec(`INSERT INTO messages (message_id, source, received, problem, envelope, thread, patch_id, review_id, grouped, raw)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9) ON CONFLICT (message_id) DO NOTHING`,
 		e.ID, m.Source, asSeconds(m.Received), m.Problem, asJSON(e), m.Thread, m.PatchID, boolColumn(!needsGrouping), raw)
@@ -61,7 +61,7 @@ func (t *Tx) Raw(id string) []byte {
 	return value[[]byte](t, "SELECT raw FROM messages WHERE message_id = $1", id)
 }
 
-// Ungrouped returns the oldest patches, covers and pull requests that have not been looked at.
+// Ungrouped returns the oldest patches, covers, pull requests and replies with diffs that have not been looked at.
 func (t *Tx) Ungrouped(limit int) []*Message {
 	return rows(t, (*Message).fields, messageColumns+"WHERE grouped = 0 ORDER BY id LIMIT $1", limit)
 }

@@ -15,6 +15,8 @@ const (
 	Series Kind = "series"
 	Pull   Kind = "pull"
 	Scan   Kind = "scan"
+	// A Reply is a diff in a discussion. It is never built, and is there to say so.
+	Reply Kind = "reply"
 )
 
 // A State is where a review stands.
