@@ -32,11 +32,11 @@ func TestLengthsThatX86asmGetsWrong(t *testing.T) {
 
 // Random instructions, each followed by enough nops for objdump to find its feet again.
 func TestLengthsMatchObjdump(t *testing.T) {
-	const count, room = 20000, 32
+	const count, stride = 20000, 32
 	random := rand.New(rand.NewPCG(1, 2))
 	starts := []string{"", "", "\x48", "\x66", "\x67", "\xf3\x41", "\x0f", "\x66\x0f", "\xf2\x48\x0f", "\x66\x0f\x38", "\x66\x0f\x3a", "\xc5", "\xc4\xe2", "\xc4\xe3", "\x62\xf1\x7d", "\x62\xf3\xfd", "\x8f\xe8"}
-	code := bytes.Repeat([]byte{0x90}, count*room)
-	for at := 0; at < len(code); at += room {
+	code := bytes.Repeat([]byte{0x90}, count*stride)
+	for at := 0; at < len(code); at += stride {
 		for n := copy(code[at:], starts[random.IntN(len(starts))]); n < maxInsnLen; n++ {
 			code[at+n] = byte(random.Uint32())
 		}
@@ -45,9 +45,10 @@ func TestLengthsMatchObjdump(t *testing.T) {
 	odd := regexp.MustCompile(`bad|\?|\.byte|rex|data16|addr32|^(repn?z|lock|[c-gs]s| )*$`)
 	compared, last, lastText := 0, -1, ""
 	lab.Objdump(t, code, func(offset int, text string) {
-		if last%room == 0 && !odd.MatchString(lastText) && !bytes.Contains(code[last:offset], []byte{0x9b}) {
+		if last%stride == 0 && !odd.MatchString(lastText) && !bytes.Contains(code[last:offset], []byte{0x9b}) {
 			var e encoding
-			if compared++; !e.decode(code[last:]) || int(e.length) != offset-last {
+			compared++
+			if !e.decode(code[last:]) || int(e.length) != offset-last {
 				t.Errorf("%x (%s): length %d", code[last:offset], lastText, e.length)
 			}
 		}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -42,9 +43,12 @@ func buildOnce(t *testing.T, name string, k kernelBuild) string {
 	if compiler == "clang" {
 		k.variables = []string{"LLVM=1"}
 	}
-	target, built := "arch/x86/", k.out
+	// Kbuild does not descend from arch/x86 into its lib, and most assembly for ciphers is in lib/crypto.
+	targets := []string{"arch/x86/", "arch/x86/lib/", "lib/crypto/"}
+	built := k.out
 	if config == "defconfig" {
-		target, built = "vmlinux_o", k.out+"/vmlinux.o"
+		targets = []string{"vmlinux_o"}
+		built = k.out + "/vmlinux.o"
 	}
 	stamp := k.out + "/built"
 	if exists(stamp) {
@@ -55,7 +59,7 @@ func buildOnce(t *testing.T, name string, k kernelBuild) string {
 	} else {
 		k.allmodconfig(t)
 	}
-	k.make(t, target)
+	k.make(t, targets...)
 	lab.Write(t, stamp, "")
 	return built
 }
@@ -122,6 +126,8 @@ func spareObjdump(insn []byte) {
 	switch {
 	case len(insn) > 3 && string(insn[:3]) == "\xf2\x0f\x00" && insn[3]>>3&7 == 6: // lkgs
 		insn[3] &^= 0x38
+	case bytes.HasPrefix(insn, []byte("\xf2\x0f\x01\xfd")): // rmpread
+		insn[3] = 0xfe
 	case insn[0] == 0x9b: // fwait, which it joins to the next instruction
 		insn[0] = 0x90
 	case insn[0] == 0xea: // the far jump of 32-bit code

@@ -84,7 +84,7 @@ func hasKernelCodeModel(command string) bool {
 func archived(object, root string) (listed, finished bool) {
 	for dir := filepath.Dir(object); strings.HasPrefix(dir, root) && dir != "/"; dir = filepath.Dir(dir) {
 		member := []byte("\n" + strings.TrimPrefix(object, dir+"/") + "/\n")
-		for _, name := range []string{"built-in.a", "lib.a"} {
+		for _, name := range linkedArchives(dir) {
 			archive, err := os.ReadFile(filepath.Join(dir, name))
 			if err != nil {
 				break // a lib.a with no built-in.a beside it is not the kernel's
@@ -96,4 +96,13 @@ func archived(object, root string) (listed, finished bool) {
 		}
 	}
 	return false, finished
+}
+
+// linkedArchives names the archives of a directory that go into vmlinux. Kbuild links the lib.a of
+// lib/ and arch/*/lib/. Any other is there for the decompressor or the EFI stub.
+func linkedArchives(dir string) []string {
+	if filepath.Base(dir) == "lib" {
+		return []string{"built-in.a", "lib.a"}
+	}
+	return []string{"built-in.a"}
 }

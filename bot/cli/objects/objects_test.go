@@ -60,18 +60,24 @@ func TestLoadTakesOnlyKernelCode(t *testing.T) {
 	d.add("vdso/getrandom", kernelAsm, bareReturn)
 	d.add("vdso/entry", kernelAsm, bareReturn)
 	lab.Run(t, d.root+"/vdso", "ar", "cDPrST", "built-in.a", "vma.o", "entry.o")
+	for _, dir := range []string{"arch/lib", "startup"} {
+		d.add(dir+"/copy", kernelAsm, bareReturn)
+		lab.Run(t, d.root+"/"+dir, "ar", "cDPrST", "built-in.a")
+		lab.Run(t, d.root+"/"+dir, "ar", "cDPrST", "lib.a", "copy.o")
+	}
 	d.add("driver/main", kernelC+` -DMODULE -DKBUILD_MODNAME='"driver"'`, bareReturn)
 	d.add("unfinished/head", kernelAsm, bareReturn)
 	d.add("tools/host", "gcc -c", bareReturn)
 	d.add("vmlinux", "", bareReturn)
 
 	build := load(t, d.root)
-	lab.Equal(t, "modules", modules(build), map[string]string{"vdso/vma.o": "", "vdso/entry.o": "", "driver/main.o": "driver"})
+	lab.Equal(t, "modules", modules(build), map[string]string{"vdso/vma.o": "", "arch/lib/copy.o": "", "vdso/entry.o": "", "driver/main.o": "driver"})
 	reasons := map[string]string{}
 	for _, skipped := range build.Skipped {
 		reasons[skipped.File] = skipped.Reason
 	}
-	lab.Equal(t, "skipped", len(reasons), 3)
+	lab.Equal(t, "skipped", len(reasons), 4)
+	lab.Contains(t, reasons["startup/copy.o"], "not linked")
 	lab.Contains(t, reasons["vdso/clock.o"], "not linked")
 	lab.Contains(t, reasons["vdso/getrandom.o"], "not linked")
 	lab.Contains(t, reasons["unfinished/head.o"], "name it")
