@@ -12,6 +12,9 @@ import (
 func (c *Config) complete(dir string) {
 	c.State = cmp.Or(c.State, "state")
 	c.completeServers()
+	// No one sender is to use up the caps that all share.
+	senderShare := min(c.Policy.PerRecipient, c.Policy.PerDay) / 3
+	c.Policy.PerSender = cmp.Or(c.Policy.PerSender, max(senderShare, 5))
 	for n := range c.Watches {
 		w := &c.Watches[n]
 		w.Name = cmp.Or(w.Name, "linux-next")

@@ -175,6 +175,12 @@ type Policy struct {
 	PerSeries    int      `toml:"mails_per_series"`
 	PerRecipient int      `toml:"mails_per_recipient_per_day"`
 	PerDay       int      `toml:"mails_per_day"`
+	// PerSender caps the replies to the series of one sender.
+	PerSender int `toml:"mails_per_sender_per_day"`
+	// Known are addresses that count as known although neither MAINTAINERS nor .mailmap has them.
+	Known []string `toml:"known_addresses"`
+	// MaxUnknown is the most unknown addresses that get the replies to a series without the operator's approval.
+	MaxUnknown int `toml:"unknown_recipients"`
 }
 
 // Default is the configuration without a file.
@@ -191,6 +197,7 @@ func Default() *Config {
 			PerSeries:    3,
 			PerRecipient: 20,
 			PerDay:       100,
+			MaxUnknown:   10,
 		},
 	}
 }

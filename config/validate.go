@@ -124,6 +124,8 @@ func (p *problems) policy(c *Config) {
 	}
 	p.addresses("policy.no_public_replies", c.Policy.NoPublicReplies)
 	p.addresses("policy.opted_out", c.Policy.OptedOut)
+	p.addresses("policy.known_addresses", c.Policy.Known)
+	p.require(min(c.Policy.PerSender, c.Policy.MaxUnknown) >= 0, "policy.mails_per_sender_per_day and policy.unknown_recipients", "cannot be negative")
 	p.require(min(c.Policy.PerSeries, c.Policy.PerRecipient, c.Policy.PerDay) > 0, "the caps under policy", "must be at least 1")
 }
 

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/emersion/go-message"
 	"golang.org/x/net/html/charset"
@@ -32,16 +33,44 @@ func (a Address) Mailbox() string {
 	return local + "@" + domain
 }
 
+var (
+	// localPart is RFC 5322's dot-atom without % and !, with which some servers route mail onward.
+	localPart  = regexp.MustCompile("^[\\w#$&'*+/=?^`{|}~-]+(\\.[\\w#$&'*+/=?^`{|}~-]+)*$")
+	domainName = regexp.MustCompile(`^([A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?\.)+[A-Za-z][A-Za-z0-9-]{0,61}[A-Za-z0-9]$`)
+)
+
+// Deliverable reports whether the address is well formed, and can stand in a header and in an SMTP command.
+func (a Address) Deliverable() bool {
+	const longest = 254 // RFC 5321
+	local, domain, _ := strings.Cut(a.Email, "@")
+	if len(a.Email) > longest || !localPart.MatchString(local) {
+		return false
+	}
+	return domainName.MatchString(domain) || domain == "localhost"
+}
+
 var headerDecoder = mime.WordDecoder{CharsetReader: func(label string, r io.Reader) (io.Reader, error) {
 	return charset.NewReaderLabel(label, r)
 }}
 
-// decodeHeader undoes RFC 2047 encoding and returns one line of valid UTF-8.
+// decodeHeader undoes RFC 2047 encoding and returns one line of valid UTF-8, without control characters.
 func decodeHeader(value string) string {
 	if decoded, err := headerDecoder.DecodeHeader(value); err == nil {
 		value = decoded
 	}
-	return strings.Join(strings.Fields(strings.ToValidUTF8(value, "\uFFFD")), " ")
+	return plainLine(value)
+}
+
+// plainLine turns all white space into single spaces, and other control characters into U+FFFD.
+func plainLine(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	return strings.Map(func(r rune) rune {
+		// A terminal acts on the first kind, and the second makes text read backwards.
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.ToValidUTF8(text, "\uFFFD"))
 }
 
 var looseAddress = regexp.MustCompile(`<\s*([^\s<>@,]+@[^\s<>@,]+)\s*>?|([^\s<>@,;:"()]+@[^\s<>@,;:"()]+)`)
@@ -53,7 +82,7 @@ func ParseAddresses(list string) []Address {
 	parser := netmail.AddressParser{WordDecoder: &headerDecoder}
 	if parsed, err := parser.ParseList(list); err == nil {
 		for _, a := range parsed {
-			all = append(all, Address{Name: decodeHeader(a.Name), Email: a.Address})
+			all = append(all, Address{Name: decodeHeader(a.Name), Email: plainLine(a.Address)})
 		}
 		return all
 	}
@@ -61,7 +90,7 @@ func ParseAddresses(list string) []Address {
 	for _, at := range looseAddress.FindAllStringIndex(list, -1) {
 		name := strings.Trim(decodeHeader(list[end:at[0]]), ` ,;"`)
 		email := strings.Trim(list[at[0]:at[1]], "<> \t")
-		all = append(all, Address{Name: name, Email: email})
+		all = append(all, Address{Name: name, Email: plainLine(email)})
 		end = at[1]
 	}
 	return all

@@ -25,13 +25,7 @@ type Draft struct {
 	Body    string
 }
 
-var (
-	safeEmail = regexp.MustCompile("^[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,128}@[A-Za-z0-9.-]{1,255}$")
-	safeID    = regexp.MustCompile(`^[!-;=?-~]{1,900}$`)
-)
-
-// Deliverable reports whether the address can stand in a header and in an SMTP command.
-func (a Address) Deliverable() bool { return safeEmail.MatchString(a.Email) }
+var safeID = regexp.MustCompile(`^[!-;=?-~]{1,900}$`)
 
 // Recipients returns everyone in To and Cc whom the mail can be sent to.
 func (d *Draft) Recipients() []string {
@@ -71,7 +65,7 @@ func (d *Draft) header(encoding string) textproto.Header {
 		references = slices.Concat(root, lastN(references, maxReferences))
 	}
 	fields := []struct{ name, value string }{
-		{"From", addressList([]Address{d.From})},
+		{"From", d.From.header()},
 		{"To", addressList(d.To)},
 		{"Cc", addressList(d.Cc)},
 		{"Subject", mime.QEncoding.Encode("utf-8", oneLine(d.Subject, 600))},
@@ -106,7 +100,7 @@ func hasLongLine(text string) bool {
 func withLF(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
 
 func oneLine(text string, limit int) string {
-	text = strings.Join(strings.Fields(text), " ")
+	text = plainLine(text)
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 
@@ -123,15 +117,19 @@ func bracketed(ids []string) []string {
 func addressList(list []Address) string {
 	var entries []string
 	for _, a := range list {
-		if !a.Deliverable() {
-			continue
+		if a.Deliverable() {
+			entries = append(entries, a.header())
 		}
-		entry := a.Email
-		if a.Name != "" {
-			named := netmail.Address{Name: oneLine(a.Name, 120), Address: a.Email}
-			entry = named.String()
-		}
-		entries = append(entries, entry)
 	}
 	return strings.Join(entries, ", ")
+}
+
+// header returns the address as it is written in a header.
+func (a Address) header() string {
+	email := plainLine(a.Email)
+	if a.Name == "" {
+		return email
+	}
+	named := netmail.Address{Name: oneLine(a.Name, 120), Address: email}
+	return named.String()
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/emersion/go-message"
 )
@@ -158,7 +159,8 @@ func messageIDs(header string) []string {
 // cleanID unfolds an ID, and makes it fit to be a key in a database.
 func cleanID(id string) string {
 	const longest = 500
-	id = strings.ReplaceAll(strings.Join(strings.Fields(id), ""), "\x00", "")
+	isNoise := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	id = strings.Join(strings.FieldsFunc(id, isNoise), "")
 	return strings.ToValidUTF8(id[:min(len(id), longest)], "?")
 }
 

@@ -242,14 +242,45 @@ func TestDirectories(t *testing.T) {
 	}
 }
 
+const controls = "\x00\a\x1b\r\n\u009b\u202e"
+
+func TestHeadersLoseTheirControlCharacters(t *testing.T) {
+	m := parse(t, "From: =?utf-8?q?A=1B=07?= <a\x1b@example.org>\nCc: \x1b <c\x1b@example.org>\nMessage-ID: <\x1b1@example.org>\n"+
+		"Subject: [PATCH \x1b] =?utf-8?q?a=1B[2J=0D=C2=9B=E2=80=AEb?=\n\nSubject: in\x1bside\n\n"+sampleDiff)
+	lab.Equal(t, "titles", []string{m.Subject.Title, m.Title}, []string{"a\uFFFD[2J \uFFFD\uFFFDb", "in\uFFFDside"})
+	if all := fmt.Sprint(m.Envelope, m.Cc); strings.ContainsAny(all, controls) {
+		t.Errorf("%q", all)
+	}
+}
+
+func TestMalformedRecipientsAreLeftOut(t *testing.T) {
+	good := []string{"a@example.org", "o'b+x.y_z@mail-1.example.org", "root@localhost"}
+	malformed := []string{
+		"", "a", "a@", "@example.org", "a@example", "a@example.org.", "a@example..org", "a@-x.example.org", "a@example.org#5.10",
+		".a@example.org", "a..b@example.org", "a b@example.org", "a@b@example.org", "a%example.net@example.org", "host!a@example.org",
+		"a@[127.0.0.1]", "a@127.0.0.1", "é@example.org", "a@example.org\n", strings.Repeat("a", 250) + "@example.org",
+	}
+	d := Draft{From: Address{Email: "bot@example.org"}}
+	for _, email := range slices.Concat(malformed, good) {
+		d.Cc = append(d.Cc, Address{Email: email})
+	}
+	lab.Equal(t, "the envelope", d.Recipients(), good)
+	lab.Equal(t, "the header", parse(t, string(d.Bytes())).Recipients(), good)
+}
+
 func TestDraftKeepsTextInItsPlace(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		text := rapid.StringOf(rapid.RuneFrom([]rune("\r\n\x00 :<>@,\"\\Bcé"))).Draw(r, "text") + "\r\nBcc: x@example.org\r\n\r\n"
+		text := rapid.StringOf(rapid.RuneFrom([]rune("\r\n\x00\x1b\u009b\u202e :<>@,\"\\Bcé"))).Draw(r, "text") + "\r\nBcc: x@example.org\r\n\r\n"
 		d := Draft{ID: "i@example.org", From: Address{Email: "f@example.org"}, Subject: text, Parents: []string{text, "p@example.org"}, Body: "body\n"}
 		d.To = []Address{{text, "t@example.org"}, {"", text}}
 		m, err := netmail.ReadMessage(bytes.NewReader(d.Bytes()))
 		lab.Must(r, err)
 		back := parse(r, string(d.Bytes()))
+		subject, err := headerDecoder.DecodeHeader(m.Header.Get("Subject"))
+		lab.Must(r, err)
+		if strings.ContainsAny(subject, controls) {
+			r.Fatalf("the subject is %q", subject)
+		}
 		if len(m.Header) != 11 || back.Description != d.Body || !slices.Equal(back.Recipients(), []string{"t@example.org"}) || back.Automatic == "" {
 			r.Fatalf("%s", d.Bytes())
 		}

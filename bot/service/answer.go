@@ -48,7 +48,7 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 	} else {
 		written = s.answerPatches(tx, r, d, report.Replies(wanted, series, d.Least))
 	}
-	s.conclude(r, store.Faulty, s.explainAnswer(written, d))
+	s.conclude(r, store.Faulty, s.explainAnswer(tx, r, written, d))
 }
 
 // hasFaults reports whether anything was found that is more than a note.
@@ -81,8 +81,13 @@ func whyNoAnswer(tx *store.Tx, r *store.Review, d *policy.Decision, wanted *revi
 	return ""
 }
 
-func (s *Service) explainAnswer(written int, d *policy.Decision) string {
+func (s *Service) explainAnswer(tx *store.Tx, r *store.Review, written int, d *policy.Decision) string {
 	outcome := d.Outcome()
+	for _, m := range tx.MailsOf(r.ID) {
+		if m.State == store.Held && !d.Held {
+			outcome = "it is held until the operator approves it, as " + m.Reason
+		}
+	}
 	if !s.config.SMTP.Send {
 		outcome = "it is not sent, as smtp.send is off"
 	}

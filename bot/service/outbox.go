@@ -14,7 +14,7 @@ import (
 	"kvet/rules"
 )
 
-// maxRecipients keeps a crafted Cc list from turning the bot into a relay.
+// maxRecipients is the most that a mail goes to without the operator's approval, however well known they are.
 const maxRecipients = 100
 
 // addToOutbox stores a mail in the state that the policy asks for, and reports whether it is new.
@@ -30,35 +30,52 @@ func (s *Service) addToOutbox(tx *store.Tx, r *store.Review, d *policy.Decision,
 	for _, f := range findings {
 		m.Findings = append(m.Findings, f.ID)
 	}
-	m.State, m.Reason = s.firstMailState(tx, r, d, len(m.Recipients))
+	m.State, m.Reason = s.firstMailState(tx, r, d, m.Recipients)
 	return tx.AddMail(m)
 }
 
-func (s *Service) firstMailState(tx *store.Tx, r *store.Review, d *policy.Decision, recipients int) (state store.MailState, reason string) {
-	written := 0
-	for _, m := range tx.MailsOf(r.ID) {
-		if m.State != store.Dropped {
-			written++
-		}
+func (s *Service) firstMailState(tx *store.Tx, r *store.Review, d *policy.Decision, recipients []string) (state store.MailState, reason string) {
+	// Each mail of a scan is a thread of its own, and the replies to a series count together.
+	var earlier []*store.Mail
+	if r.Kind != store.Scan {
+		earlier = slices.DeleteFunc(tx.MailsOf(r.ID), func(m *store.Mail) bool { return m.State == store.Dropped })
 	}
 	limit := s.config.Policy.PerSeries
-	capped := r.Kind != store.Scan && written >= limit
-	tooWide := recipients > maxRecipients
 	switch {
-	case recipients == 0:
+	case len(recipients) == 0:
 		return store.Dropped, "there is nobody to send it to"
-	case capped && !tooWide: // one that is too wide is left to the operator
+	case len(earlier) >= limit:
 		return store.Dropped, fmt.Sprintf("the series has had its %s", report.Count(limit, "mail"))
 	case d.Silent:
 		return store.Shadow, strings.Join(d.Why, "; ")
 	case !s.config.SMTP.Send:
 		return store.Shadow, "smtp.send is off"
-	case tooWide:
-		return store.Held, fmt.Sprintf("it has more than %d recipients", maxRecipients)
-	case d.Held:
+	}
+	if why := s.whyTooWide(tx, recipients, earlier); why != "" {
+		return store.Held, why
+	}
+	if d.Held {
 		return store.Held, "a subsystem is moderated"
 	}
 	return store.Pending, ""
+}
+
+// whyTooWide says why the recipients could make the bot a relay for a forged patch, or "".
+func (s *Service) whyTooWide(tx *store.Tx, recipients []string, earlier []*store.Mail) string {
+	if len(recipients) > maxRecipients {
+		return fmt.Sprintf("it has more than %d recipients", maxRecipients)
+	}
+	reached := slices.Clone(recipients)
+	for _, m := range earlier {
+		if m.State != store.Held {
+			reached = append(reached, m.Recipients...)
+		}
+	}
+	unknown := s.loadPeople(tx).book.CountUnknown(reached)
+	if unknown > s.config.Policy.MaxUnknown {
+		return fmt.Sprintf("the replies would reach %d addresses that neither MAINTAINERS, .mailmap nor the configuration knows", unknown)
+	}
+	return ""
 }
 
 // dropUnsent drops those of the mails that are still waiting to go out.
@@ -81,7 +98,7 @@ func (s *Service) Approve(ctx context.Context, id int64) error {
 	return s.store.Do(ctx, func(tx *store.Tx) {
 		m := moveMail(tx, id, []store.MailState{store.Held, store.Uncertain}, store.Pending, approved)
 		r := tx.Review(m.Review)
-		if r.Kind == store.Scan {
+		if r.Kind == store.Scan || !r.Subject.Withheld {
 			return
 		}
 		// Once all that it has to say is approved for the list, the report is public too.

@@ -11,22 +11,40 @@ import (
 	"kvet/bot/review/repo"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
+	"kvet/config"
 	"kvet/rules/maintainers"
 )
 
-// ownersCache holds MAINTAINERS as the tree's HEAD has it, for a minute at a time.
-type ownersCache struct {
-	mu   sync.Mutex
-	file *maintainers.File
-	read time.Time
+// people is who is who in the kernel, as the tree's HEAD has it.
+type people struct {
+	owners *maintainers.File
+	book   policy.AddressBook
 }
 
-func (c *ownersCache) get(tree string) (*maintainers.File, error) {
+// A peopleCache reads the tree once a minute.
+type peopleCache struct {
+	mu     sync.Mutex
+	people *people
+	read   time.Time
+}
+
+func (c *peopleCache) get(settings *config.Config) (*people, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.read) < time.Minute {
-		return c.file, nil
+		return c.people, nil
 	}
+	p, err := readPeople(settings)
+	if err != nil {
+		return nil, err
+	}
+	c.people = p
+	c.read = time.Now()
+	return p, nil
+}
+
+func readPeople(c *config.Config) (*people, error) {
+	tree := c.Tree
 	r, err := repo.Open(tree)
 	if err != nil {
 		return nil, err
@@ -39,13 +57,19 @@ func (c *ownersCache) get(tree string) (*maintainers.File, error) {
 	if err := kbuild.CheckTree(head.Tree); err != nil {
 		return nil, fmt.Errorf("%s: %w", tree, err)
 	}
-	file := review.Owners(head.Tree)
-	if err := r.Err(); err != nil {
-		return nil, err
+	owners := review.Owners(head.Tree)
+	book := policy.NewAddressBook(c, owners, string(head.Tree.Read(".mailmap")))
+	return &people{owners: owners, book: book}, r.Err()
+}
+
+// loadPeople fails the transaction, and knows nobody, if the tree cannot be read.
+func (s *Service) loadPeople(tx *store.Tx) *people {
+	p, err := s.people.get(s.config)
+	if err != nil {
+		tx.Fail(err)
+		return &people{owners: maintainers.Parse("", "")}
 	}
-	c.file = file
-	c.read = time.Now()
-	return file, nil
+	return p
 }
 
 // Policy returns the policy as it now stands. It fails the transaction if the tree cannot be read.
@@ -55,11 +79,6 @@ func (s *Service) Policy(tx *store.Tx) *policy.Policy {
 }
 
 func (s *Service) loadPolicy(tx *store.Tx) (*policy.Policy, error) {
-	owners, err := s.owners.get(s.config.Tree)
-	if err != nil {
-		tx.Fail(err)
-		owners = maintainers.Parse("", "")
-	}
 	var choices []policy.Choice
 	for _, d := range tx.Decisions(store.SubsystemMode) {
 		choices = append(choices, policy.Choice{Entry: d.About, Mode: policy.Mode(d.Value)})
@@ -68,7 +87,7 @@ func (s *Service) loadPolicy(tx *store.Tx) (*policy.Policy, error) {
 	for _, d := range tx.Decisions(store.OptedOut) {
 		optedOut = append(optedOut, d.About)
 	}
-	return policy.New(s.config, owners, choices, optedOut)
+	return policy.New(s.config, s.loadPeople(tx).owners, choices, optedOut)
 }
 
 // CheckPolicy says what in the configuration does not fit the tree.

@@ -118,27 +118,6 @@ func (s *Service) whyDrop(tx *store.Tx, m *store.Mail) string {
 	return ""
 }
 
-// whyDelay says which cap a mail would go over if it were sent now, or "".
-func (s *Service) whyDelay(tx *store.Tx, m *store.Mail) string {
-	caps := s.config.Policy
-	today := tx.SentSince(s.Now().Add(-24 * time.Hour))
-	received := map[string]int{}
-	for _, sent := range today {
-		for _, address := range sent.Recipients {
-			received[mailbox(address)]++
-		}
-	}
-	for _, address := range m.Recipients {
-		if received[mailbox(address)] >= caps.PerRecipient {
-			return "the cap on mails to " + address + " is reached"
-		}
-	}
-	if len(today) >= caps.PerDay {
-		return "the cap on mails per day is reached"
-	}
-	return ""
-}
-
 // mailbox returns what all spellings of an address have in common.
 func mailbox(address string) string { return mail.Address{Email: address}.Mailbox() }
 

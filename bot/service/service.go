@@ -39,7 +39,7 @@ type Service struct {
 	store     *store.Store
 	voice     report.Voice
 	jobs      *river.Client[*sql.Tx]
-	owners    ownersCache
+	people    peopleCache
 	smtp      *mail.Server
 	signer    *mail.Signer
 	patchwork *patchwork.Client

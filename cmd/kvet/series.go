@@ -8,6 +8,7 @@ import (
 
 	"kvet/bot/cli"
 	"kvet/bot/review/report"
+	"kvet/bot/service"
 	"kvet/mail"
 )
 
@@ -36,7 +37,7 @@ func seriesCommand() *cobra.Command {
 		}
 		listing := report.List(mail.Assemble(messages))
 		if format.value == "json" {
-			return report.JSON(os.Stdout, listing)
+			return service.WriteJSON(os.Stdout, listing)
 		}
 		_, err = fmt.Print(listing.Text())
 		return err

@@ -127,3 +127,14 @@ func TestMistakesAreNamed(t *testing.T) {
 	_, err := New(settings(wrong), owners, nil, nil)
 	lab.Fails(t, err, `no entry "ARM64"; there is "ARM64 PORT"`, `no rule "endbar"`)
 }
+
+func TestAddressBook(t *testing.T) {
+	c := settings(config.Subsystem{Maintainers: []string{"Named <named@example.org>"}})
+	c.Policy.Known = []string{"listed@example.org"}
+	c.Watches = []config.Watch{{Cc: []string{"next@example.org"}}}
+	book := NewAddressBook(c, owners, "A <new@example.org> <old@example.org>\nB <only@example.org>\n")
+	for _, name := range []string{"named", "listed", "next", "ARM-owner+x", "trace-list", "new", "old", "only"} {
+		lab.Equal(t, name, book.CountUnknown([]string{name + "@example.org"}), 0)
+	}
+	lab.Equal(t, "strangers", book.CountUnknown([]string{"a@example.org", "A+1@example.org", "arm-owner@example.net"}), 2)
+}

@@ -82,6 +82,14 @@ func TestTextFromMailStaysText(t *testing.T) {
 	}
 }
 
+func TestJSONHasNoControlCharacters(t *testing.T) {
+	v := visit(t)
+	v.addFaulty("a", "\x1b\r\x7f\u009b\u202e|\\r\\u001b\t\n", false)
+	var page reviewPage
+	lab.Must(t, json.Unmarshal([]byte(v.read("/api/reviews/1")), &page))
+	lab.Equal(t, "message", page.Report.Findings[0].Message, strings.Repeat("\uFFFD", 5)+"|\\r\\u001b\t\n")
+}
+
 func TestWithheldResultsShowOnlyIfAsked(t *testing.T) {
 	paths := []string{
 		"/", "/api/reviews", "/reviews/1", "/api/reviews/1", "/reviews/1/log", "/subsystems", "/api/subsystems",
