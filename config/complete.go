@@ -54,9 +54,10 @@ func (s *Subsystem) complete() {
 
 // anchorPaths makes every relative path start at dir.
 func (c *Config) anchorPaths(dir string) {
-	paths := []*string{&c.State, &c.Tree, &c.Build.Cache, &c.SMTP.CAFile, &c.SMTP.PasswordFile, &c.SMTP.DKIMKey, &c.Patchwork.TokenFile}
+	paths := []*string{&c.State, &c.Tree, &c.Build.Cache, &c.SMTP.DKIMKey, &c.Patchwork.TokenFile}
+	paths = append(paths, c.SMTP.paths()...)
 	for n := range c.IMAP {
-		paths = append(paths, &c.IMAP[n].CAFile, &c.IMAP[n].PasswordFile)
+		paths = append(paths, c.IMAP[n].paths()...)
 	}
 	for n, w := range c.Watches {
 		if !strings.Contains(w.URL, ":") {
@@ -70,6 +71,15 @@ func (c *Config) anchorPaths(dir string) {
 	for _, profile := range c.Profiles {
 		anchorFragments(dir, profile.Kconfig)
 	}
+}
+
+func (s *Server) paths() []*string {
+	paths := []*string{&s.CAFile, &s.PasswordFile}
+	// A program without a slash is found through PATH.
+	if len(s.TokenCommand) > 0 && strings.Contains(s.TokenCommand[0], "/") {
+		paths = append(paths, &s.TokenCommand[0])
+	}
+	return paths
 }
 
 // anchorFragments anchors the entries that are files. The others are make targets and Kconfig symbols.

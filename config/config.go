@@ -108,6 +108,8 @@ type Server struct {
 	User         string `toml:"user"`
 	PasswordFile string `toml:"password_file"`
 	PasswordEnv  string `toml:"password_env"`
+	// TokenCommand is a program and its arguments. It prints an OAuth2 access token.
+	TokenCommand []string `toml:"token_command"`
 }
 
 // IMAP is a mailbox to follow.
@@ -121,6 +123,8 @@ type IMAP struct {
 type SMTP struct {
 	Server
 	Send bool `toml:"send"`
+	// Hostname is what the bot says in EHLO. Without it, that is the machine's name.
+	Hostname string `toml:"hostname"`
 	// DKIMKey is a PEM file with the key that signs outgoing mail for the domain of bot.from.
 	DKIMKey      string `toml:"dkim_key"`
 	DKIMSelector string `toml:"dkim_selector"`

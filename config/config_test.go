@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -28,8 +29,10 @@ func TestAsUsersSaveIt(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n[smtp]\nsned = true":    `kvet.toml:3: unknown key "smtp.sned"`,
-		"poll = \"soon\"":          `"soon" is not a duration`,
+		"\n[smtp]\nsned = true":                 `kvet.toml:3: unknown key "smtp.sned"`,
+		"poll = \"soon\"":                       `"soon" is not a duration`,
+		"[smtp]\nsend = true\nhostname = 'a b'": "is no host name",
+		"[[imap]]\naddress = 'example.org:993'\nuser = 'a'\npassword_env = 'P'\ntoken_command = ['t']": "or else token_command",
 		"poll = 60":                `not a duration`,
 		"[build]\ncache_size = 20": `not a size`,
 		"tree = ":                  "kvet.toml:1",
@@ -42,4 +45,18 @@ func TestMistakesAreNamed(t *testing.T) {
 		_, err := load(t, t.TempDir(), text)
 		lab.Fails(t, err, want)
 	}
+}
+
+func TestTokenCommand(t *testing.T) {
+	token := func(script string) (string, error) {
+		s := Server{TokenCommand: []string{"sh", "-c", script}}
+		return s.Token(t.Context())
+	}
+	got, err := token(`echo refreshing >&2; printf 'abc\r\n'`)
+	lab.Must(t, err)
+	lab.Equal(t, "token", got, "abc")
+	_, err = token("echo the grant has expired >&2; exit 3")
+	lab.Fails(t, err, "exit status 3", "the grant has expired")
+	_, err = token("echo Token: abc")
+	lab.Equal(t, "the error, which must not quote the token", fmt.Sprint(err), "token_command must print the access token and nothing else")
 }

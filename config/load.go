@@ -60,20 +60,3 @@ func explain(name string, err error) error {
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }
-
-// Password reads the secret. It is kept out of the Config, so that printing one cannot leak it.
-func (s *Server) Password() (string, error) { return secret(s.PasswordFile, s.PasswordEnv) }
-
-// Token reads the secret.
-func (p *Patchwork) Token() (string, error) { return secret(p.TokenFile, p.TokenEnv) }
-
-func secret(file, variable string) (string, error) {
-	switch {
-	case file != "":
-		data, err := readText(file)
-		return strings.TrimRight(string(data), "\r\n"), err
-	case variable != "" && os.Getenv(variable) == "":
-		return "", fmt.Errorf("the environment variable %s, which should hold a secret, is empty", variable)
-	}
-	return os.Getenv(variable), nil
-}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/mail"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -42,9 +43,11 @@ func (p *problems) server(key string, s Server) {
 	p.require(err == nil, key+".address", fmt.Sprintf("is %q, and must be host:port", s.Address))
 	p.oneOf(key+".security", s.Security, "tls", "starttls", "none")
 	if s.User == "" {
+		p.require(len(s.TokenCommand) == 0, key+".token_command", "needs a user")
 		return
 	}
-	p.require(exactlyOne(s.PasswordFile, s.PasswordEnv), key+".user", "needs either password_file or password_env")
+	command := strings.Join(s.TokenCommand, "")
+	p.require(exactlyOne(s.PasswordFile, s.PasswordEnv, command), key+".user", "needs either password_file or password_env, or else token_command")
 	local := host == "localhost" || net.ParseIP(host).IsLoopback()
 	p.require(s.Security != "none" || local, key+".security", `is "none", which would send the password in the clear`)
 }
@@ -105,10 +108,14 @@ func (p *problems) sources(c *Config) {
 	}
 }
 
+// hostname matches a name, an address in brackets, or nothing.
+var hostname = regexp.MustCompile(`^([\w.-]*|\[[\w.:]+\])$`)
+
 func (p *problems) sending(c *Config) {
 	p.require((c.SMTP.DKIMKey == "") == (c.SMTP.DKIMSelector == ""), "smtp.dkim_key and smtp.dkim_selector", "go together")
 	if c.SMTP.Send {
 		p.server("smtp", c.SMTP.Server)
+		p.require(hostname.MatchString(c.SMTP.Hostname), "smtp.hostname", fmt.Sprintf("is %q, which is no host name", c.SMTP.Hostname))
 		p.require(c.Bot.From != Default().Bot.From, "smtp.send", "needs bot.from")
 		p.require(c.Bot.Contact != "", "smtp.send", "needs bot.contact, so that people can reach the operator")
 	}

@@ -26,6 +26,8 @@ type Server struct {
 	Security       Security
 	CAFile         string // trusted in place of the system's certificates
 	User, Password string
+	// Token, if set, gives an OAuth2 access token for each login, in place of the password.
+	Token func(context.Context) (string, error)
 	// Timeout is how long the server may stay silent when it owes an answer.
 	Timeout time.Duration
 }

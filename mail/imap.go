@@ -3,8 +3,6 @@ package mail
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,6 +16,11 @@ import (
 type IMAP struct {
 	Server
 	Mailbox string
+
+	// client stays logged in from one Fetch to the next, as providers limit logins.
+	client *imapclient.Client
+	// arrived has an element once the server has told of new mail.
+	arrived chan struct{}
 }
 
 type imapCursor struct {
@@ -37,49 +40,21 @@ func parseIMAPCursor(text string) (c imapCursor) {
 	return c
 }
 
-func (s *IMAP) open(ctx context.Context, options *imapclient.Options) (*imapclient.Client, *imap.SelectData, error) {
-	conn, config, err := s.dial(ctx)
+// Fetch implements Source. When UIDVALIDITY changes, all is delivered again that ever was. A
+// connection that it opens lasts no longer than ctx.
+func (s *IMAP) Fetch(ctx context.Context, cursor string, backlog bool, deliver func(Delivery) error) error {
+	err := s.fetch(ctx, cursor, backlog, deliver)
 	if err != nil {
-		return nil, nil, err
+		s.Close() // after a refused token, for one, the next command would hang
 	}
-	var c *imapclient.Client
-	options.TLSConfig = config
-	switch s.Security {
-	case StartTLS:
-		c, err = imapclient.NewStartTLS(conn, options)
-		if err != nil {
-			_ = conn.Close()
-			return nil, nil, fmt.Errorf("STARTTLS with %s: %w", s.Address, err)
-		}
-	case NoTLS:
-		c = imapclient.New(conn, options)
-	default:
-		secure := tls.Client(conn, config)
-		if err := secure.HandshakeContext(ctx); err != nil {
-			_ = conn.Close()
-			return nil, nil, fmt.Errorf("TLS with %s: %w", s.Address, err)
-		}
-		c = imapclient.New(secure, options)
-	}
-	if err := c.Login(s.User, s.Password).Wait(); err != nil {
-		_ = c.Close()
-		return nil, nil, fmt.Errorf("logging in to %s as %s: %w", s.Address, s.User, err)
-	}
-	box, err := c.Select(s.Mailbox, &imap.SelectOptions{ReadOnly: true}).Wait()
-	if err != nil {
-		_ = c.Close()
-		return nil, nil, fmt.Errorf("opening mailbox %s: %w", s.Mailbox, err)
-	}
-	return c, box, nil
+	return err
 }
 
-// Fetch implements Source. When UIDVALIDITY changes, all is delivered again that ever was.
-func (s *IMAP) Fetch(ctx context.Context, cursor string, backlog bool, deliver func(Delivery) error) error {
-	c, box, err := s.open(ctx, &imapclient.Options{})
+func (s *IMAP) fetch(ctx context.Context, cursor string, backlog bool, deliver func(Delivery) error) error {
+	box, err := s.open(ctx)
 	if err != nil {
 		return err
 	}
-	defer c.Close()
 	at := parseIMAPCursor(cursor)
 	if at.validity != box.UIDValidity {
 		at.validity = box.UIDValidity
@@ -88,7 +63,8 @@ func (s *IMAP) Fetch(ctx context.Context, cursor string, backlog bool, deliver f
 	}
 	var sizes []*imapclient.FetchMessageBuffer
 	if box.NumMessages > 0 {
-		sizes, err = c.Fetch(imap.UIDSet{{Start: at.uid + 1}}, &imap.FetchOptions{UID: true, RFC822Size: true, InternalDate: true}).Collect()
+		unread := imap.UIDSet{{Start: at.uid + 1}}
+		sizes, err = s.client.Fetch(unread, &imap.FetchOptions{UID: true, RFC822Size: true, InternalDate: true}).Collect()
 	}
 	if err != nil {
 		return fmt.Errorf("listing %s: %w", s.Mailbox, err)
@@ -111,7 +87,7 @@ func (s *IMAP) Fetch(ctx context.Context, cursor string, backlog bool, deliver f
 		at.uid = m.UID
 		var d Delivery
 		if int64(m.UID) > at.renumbered || m.InternalDate.Unix() > at.horizon {
-			d, err = s.fetchOne(c, m)
+			d, err = s.fetchOne(m)
 			if err != nil {
 				return err
 			}
@@ -124,12 +100,12 @@ func (s *IMAP) Fetch(ctx context.Context, cursor string, backlog bool, deliver f
 	return nil
 }
 
-func (s *IMAP) fetchOne(c *imapclient.Client, m *imapclient.FetchMessageBuffer) (Delivery, error) {
+func (s *IMAP) fetchOne(m *imapclient.FetchMessageBuffer) (Delivery, error) {
 	if m.RFC822Size > MaxMessageSize {
 		return Delivery{Refused: fmt.Sprintf("UID %d in %s is larger than %d MiB", m.UID, s.Mailbox, MaxMessageSize>>20)}, nil
 	}
 	whole := &imap.FetchItemBodySection{Peek: true}
-	fetched, err := c.Fetch(imap.UIDSetNum(m.UID), &imap.FetchOptions{BodySection: []*imap.FetchItemBodySection{whole}}).Collect()
+	fetched, err := s.client.Fetch(imap.UIDSetNum(m.UID), &imap.FetchOptions{BodySection: []*imap.FetchItemBodySection{whole}}).Collect()
 	if err != nil {
 		return Delivery{}, fmt.Errorf("fetching UID %d: %w", m.UID, err)
 	}
@@ -141,53 +117,40 @@ func (s *IMAP) fetchOne(c *imapclient.Client, m *imapclient.FetchMessageBuffer) 
 	return Delivery{}, nil // deleted in the meantime
 }
 
-// Wait implements Source with IDLE.
-func (s *IMAP) Wait(ctx context.Context, cursor string) error {
-	arrived := make(chan struct{}, 1)
-	c, box, err := s.open(ctx, &imapclient.Options{UnilateralDataHandler: &imapclient.UnilateralDataHandler{
-		Mailbox: func(data *imapclient.UnilateralDataMailbox) {
-			if data.NumMessages != nil && len(arrived) == 0 { // a handler must not block
-				arrived <- struct{}{}
-			}
-		},
-	}})
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	at := parseIMAPCursor(cursor)
-	if box.UIDValidity != at.validity {
+// Wait implements Source with IDLE, on the connection that Fetch has left open.
+func (s *IMAP) Wait(ctx context.Context) error {
+	if s.client == nil || !s.client.Caps().Has(imap.CapIdle) {
+		<-ctx.Done()
 		return nil
 	}
-	if box.NumMessages > 0 {
-		last, err := c.Fetch(imap.SeqSetNum(box.NumMessages), &imap.FetchOptions{UID: true}).Collect()
-		if err != nil || len(last) > 0 && last[0].UID > at.uid {
-			return err
-		}
-	}
-	return s.idle(ctx, c, arrived)
-}
-
-// idle renews IDLE before the connection's watchdog would take the silence for a dead server.
-func (s *IMAP) idle(ctx context.Context, c *imapclient.Client, arrived <-chan struct{}) error {
-	if !c.Caps().Has(imap.CapIdle) {
-		<-ctx.Done()
-	}
 	for ctx.Err() == nil {
-		idle, err := c.Idle()
-		if err == nil {
-			select {
-			case <-arrived:
-				return nil
-			case <-ctx.Done():
-			case <-c.Closed():
-			case <-time.After(s.Timeout / 2):
-			}
-			err = errors.Join(idle.Close(), idle.Wait())
-		}
-		if err != nil && ctx.Err() == nil {
+		arrived, err := s.idle(ctx)
+		if err != nil {
+			s.Close()
 			return fmt.Errorf("IDLE on %s: %w", s.Address, err)
+		}
+		if arrived {
+			break
 		}
 	}
 	return nil
+}
+
+// idle ends before the connection's watchdog would take the silence for a dead server.
+func (s *IMAP) idle(ctx context.Context) (arrived bool, err error) {
+	command, err := s.client.Idle()
+	if err != nil {
+		return false, err
+	}
+	select {
+	case <-s.arrived:
+		arrived = true
+	case <-ctx.Done():
+	case <-s.client.Closed():
+	case <-time.After(s.Timeout / 2):
+	}
+	if err := command.Close(); err != nil {
+		return false, err
+	}
+	return arrived, command.Wait()
 }

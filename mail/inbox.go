@@ -47,10 +47,13 @@ func (l *Lore) UseForGit() {
 }
 
 // Wait waits for ctx: an archive can only be polled.
-func (in *Inbox) Wait(ctx context.Context, _ string) error {
+func (in *Inbox) Wait(ctx context.Context) error {
 	<-ctx.Done()
 	return nil
 }
+
+// Close has nothing to do.
+func (in *Inbox) Close() {}
 
 // Fetch implements Source.
 func (in *Inbox) Fetch(ctx context.Context, cursor string, backlog bool, deliver func(Delivery) error) error {

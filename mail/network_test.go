@@ -88,52 +88,96 @@ func TestLoreManners(t *testing.T) {
 
 func TestDovecot(t *testing.T) {
 	dovecot := lab.NewDovecot(t)
-	box := &IMAP{Server{dovecot.Address, TLS, dovecot.CAFile, lab.User, lab.Password, time.Minute}, "INBOX"}
+	box := inboxAt(t, account(dovecot.Address, TLS, dovecot.CAFile))
 	dovecot.Post(note(1, ""))
-	all, fresh := follower{Source: box}, follower{Source: box}
+	all, fresh := follower{Source: box}, follower{Source: inboxAt(t, box.Server)}
 	all.expect(t, true, "1")
 	all.expect(t, true, "")
 	fresh.expect(t, false, "")
 
+	brief, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	lab.Must(t, box.Wait(brief))
+	lab.Fails(t, brief.Err(), "deadline") // as no mail has come
+
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	woken := make(chan error)
-	go func() { woken <- box.Wait(ctx, all.cursor) }()
+	go func() { woken <- box.Wait(ctx) }()
 	time.Sleep(1100 * time.Millisecond) // so that IDLE has begun, and the next mail is of a later second
 	dovecot.Post(note(2, ""), note(3, "")+strings.Repeat("x\n", MaxMessageSize/2))
 	lab.Must(t, errors.Join(<-woken, ctx.Err()))
 	all.expect(t, true, "2 refused")
+	lab.Equal(t, "logins of the two followers", dovecot.Logins(), 2)
+
+	// Mail that comes between a fetch and the wait ends that too.
+	dovecot.Post(note(4, ""))
+	lab.Must(t, errors.Join(box.Wait(ctx), ctx.Err()))
 
 	dovecot.Renumber()
-	all.expect(t, true, "1 2 refused")
-	fresh.expect(t, false, "2 refused")
+	all.expect(t, true, "1 2 refused 4")
+	fresh.expect(t, false, "2 refused 4")
 
-	for want, wrong := range map[string]Server{
-		"certificate": {dovecot.Address, TLS, "", lab.User, lab.Password, time.Minute},
-		"logging in":  {lab.Listen(t).Addr().String(), NoTLS, "", lab.User, lab.Password, 50 * time.Millisecond},
-	} {
-		lab.Fails(t, (&IMAP{wrong, "INBOX"}).Fetch(t.Context(), "", true, nil), want)
+	silent := account(lab.Listen(t).Addr().String(), NoTLS, "")
+	silent.Timeout = 50 * time.Millisecond
+	for want, wrong := range map[string]Server{"certificate": account(dovecot.Address, TLS, ""), "logging in": silent} {
+		lab.Fails(t, inboxAt(t, wrong).Fetch(t.Context(), "", true, nil), want)
+	}
+}
+
+func account(address string, security Security, caFile string) Server {
+	return Server{Address: address, Security: security, CAFile: caFile, User: lab.User, Password: lab.Password, Timeout: time.Minute}
+}
+
+func inboxAt(t *testing.T, server Server) *IMAP {
+	box := &IMAP{Server: server, Mailbox: "INBOX"}
+	t.Cleanup(box.Close)
+	return box
+}
+
+func TestIMAPWithOAuth(t *testing.T) {
+	for _, mechanism := range []string{"oauthbearer", "xoauth2"} {
+		t.Run(mechanism, func(t *testing.T) {
+			t.Parallel()
+			dovecot := lab.NewOAuthDovecot(t, mechanism)
+			dovecot.Post(note(1, ""))
+			token := "expired"
+			box := inboxAt(t, account(dovecot.Address, TLS, dovecot.CAFile))
+			box.Token = func(context.Context) (string, error) { return token, nil }
+			lab.Fails(t, box.Fetch(t.Context(), "", true, nil), "logging in")
+			token = lab.Token
+			reader := follower{Source: box}
+			reader.expect(t, true, "1")
+		})
 	}
 }
 
 func TestSend(t *testing.T) {
 	for _, security := range []Security{StartTLS, TLS} {
 		peer := lab.NewSMTP(t, security == TLS)
-		server := Server{peer.Address, security, peer.CAFile, lab.User, lab.Password, time.Minute}
-		send := func(stage string, trouble, commit error) ([]string, error) {
-			peer.Trouble(func(at string) error { return map[string]error{stage: trouble}[at] })
-			return server.Send(t.Context(), "f@example.org", []string{"a@example.org", "b@example.org"}, []byte("Subject: s\n\n.\nend\n"), func() error { return commit })
+		client := SMTP{Server: account(peer.Address, security, peer.CAFile), Hostname: "bot.example.org"}
+		send := func(trouble map[string]error, commit error) (Receipt, error) {
+			peer.Trouble(func(stage string) error { return trouble[stage] })
+			return client.Send(t.Context(), "f@x", []string{"a@x", "b@x", "c@x"}, []byte("Subject: s\n\n.\nend\n"), func() error { return commit })
 		}
-		refused, err := send("rcpt a@example.org", lab.Code(550), nil)
-		lab.Equal(t, "one refused", fmt.Sprint(refused, err, peer.Received()[0].Body), "[a@example.org] <nil>.\nend\n")
-		_, err = send("data", lab.Code(451), nil)
+		receipt, err := send(map[string]error{"rcpt a@x": lab.Code(450), "rcpt b@x": lab.Code(550)}, nil)
+		lab.Must(t, err)
+		lab.Equal(t, "accepted and refused", [][]string{receipt.Accepted, receipt.Refused}, [][]string{{"c@x"}, {"b@x"}})
+		lab.Fails(t, receipt.Complaint, "a@x", "450")
+		got := peer.Received()[0]
+		lab.Equal(t, "received", []string{got.Hostname, got.Body}, []string{"bot.example.org", ".\nend\n"})
+		_, err = send(nil, nil)
+		lab.Must(t, err)
+		lab.Equal(t, "logins for two mails", peer.Logins(), 1)
+
+		_, err = send(map[string]error{"data": lab.Code(451)}, nil)
 		lab.Equal(t, "to be tried again", err != nil && !errors.Is(err, ErrRejected) && !errors.Is(err, ErrUncertain), true)
-		_, err = send("data", lab.Code(554), nil)
+		_, err = send(map[string]error{"data": lab.Code(554)}, nil)
 		lab.Fails(t, err, ErrRejected.Error())
-		_, err = send("", nil, errors.New("disk full"))
+		_, err = send(nil, errors.New("disk full"))
 		lab.Fails(t, err, "disk full")
-		_, err = send("data", lab.ErrHangUp, nil)
+		_, err = send(map[string]error{"data": lab.ErrHangUp}, nil)
 		lab.Fails(t, err, ErrUncertain.Error())
-		lab.Equal(t, "accepted", len(peer.Received()), 2)
+		lab.Equal(t, "accepted", len(peer.Received()), 3)
 	}
 }

@@ -16,6 +16,8 @@ type Source interface {
 	// Fetch delivers everything after the cursor, in order. With an empty cursor it starts at the
 	// beginning if backlog is set, and else only finds the present position.
 	Fetch(ctx context.Context, cursor string, backlog bool, deliver func(Delivery) error) error
-	// Wait returns when there may be something after the cursor, or when ctx ends.
-	Wait(ctx context.Context, cursor string) error
+	// Wait returns when there may be more than the last Fetch found, or when ctx ends.
+	Wait(ctx context.Context) error
+	// Close ends any connection that Fetch has left open.
+	Close()
 }

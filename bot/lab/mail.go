@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/mail"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -68,6 +69,8 @@ type Received struct {
 	Header mail.Header
 	Body   string
 	Raw    []byte
+	// Hostname is what the client said in EHLO.
+	Hostname string
 }
 
 // An SMTP is a server that demands TLS and a login, and keeps what it accepts.
@@ -78,6 +81,7 @@ type SMTP struct {
 	received []Received
 	trouble  func(stage string) error
 	open     bool
+	logins   int
 }
 
 // ErrHangUp, from a trouble function at the stage "data", accepts the mail and closes the connection without saying so.
@@ -88,7 +92,7 @@ func NewSMTP(t testing.TB, implicit bool) *SMTP {
 	l := Listen(t)
 	cert := NewCertificate(t, t.TempDir())
 	s := &SMTP{Address: l.Addr().String(), CAFile: cert.File}
-	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) { return &session{SMTP: s, conn: c}, nil }))
+	server := smtp.NewServer(smtp.BackendFunc(s.greet))
 	server.TLSConfig = cert.Server
 	server.ErrorLog = quiet
 	if implicit {
@@ -96,6 +100,21 @@ func NewSMTP(t testing.TB, implicit bool) *SMTP {
 	}
 	go func() { _ = server.Serve(l) }()
 	return s
+}
+
+// greet refuses "EHLO localhost" as strict servers do, before STARTTLS too, unless that is this machine's name.
+func (s *SMTP) greet(c *smtp.Conn) (smtp.Session, error) {
+	if own, _ := os.Hostname(); c.Hostname() == "localhost" && own != "localhost" {
+		return nil, Code(504)
+	}
+	return &session{SMTP: s, conn: c}, nil
+}
+
+// Logins returns how often a client has logged in.
+func (s *SMTP) Logins() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.logins
 }
 
 // Trouble sets what the server answers at the stages "mail", "rcpt ADDRESS" and "data".
@@ -141,18 +160,33 @@ func (s *session) answer(stage string) error {
 	return s.trouble(stage)
 }
 
-func (s *session) AuthMechanisms() []string { return []string{sasl.Plain} }
+func (s *session) AuthMechanisms() []string { return []string{sasl.Plain, sasl.OAuthBearer} }
 func (s *session) Reset()                   { s.to = nil }
 func (s *session) Logout() error            { return nil }
 
-func (s *session) Auth(string) (sasl.Server, error) {
+func (s *session) Auth(mechanism string) (sasl.Server, error) {
+	if mechanism == sasl.OAuthBearer {
+		return sasl.NewOAuthBearerServer(func(o sasl.OAuthBearerOptions) *sasl.OAuthBearerError {
+			if !s.logIn(o.Username == User && o.Token == Token) {
+				return &sasl.OAuthBearerError{Status: "invalid_token"}
+			}
+			return nil
+		}), nil
+	}
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		s.loggedIn = user == User && password == Password
-		if !s.loggedIn {
+		if !s.logIn(user == User && password == Password) {
 			return smtp.ErrAuthFailed
 		}
 		return nil
 	}), nil
+}
+
+func (s *session) logIn(valid bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.logins++
+	s.loggedIn = valid
+	return valid
 }
 
 func (s *session) Mail(string, *smtp.MailOptions) error { return s.answer("mail") }
@@ -183,7 +217,7 @@ func (s *session) Data(r io.Reader) error {
 	body, err := io.ReadAll(m.Body)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.received = append(s.received, Received{s.to, m.Header, strings.ReplaceAll(string(body), "\r\n", "\n"), raw})
+	s.received = append(s.received, Received{s.to, m.Header, strings.ReplaceAll(string(body), "\r\n", "\n"), raw, s.conn.Hostname()})
 	return err
 }
 

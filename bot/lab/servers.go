@@ -25,6 +25,8 @@ import (
 const (
 	User     = "kvet"
 	Password = "sesame-7f3a"
+	// Token is its OAuth2 access token.
+	Token = "bearer-91c4"
 )
 
 // OpenDir returns a temporary directory that a server's own user can reach too.
@@ -164,8 +166,13 @@ type Dovecot struct {
 	t               testing.TB
 }
 
-// NewDovecot starts one.
-func NewDovecot(t testing.TB) *Dovecot {
+// NewDovecot starts one that takes Password.
+func NewDovecot(t testing.TB) *Dovecot { return newDovecot(t, "plain", Password) }
+
+// NewOAuthDovecot starts one that offers only that SASL mechanism, and takes Token.
+func NewOAuthDovecot(t testing.TB, mechanism string) *Dovecot { return newDovecot(t, mechanism, Token) }
+
+func newDovecot(t testing.TB, mechanism, secret string) *Dovecot {
 	skipIfShort(t, "Dovecot")
 	d := &Dovecot{Address: FreeAddress(t), dir: OpenDir(t), t: t}
 	cert := NewCertificate(t, d.dir)
@@ -179,10 +186,12 @@ func NewDovecot(t testing.TB) *Dovecot {
 	}
 	Output(t, Unprivileged(Command(d.dir, "mkdir", "-p", "home/Maildir/new", "home/Maildir/cur", "home/Maildir/tmp")))
 	_, port, _ := net.SplitHostPort(d.Address)
-	settings := Write(t, d.dir+"/dovecot.conf", own+strings.NewReplacer("DIR", d.dir, "PORT", port, "ACCOUNT", account).Replace(`
+	settings := Write(t, d.dir+"/dovecot.conf", own+strings.NewReplacer("DIR", d.dir, "PORT", port, "ACCOUNT", account, "MECHANISM", mechanism).Replace(`
 base_dir = DIR/run
 state_dir = DIR/state
 log_path = /dev/stderr
+info_log_path = DIR/info.log
+auth_mechanisms = MECHANISM
 protocols = imap
 listen = 127.0.0.1
 ssl_cert = <DIR/cert.pem
@@ -211,7 +220,7 @@ service imap-login {
   }
 }
 `))
-	Write(t, d.dir+"/users", User+":{PLAIN}"+Password+"\n")
+	Write(t, d.dir+"/users", User+":{PLAIN}"+secret+"\n")
 	Start(t, Command(d.dir, "/usr/sbin/dovecot", "-F", "-c", settings), d.Address, syscall.SIGTERM)
 	return d
 }
@@ -224,6 +233,9 @@ func (d *Dovecot) Post(mails ...string) {
 		Must(d.t, os.Rename(Write(d.t, d.dir+"/home/Maildir/tmp/"+name, m), d.dir+"/home/Maildir/new/"+name))
 	}
 }
+
+// Logins returns how often a client has logged in.
+func (d *Dovecot) Logins() int { return strings.Count(Read(d.t, d.dir+"/info.log"), " Login: ") }
 
 // Renumber gives the inbox a new UIDVALIDITY.
 func (d *Dovecot) Renumber() {

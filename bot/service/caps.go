@@ -1,6 +1,7 @@
 package service
 
 import (
+	"slices"
 	"time"
 
 	"kvet/bot/service/store"
@@ -8,9 +9,17 @@ import (
 
 // whyDelay says which cap a mail would go over if it were sent now, or "".
 func (s *Service) whyDelay(tx *store.Tx, m *store.Mail) string {
+	if len(m.Delivered) > 0 {
+		return "" // it has been counted
+	}
 	caps := s.config.Policy
 	today := tx.SentSince(s.Now().Add(-24 * time.Hour))
-	if r := tx.Peek(m.Review); r.Kind != store.Scan && countAnswersTo(tx, today, r.Sender) >= caps.PerSender {
+	// Anyone can send commands, so their acknowledgements count apart from the replies.
+	otherKind := func(sent *store.Mail) bool { return (sent.Review == 0) != (m.Review == 0) }
+	today = slices.DeleteFunc(today, otherKind)
+	r := tx.Peek(m.Review)
+	answersSender := r.Kind == store.Series || r.Kind == store.Pull
+	if answersSender && countAnswersTo(tx, today, r.Sender) >= caps.PerSender {
 		return "the cap on mails about the patches of " + r.Sender + " is reached"
 	}
 	received := map[string]int{}

@@ -8,13 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"kvet/bot/review/report"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"
 )
 
-// runCommands carries out or refuses the commands that have come by mail. It never answers them: the
-// outcome is in the log and in kvet status.
+// runCommands carries out or refuses the commands that have come by mail. The outcome is in the log
+// and in kvet status. Only a sender who is certain hears of it, as any other may be a victim of forgery.
 func (s *Service) runCommands(ctx context.Context) error {
 	for {
 		var c *store.Command
@@ -72,11 +73,13 @@ func (m *signedMail) runAll() string {
 	if m.tx.Decided(store.Obeyed, m.proof.Digest) != "" {
 		return "ignored: this mail has counted once already"
 	}
+	m.decide(store.Obeyed, m.proof.Digest, "yes")
 	age := m.service.Now().Sub(m.message.Date)
 	if age.Abs() > week {
-		return "refused: its date is more than a week off"
+		const outcome = "refused: its date is more than a week off"
+		m.acknowledge([]string{outcome})
+		return outcome
 	}
-	m.decide(store.Obeyed, m.proof.Digest, "yes")
 	var outcomes []string
 	for _, c := range policy.Commands(m.message.Description) {
 		outcome := "done"
@@ -86,7 +89,40 @@ func (m *signedMail) runAll() string {
 		command := strings.TrimSpace(c.Verb + " " + c.Argument)
 		outcomes = append(outcomes, command+": "+outcome)
 	}
+	m.acknowledge(outcomes)
 	return strings.Join(outcomes, "; ")
+}
+
+// acknowledge tells the sender, and nobody else, what came of the commands.
+func (m *signedMail) acknowledge(outcomes []string) {
+	s := m.service
+	var body strings.Builder
+	body.WriteString("kvet has read your mail. This is what came of it:\n\n")
+	for _, outcome := range outcomes {
+		fmt.Fprintf(&body, "  %.300s\n", report.Clean(outcome))
+	}
+	fmt.Fprintf(&body, "\n-- \nOnly you get this mail. To reach a person, write to %s\n", s.voice.Contact)
+
+	// The usual envelope answers everyone, and believes what a relay says of the sender.
+	draft := s.voice.Envelope(m.message)
+	draft.To = []mail.Address{{Email: m.proof.From}}
+	draft.Cc = nil
+	draft.ID = s.voice.MessageID(m.proof.Digest)
+	draft.Date = s.Now()
+	draft.Body = body.String()
+	if m.message.Subject.Reply {
+		draft.Subject = m.message.Subject.Raw
+	}
+	ack := s.newMail(draft)
+	ack.State = store.Pending
+	switch {
+	case len(ack.Recipients) == 0:
+		ack.Abandon("there is nobody to send it to")
+	case !s.config.SMTP.Send:
+		ack.State = store.Shadow
+		ack.Reason = "smtp.send is off"
+	}
+	m.tx.AddMail(ack)
 }
 
 // decide records a decision in the sender's name. An empty value takes one back.

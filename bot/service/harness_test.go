@@ -100,7 +100,8 @@ func (b *bench) expect(recipients ...string) (last lab.Received) {
 	b.t.Helper()
 	var got []string
 	for _, last = range b.smtp.Received()[b.read:] {
-		got, b.read = append(got, strings.ReplaceAll(strings.Join(last.To, " "), "@example.org", "")), b.read+1
+		got = append(got, strings.ReplaceAll(strings.Join(last.To, " "), "@example.org", ""))
+		b.read++
 	}
 	lab.Equal(b.t, "recipients", got, recipients)
 	return last
@@ -165,9 +166,15 @@ func (b *bench) outcome(text string) (outcome string) {
 	return outcome
 }
 
+// command checks the outcome of a signed command, and that its sender is told of it before any other mail goes out.
 func (b *bench) command(from, parent, line, want string) {
 	b.t.Helper()
+	b.read = len(b.smtp.Received())
 	lab.Contains(b.t, b.outcome(b.letter(from, "example.org", parent, "#kvet "+line)), want)
+	ack := b.smtp.Received()[b.read]
+	b.read++
+	lab.Equal(b.t, "acknowledged to", ack.To, []string{from + "@example.org"})
+	lab.Contains(b.t, ack.Body, want)
 }
 
 var findingID = regexp.MustCompile(`ID\s+([0-9a-f]{12})`)

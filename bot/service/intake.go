@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -23,20 +24,32 @@ type source struct {
 	backlog bool
 }
 
-// mailServer adds the password to a configured server.
+// mailServer adds the password or the token to a configured server.
 func (s *Service) mailServer(c config.Server) (mail.Server, error) {
 	password, err := c.Password()
 	if err != nil {
 		return mail.Server{}, err
 	}
-	return mail.Server{
+	server := mail.Server{
 		Address:  c.Address,
 		Security: mail.Security(c.Security),
 		CAFile:   c.CAFile,
 		User:     c.User,
 		Password: password,
 		Timeout:  s.config.NetworkTimeout.Duration,
-	}, nil
+	}
+	if len(c.TokenCommand) == 0 {
+		return server, nil
+	}
+	server.Token = func(ctx context.Context) (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, server.Timeout)
+		defer cancel()
+		return c.Token(ctx)
+	}
+	if _, err := exec.LookPath(c.TokenCommand[0]); err != nil {
+		return mail.Server{}, fmt.Errorf("token_command: %w", err)
+	}
+	return server, nil
 }
 
 func (s *Service) sources() ([]source, error) {
@@ -64,6 +77,7 @@ func (s *Service) sources() ([]source, error) {
 
 // follow reads a source until ctx ends, whatever happens to it.
 func (s *Service) follow(ctx context.Context, src source) {
+	defer src.Close()
 	readAndWait := func(ctx context.Context) error {
 		if err := s.readSource(ctx, src); err != nil {
 			return err
@@ -83,23 +97,9 @@ func (s *Service) follow(ctx context.Context, src source) {
 
 // waitForMail returns when the source may have more, and at the latest after the poll interval.
 func (s *Service) waitForMail(ctx context.Context, src source) error {
-	cursor, err := s.loadCursor(ctx, src)
-	if err != nil {
-		return err
-	}
 	waiting, cancel := context.WithTimeout(ctx, s.config.Poll.Duration)
 	defer cancel()
-	err = src.Wait(waiting, cursor.Position)
-	if waiting.Err() != nil {
-		return nil // the end of the wait closes the connection, which is no failure
-	}
-	return err
-}
-
-func (s *Service) loadCursor(ctx context.Context, src source) (*store.Cursor, error) {
-	var cursor *store.Cursor
-	err := s.store.Do(ctx, func(tx *store.Tx) { cursor = tx.Cursor(src.name) })
-	return cursor, err
+	return src.Wait(waiting)
 }
 
 // A mailBatch is mail that has been fetched and is not stored yet.
@@ -120,8 +120,8 @@ func (b *mailBatch) full() bool {
 
 // readSource reads a source to its end. Messages and the cursor are stored together, a batch at a time.
 func (s *Service) readSource(ctx context.Context, src source) error {
-	cursor, err := s.loadCursor(ctx, src)
-	if err != nil {
+	var cursor *store.Cursor
+	if err := s.store.Do(ctx, func(tx *store.Tx) { cursor = tx.Cursor(src.name) }); err != nil {
 		return err
 	}
 	batch := mailBatch{started: time.Now()}

@@ -1,11 +1,9 @@
 package service
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"kvet/bot/review/report"
 	"kvet/bot/service/policy"
@@ -17,16 +15,21 @@ import (
 // maxRecipients is the most that a mail goes to without the operator's approval, however well known they are.
 const maxRecipients = 100
 
-// addToOutbox stores a mail in the state that the policy asks for, and reports whether it is new.
-func (s *Service) addToOutbox(tx *store.Tx, r *store.Review, d *policy.Decision, draft *mail.Draft, findings []rules.Finding) bool {
-	m := &store.Mail{
+func (s *Service) newMail(draft *mail.Draft) *store.Mail {
+	return &store.Mail{
 		MessageID:  draft.ID,
-		Review:     r.ID,
-		Public:     !d.Private,
 		Subject:    draft.Subject,
 		Recipients: draft.Recipients(),
 		Raw:        draft.Bytes(),
+		Written:    s.Now(),
 	}
+}
+
+// addToOutbox stores a mail in the state that the policy asks for, and reports whether it is new.
+func (s *Service) addToOutbox(tx *store.Tx, r *store.Review, d *policy.Decision, draft *mail.Draft, findings []rules.Finding) bool {
+	m := s.newMail(draft)
+	m.Review = r.ID
+	m.Public = !d.Private
 	for _, f := range findings {
 		m.Findings = append(m.Findings, f.ID)
 	}
@@ -83,53 +86,8 @@ func dropUnsent(tx *store.Tx, mails []*store.Mail, reason string) {
 	for _, m := range mails {
 		from := m.State
 		if from == store.Pending || from == store.Held {
-			m.State = store.Dropped
-			m.Reason = reason
+			m.Abandon(reason)
 			tx.Move(m, from)
 		}
 	}
-}
-
-// approved is the reason of a mail that is sent even if it is stale.
-const approved = "approved by the operator"
-
-// Approve lets a held mail go out, or sends again one whose fate is uncertain.
-func (s *Service) Approve(ctx context.Context, id int64) error {
-	return s.store.Do(ctx, func(tx *store.Tx) {
-		m := moveMail(tx, id, []store.MailState{store.Held, store.Uncertain}, store.Pending, approved)
-		r := tx.Review(m.Review)
-		if r.Kind == store.Scan || !r.Subject.Withheld {
-			return
-		}
-		// Once all that it has to say is approved for the list, the report is public too.
-		r.Subject.Withheld = slices.ContainsFunc(tx.MailsOf(r.ID), func(m *store.Mail) bool {
-			return !m.Public || m.State == store.Held || m.State == store.Dropped
-		})
-		tx.Save(r)
-	})
-}
-
-// Drop makes sure that a mail is not sent, or not sent again.
-func (s *Service) Drop(ctx context.Context, id int64) error {
-	return s.store.Do(ctx, func(tx *store.Tx) {
-		moveMail(tx, id, []store.MailState{store.Held, store.Uncertain, store.Pending}, store.Dropped, "dropped by the operator")
-	})
-}
-
-// moveMail changes a mail's state for the operator. It fails the transaction if the mail is in none
-// of the states from.
-func moveMail(tx *store.Tx, id int64, from []store.MailState, to store.MailState, reason string) *store.Mail {
-	m := tx.Mail(id)
-	if m.ID == 0 {
-		tx.Fail(fmt.Errorf("the outbox has no mail %d", id))
-		return m
-	}
-	was := m.State
-	m.State = to
-	m.Reason = reason
-	m.Due = time.Time{}
-	if !slices.Contains(from, was) || !tx.Move(m, was) {
-		tx.Fail(fmt.Errorf("mail %d is %s, so that cannot be done", id, was))
-	}
-	return m
 }

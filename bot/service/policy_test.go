@@ -108,9 +108,12 @@ func TestCommandsNeedProof(t *testing.T) {
 	}
 	lab.Equal(t, "quoted", b.outcome(b.letter("arm-owner", "example.org", "<x@example.org>", "> "+optIn+"\n  "+optIn)), "")
 	b.run(b.patch("a", arm))
-	b.expect()
+	b.expect("trace-owner") // whose signature was valid
 
-	lab.Contains(t, b.outcome(good), "done")
+	// Headers that the signature does not cover must not steer the acknowledgement.
+	lab.Contains(t, b.outcome("Cc: list@example.org\r\nReply-To: other@example.org\r\n"+good), "done")
+	ack := b.expect("arm-owner")
+	lab.Equal(t, "its headers", []string{ack.Header.Get("Subject"), ack.Header.Get("In-Reply-To")}, []string{"Re: x", lab.ID(t, good)})
 	b.run(b.patch("b", arm))
 	b.expect(everyone)
 	b.command("arm-owner", "<x@example.org>", "opt-out ARM64 PORT", "done")

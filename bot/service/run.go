@@ -24,17 +24,17 @@ func (s *Service) start(ctx context.Context) (sources []source, stop func(), err
 	if err != nil {
 		return nil, nil, err
 	}
-	release, err := s.store.Claim(ctx)
+	unlock, err := s.store.Claim(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	if err := s.resume(ctx); err != nil {
-		_ = release()
+		_ = unlock()
 		return nil, nil, err
 	}
 	stop = func() {
 		s.stopWorker(ctx)
-		_ = release() // as exiting would
+		_ = unlock() // as exiting would
 	}
 	return sources, stop, nil
 }
@@ -64,6 +64,7 @@ func (s *Service) Once(ctx context.Context) error {
 	defer stop()
 	for _, src := range sources {
 		s.try(ctx, "reading "+src.name, func(ctx context.Context) error { return s.readSource(ctx, src) })
+		src.Close()
 	}
 	for _, w := range s.config.Watches {
 		s.try(ctx, "fetching "+w.Name, func(ctx context.Context) error { return s.pollWatch(ctx, w) })

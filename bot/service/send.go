@@ -22,7 +22,14 @@ func (s *Service) setUpSending() error {
 	if err != nil {
 		return err
 	}
-	s.smtp = &server
+	hostname := c.Hostname
+	if hostname == "" {
+		hostname, err = os.Hostname()
+		if err != nil {
+			return fmt.Errorf("%w; set smtp.hostname", err)
+		}
+	}
+	s.smtp = &mail.SMTP{Server: server, Hostname: hostname}
 	if c.DKIMKey == "" {
 		return nil
 	}
@@ -52,7 +59,11 @@ func (s *Service) markUncertain(tx *store.Tx) {
 
 // sendDue sends what is due. Only one runs at a time, so nothing is being sent when it starts.
 func (s *Service) sendDue(ctx context.Context) error {
-	for s.smtp != nil && !s.Stopped() {
+	if s.smtp == nil {
+		return nil
+	}
+	defer s.smtp.Close()
+	for !s.Stopped() {
 		var m *store.Mail
 		err := s.store.Do(ctx, func(tx *store.Tx) {
 			s.markUncertain(tx)
@@ -77,7 +88,6 @@ func (s *Service) holdAfterPanic(ctx context.Context, m *store.Mail, cause error
 	s.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), cause)
 	m.State = store.Held
 	m.Reason = cause.Error()
-	m.Sent = time.Time{}
 	return s.store.Do(ctx, func(tx *store.Tx) { tx.Move(m, store.Pending) })
 }
 
@@ -86,8 +96,7 @@ func (s *Service) sendIfAllowed(ctx context.Context, m *store.Mail) error {
 	allowed := false
 	err := s.store.Do(ctx, func(tx *store.Tx) {
 		if why := s.whyDrop(tx, m); why != "" {
-			m.State = store.Dropped
-			m.Reason = why
+			m.Abandon(why)
 			tx.Move(m, store.Pending)
 			return
 		}
@@ -107,10 +116,17 @@ func (s *Service) sendIfAllowed(ctx context.Context, m *store.Mail) error {
 
 // whyDrop says why a mail must never be sent, or "".
 func (s *Service) whyDrop(tx *store.Tx, m *store.Mail) string {
-	if s.stale(tx.Peek(m.Review)) && m.Reason != approved {
-		return fmt.Sprintf("it could not be sent within %v", s.config.Policy.Stale)
+	since := m.Written
+	if m.Review != 0 {
+		since = tx.Peek(m.Review).Arrived
 	}
-	for _, address := range m.Recipients {
+	if stale := s.config.Policy.Stale; s.Now().Sub(since) > stale.Duration && !m.Approved {
+		return fmt.Sprintf("it could not be sent within %v", stale)
+	}
+	if m.Review == 0 {
+		return "" // even "opt-out me" is acknowledged
+	}
+	for _, address := range m.Outstanding() {
 		if tx.Decided(store.OptedOut, mailbox(address)) != "" {
 			return address + " has opted out since it was written"
 		}
@@ -136,46 +152,68 @@ func (s *Service) send(ctx context.Context, m *store.Mail) error {
 	m.Attempt++
 	storedState := store.Pending
 	beforeLastByte := func() error {
-		if err := s.markSending(ctx, m); err != nil {
+		if err := s.markSending(ctx, *m); err != nil {
 			return err
 		}
 		storedState = store.Sending
 		return nil
 	}
-	refused, failure := s.smtp.Send(ctx, s.voice.From.Email, m.Recipients, raw, beforeLastByte)
-	switch {
-	case errors.Is(failure, errWithdrawn):
+	receipt, failure := s.smtp.Send(ctx, s.voice.From.Email, m.Outstanding(), raw, beforeLastByte)
+	if errors.Is(failure, errWithdrawn) {
 		return nil
-	case failure == nil:
-		m.State = store.Sent
-		m.Reason = ""
-		if len(refused) > 0 {
-			m.Reason = "the server refused " + strings.Join(refused, ", ")
-		}
-		s.log.Info("sent", "mail", m.ID, "subject", m.Subject)
-	case errors.Is(failure, mail.ErrUncertain):
-		m.State = store.Uncertain
-	case errors.Is(failure, mail.ErrRejected):
-		m.State = store.Dropped
-		m.Sent = time.Time{}
-	default:
-		m.State = store.Pending
-		m.Sent = time.Time{}
-		m.Due = s.Now().Add(backoff(m.Attempt))
+	}
+	if failure == nil {
+		failure = s.applyReceipt(m, receipt)
 	}
 	if failure != nil {
-		m.Reason = failure.Error()
+		s.applyFailure(m, failure)
 		s.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), failure)
 	}
 	return s.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) { tx.Move(m, storedState) })
 }
 
+// applyReceipt notes who has got the mail. It returns an error unless the mail is done with.
+func (s *Service) applyReceipt(m *store.Mail, receipt mail.Receipt) error {
+	m.Delivered = append(m.Delivered, receipt.Accepted...)
+	m.Refused = append(m.Refused, receipt.Refused...)
+	if len(receipt.Accepted) > 0 {
+		m.Sent = s.Now()
+		s.log.Info("sent", "mail", m.ID, "subject", m.Subject, "recipients", len(receipt.Accepted))
+	}
+	if len(m.Outstanding()) > 0 {
+		return receipt.Complaint
+	}
+	if len(m.Delivered) == 0 {
+		return fmt.Errorf("%w: it takes none of the recipients: %w", mail.ErrRejected, receipt.Complaint)
+	}
+	m.State = store.Sent
+	m.Reason = ""
+	if len(m.Refused) > 0 {
+		m.Reason = "the server refused " + strings.Join(m.Refused, ", ")
+	}
+	return nil
+}
+
+func (s *Service) applyFailure(m *store.Mail, failure error) {
+	m.Reason = failure.Error()
+	switch {
+	case errors.Is(failure, mail.ErrUncertain):
+		m.State = store.Uncertain
+		m.Sent = s.Now()
+	case errors.Is(failure, mail.ErrRejected):
+		m.State = store.Held // as the fault may well lie in the relay's settings
+	default:
+		m.State = store.Pending
+		m.Due = s.Now().Add(backoff(m.Attempt))
+	}
+}
+
 // markSending records that a mail is about to go, unless it has been dropped or stopped meanwhile.
-func (s *Service) markSending(ctx context.Context, m *store.Mail) error {
+func (s *Service) markSending(ctx context.Context, m store.Mail) error {
 	m.State = store.Sending
 	m.Sent = s.Now()
 	return s.store.Do(ctx, func(tx *store.Tx) {
-		if s.Stopped() || !tx.Move(m, store.Pending) {
+		if s.Stopped() || !tx.Move(&m, store.Pending) {
 			tx.Fail(errWithdrawn)
 		}
 	})

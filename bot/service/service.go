@@ -40,7 +40,7 @@ type Service struct {
 	voice     report.Voice
 	jobs      *river.Client[*sql.Tx]
 	people    peopleCache
-	smtp      *mail.Server
+	smtp      *mail.SMTP
 	signer    *mail.Signer
 	patchwork *patchwork.Client
 	// wake tells the coordinator that there is work.

@@ -19,7 +19,7 @@ func outboxCommand() *cobra.Command {
 	var f serviceFlags
 	cmd := &cobra.Command{
 		Use:   "outbox",
-		Short: "List, read, approve and drop the bot's mail, or stop all of it",
+		Short: "List, read, approve, retry and drop the bot's mail, or stop all of it",
 		Example: `  kvet outbox --state held
   kvet outbox show 12
   kvet outbox approve 12
@@ -57,6 +57,7 @@ func outboxCommand() *cobra.Command {
 	cmd.AddCommand(
 		f.onMails("show", "Print mail as it is or would be sent", showMail),
 		f.onMails("approve", "Send held mail, or send uncertain mail again", (*service.Service).Approve),
+		f.retryCommand(),
 		f.onMails("drop", "Make sure that mail is not sent", (*service.Service).Drop),
 		f.onStopFile("stop", "Send nothing until resumed: the emergency stop", func(name string) error { return os.WriteFile(name, nil, 0o644) }),
 		f.onStopFile("resume", "Release the emergency stop", func(name string) error {
@@ -81,19 +82,46 @@ func showMail(s *service.Service, ctx context.Context, id int64) error {
 	return err
 }
 
-func (f *serviceFlags) onMails(name, short string, act func(*service.Service, context.Context, int64) error) *cobra.Command {
+// A mailAction is something that the operator does to one mail.
+type mailAction func(*service.Service, context.Context, int64) error
+
+func (f *serviceFlags) onMails(name, short string, act mailAction) *cobra.Command {
 	return &cobra.Command{
-		Use: name + " NUMBER...", Short: short, Example: "  kvet outbox " + name + " 12", Args: cobra.MinimumNArgs(1),
+		Use:     name + " NUMBER...",
+		Short:   short,
+		Example: "  kvet outbox " + name + " 12",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    f.with(act.onEach),
+	}
+}
+
+func (act mailAction) onEach(ctx context.Context, s *service.Service, args []string) error {
+	for _, arg := range args {
+		id, err := strconv.ParseInt(arg, 10, 64)
+		if err != nil {
+			return fmt.Errorf("%q is not the number of a mail; kvet outbox lists them", arg)
+		}
+		if err := act(s, ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *serviceFlags) retryCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "retry [NUMBER...]",
+		Short:   "Send mail that the server has refused: all of it, or the mails named",
+		Example: "  kvet outbox retry\n  kvet outbox retry 12",
 		RunE: f.with(func(ctx context.Context, s *service.Service, args []string) error {
-			for _, arg := range args {
-				id, err := strconv.ParseInt(arg, 10, 64)
-				if err != nil {
-					return fmt.Errorf("%q is not the number of a mail; kvet outbox lists them", arg)
-				}
-				if err := act(s, ctx, id); err != nil {
-					return err
-				}
+			if len(args) > 0 {
+				return mailAction((*service.Service).Retry).onEach(ctx, s, args)
 			}
+			count, err := s.RetryRejected(ctx)
+			if err != nil {
+				return err
+			}
+			fmt.Println(report.Count(count, "mail"), "will be tried again")
 			return nil
 		}),
 	}

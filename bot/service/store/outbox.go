@@ -1,6 +1,10 @@
 package store
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // A MailState is where a mail of the outbox stands.
 type MailState string
@@ -8,7 +12,7 @@ type MailState string
 // The states of a mail.
 const (
 	Shadow  MailState = "shadow" // only recorded
-	Held    MailState = "held"   // until the operator approves it
+	Held    MailState = "held"   // until the operator approves it, or retries it after the server refused it
 	Pending MailState = "pending"
 	// Sending is recorded just before the last byte goes to the server. A mail found in this state
 	// after a crash may or may not have been accepted, and becomes Uncertain.
@@ -25,7 +29,7 @@ var MailStates = []MailState{Shadow, Held, Pending, Sending, Uncertain, Sent, Dr
 type Mail struct {
 	ID         int64     `json:"id"`
 	MessageID  string    `json:"message_id"`
-	Review     int64     `json:"review"`
+	Review     int64     `json:"review"` // 0 for the acknowledgement of a command
 	State      MailState `json:"state"`
 	Reason     string    `json:"reason,omitempty"`
 	Public     bool      `json:"public"`
@@ -36,35 +40,71 @@ type Mail struct {
 	Attempt    int       `json:"attempts"`
 	Sent       time.Time `json:"sent,omitzero"`
 	Raw        []byte    `json:"-"`
+	Written    time.Time `json:"-"`
+	// Approved means that the operator wants it sent, even if it is stale.
+	Approved bool `json:"-"`
+	// Delivered and Refused are the recipients whom the server has accepted, and refused for good.
+	Delivered []string `json:"delivered,omitempty"`
+	Refused   []string `json:"refused,omitempty"`
+}
+
+// Outstanding returns the recipients who are still to get the mail.
+func (m *Mail) Outstanding() []string {
+	settled := func(address string) bool {
+		return slices.Contains(m.Delivered, address) || slices.Contains(m.Refused, address)
+	}
+	return slices.DeleteFunc(slices.Clone(m.Recipients), settled)
+}
+
+// Abandon ends all attempts. A mail that has reached anyone counts as sent.
+func (m *Mail) Abandon(reason string) {
+	if len(m.Delivered) == 0 {
+		m.State = Dropped
+		m.Reason = reason
+		return
+	}
+	m.State = Sent
+	m.Reason = "not to " + strings.Join(slices.Concat(m.Refused, m.Outstanding()), ", ") + ": " + reason
 }
 
 func (m *Mail) fields() []any {
 	return []any{
 		&m.ID, &m.MessageID, &m.Review, &m.State, &m.Reason, &m.Public, &m.Subject, lines{&m.Recipients}, lines{&m.Findings},
-		seconds{&m.Due}, &m.Attempt, seconds{&m.Sent}, &m.Raw,
+		seconds{&m.Due}, &m.Attempt, seconds{&m.Sent}, &m.Raw, seconds{&m.Written}, &m.Approved, lines{&m.Delivered}, lines{&m.Refused},
 	}
 }
 
 func (t *Tx) mails(where string, args ...any) []*Mail {
 	return rows(t, (*Mail).fields, `SELECT id, message_id, review_id, state, reason, public, subject, recipients, findings,
-		due, attempt, sent, raw FROM outbox `+where, args...)
+		due, attempt, sent, raw, written, approved, delivered, refused FROM outbox `+where, args...)
 }
 
 // AddMail puts a mail into the outbox, unless one with its Message-ID has ever been there.
 func (t *Tx) AddMail(m *Mail) (added bool) {
-	return t.exec(`INSERT INTO outbox (message_id, review_id, state, reason, public, subject, recipients, findings, due, attempt, sent, raw)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0, 0, $9) ON CONFLICT (message_id) DO NOTHING`,
-		m.MessageID, m.Review, string(m.State), m.Reason, boolColumn(m.Public), m.Subject, lines{&m.Recipients}, lines{&m.Findings}, m.Raw)
+	return t.exec(`INSERT INTO outbox (message_id, review_id, state, reason, public, subject, recipients, findings, due, attempt, sent, raw, written)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0, 0, $9, $10) ON CONFLICT (message_id) DO NOTHING`,
+		m.MessageID, m.Review, string(m.State), m.Reason, boolColumn(m.Public), m.Subject, lines{&m.Recipients}, lines{&m.Findings},
+		m.Raw, asSeconds(m.Written))
 }
 
-// Move gives a mail its new state, reason and times, if it is still in the state from.
+// Move stores a mail's new state and how far it has got, if it is still in the state from.
 func (t *Tx) Move(m *Mail, from MailState) (moved bool) {
-	return t.exec("UPDATE outbox SET state = $3, reason = $4, due = $5, attempt = $6, sent = $7 WHERE id = $1 AND state = $2",
-		m.ID, string(from), string(m.State), m.Reason, asSeconds(m.Due), m.Attempt, asSeconds(m.Sent))
+	return t.exec(`UPDATE outbox SET state = $3, reason = $4, due = $5, attempt = $6, sent = $7, approved = $8, delivered = $9, refused = $10
+		WHERE id = $1 AND state = $2`,
+		m.ID, string(from), string(m.State), m.Reason, asSeconds(m.Due), m.Attempt, asSeconds(m.Sent),
+		boolColumn(m.Approved), lines{&m.Delivered}, lines{&m.Refused})
 }
 
-// Mail returns a mail, or a zero one.
-func (t *Tx) Mail(id int64) *Mail { return first(t.mails("WHERE id = $1", id)) }
+// Mail returns a mail, or a zero one. No other transaction can change it before this one ends.
+func (t *Tx) Mail(id int64) *Mail {
+	t.exec("UPDATE outbox SET attempt = attempt WHERE id = $1", id)
+	return first(t.mails("WHERE id = $1", id))
+}
+
+// RejectedMails returns the mails that are held because the server has refused them.
+func (t *Tx) RejectedMails() []*Mail {
+	return t.mails("WHERE state = 'held' AND attempt > 0 ORDER BY id")
+}
 
 // MailWithID returns the mail with that Message-ID, or a zero one.
 func (t *Tx) MailWithID(messageID string) *Mail {

@@ -1,0 +1,8 @@
+-- +goose Up
+-- A mail can reach its recipients in several attempts. These two hold addresses, each between newlines.
+ALTER TABLE outbox ADD COLUMN delivered TEXT NOT NULL DEFAULT '';
+ALTER TABLE outbox ADD COLUMN refused   TEXT NOT NULL DEFAULT '';
+ALTER TABLE outbox ADD COLUMN approved  INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE outbox ADD COLUMN written   BIGINT NOT NULL DEFAULT 0;
+UPDATE outbox SET approved = 1 WHERE reason = 'approved by the operator';
+UPDATE outbox SET written = coalesce((SELECT arrived FROM reviews WHERE reviews.id = outbox.review_id), 0);
