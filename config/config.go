@@ -179,6 +179,8 @@ type Policy struct {
 	PerSeries    int      `toml:"mails_per_series"`
 	PerRecipient int      `toml:"mails_per_recipient_per_day"`
 	PerDay       int      `toml:"mails_per_day"`
+	// ReviewTime is the longest that the review of a series or a pull request may take.
+	ReviewTime Duration `toml:"review_time_limit"`
 	// PerSender caps the replies to the series of one sender.
 	PerSender int `toml:"mails_per_sender_per_day"`
 	// Known are addresses that count as known although neither MAINTAINERS nor .mailmap has them.
@@ -201,6 +203,7 @@ func Default() *Config {
 			PerSeries:    3,
 			PerRecipient: 20,
 			PerDay:       100,
+			ReviewTime:   Duration{time.Hour},
 			MaxUnknown:   10,
 		},
 	}

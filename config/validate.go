@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // problems collects all that is wrong, so that the operator hears of it at once.
@@ -131,6 +132,8 @@ func (p *problems) policy(c *Config) {
 	}
 	p.addresses("policy.no_public_replies", c.Policy.NoPublicReplies)
 	p.addresses("policy.opted_out", c.Policy.OptedOut)
+	limit := c.Policy.ReviewTime.Duration
+	p.require(limit > 0 && limit < 12*time.Hour, "policy.review_time_limit", "must be more than zero and less than 12h")
 	p.addresses("policy.known_addresses", c.Policy.Known)
 	p.require(min(c.Policy.PerSender, c.Policy.MaxUnknown) >= 0, "policy.mails_per_sender_per_day and policy.unknown_recipients", "cannot be negative")
 	p.require(min(c.Policy.PerSeries, c.Policy.PerRecipient, c.Policy.PerDay) > 0, "the caps under policy", "must be at least 1")

@@ -225,6 +225,32 @@ func TestAssembleInAnyOrder(t *testing.T) {
 	}
 }
 
+// The bot would otherwise look at such a message again and again.
+func TestEveryPartIsInOneSeriesOfItsOwn(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		small := func(name string, most int) int { return rapid.IntRange(0, most).Draw(r, name) }
+		var messages []*Message
+		for id := range small("messages", 12) {
+			spec := fmt.Sprintf("%d^%d [PATCH v%d %d/%d]", id, small("parent", 12), small("version", 2), small("number", 4), small("total", 3))
+			messages = append(messages, part(spec))
+		}
+		all, _ := Assemble(messages)
+		owners := map[*Message]int{}
+		for _, s := range all {
+			for _, m := range s.Messages() {
+				if s.Followup == nil || s.Followup == m {
+					owners[m]++
+				}
+			}
+		}
+		for _, m := range messages {
+			if m.Part() && owners[m] != 1 {
+				r.Fatalf("%s is in %d series of %s", m.ID, owners[m], shape(all))
+			}
+		}
+	})
+}
+
 func TestDirectories(t *testing.T) {
 	r := lab.Toy(t)
 	mails := r.Mails("master", r.Commit(r.Commit("master", "a", lab.Append("Makefile", "4\n")), "b", lab.Append("Kbuild", "4\n")), "--no-thread")
@@ -309,7 +335,8 @@ func FuzzRead(f *testing.F) {
 		messages, _ := Read(strings.NewReader(text))
 		all, _ := Assemble(messages)
 		for _, s := range all {
-			if s.Outline(); len(s.Patches) > s.Total {
+			s.Outline()
+			if len(s.Patches) > s.Total {
 				t.Errorf("%d of %d patches", len(s.Patches), s.Total)
 			}
 		}

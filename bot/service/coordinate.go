@@ -52,7 +52,7 @@ func (s *Service) advance(ctx context.Context, state store.State, run stage) err
 		var current int64
 		err := s.catchPanic(func() error {
 			return s.store.Do(ctx, func(tx *store.Tx) {
-				batch = tx.Due(state, s.Now(), batchSize)
+				batch = s.due(tx, state)
 				for _, due := range batch {
 					current = due.ID
 					// An earlier one of the batch may have superseded it.
@@ -74,6 +74,13 @@ func (s *Service) advance(ctx context.Context, state store.State, run stage) err
 			return err
 		}
 	}
+}
+
+func (s *Service) due(tx *store.Tx, state store.State) []*store.Review {
+	if state == store.Ready {
+		return tx.NextTurns(s.Now(), batchSize)
+	}
+	return tx.Due(state, s.Now(), batchSize)
 }
 
 func (s *Service) failReview(ctx context.Context, id int64, cause error) error {

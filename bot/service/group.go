@@ -14,32 +14,49 @@ import (
 // group files new messages under their series. Each is compared only with its thread and with its
 // sender's few open series, so the cost does not grow with the store.
 func (s *Service) group(ctx context.Context) error {
+	limit := batchSize
 	for {
 		var batch []*store.Message
-		var current *store.Message
 		err := s.catchPanic(func() error {
 			return s.store.Do(ctx, func(tx *store.Tx) {
-				batch = tx.Ungrouped(batchSize)
-				filed := map[string]bool{}
-				for _, m := range batch {
-					current = m
-					if filed[m.Envelope.ID] {
-						continue
-					}
-					for _, part := range s.groupMessage(tx, m) {
-						filed[part.ID] = true
-					}
-				}
+				batch = tx.Ungrouped(limit)
+				s.groupBatch(tx, batch)
 			})
 		})
-		if errors.Is(err, errPanic) && current != nil {
-			if err := s.setAside(ctx, current, err); err != nil {
+		panicked := errors.Is(err, errPanic)
+		switch {
+		case panicked && len(batch) > 1:
+			limit = 1 // to find the message that is to blame
+		case panicked && len(batch) == 1:
+			if err := s.setAside(ctx, batch[0], err); err != nil {
 				return err
 			}
-			continue // with the rest of the batch, which was rolled back
-		}
-		if err != nil || len(batch) < batchSize {
+			limit = batchSize
+		case err != nil || len(batch) < limit:
 			return err
+		}
+	}
+}
+
+// groupBatch assembles each thread once for each sender, however many of the messages are in it.
+func (s *Service) groupBatch(tx *store.Tx, batch []*store.Message) {
+	type key struct{ thread, sender string }
+	keyOf := func(m *store.Message) key { return key{m.Thread, sender(&m.Envelope)} }
+	parts := map[key][]*store.Message{}
+	for _, m := range batch {
+		if m.Envelope.Part() {
+			parts[keyOf(m)] = append(parts[keyOf(m)], m)
+		}
+	}
+	for _, m := range batch {
+		switch {
+		case isPullRequest(&m.Envelope):
+			fileAlone(tx, m, store.Pull, store.Waiting, "")
+		case m.Envelope.ReplyWithDiff:
+			fileAlone(tx, m, store.Reply, store.Skipped, "it is a reply, so its diff is a suggestion")
+		case parts[keyOf(m)] != nil:
+			s.groupParts(tx, parts[keyOf(m)])
+			delete(parts, keyOf(m))
 		}
 	}
 }
@@ -56,37 +73,34 @@ func sender(e *mail.Envelope) string { return strings.ToLower(e.From.Email) }
 // messagesByID holds stored messages under their Message-IDs.
 type messagesByID map[string]*store.Message
 
-// groupMessage files a message, and returns all parts of its series that it has filed with it.
-func (s *Service) groupMessage(tx *store.Tx, m *store.Message) []*mail.Message {
-	e := &m.Envelope
-	switch {
-	case isPullRequest(e):
-		fileAlone(tx, m, store.Pull, store.Waiting, "")
-		return nil
-	case e.ReplyWithDiff:
-		fileAlone(tx, m, store.Reply, store.Skipped, "it is a reply, so its diff is a suggestion")
-		return nil
-	}
+// groupParts files the new patches and covers that one sender has posted in one thread.
+func (s *Service) groupParts(tx *store.Tx, parts []*store.Message) {
 	stored := messagesByID{}
 	var messages []*mail.Message
-	for _, related := range append(relatedMessages(tx, m), m) {
-		// Anyone can answer in a thread, but nobody else can add to a series.
-		if sender(&related.Envelope) != sender(e) {
-			related.Envelope.IsPatch = false
-			related.Envelope.Subject.Reply = true
+	for _, related := range relatedMessages(tx, parts) {
+		e := &related.Envelope
+		if stored[e.ID] != nil {
+			continue
 		}
-		stored[related.Envelope.ID] = related
-		messages = append(messages, &mail.Message{Envelope: related.Envelope})
+		// Anyone can answer in a thread, but nobody else can add to a series.
+		if sender(e) != sender(&parts[0].Envelope) {
+			e.IsPatch = false
+			e.Subject.Reply = true
+		}
+		stored[e.ID] = related
+		messages = append(messages, &mail.Message{Envelope: *e})
 	}
-	// A series that borrows the message may have been waiting for it too.
-	var filed []*mail.Message
+	isNew := map[string]bool{}
+	for _, m := range parts {
+		isNew[m.Envelope.ID] = true
+	}
+	// Every part is in a series of its own. One that only borrows it may have been waiting for it too.
 	all, _ := mail.Assemble(messages)
 	for _, series := range all {
-		if slices.ContainsFunc(series.Messages(), func(part *mail.Message) bool { return part.ID == e.ID }) {
-			filed = append(filed, s.fileSeries(tx, series, stored)...)
+		if slices.ContainsFunc(series.Messages(), func(m *mail.Message) bool { return isNew[m.ID] }) {
+			s.fileSeries(tx, series, stored)
 		}
 	}
-	return filed
 }
 
 // isPullRequest is false for a pull request that is also the cover letter of a numbered series.
@@ -108,152 +122,25 @@ func fileAlone(tx *store.Tx, m *store.Message, kind store.Kind, state store.Stat
 	tx.Assign(m.Envelope.ID, r.ID)
 }
 
-// relatedMessages returns the messages that may be of the same series as m.
-func relatedMessages(tx *store.Tx, m *store.Message) []*store.Message {
+// relatedMessages returns the parts, and the messages that may be of one series with any of them.
+// Some may be there twice.
+func relatedMessages(tx *store.Tx, parts []*store.Message) []*store.Message {
 	const maxOpenSeries = 8
-	related := tx.Thread(m.Thread)
-	total := m.Envelope.Subject.Total
-	if total == 0 {
-		return related
-	}
+	last := parts[len(parts)-1]
+	related := tx.ThreadAround(last)
 	// The parts of a series may have been sent without threading.
-	for _, r := range tx.OpenSeries(sender(&m.Envelope), total, maxOpenSeries) {
-		if r.Thread != m.Thread {
-			related = append(related, tx.Parts(r.ID)...)
-		}
-	}
-	return related
-}
-
-// fileSeries records a series, in the review that some of its parts already belong to if there is
-// one. It returns the parts that now belong to that review.
-func (s *Service) fileSeries(tx *store.Tx, series *mail.Series, stored messagesByID) []*mail.Message {
-	parts := ownParts(series)
-	existing := reviewsOf(tx, parts, stored)
-	r := chooseReview(existing)
-	if r.Open() {
-		describeSeries(r, series, stored)
-		s.scheduleTriage(r, series, stored)
-		tx.Save(r)
-		if r.Lineage == 0 {
-			r.Lineage = r.ID // which a new review has only once it is saved
-			tx.Save(r)
-		}
-	}
+	searched := map[int]bool{}
 	for _, m := range parts {
-		if stored[m.ID].Review != r.ID {
-			tx.Assign(m.ID, r.ID)
+		total := m.Envelope.Subject.Total
+		if total == 0 || searched[total] {
+			continue
+		}
+		searched[total] = true
+		for _, r := range tx.OpenSeries(sender(&m.Envelope), total, maxOpenSeries) {
+			if r.Thread != m.Thread {
+				related = append(related, tx.Parts(r.ID)...)
+			}
 		}
 	}
-	// Parts that seemed to be of different series have now turned out to be of one.
-	for _, other := range existing {
-		if other.ID != r.ID && other.Open() && len(tx.Parts(other.ID)) == 0 {
-			tx.Delete(other.ID)
-		}
-	}
-	return parts
-}
-
-// ownParts leaves out the messages that belong to another review: those that a follow-up borrows
-// from an earlier series, and a pull request that serves as the cover letter.
-func ownParts(series *mail.Series) []*mail.Message {
-	var parts []*mail.Message
-	for _, m := range series.Messages() {
-		borrowed := series.Followup != nil && m != series.Followup
-		if !borrowed && !isPullRequest(&m.Envelope) {
-			parts = append(parts, m)
-		}
-	}
-	return parts
-}
-
-// reviewsOf returns the reviews that the parts belong to so far.
-func reviewsOf(tx *store.Tx, parts []*mail.Message, stored messagesByID) []*store.Review {
-	var reviews []*store.Review
-	seen := map[int64]bool{}
-	for _, m := range parts {
-		id := stored[m.ID].Review
-		if id != 0 && !seen[id] {
-			seen[id] = true
-			reviews = append(reviews, tx.Review(id))
-		}
-	}
-	return reviews
-}
-
-// chooseReview prefers a review that is past waiting for parts, so that no series is reviewed twice.
-func chooseReview(existing []*store.Review) *store.Review {
-	for _, r := range existing {
-		if !r.Open() {
-			return r
-		}
-	}
-	if len(existing) > 0 {
-		return existing[0]
-	}
-	return &store.Review{Kind: store.Series, State: store.Waiting}
-}
-
-// describeSeries copies into the review what is known of the series so far.
-func describeSeries(r *store.Review, series *mail.Series, stored messagesByID) {
-	first := series.First()
-	r.Sender = sender(&first.Envelope)
-	r.Title = series.Title()
-	r.Total = series.Total
-	r.Thread = stored[first.ID].Thread
-	r.Subject = store.Subject{Version: series.Version, UnderPull: series.UnderPull}
-	if series.Cover != nil {
-		r.Subject.Cover = series.Cover.ID
-	}
-	for _, m := range series.Patches {
-		r.Subject.Patches = append(r.Subject.Patches, m.ID)
-	}
-	for _, m := range series.Messages() {
-		if received := stored[m.ID].Received; received.After(r.Arrived) {
-			r.Arrived = received
-		}
-	}
-}
-
-// scheduleTriage decides how long the review waits for more mail.
-func (s *Service) scheduleTriage(r *store.Review, series *mail.Series, stored messagesByID) {
-	waits := s.config.Policy
-	first := series.First()
-	answersUnknownMail := first.InReplyTo() != "" && stored[first.InReplyTo()] == nil
-	coverMissing := series.Cover == nil && first.Subject.Total > 0 && answersUnknownMail
-	r.State = store.Waiting
-	switch {
-	case !series.Complete():
-		r.Due = r.Arrived.Add(waits.WaitForParts.Duration)
-		r.Reason = fmt.Sprintf("%d of %d patches have arrived", len(series.Patches), series.Total)
-	case coverMissing:
-		r.Due = r.Arrived.Add(waits.Settle.Duration)
-		r.Reason = "its cover letter, which may name the base, has not arrived"
-	case series.Followup != nil:
-		r.Due = r.Arrived.Add(waits.Settle.Duration)
-		r.Reason = "one patch was sent on its own, and more may follow"
-	default:
-		r.Due = r.Arrived
-		r.Reason = ""
-	}
-}
-
-// LoadSeries reads the mail of a review.
-func LoadSeries(tx *store.Tx, r *store.Review) (*mail.Series, error) {
-	series := &mail.Series{Version: r.Subject.Version, Total: r.Total, UnderPull: r.Subject.UnderPull}
-	if r.Subject.Cover != "" {
-		cover, err := mail.Parse(tx.Raw(r.Subject.Cover))
-		if err != nil {
-			return nil, err
-		}
-		series.Cover = cover
-	}
-	for _, id := range r.Subject.Patches {
-		m, err := mail.Parse(tx.Raw(id))
-		if err != nil {
-			return nil, err
-		}
-		series.Patches = append(series.Patches, m)
-	}
-	return series, nil
+	return append(related, parts...)
 }

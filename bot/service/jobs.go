@@ -25,6 +25,9 @@ import (
 // Mail and Patchwork checks are no jobs at all. River runs a job at least once, and a mail must go
 // out at most once; both are also withdrawn, held and capped through their own rows until they go.
 //
+// River's queue is first in, first out. Senders take turns all the same, because each has only one job
+// waiting in it: the next is made when a worker has started that one.
+//
 // lease.go says why River's rescue of lost jobs is not used either.
 
 // jobTimeout is the longest that one attempt may take. Without one, River would never clear away the
@@ -97,6 +100,7 @@ func (s *Service) enqueue(ctx context.Context, tx *store.Tx, r *store.Review) {
 		return
 	}
 	r.State = store.Queued
+	r.Started = false
 	r.Attempt++
 	s.extendLease(r)
 

@@ -87,7 +87,7 @@ func (s *Service) finishReviews(ctx context.Context) error {
 		}
 		unfinished := 0
 		err := s.store.Do(ctx, func(tx *store.Tx) {
-			unfinished = tx.Count(store.Queued) + tx.Count(store.Reviewed)
+			unfinished = len(tx.Due(store.Ready, s.Now(), 1)) + tx.Count(store.Queued) + tx.Count(store.Reviewed)
 		})
 		if err != nil || unfinished == 0 {
 			return err

@@ -3,8 +3,8 @@
 // Each stage reads its work from the store and records its result there in one transaction, so the
 // process may die at any moment. Only the worker builds; all other stages run in the one kvet serve.
 //
-// A series passes through these files in order: intake.go, group.go, triage.go, jobs.go, worker.go,
-// answer.go, outbox.go and send.go. run.go starts them all.
+// A series passes through these files in order: intake.go, group.go, series.go, triage.go, jobs.go,
+// worker.go, answer.go, outbox.go and send.go. run.go starts them all.
 package service
 
 import (

@@ -38,12 +38,13 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 	if err != nil || t == nil {
 		return err
 	}
+	s.wakeCoordinator() // to queue the sender's next review
 	s.log.Info("reviewing", "review", job.Review, "title", t.review.Title)
 	running, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go s.keepLease(running, job, cancel)
 	start := time.Now()
-	result, failure := s.perform(running, reviewer, t)
+	result, failure := s.performInTime(running, reviewer, t)
 
 	// The outcome is recorded even if the bot is being stopped.
 	ctx = context.WithoutCancel(ctx)
@@ -75,6 +76,23 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 	})
 }
 
+// performInTime keeps one slow series from holding up the queue. A scan is the operator's own wish,
+// and may take as long as any job.
+func (s *Service) performInTime(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
+	if t.review.Kind == store.Scan {
+		return s.perform(ctx, reviewer, t)
+	}
+	limit := s.config.Policy.ReviewTime.Duration
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	result, err := s.perform(limited, reviewer, t)
+	// Even a report is not to be trusted if some of its steps may have been cut short.
+	if errors.Is(limited.Err(), context.DeadlineExceeded) && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w within policy.review_time_limit, %v", errHopeless, limit)
+	}
+	return result, err
+}
+
 // claimTask starts the job's lease and loads its task. It returns nil if the job is no longer wanted.
 func (s *Service) claimTask(ctx context.Context, job reviewJob) (*task, error) {
 	var t *task
@@ -83,6 +101,7 @@ func (s *Service) claimTask(ctx context.Context, job reviewJob) (*task, error) {
 		if !job.wantedBy(r) {
 			return
 		}
+		r.Started = true
 		s.extendLease(r)
 		tx.Save(r)
 		t = s.loadTask(tx, r)

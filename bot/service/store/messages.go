@@ -8,6 +8,7 @@ import (
 
 // A Message is a mail as it arrived, without its text.
 type Message struct {
+	Serial   int64 // its place in the order of arrival
 	Envelope mail.Envelope
 	Source   string
 	Received time.Time
@@ -19,10 +20,10 @@ type Message struct {
 	Review  int64 // 0 if it is part of none
 }
 
-const messageColumns = "SELECT envelope, source, received, problem, thread, patch_id, review_id FROM messages "
+const messageColumns = "SELECT id, envelope, source, received, problem, thread, patch_id, review_id FROM messages "
 
 func (m *Message) fields() []any {
-	return []any{asJSON(&m.Envelope), &m.Source, seconds{&m.Received}, &m.Problem, &m.Thread, &m.PatchID, &m.Review}
+	return []any{&m.Serial, asJSON(&m.Envelope), &m.Source, seconds{&m.Received}, &m.Problem, &m.Thread, &m.PatchID, &m.Review}
 }
 
 // AddMessage stores a mail, unless one with its ID is there. It files it under the root of its thread.
@@ -66,10 +67,12 @@ func (t *Tx) Ungrouped(limit int) []*Message {
 	return rows(t, (*Message).fields, messageColumns+"WHERE grouped = 0 ORDER BY id LIMIT $1", limit)
 }
 
-// Thread returns the newest mails filed under a root, oldest first.
-func (t *Tx) Thread(root string) []*Message {
+// ThreadAround returns the mails of m's thread, oldest first. Of a huge thread it returns those that
+// came near enough to m to be of one series with it.
+func (t *Tx) ThreadAround(m *Message) []*Message {
 	return rows(t, (*Message).fields, messageColumns+
-		"WHERE id IN (SELECT id FROM messages WHERE thread = $1 ORDER BY id DESC LIMIT $2) ORDER BY id", root, 3*mail.MaxPatches)
+		"WHERE id IN (SELECT id FROM messages WHERE thread = $1 AND id <= $2 ORDER BY id DESC LIMIT $3) ORDER BY id",
+		m.Thread, m.Serial+mail.MaxPatches, 3*mail.MaxPatches)
 }
 
 // Parts returns the mails that belong to a review.

@@ -61,6 +61,7 @@ type Review struct {
 	// Attempt counts the jobs for it. Only the latest may record a result.
 	Attempt    int
 	Job        int64 // River's ID of the latest job
+	Started    bool  // a worker has taken that job
 	Subject    Subject
 	Subsystems []string
 	Rules      []string // those that found something
@@ -114,12 +115,12 @@ type Subject struct {
 type Tag struct{ Name, Commit string }
 
 const reviewColumns = `SELECT id, kind, state, reason, sender, title, total, thread, lineage, arrived, due, attempt, job_id,
-	subject, subsystems, rules, seconds FROM reviews `
+	subject, subsystems, rules, seconds, started FROM reviews `
 
 func (r *Review) fields() []any {
 	return []any{
 		&r.ID, &r.Kind, &r.State, &r.Reason, &r.Sender, &r.Title, &r.Total, &r.Thread, &r.Lineage, seconds{&r.Arrived},
-		seconds{&r.Due}, &r.Attempt, &r.Job, asJSON(&r.Subject), lines{&r.Subsystems}, lines{&r.Rules}, &r.Seconds,
+		seconds{&r.Due}, &r.Attempt, &r.Job, asJSON(&r.Subject), lines{&r.Subsystems}, lines{&r.Rules}, &r.Seconds, &r.Started,
 	}
 }
 
@@ -141,13 +142,14 @@ func (t *Tx) Save(r *Review) {
 	args := []any{
 		string(r.Kind), string(r.State), r.Reason, r.Sender, r.Title, r.Total, r.Thread, r.Lineage, asSeconds(r.Arrived), asSeconds(r.Due),
 		r.Attempt, r.Job, asJSON(&r.Subject), lines{&r.Subsystems}, lines{&r.Rules}, r.Seconds, boolColumn(r.Subject.Withheld),
+		boolColumn(r.Started),
 	}
-	const columns = "(kind, state, reason, sender, title, total, thread, lineage, arrived, due, attempt, job_id, subject, subsystems, rules, seconds, withheld"
-	const values = "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17"
+	const columns = "(kind, state, reason, sender, title, total, thread, lineage, arrived, due, attempt, job_id, subject, subsystems, rules, seconds, withheld, started"
+	const values = "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18"
 	if r.ID == 0 {
 		r.ID = value[int64](t, "INSERT INTO reviews "+columns+", report) VALUES "+values+", 'null') RETURNING id", args...)
 	} else {
-		t.exec("UPDATE reviews SET "+columns+") = "+values+") WHERE id = $18", append(args, r.ID)...)
+		t.exec("UPDATE reviews SET "+columns+") = "+values+") WHERE id = $19", append(args, r.ID)...)
 	}
 }
 
@@ -157,6 +159,13 @@ func (t *Tx) Delete(id int64) { t.exec("DELETE FROM reviews WHERE id = $1", id) 
 // Due returns the reviews in a state whose time has come, oldest first.
 func (t *Tx) Due(state State, now time.Time, limit int) []*Review {
 	return t.reviews("WHERE state = $1 AND due <= $2 ORDER BY due, id LIMIT $3", string(state), asSeconds(now), limit)
+}
+
+// NextTurns returns, of each sender who has no job waiting for a worker, the oldest review that is ready and due.
+func (t *Tx) NextTurns(now time.Time, limit int) []*Review {
+	return t.reviews(`WHERE id IN (SELECT min(id) FROM reviews WHERE state = 'ready' AND due <= $1 GROUP BY sender)
+		AND sender NOT IN (SELECT sender FROM reviews WHERE state = 'queued' AND started = 0)
+		ORDER BY id LIMIT $2`, asSeconds(now), limit)
 }
 
 // OpenSeries returns a sender's newest series of that many patches that may still gain parts.

@@ -67,7 +67,7 @@ func testMessages(t *testing.T, tx *Tx) {
 	lab.Equal(t, "text", string(tx.Raw("a")), raw)
 	tx.AddMessage(patch("b", "a"), nil)
 	tx.AddMessage(patch("c", "b"), nil) // whose References were cut short
-	lab.Equal(t, "mails in the thread", len(tx.Thread("a")), 3)
+	lab.Equal(t, "mails in the thread", len(tx.ThreadAround(tx.Message("b"))), 3)
 	tx.Assign("a", 7)
 	tx.MarkUnreadable("b", "a reason with \x00 and \xff")
 	lab.Equal(t, "ungrouped", tx.Ungrouped(9), []*Message{tx.Message("c")})
@@ -78,7 +78,7 @@ func testMessages(t *testing.T, tx *Tx) {
 func testReviews(t *testing.T, tx *Tx) {
 	r := &Review{
 		Kind: Series, State: Waiting, Reason: "why", Sender: "a@example.org", Title: "'; --", Total: 2, Thread: "t", Lineage: 3,
-		Arrived: noon, Due: noon.Add(time.Hour), Attempt: 4, Job: 5, Subject: Subject{Patches: []string{"a", "b"}},
+		Arrived: noon, Due: noon.Add(time.Hour), Attempt: 4, Job: 5, Started: true, Subject: Subject{Patches: []string{"a", "b"}},
 		Subsystems: []string{"x86", "ARM64 PORT"}, Rules: []string{"sls"}, Seconds: 1.5,
 	}
 	tx.Save(r)

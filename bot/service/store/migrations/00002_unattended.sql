@@ -6,3 +6,7 @@ ALTER TABLE outbox ADD COLUMN approved  INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE outbox ADD COLUMN written   BIGINT NOT NULL DEFAULT 0;
 UPDATE outbox SET approved = 1 WHERE reason = 'approved by the operator';
 UPDATE outbox SET written = coalesce((SELECT arrived FROM reviews WHERE reviews.id = outbox.review_id), 0);
+
+-- Senders take turns: each has at most one queued review that no worker has started.
+ALTER TABLE reviews ADD COLUMN started INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX reviews_turn ON reviews (state, sender, id, due);
