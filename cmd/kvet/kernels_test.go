@@ -43,8 +43,8 @@ func buildOnce(t *testing.T, name string, k kernelBuild) string {
 	if compiler == "clang" {
 		k.variables = []string{"LLVM=1"}
 	}
-	// Kbuild does not descend from arch/x86 into its lib, and most assembly for ciphers is in lib/crypto.
-	targets := []string{"arch/x86/", "arch/x86/lib/", "lib/crypto/"}
+	// Kbuild does not descend from arch/x86 into its lib, pci and power, and most assembly for ciphers is in lib/crypto.
+	targets := []string{"arch/x86/", "arch/x86/lib/", "arch/x86/pci/", "arch/x86/power/", "lib/crypto/"}
 	built := k.out
 	if config == "defconfig" {
 		targets = []string{"vmlinux_o"}

@@ -54,6 +54,8 @@ func (l linkedKernel) endsAnother(name string) bool {
 
 var (
 	objtoolWarning = regexp.MustCompile(`(?m)objtool: ([\w.]+?)(?:\(\))?(?:\+0x([0-9a-f]+))?:? (.*)$`)
+	// In current kernels an entry point without ENDBR ends objtool's run, before it looks at any reference.
+	objtoolStopped = regexp.MustCompile(`error: objtool: .*without ENDBR`)
 	coveredByRule  = regexp.MustCompile(`relocation to !ENDBR|without ENDBR|missing int3|'naked' return|indirect (call|jump) found|sibling call from`)
 	dataToNoEndbr  = regexp.MustCompile(`^data relocation to !ENDBR: ([\w.]+)\+0x([0-9a-f]+)`)
 )
@@ -94,6 +96,7 @@ func (l linkedKernel) compare(objtoolLog string, findings []rules.Finding) compa
 		}
 	}
 
+	stopped := objtoolStopped.MatchString(objtoolLog)
 	var result comparison
 	reported := map[string]bool{}
 	targets := map[string]bool{}
@@ -101,10 +104,12 @@ func (l linkedKernel) compare(objtoolLog string, findings []rules.Finding) compa
 		if f.Severity != rules.Error {
 			continue
 		}
-		targets[l.symbol(f.Target, 0)] = true
+		target := l.symbol(f.Target, 0)
+		targets[target] = true
 		fault := l.fault(f.Symbol, f.Offset, f.Message)
 		switch {
 		case warned[fault] || reported[fault]:
+		case f.Rule == "endbr" && stopped && entries[target]:
 		case f.Rule == "endbr" && l.endsAnother(f.Target):
 			result.hidden = append(result.hidden, fault)
 		default:

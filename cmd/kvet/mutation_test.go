@@ -50,7 +50,8 @@ func TestMutations(t *testing.T) {
 type campaign struct {
 	t *testing.T
 	kernelBuild
-	users headerUsers
+	users      headerUsers
+	unmodified linkedKernel
 }
 
 // newCampaign builds the kernel, or brings an earlier build back to the unmodified source.
@@ -70,6 +71,7 @@ func newCampaign(t *testing.T) *campaign {
 	if clean := c.link(); clean.status != 0 || objtoolWarning.MatchString(clean.stderr) {
 		t.Fatalf("the kernel is not clean to begin with:\n%s", clean.stderr)
 	}
+	c.unmodified = readLinked(t, c.out+"/vmlinux.o")
 	return c
 }
 
@@ -89,8 +91,9 @@ func (c *campaign) try(m mutation) (result comparison, linked bool) {
 	diff := lab.Run(t, c.source, "git", "diff", "--", m.file)
 	c.removeUsers(m)
 	undo()
-	if link.status != 0 {
-		t.Logf("%s: left out, as the kernel does not link", where)
+	stopped := objtoolStopped.MatchString(link.stderr)
+	if link.status != 0 && !stopped {
+		t.Logf("%s: left out, as the kernel does not link:\n%.300s", where, link.stderr)
 		return result, false
 	}
 	linkTime := time.Since(start)
@@ -100,7 +103,11 @@ func (c *campaign) try(m mutation) (result comparison, linked bool) {
 	report := check.report(t)
 	checkTime := time.Since(start) - linkTime
 
-	result = readLinked(t, c.out+"/vmlinux.o").compare(link.stderr, report.Findings)
+	kernel := c.unmodified // Kbuild deletes a vmlinux.o that objtool refuses
+	if !stopped {
+		kernel = readLinked(t, c.out+"/vmlinux.o")
+	}
+	result = kernel.compare(link.stderr, report.Findings)
 	t.Logf("%s: found %d of %d; Kbuild took %.0f s, and kvet %.0f s",
 		where, len(result.found), len(result.found)+len(result.missed), linkTime.Seconds(), checkTime.Seconds())
 	if len(result.hidden) > 0 {
