@@ -31,6 +31,7 @@ type Config struct {
 	Patchwork Patchwork `toml:"patchwork"`
 	Profiles  []Profile `toml:"profile"`
 	Policy    Policy    `toml:"policy"`
+	Retention Retention `toml:"retention"`
 }
 
 // Bot is who kvet is in mail and toward servers.
@@ -187,6 +188,14 @@ type Policy struct {
 	Known []string `toml:"known_addresses"`
 	// MaxUnknown is the most unknown addresses that get the replies to a series without the operator's approval.
 	MaxUnknown int `toml:"unknown_recipients"`
+}
+
+// Retention says how long bulky things are kept. Zero is for ever.
+type Retention struct {
+	// Mail is the text of mail, received and written.
+	Mail Duration `toml:"mail"`
+	// Logs are the build logs and kernel configurations of reviews.
+	Logs Duration `toml:"logs"`
 }
 
 // Default is the configuration without a file.

@@ -134,6 +134,8 @@ func (p *problems) policy(c *Config) {
 	p.addresses("policy.opted_out", c.Policy.OptedOut)
 	limit := c.Policy.ReviewTime.Duration
 	p.require(limit > 0 && limit < 12*time.Hour, "policy.review_time_limit", "must be more than zero and less than 12h")
+	kept := c.Retention.Mail.Duration
+	p.require(kept == 0 || kept > c.Policy.Stale.Duration, "retention.mail", "must be longer than policy.stale")
 	p.addresses("policy.known_addresses", c.Policy.Known)
 	p.require(min(c.Policy.PerSender, c.Policy.MaxUnknown) >= 0, "policy.mails_per_sender_per_day and policy.unknown_recipients", "cannot be negative")
 	p.require(min(c.Policy.PerSeries, c.Policy.PerRecipient, c.Policy.PerDay) > 0, "the caps under policy", "must be at least 1")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,16 +19,26 @@ func (w Word) or(otherwise Word) Word {
 	return cmp.Or(Word(strings.ToLower(strings.TrimSpace(string(w)))), otherwise)
 }
 
-// A Duration is written like "90s" or "2h".
+// A Duration is written like "90s", "2h" or "30d".
 type Duration struct{ time.Duration }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) (err error) {
-	d.Duration, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	d.Duration, err = parseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
 	if err != nil || d.Duration < 0 {
-		return fmt.Errorf("%q is not a duration such as \"90s\" or \"2h\"", text)
+		return fmt.Errorf("%q is not a duration such as \"90s\", \"2h\" or \"30d\"", text)
 	}
 	return nil
+}
+
+// parseDuration adds whole days to what the standard library reads.
+func parseDuration(text string) (time.Duration, error) {
+	number, inDays := strings.CutSuffix(text, "d")
+	if !inDays {
+		return time.ParseDuration(text)
+	}
+	days, err := strconv.ParseUint(number, 10, 16) // more would overflow
+	return time.Duration(days) * 24 * time.Hour, err
 }
 
 // A Size is a number of bytes, written like "512MB" or "20 GiB".

@@ -16,7 +16,7 @@ type FileDiff = gitdiff.File
 
 var (
 	diffHeader = regexp.MustCompile(`^(?:diff --git [^\n]+\n(?:index|old mode|new file|deleted file|similarity|dissimilarity|rename|copy|---) |--- [^\n]+\n\+\+\+ [^\n]+\n@@ -\d)`)
-	newName    = regexp.MustCompile(`(?m)^\+\+\+ ([^\s/]\S*)`)
+	newName    = regexp.MustCompile(`(?m)^(?:\+\+\+|diff --git \S+) ([^\s/]\S*)`)
 	// noPrefix matches the header of a diff made with --no-prefix, which names one path twice.
 	noPrefix = regexp.MustCompile(`^diff --git (\S+) (\S+)\n`)
 )
@@ -39,16 +39,12 @@ func parseDiff(diff []byte) ([]*FileDiff, error) {
 		diff = addPrefixes(diff)
 	}
 	if err := checkBinarySizes(diff); err != nil {
-		return nil, err
+		return namedFiles(diff), err
 	}
 	// Mailers trim empty lines from the end, where they may be context that had lost its space.
 	files, _, err := gitdiff.Parse(io.MultiReader(bytes.NewReader(diff), strings.NewReader("\n\n\n")))
 	if err != nil {
-		files = nil
-		for _, m := range newName.FindAllSubmatch(diff, -1) { // the paths still say whom the patch concerns
-			files = append(files, &FileDiff{NewName: dropTopDirectory(string(m[1]))})
-		}
-		return files, fmt.Errorf("the diff is corrupt or cut short (%s)", strings.TrimPrefix(err.Error(), "gitdiff: "))
+		return namedFiles(diff), fmt.Errorf("the diff is corrupt or cut short (%s)", strings.TrimPrefix(err.Error(), "gitdiff: "))
 	}
 	for _, f := range files {
 		// Only a git header has the leading directory taken off already.
@@ -65,6 +61,18 @@ func parseDiff(diff []byte) ([]*FileDiff, error) {
 		return nil, errors.New("the diff is corrupt: it names no file")
 	}
 	return files, nil
+}
+
+// namedFiles finds the paths in a diff that cannot be parsed. They still say whom the patch concerns.
+func namedFiles(diff []byte) []*FileDiff {
+	var files []*FileDiff
+	for _, m := range newName.FindAllSubmatch(diff, -1) {
+		name := dropTopDirectory(string(m[1]))
+		if len(files) == 0 || files[len(files)-1].NewName != name {
+			files = append(files, &FileDiff{NewName: name})
+		}
+	}
+	return files
 }
 
 func changesNothing(f *FileDiff) bool {

@@ -1,32 +1,19 @@
 package mail
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path"
-	"path/filepath"
-	"regexp"
+	"maps"
 	"slices"
-	"strconv"
-	"syscall"
 	"time"
 
-	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5"
-	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/plumbing/transport/client"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
 // An Inbox follows one list through the git repositories, or epochs, in which public-inbox keeps it.
@@ -36,6 +23,12 @@ type Inbox struct {
 	Lore   *Lore
 	URL    string // of the list, such as https://lore.kernel.org/bpf
 	Mirror string // the directory that holds local copies of the epochs
+
+	// read is the manifest as of which all was delivered, up to readTo.
+	read   *manifest
+	readTo string
+	// quietPolls counts the polls since the epochs were last fetched.
+	quietPolls int
 }
 
 // UseForGit makes go-git's requests as polite and as impatient as the client's own.
@@ -55,11 +48,42 @@ func (in *Inbox) Wait(ctx context.Context) error {
 // Close has nothing to do.
 func (in *Inbox) Close() {}
 
-// Fetch implements Source.
+// maxQuietPolls bounds the delay if a manifest lags behind its epochs, or a cache takes two changes
+// within a second for one.
+const maxQuietPolls = 10
+
+// Fetch implements Source. While the list is quiet, that costs one conditional request.
 func (in *Inbox) Fetch(ctx context.Context, cursor string, backlog bool, deliver func(Delivery) error) error {
-	epochs, err := in.epochs(ctx)
+	if cursor != in.readTo || in.quietPolls >= maxQuietPolls {
+		in.read = nil
+	}
+	current, err := in.fetchManifest(ctx, in.read)
 	if err != nil {
 		return err
+	}
+	if in.read != nil && maps.Equal(current.fingerprints, in.read.fingerprints) {
+		in.read = current
+		in.quietPolls++
+		return nil
+	}
+	in.read = nil
+	in.readTo = cursor
+	in.quietPolls = 0
+	err = in.readEpochs(ctx, current.epochs(), cursor, backlog, func(d Delivery) error {
+		in.readTo = d.Cursor
+		return deliver(d)
+	})
+	if err != nil {
+		return err
+	}
+	in.read = current
+	return nil
+}
+
+func (in *Inbox) readEpochs(ctx context.Context, epochs []int, cursor string, backlog bool, deliver func(Delivery) error) error {
+	if cursor == "" && len(epochs) == 0 {
+		// The list is empty, so all that ever comes is new.
+		return deliver(Delivery{Cursor: inboxCursor{commit: plumbing.ZeroHash.String()}.String()})
 	}
 	var at inboxCursor
 	_, _ = fmt.Sscan(cursor, &at.epoch, &at.commit, &at.horizon) // an empty cursor is the zero one
@@ -82,6 +106,9 @@ func (in *Inbox) Fetch(ctx context.Context, cursor string, backlog bool, deliver
 		if err := in.readEpoch(ctx, epoch, at, deliver); err != nil {
 			return fmt.Errorf("epoch %d of %s: %w", epoch, in.URL, err)
 		}
+		if err := repack(ctx, in.copyOf(epoch)); err != nil {
+			return fmt.Errorf("repacking %s: %w", in.copyOf(epoch), err)
+		}
 	}
 	return nil
 }
@@ -93,91 +120,6 @@ type inboxCursor struct {
 }
 
 func (c inboxCursor) String() string { return fmt.Sprintf("%d %s %d", c.epoch, c.commit, c.horizon) }
-
-var epochPath = regexp.MustCompile(`([^/]+)/git/(\d+)\.git$`)
-
-func (in *Inbox) epochs(ctx context.Context) ([]int, error) {
-	resp, err := in.Lore.get(ctx, in.URL+"/manifest.js.gz")
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	var manifest map[string]struct{}
-	data, err := readAll(resp.Body)
-	if err == nil {
-		err = json.Unmarshal(data, &manifest)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the manifest of %s: %w", in.URL, err)
-	}
-	var epochs []int
-	for repo := range manifest {
-		if m := epochPath.FindStringSubmatch(repo); m != nil && m[1] == path.Base(in.URL) {
-			n, _ := strconv.Atoi(m[2])
-			epochs = append(epochs, n)
-		}
-	}
-	if len(epochs) == 0 {
-		return nil, fmt.Errorf("the manifest of %s lists no epoch", in.URL)
-	}
-	slices.Sort(epochs)
-	return epochs, nil
-}
-
-// clone makes the first copy of an epoch with git itself. go-git holds a whole pack's objects in
-// memory while it indexes them, which for an epoch of a gigabyte is several.
-func (in *Inbox) clone(ctx context.Context, dir string, epoch int) error {
-	if err := os.RemoveAll(dir); err != nil {
-		return err
-	}
-	cmd := exec.CommandContext(ctx, "git", "-c", "http.userAgent="+in.Lore.UserAgent, "-c", "core.deltaBaseCacheLimit=16m",
-		"-c", "http.lowSpeedLimit=1", "-c", fmt.Sprint("http.lowSpeedTime=", int(in.Lore.Timeout.Seconds())+1),
-		"clone", "-q", "--bare", "--", fmt.Sprint(in.URL, "/", epoch), dir)
-	cmd.Env = append(cmd.Environ(), "GIT_TERMINAL_PROMPT=0")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	cmd.WaitDelay = time.Second
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("git clone: %w: %s", err, bytes.TrimSpace(out))
-	}
-	return nil
-}
-
-func openEpoch(dir string) (*git.Repository, error) {
-	repo, err := git.Open(filesystem.NewStorage(osfs.New(dir), cache.NewObjectLRU(8*cache.MiByte)), nil)
-	if err == nil {
-		_, err = repo.ResolveRevision("master")
-	}
-	return repo, err
-}
-
-// sync brings the local copy of an epoch up to date, and returns its newest commit. A copy that a
-// crash has damaged is made anew.
-func (in *Inbox) sync(ctx context.Context, epoch int) (*git.Repository, plumbing.Hash, error) {
-	dir := filepath.Join(in.Mirror, fmt.Sprint(epoch, ".git"))
-	repo, err := openEpoch(dir)
-	if err != nil {
-		if err := in.clone(ctx, dir, epoch); err != nil {
-			return nil, plumbing.ZeroHash, err
-		}
-		repo, err = openEpoch(dir)
-		if repo == nil { // an epoch without commits opens with an error too
-			return nil, plumbing.ZeroHash, err
-		}
-	}
-	remote := git.NewRemote(repo.Storer, &config.RemoteConfig{Name: "origin", URLs: []string{fmt.Sprint(in.URL, "/", epoch)}})
-	err = remote.FetchContext(ctx, &git.FetchOptions{RefSpecs: []config.RefSpec{"+refs/heads/*:refs/heads/*"}, Tags: git.NoTags})
-	if errors.Is(err, transport.ErrEmptyRemoteRepository) {
-		return repo, plumbing.ZeroHash, nil
-	}
-	if err != nil && !errors.Is(err, git.NoErrAlreadyUpToDate) {
-		return nil, plumbing.ZeroHash, err
-	}
-	head, err := repo.Reference(plumbing.Master, true)
-	if err != nil {
-		return nil, plumbing.ZeroHash, err
-	}
-	return repo, head.Hash(), nil
-}
 
 func (in *Inbox) readEpoch(ctx context.Context, epoch int, cursor inboxCursor, deliver func(Delivery) error) error {
 	repo, tip, err := in.sync(ctx, epoch)

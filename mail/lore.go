@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -32,8 +33,9 @@ func NewLore(version, contact string) *Lore {
 }
 
 var (
-	errNotFound = errors.New("not found")
-	threadView  = regexp.MustCompile(`(/(T|t|raw|t\.mbox\.gz|t\.atom))?/?$`)
+	errNotFound    = errors.New("not found")
+	errNotModified = errors.New("not modified")
+	threadView     = regexp.MustCompile(`(/(T|t|raw|t\.mbox\.gz|t\.atom))?/?$`)
 )
 
 // ParseLink splits a link to a message into the archive's URL and the Message-ID.
@@ -65,7 +67,7 @@ func Link(archive, id string) string {
 
 // Thread fetches the whole thread that holds the message.
 func (l *Lore) Thread(ctx context.Context, archive, id string) ([]*Message, error) {
-	resp, err := l.get(ctx, Link(archive, id)+"t.mbox.gz")
+	resp, err := l.get(ctx, Link(archive, id)+"t.mbox.gz", nil)
 	if errors.Is(err, errNotFound) {
 		return nil, fmt.Errorf("%s has no message %q", archive, id)
 	}
@@ -87,11 +89,12 @@ func (l *Lore) Thread(ctx context.Context, archive, id string) ([]*Message, erro
 	return messages, nil
 }
 
-func (l *Lore) get(ctx context.Context, address string) (*http.Response, error) {
+func (l *Lore) get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(req.Header, header)
 	resp, err := l.client().Do(req)
 	if err != nil {
 		return nil, err
@@ -99,6 +102,8 @@ func (l *Lore) get(ctx context.Context, address string) (*http.Response, error) 
 	switch {
 	case resp.StatusCode == http.StatusNotFound:
 		err = errNotFound
+	case resp.StatusCode == http.StatusNotModified:
+		err = errNotModified
 	case resp.StatusCode != http.StatusOK:
 		err = fmt.Errorf("the server answered %q", resp.Status)
 	case strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"):

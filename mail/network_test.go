@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,8 +53,8 @@ func TestPublicInbox(t *testing.T) {
 	_, err = lore.Thread(t.Context(), archive.URL(), "none@example.org")
 	lab.Fails(t, err, "has no message")
 
-	all := follower{Source: &Inbox{lore, archive.URL(), t.TempDir()}}
-	fresh := follower{Source: &Inbox{lore, archive.URL(), t.TempDir()}}
+	all := follower{Source: &Inbox{Lore: lore, URL: archive.URL(), Mirror: t.TempDir()}}
+	fresh := follower{Source: &Inbox{Lore: lore, URL: archive.URL(), Mirror: t.TempDir()}}
 	all.expect(t, true, "1 2")
 	fresh.expect(t, false, "")
 	archive.Post(note(3, ""))
@@ -60,6 +64,59 @@ func TestPublicInbox(t *testing.T) {
 		f.expect(t, false, "")
 		lab.Equal(t, "epoch", f.cursor[:2], "1 ")
 	}
+}
+
+func TestAListThatStartsEmptyAndGrowsSlowly(t *testing.T) {
+	archive := lab.NewArchive(t)
+	inbox := &Inbox{Lore: NewLore("test", ""), URL: archive.URL(), Mirror: t.TempDir()}
+	reader := follower{Source: inbox}
+	reader.expect(t, false, "")
+	reader.expect(t, false, "")
+	for n := range maxPacks + 3 {
+		archive.Post(note(n, ""))
+		reader.expect(t, false, fmt.Sprint(n))
+	}
+	packs, err := filepath.Glob(inbox.Mirror + "/0.git/objects/pack/*.pack")
+	lab.Must(t, err)
+	if len(packs) == 0 || len(packs) > maxPacks/2 {
+		t.Errorf("the copy has %d packs", len(packs))
+	}
+	misspelt := &Inbox{Lore: inbox.Lore, URL: archive.URL() + "s", Mirror: t.TempDir()}
+	lab.Fails(t, misspelt.Fetch(t.Context(), "", false, nil), "not found")
+}
+
+// public-inbox itself ignores conditions, and leaves them to a cache in front of it, as here.
+func TestAQuietListCostsOneRequest(t *testing.T) {
+	archive := lab.NewArchive(t)
+	archive.Post(note(1, ""))
+	var requests atomic.Int32
+	var cacheAnswers atomic.Bool
+	origin := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: archive.Address})
+	cache := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		if cacheAnswers.Load() && r.Header.Get("If-Modified-Since") != "" {
+			w.WriteHeader(http.StatusNotModified)
+			return
+		}
+		origin.ServeHTTP(w, r)
+	}))
+	defer cache.Close()
+	reader := follower{Source: &Inbox{Lore: NewLore("test", ""), URL: cache.URL + "/list", Mirror: t.TempDir()}}
+	reader.expect(t, true, "1")
+	requests.Store(0)
+	reader.expect(t, true, "")
+
+	// The cache now misses a change, which is found all the same in the end.
+	cacheAnswers.Store(true)
+	archive.Post(note(2, ""))
+	for range maxQuietPolls - 1 {
+		reader.expect(t, true, "")
+	}
+	lab.Equal(t, "requests", requests.Load(), maxQuietPolls)
+	before := reader.cursor
+	reader.expect(t, true, "2")
+	reader.cursor = before // as when the mail could not be stored
+	reader.expect(t, true, "2")
 }
 
 func TestLoreManners(t *testing.T) {

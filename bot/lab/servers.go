@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -54,8 +55,8 @@ func skipIfShort(t testing.TB, server string) {
 	}
 }
 
-// Start runs a server until the test ends, and waits until it listens.
-func Start(t testing.TB, cmd *exec.Cmd, address string, stop os.Signal) {
+// Start runs a server until the test ends or halt is called, and waits until it listens.
+func Start(t testing.TB, cmd *exec.Cmd, address string, stop os.Signal) (halt func()) {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	Must(t, err)
@@ -67,11 +68,12 @@ func Start(t testing.TB, cmd *exec.Cmd, address string, stop os.Signal) {
 		_ = cmd.Wait() // a signal is the usual end
 		exited <- struct{}{}
 	}()
-	t.Cleanup(func() {
+	halt = sync.OnceFunc(func() {
 		if cmd.Process.Signal(stop) == nil {
 			<-exited
 		}
 	})
+	t.Cleanup(halt)
 	Eventually(t, cmd.Path+" to listen", func() bool {
 		if len(exited) > 0 {
 			t.Fatalf("%s has exited:\n%s", cmd, Read(t, log.Name()))
@@ -79,6 +81,7 @@ func Start(t testing.TB, cmd *exec.Cmd, address string, stop os.Signal) {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
+	return halt
 }
 
 // A Certificate is a self-signed one for 127.0.0.1.
@@ -242,21 +245,4 @@ func (d *Dovecot) Renumber() {
 	d.delivered++
 	validity := strconv.Itoa(1000 + d.delivered)
 	Run(d.t, d.dir, "doveadm", "-c", d.dir+"/dovecot.conf", "mailbox", "update", "-u", User, "--uid-validity", validity, "INBOX")
-}
-
-// Postgres starts a real PostgreSQL, and returns the URL of an empty database.
-func Postgres(t testing.TB) string {
-	skipIfShort(t, "PostgreSQL")
-	programs, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // the pattern is well formed
-	if len(programs) == 0 {
-		t.Fatal("PostgreSQL is not installed; make test installs it")
-	}
-	bin := programs[len(programs)-1]
-	dir := OpenDir(t)
-	address := FreeAddress(t)
-	_, port, _ := net.SplitHostPort(address)
-	Output(t, Unprivileged(Command(dir, bin+"/initdb", "--no-sync", "-A", "trust", "-U", "kvet", "-E", "UTF8", "--locale", "C", "data")))
-	Start(t, Unprivileged(Command(dir, bin+"/postgres", "-F", "-D", "data", "-k", dir, "-h", "127.0.0.1", "-p", port)), address, syscall.SIGQUIT)
-	Eventually(t, "PostgreSQL", func() bool { return Command(dir, bin+"/pg_isready", "-h", "127.0.0.1", "-p", port).Run() == nil })
-	return "postgres://kvet@" + address + "/postgres?sslmode=disable"
 }

@@ -71,11 +71,17 @@ func (s *Service) verdict(tx *store.Tx, r *store.Review, number int) patchwork.C
 // postChecks brings Patchwork up to date. A patch that it has not ingested yet is tried again until
 // it is stale.
 func (s *Service) postChecks(ctx context.Context) error {
-	if s.patchwork == nil || s.Stopped() {
+	if s.patchwork == nil {
 		return nil
 	}
 	var due []*store.Check
-	if err := s.store.Do(ctx, func(tx *store.Tx) { due = tx.DueChecks(s.Now()) }); err != nil {
+	err := s.store.Do(ctx, func(tx *store.Tx) {
+		s.claim.Check(tx)
+		if !s.stopped(tx) {
+			due = tx.DueChecks(s.Now())
+		}
+	})
+	if err != nil {
 		return err
 	}
 	for _, c := range due {

@@ -129,6 +129,9 @@ func (m *signedMail) recheck(r *store.Review) error {
 	case !slices.Contains(finished, r.State):
 		return fmt.Errorf("it is %s", r.State)
 	}
+	if _, err := LoadSeries(m.tx, r); err != nil {
+		return err
+	}
 	r.MoveTo(store.Waiting, "")
 	r.Arrived = m.service.Now()
 	r.Subject.Round++

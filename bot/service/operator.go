@@ -39,7 +39,7 @@ func canRetry(m *store.Mail) bool {
 	case store.Held, store.Pending:
 		return m.Attempt > 0
 	case store.Sent:
-		return len(m.Refused) > 0
+		return len(m.Refused) > 0 && m.Raw != nil
 	}
 	return false
 }

@@ -164,16 +164,6 @@ func TestCaps(t *testing.T) {
 	b.query(func(tx *store.Tx) { lab.Contains(t, tx.Mails("", 1)[0].Reason, "could not be sent within") })
 }
 
-func TestEmergencyStop(t *testing.T) {
-	b := newBench(t, public)
-	stop := lab.Write(t, service.StopFile(b.dir+"/state"), "")
-	b.run(b.patch("a", arm))
-	b.expect()
-	lab.Run(t, "", "rm", stop)
-	b.run()
-	b.expect(everyone)
-}
-
 func TestLoopGuards(t *testing.T) {
 	b := newBench(t, public)
 	for n, header := range []string{"Auto-Submitted: auto-generated", "Return-Path: <>", "From: bot+1@example.org", "From: MAILER-DAEMON@example.org", "Precedence: bulk"} {

@@ -24,17 +24,17 @@ func (s *Service) start(ctx context.Context) (sources []source, stop func(), err
 	if err != nil {
 		return nil, nil, err
 	}
-	unlock, err := s.store.Claim(ctx)
+	s.claim, err = s.store.Claim(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	if err := s.resume(ctx); err != nil {
-		_ = unlock()
+		s.claim.Release()
 		return nil, nil, err
 	}
 	stop = func() {
 		s.stopWorker(ctx)
-		_ = unlock() // as exiting would
+		s.claim.Release()
 	}
 	return sources, stop, nil
 }
@@ -71,6 +71,7 @@ func (s *Service) Once(ctx context.Context) error {
 	}
 	s.try(ctx, "working through the store", s.finishReviews)
 	s.try(ctx, "sending", s.sendDue)
+	s.try(ctx, "pruning", s.prune)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -97,7 +98,7 @@ func (s *Service) finishReviews(ctx context.Context) error {
 	return nil
 }
 
-// Run serves until ctx ends.
+// Run serves until ctx ends, or another process has taken over.
 func (s *Service) Run(ctx context.Context) error {
 	sources, stop, err := s.start(ctx)
 	if err != nil {
@@ -105,7 +106,18 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	defer stop()
 	s.log.Info("serving", "sources", len(sources), "sending", s.config.SMTP.Send)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	renewClaim := func(ctx context.Context) error {
+		err := s.claim.Renew(ctx)
+		if errors.Is(err, store.ErrTakenOver) {
+			cancel(err)
+		}
+		return err
+	}
 	var group sync.WaitGroup
+	group.Go(func() { s.repeat(ctx, "keeping the store's lock", time.Second, renewClaim) })
+	group.Go(func() { s.repeat(ctx, "pruning", time.Hour, s.prune) })
 	for _, src := range sources {
 		group.Go(func() { s.follow(ctx, src) })
 	}
@@ -122,6 +134,9 @@ func (s *Service) Run(ctx context.Context) error {
 		s.waitForWork(ctx)
 	}
 	group.Wait()
+	if cause := context.Cause(ctx); errors.Is(cause, store.ErrTakenOver) {
+		return cause
+	}
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -38,15 +37,6 @@ func (s *Service) setUpSending() error {
 	return err
 }
 
-// StopFile is the emergency stop: no mail goes out while a file of this name exists.
-func StopFile(state string) string { return filepath.Join(state, "STOP") }
-
-// Stopped reports whether the emergency stop is on.
-func (s *Service) Stopped() bool {
-	_, err := os.Lstat(StopFile(s.config.State))
-	return err == nil
-}
-
 // markUncertain leaves to the operator the mails whose fate was never recorded.
 func (s *Service) markUncertain(tx *store.Tx) {
 	for _, m := range tx.Mails(store.Sending, batchSize) {
@@ -63,11 +53,14 @@ func (s *Service) sendDue(ctx context.Context) error {
 		return nil
 	}
 	defer s.smtp.Close()
-	for !s.Stopped() {
-		var m *store.Mail
+	for {
+		m := &store.Mail{}
 		err := s.store.Do(ctx, func(tx *store.Tx) {
+			s.claim.Check(tx)
 			s.markUncertain(tx)
-			m = tx.NextMail(s.Now())
+			if !s.stopped(tx) {
+				m = tx.NextMail(s.Now())
+			}
 		})
 		if err != nil || m.ID == 0 {
 			return err
@@ -80,7 +73,6 @@ func (s *Service) sendDue(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
 }
 
 // holdAfterPanic leaves a mail to the operator. If it had got as far as Sending, it becomes Uncertain instead.
@@ -213,7 +205,8 @@ func (s *Service) markSending(ctx context.Context, m store.Mail) error {
 	m.State = store.Sending
 	m.Sent = s.Now()
 	return s.store.Do(ctx, func(tx *store.Tx) {
-		if s.Stopped() || !tx.Move(&m, store.Pending) {
+		s.claim.Check(tx)
+		if s.stopped(tx) || !tx.Move(&m, store.Pending) {
 			tx.Fail(errWithdrawn)
 		}
 	})

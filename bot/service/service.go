@@ -37,6 +37,7 @@ type Service struct {
 	config    *config.Config
 	log       *slog.Logger
 	store     *store.Store
+	claim     *store.Claim // while it serves
 	voice     report.Voice
 	jobs      *river.Client[*sql.Tx]
 	people    peopleCache

@@ -57,8 +57,9 @@ func Summarise(r *store.Review) Summary {
 
 // Status returns the counts, and the newest few of everything.
 func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
-	status := &Status{Stopped: s.Stopped(), States: map[store.State]int{}, Outbox: map[store.MailState]int{}}
+	status := &Status{States: map[store.State]int{}, Outbox: map[store.MailState]int{}}
 	err := s.store.Do(ctx, func(tx *store.Tx) {
+		status.Stopped = s.stopped(tx)
 		status.Sources = tx.Cursors()
 		for _, state := range store.States {
 			status.States[state] = tx.Count(state)

@@ -112,3 +112,13 @@ func TestAStrangersExtraPatchIsOnlyRecorded(t *testing.T) {
 	lab.Contains(t, b.states("faulty incomplete"), "lacks number 1")
 	b.expect(everyone)
 }
+
+func TestAHugeBinaryPatchFailsForItsSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("has git pack 65 MiB")
+	}
+	b := newBench(t, public)
+	blob := lab.Create("arch/arm64/firmware.bin", strings.Repeat("\x00", 65<<20))
+	b.run(b.tree.Mails("master", b.tree.Commit("master", "a", blob))...)
+	lab.Contains(t, b.states("failed"), "unpack to more than 64 MiB")
+}

@@ -18,13 +18,13 @@ func TestStoreOfFormat1OpensWhole(t *testing.T) {
 		t.Run(database, func(t *testing.T) {
 			b := newBench(t, public)
 			if database == "sqlite" {
-				lab.Write(t, b.dir+"/state/kvet.db", lab.Output(t, lab.Command("", "gzip", "-dc", "testdata/format1.db.gz")))
+				lab.Write(t, b.dir+"/state/kvet.db", unpack(t, "format1.db.gz"))
 			} else {
 				url := lab.Postgres(t)
 				psql := lab.Command("", "psql", "-q", "-v", "ON_ERROR_STOP=1", url)
-				psql.Stdin = strings.NewReader(lab.Run(t, "", "gzip", "-dc", "testdata/format1.sql.gz"))
+				psql.Stdin = strings.NewReader(unpack(t, "format1.sql.gz"))
 				lab.Output(t, psql)
-				b.configure(fmt.Sprintf("database = %q", url), public)
+				b.configure(usePostgres(url), public)
 			}
 			b.expectFormat1Contents()
 			b.query(func(tx *store.Tx) { b.now = tx.Peek(6).Due.Add(time.Hour) })
@@ -33,6 +33,19 @@ func TestStoreOfFormat1OpensWhole(t *testing.T) {
 			b.expect("author list risc-owner", everyone, everyone)
 		})
 	}
+}
+
+func unpack(t *testing.T, name string) string {
+	return lab.Output(t, lab.Command("testdata", "gzip", "-dc", name))
+}
+
+func TestStoreOfFormat1ServesAsABackup(t *testing.T) {
+	b := newBench(t, public)
+	original := unpack(t, "format1.db.gz")
+	file := lab.Write(t, b.dir+"/backup", original)
+	b.with(func(s *service.Service) { lab.Must(t, s.Store().Restore(t.Context(), file)) })
+	b.states("faulty faulty faulty skipped faulty waiting")
+	lab.Equal(t, "the file is as it was", lab.Read(t, file) == original, true)
 }
 
 func (b *bench) expectFormat1Contents() {

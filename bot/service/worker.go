@@ -60,7 +60,7 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 		var skip skipError
 		switch {
 		case failure == nil:
-			recordReport(tx, r, result)
+			s.recordReport(tx, r, result)
 		case running.Err() != nil:
 			r.MoveTo(store.Ready, interrupted)
 		case errors.As(failure, &skip):
@@ -109,11 +109,11 @@ func (s *Service) claimTask(ctx context.Context, job reviewJob) (*task, error) {
 	return t, err
 }
 
-func recordReport(tx *store.Tx, r *store.Review, result *review.Report) {
+func (s *Service) recordReport(tx *store.Tx, r *store.Review, result *review.Report) {
 	r.MoveTo(store.Reviewed, "")
 	r.Rules = ruleNames(result)
-	r.Subject.Config = tx.AddText(result.DotConfig)
-	r.Subject.Log = tx.AddText(result.Log)
+	r.Subject.Config = tx.AddText(result.DotConfig, s.Now())
+	r.Subject.Log = tx.AddText(result.Log, s.Now())
 	tx.SaveReport(r.ID, result)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,74 +99,179 @@ func TestFaults(t *testing.T) { faultCampaign(t, 1, 12) }
 
 // faultCampaign runs on the toy kernel, so that the kills fall on the handling of mail and not into long builds.
 func faultCampaign(t *testing.T, seed uint64, kills int) {
-	s := &saboteur{random: rand.New(rand.NewPCG(seed, 0)), done: map[string]int{}}
-	r, archive, dovecot, smtp, dir := lab.Toy(t), lab.NewArchive(t), lab.NewDovecot(t), lab.NewSMTP(t, false), t.TempDir()
-	smtp.Trouble(func(stage string) error {
-		switch {
-		case s.decides("SMTP 4xx", 25):
-			return lab.Code(451)
-		case stage == "mail" && s.decides("SMTP 5xx", 20):
-			return lab.Code(554)
-		case stage == "data" && s.decides("SMTP accepted and hung up", 25):
-			return lab.ErrHangUp
-		}
-		return nil
-	})
-	state, disk, enter := smallDisk(t)
-	settings := lab.Config(t, dir, r.Dir, fmt.Sprintf("state = %q\npoll = '200ms'\nnetwork_timeout = '2s'", state),
-		strings.Replace(archive.Settings(), archive.Address, s.proxy(t, "HTTP", archive.Address), 1),
-		strings.Replace(dovecot.Settings(), dovecot.Address, s.proxy(t, "IMAP", dovecot.Address), 1),
-		strings.Replace(smtp.Settings(), smtp.Address, s.proxy(t, "SMTP", smtp.Address), 1),
-		"[[subsystem]]\nentry = 'ARM64 PORT'\nmode = 'public'\n[web]\nlisten = 'off'\n[policy]\nmails_per_day = 9999\nmails_per_recipient_per_day = 9999")
-	inside := func(args ...string) *exec.Cmd {
-		return lab.Command("", append(append(enter, "kvet"), append(args, "--config", settings)...)...)
-	}
-	guilty := map[string]int{}
-	for n := range kills {
-		bot := inside("serve")
-		lab.Must(t, bot.Start())
-		if n%2 == 0 {
-			docs := r.Commit("master", fmt.Sprint("docs ", n), lab.Append("Documentation/trace/index.rst", fmt.Sprintln(n)))
-			mails := r.Mails("master", r.Commit(docs, fmt.Sprint("slip ", n), lab.Append("arch/arm64/kernel/ftrace.c", fmt.Sprintln(n))), "--to=list@example.org")
-			guilty[lab.ID(t, mails[1])] = 0
-			dovecot.Post(mails[n/2%2])
-			if n == kills/4*2 && s.decides("epoch rolled over", 1) {
-				archive.RollOver(mails[1-n/2%2])
-			} else {
-				archive.Post(mails[1-n/2%2])
+	for _, database := range []string{"sqlite", "postgres"} {
+		t.Run(database, func(t *testing.T) {
+			t.Parallel()
+			c := newFaultRun(t, seed, database == "postgres")
+			for round := range kills {
+				c.disturb(round, kills)
 			}
-		}
-		if n%12 == 5 && s.decides("UIDVALIDITY changed", 1) {
-			dovecot.Renumber()
-		}
-		if n%12 == 7 && s.decides("disk filled", 1) {
-			lab.Fails(t, os.WriteFile(disk+"/ballast", make([]byte, 49<<20), 0o644), "no space left")
-		} else if n%12 == 9 {
-			lab.Must(t, os.Remove(disk+"/ballast"))
-		}
-		time.Sleep(time.Duration(s.intN(1200)) * time.Millisecond)
-		kill(bot)
+			took := c.finish()
+			summary := c.checkReplies()
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			t.Logf("%d kills, %v\n%s; all done %v after the last restart", kills, c.done, summary, took.Round(time.Second))
+		})
 	}
-	_ = os.Remove(disk + "/ballast") // if it is there
-	s.calm.Store(true)
-	start, bot := time.Now(), inside("serve")
-	lab.Must(t, bot.Start())
-	defer kill(bot)
-	count := func(state store.MailState) int {
-		return strings.Count(lab.Output(t, inside("outbox", "-n", "9999", "--format", "json", "--state", string(state))), `"message_id"`)
+}
+
+// A faultRun is a bot, its servers, and a saboteur between them.
+type faultRun struct {
+	*saboteur
+	t        *testing.T
+	tree     *lab.Repo
+	archive  *lab.Archive
+	dovecot  *lab.Dovecot
+	smtp     *lab.SMTP
+	postgres *lab.PostgresServer // nil for SQLite
+	disk     string
+	enter    []string // runs a program where the disk is mounted
+	settings string
+	faulty   int // the series posted so far
+}
+
+func newFaultRun(t *testing.T, seed uint64, postgres bool) *faultRun {
+	c := &faultRun{
+		saboteur: &saboteur{random: rand.New(rand.NewPCG(seed, 0)), done: map[string]int{}},
+		t:        t,
+		tree:     lab.Toy(t),
+		archive:  lab.NewArchive(t),
+		dovecot:  lab.NewDovecot(t),
+		smtp:     lab.NewSMTP(t, false),
 	}
-	lab.Eventually(t, "every reply to be sent or held", func() bool { return count(store.Sent)+count(store.Uncertain) >= len(guilty) })
-	took, sent, held := time.Since(start), count(store.Sent), count(store.Uncertain)
-	for _, m := range smtp.Received() {
-		if guilty[m.Header.Get("In-Reply-To")]++; guilty[m.Header.Get("In-Reply-To")] > 1 {
-			t.Errorf("%s was answered twice", m.Header.Get("In-Reply-To"))
+	c.smtp.Trouble(c.answerSMTP)
+	var state string
+	state, c.disk, c.enter = smallDisk(t)
+	top := fmt.Sprintf("state = %q\npoll = '200ms'\nnetwork_timeout = '2s'\n", state)
+	if postgres {
+		c.postgres = lab.NewPostgres(t)
+		top += fmt.Sprintf("database = %q", c.postgres.URL)
+	}
+	c.settings = lab.Config(t, t.TempDir(), c.tree.Dir, top,
+		strings.Replace(c.archive.Settings(), c.archive.Address, c.proxy(t, "HTTP", c.archive.Address), 1),
+		strings.Replace(c.dovecot.Settings(), c.dovecot.Address, c.proxy(t, "IMAP", c.dovecot.Address), 1),
+		strings.Replace(c.smtp.Settings(), c.smtp.Address, c.proxy(t, "SMTP", c.smtp.Address), 1),
+		"[[subsystem]]\nentry = 'ARM64 PORT'\nmode = 'public'",
+		"[web]\nlisten = 'off'",
+		"[policy]\nmails_per_day = 9999\nmails_per_recipient_per_day = 9999")
+	return c
+}
+
+func (s *saboteur) answerSMTP(stage string) error {
+	isRecipient := strings.HasPrefix(stage, "rcpt")
+	switch {
+	case isRecipient && s.decides("RCPT 4xx", 10):
+		return lab.Code(450)
+	case isRecipient && s.decides("RCPT 5xx", 30):
+		return lab.Code(550)
+	case !isRecipient && s.decides("SMTP 4xx", 25):
+		return lab.Code(451)
+	case !isRecipient && s.decides("SMTP 5xx", 25):
+		return lab.Code(554)
+	case stage == "data" && s.decides("SMTP accepted and hung up", 25):
+		return lab.ErrHangUp
+	}
+	return nil
+}
+
+func (c *faultRun) kvet(args ...string) *exec.Cmd {
+	return lab.Command("", slices.Concat(c.enter, []string{"kvet"}, args, []string{"--config", c.settings})...)
+}
+
+func (c *faultRun) serve() *exec.Cmd {
+	bot := c.kvet("serve")
+	lab.Must(c.t, bot.Start())
+	return bot
+}
+
+// disturb starts the bot, does this round's harm, and kills it.
+func (c *faultRun) disturb(round, rounds int) {
+	defer kill(c.serve())
+	if round%2 == 0 {
+		c.postSeries(round, round == rounds/4*2)
+	}
+	step := round % 12
+	switch {
+	case step == 5 && c.decides("UIDVALIDITY changed", 1):
+		c.dovecot.Renumber()
+	case step == 7 && c.decides("disk filled", 1):
+		lab.Fails(c.t, os.WriteFile(c.disk+"/ballast", make([]byte, 49<<20), 0o644), "no space left")
+	case step == 9:
+		lab.Must(c.t, os.Remove(c.disk+"/ballast"))
+	case step%6 == 4 && c.postgres != nil && c.decides("PostgreSQL restarted", 1):
+		c.pause()
+		c.postgres.Restart()
+		defer kill(c.serve()) // a second one, which races the first for the lock
+	}
+	c.pause()
+}
+
+func (c *faultRun) pause() { time.Sleep(time.Duration(c.intN(1200)) * time.Millisecond) }
+
+// postSeries sends one patch of a faulty series to the mailbox, and the other to the list.
+func (c *faultRun) postSeries(n int, newEpoch bool) {
+	docs := c.tree.Commit("master", fmt.Sprint("docs ", n), lab.Append("Documentation/trace/index.rst", fmt.Sprintln(n)))
+	slip := c.tree.Commit(docs, fmt.Sprint("slip ", n), lab.Append("arch/arm64/kernel/ftrace.c", fmt.Sprintln(n)))
+	mails := c.tree.Mails("master", slip, "--to=list@example.org")
+	c.faulty++
+	if c.faulty%2 == 0 {
+		slices.Reverse(mails)
+	}
+	c.dovecot.Post(mails[0])
+	if newEpoch && c.decides("epoch rolled over", 1) {
+		c.archive.RollOver(mails[1])
+	} else {
+		c.archive.Post(mails[1])
+	}
+}
+
+func (c *faultRun) outbox() (mails []store.Mail) {
+	lab.Must(c.t, json.Unmarshal([]byte(lab.Output(c.t, c.kvet("outbox", "-n", "9999", "--format", "json"))), &mails))
+	return mails
+}
+
+// finish leaves the bot in peace, with an operator who retries what was refused, until all is answered.
+func (c *faultRun) finish() (took time.Duration) {
+	_ = os.Remove(c.disk + "/ballast") // if it is there
+	c.calm.Store(true)
+	lab.Output(c.t, c.kvet("status")) // by when PostgreSQL has noticed the last death
+	start := time.Now()
+	defer kill(c.serve())
+	lab.Eventually(c.t, "every reply to be sent or uncertain", func() bool {
+		time.Sleep(time.Second)
+		lab.Output(c.t, c.kvet("outbox", "retry"))
+		unsettled := func(m store.Mail) bool { return m.State != store.Sent && m.State != store.Uncertain }
+		return len(slices.DeleteFunc(c.outbox(), unsettled)) >= c.faulty
+	})
+	return time.Since(start)
+}
+
+// checkReplies compares the outbox with what the server has got.
+func (c *faultRun) checkReplies() (summary string) {
+	t := c.t
+	received := map[string][]string{} // by Message-ID
+	answered := map[string]bool{}
+	for _, m := range c.smtp.Received() {
+		id := strings.Trim(m.Header.Get("Message-Id"), "<>")
+		received[id] = append(received[id], m.To...)
+		for _, address := range m.To {
+			key := m.Header.Get("In-Reply-To") + " to " + address
+			if answered[key] {
+				t.Errorf("the reply to %s came twice", key)
+			}
+			answered[key] = true
 		}
 	}
-	if got := len(smtp.Received()); sent+held != len(guilty) || got < sent {
-		t.Errorf("%d series, %d sent, %d held, %d received", len(guilty), sent, held, got)
+	outbox := c.outbox()
+	lab.Equal(t, "replies", len(outbox), c.faulty)
+	uncertain := 0
+	for _, m := range outbox {
+		if m.State == store.Uncertain {
+			uncertain++
+			continue
+		}
+		reachedOrRefused := slices.Concat(received[m.MessageID], m.Refused)
+		lab.Equal(t, "the recipients of "+m.Subject, slices.Sorted(slices.Values(reachedOrRefused)), slices.Sorted(slices.Values(m.Recipients)))
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t.Logf("%d kills, %v\n%d series: %d sent, %d held for the operator, %d received; all done %v after the last restart",
-		kills, s.done, len(guilty), sent, held, len(smtp.Received()), took.Round(time.Second))
+	return fmt.Sprintf("%d series: %d sent, %d uncertain, %d received", c.faulty, len(outbox)-uncertain, uncertain, len(received))
 }

@@ -55,7 +55,7 @@ Exit status: 0 no errors, 1 errors found, 2 the review could not be done.`,
 	})
 	root.AddCommand(
 		checkCommand(), ccCommand(), hookCommand(), scanCommand(), objectsCommand(), tailcallsCommand(), seriesCommand(), explainCommand(),
-		serveCommand(), workerCommand(), outboxCommand(), statusCommand(), configCommand(),
+		serveCommand(), workerCommand(), outboxCommand(), statusCommand(), configCommand(), backupCommand(), restoreCommand(),
 		doctorCommand(), warmCommand(), cacheCommand(), versionCommand(), manCommand(),
 	)
 	return root

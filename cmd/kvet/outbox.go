@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"strconv"
 
@@ -13,6 +11,7 @@ import (
 	"kvet/bot/review/report"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
+	"kvet/config"
 )
 
 func outboxCommand() *cobra.Command {
@@ -59,13 +58,8 @@ func outboxCommand() *cobra.Command {
 		f.onMails("approve", "Send held mail, or send uncertain mail again", (*service.Service).Approve),
 		f.retryCommand(),
 		f.onMails("drop", "Make sure that mail is not sent", (*service.Service).Drop),
-		f.onStopFile("stop", "Send nothing until resumed: the emergency stop", func(name string) error { return os.WriteFile(name, nil, 0o644) }),
-		f.onStopFile("resume", "Release the emergency stop", func(name string) error {
-			if err := os.Remove(name); !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			return nil
-		}),
+		f.onConfig("stop", "Send nothing until resumed: the emergency stop", service.Stop),
+		f.onConfig("resume", "Release the emergency stop", service.Resume),
 	)
 	return cmd
 }
@@ -77,6 +71,9 @@ func showMail(s *service.Service, ctx context.Context, id int64) error {
 	}
 	if m.ID == 0 {
 		return fmt.Errorf("the outbox has no mail %d", id)
+	}
+	if m.Raw == nil {
+		return fmt.Errorf("the text of mail %d has been pruned; see retention.mail", id)
 	}
 	_, err := os.Stdout.Write(m.Raw)
 	return err
@@ -127,16 +124,19 @@ func (f *serviceFlags) retryCommand() *cobra.Command {
 	}
 }
 
-// onStopFile leaves the store alone, so that the stop works whatever state that is in.
-func (f *serviceFlags) onStopFile(name, short string, act func(file string) error) *cobra.Command {
+// onConfig does not open the service, so that the stop works whatever state the store is in.
+func (f *serviceFlags) onConfig(name, short string, act func(context.Context, *config.Config) error) *cobra.Command {
 	return &cobra.Command{
-		Use: name, Short: short, Example: "  kvet outbox " + name + " --config kvet.toml", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		Use:     name,
+		Short:   short,
+		Example: "  kvet outbox " + name + " --config kvet.toml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := f.load()
 			if err != nil {
 				return err
 			}
-			return errors.Join(os.MkdirAll(c.State, 0o700), act(service.StopFile(c.State)))
+			return act(cmd.Context(), c)
 		},
 	}
 }

@@ -88,6 +88,37 @@ func TestServeEndToEnd(t *testing.T) {
 	}
 }
 
+// TestOperatorsCommands follows docs/operating.md through a refused mail, a backup and a restore.
+func TestOperatorsCommands(t *testing.T) {
+	r, inbox, smtp, dir := lab.Toy(t), lab.NewMailbox(t), lab.NewSMTP(t, false), t.TempDir()
+	build := fmt.Sprintf("[build]\ncache = %q", dir+"/cache")
+	settings := lab.Config(t, dir, r.Dir, "", build, inbox.Settings(), smtp.Settings(), "[[subsystem]]\nentry = 'ARM64 PORT'\nmode = 'public'")
+	run := func(line string, wantStatus int, want string) {
+		t.Helper()
+		o := kvet(t, dir, strings.Fields(line)...)
+		lab.Equal(t, line+": "+o.stderr, o.status, wantStatus)
+		lab.Contains(t, o.stdout+o.stderr, want)
+	}
+	inbox.Post(r.Mails("master", r.Commit("master", "a", lab.Append("arch/arm64/kernel/ftrace.c", "x\n")), "--to=list@example.org")...)
+	smtp.Trouble(func(stage string) error { return map[string]error{"data": lab.Code(554)}[stage] })
+	run("serve --once", 2, "554")
+	smtp.Trouble(nil)
+	run("backup saved.db", 0, "")
+	lab.Must(t, os.RemoveAll(dir+"/state"))
+	run("restore missing.db", 2, "no such file")
+	run("restore saved.db", 0, "emergency stop is on")
+	run("outbox --state held", 0, "554")
+	run("outbox retry 2", 2, "no mail 2")
+	run("outbox retry", 0, "1 mail will be tried again")
+	run("serve --once", 0, "")
+	lab.Equal(t, "sent while stopped", len(smtp.Received()), 0)
+	run("outbox resume", 0, "")
+	run("serve --once", 0, "sent")
+	lab.Equal(t, "sent", len(smtp.Received()), 1)
+	run("outbox stop", 0, "")
+	lab.Equal(t, "stopped", status(t, settings).Stopped, true)
+}
+
 func TestFaultOnlyOnNext(t *testing.T) {
 	r, inbox, smtp := probeKernel(t), lab.NewMailbox(t), lab.NewSMTP(t, false)
 	remote := t.TempDir()

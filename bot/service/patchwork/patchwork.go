@@ -34,6 +34,9 @@ type Check struct {
 // ErrUnknown means that Patchwork has not ingested the patch, or not yet.
 var ErrUnknown = errors.New("patchwork does not have the patch")
 
+// errNotFound is wrapped by a 404 of the API itself, as opposed to one of a server in front of it.
+var errNotFound = errors.New("not found")
+
 // The filter by Message-ID came with this version of the API.
 const api = "/api/1.2"
 
@@ -69,7 +72,16 @@ func (c *Client) Find(ctx context.Context, project, messageID string) (int, erro
 		_, query, _ := strings.Cut(next[1], "?")
 		page = c.URL + api + "/patches/?" + query
 	}
-	return 0, ErrUnknown
+	return 0, c.whyUnknown(ctx, project)
+}
+
+// whyUnknown tells a patch that has yet to come from a misspelt project, whose list is just as empty.
+func (c *Client) whyUnknown(ctx context.Context, project string) error {
+	_, _, err := c.do(ctx, http.MethodGet, c.URL+api+"/projects/"+url.PathEscape(project)+"/", nil)
+	if errors.Is(err, errNotFound) {
+		return fmt.Errorf("patchwork has no project %q; subsystem.patchwork takes the name in the project's URL", project)
+	}
+	return ErrUnknown
 }
 
 // Post adds a check to a patch.
@@ -101,6 +113,9 @@ func (c *Client) do(ctx context.Context, method, address string, body []byte) ([
 	}
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(resp.Body, 16<<20))
+	if resp.StatusCode == http.StatusNotFound && json.Valid(answer) {
+		return nil, nil, fmt.Errorf("patchwork: %s: %w", req.URL.Path, errNotFound)
+	}
 	if resp.StatusCode/100 != 2 {
 		return nil, nil, fmt.Errorf("patchwork answered %q: %.200s", resp.Status, answer)
 	}

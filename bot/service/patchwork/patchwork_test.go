@@ -44,6 +44,23 @@ func TestFindGivesUpOnEndlessPages(t *testing.T) {
 	lab.Equal(t, "error", err, ErrUnknown)
 }
 
+func TestAWrongProjectIsNamed(t *testing.T) {
+	c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/api/1.2/patches/":
+			fmt.Fprint(w, "[]")
+		case "/api/1.2/projects/netdevbpf/":
+			fmt.Fprint(w, `{"id": 1, "link_name": "netdevbpf"}`)
+		default:
+			http.Error(w, `{"detail": "Not found."}`, http.StatusNotFound)
+		}
+	})
+	_, err := c.Find(t.Context(), "netdevbpf", "a@example.org")
+	lab.Equal(t, "error", err, ErrUnknown)
+	_, err = c.Find(t.Context(), "netdev", "a@example.org")
+	lab.Fails(t, err, `no project "netdev"`)
+}
+
 func TestFindRefusesAWebPage(t *testing.T) {
 	c := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Log in") })
 	_, err := c.Find(t.Context(), "arm", "a@example.org")

@@ -2,26 +2,93 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
+	"database/sql"
 	"errors"
 	"os"
 	"syscall"
+	"time"
 )
 
 var errServed = errors.New("another kvet serve is using the store")
 
-// Claim makes this process the one that reads and sends mail, until it calls release or dies.
-func (s *Store) Claim(ctx context.Context) (release func() error, err error) {
-	if s.Shared {
-		return s.lockPostgres(ctx)
-	}
-	return s.lockDirectory()
+// ErrTakenOver means that this process must stop serving.
+var ErrTakenOver = errors.New("another kvet serve has taken over the store while this one was cut off from it")
+
+// A Claim makes its process the one that reads and sends mail, until it is released or the process dies.
+//
+// With SQLite it is a lock on the directory. With PostgreSQL it is an advisory lock, which is lost with
+// its connection. So each claim also writes a token into the store, by which a process that has lost
+// the lock can tell whether another has had it since.
+type Claim struct {
+	store *Store
+	dir   *os.File
+	conn  *sql.Conn // nil while the lock is lost
+	token string
 }
 
-// lockPostgres takes an advisory lock, which lasts as long as its connection.
-func (s *Store) lockPostgres(ctx context.Context) (release func() error, err error) {
-	conn, err := s.db.Conn(ctx)
-	if err != nil {
+// Claim fails if another process has one.
+func (s *Store) Claim(ctx context.Context) (*Claim, error) {
+	c := &Claim{store: s}
+	if !s.Shared {
+		return c, c.lockDirectory()
+	}
+	if err := c.lockPostgres(ctx); err != nil {
 		return nil, err
+	}
+	c.token = rand.Text()
+	if err := s.Do(ctx, func(tx *Tx) { tx.set(serverSetting, c.token) }); err != nil {
+		c.Release()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Check fails the transaction with ErrTakenOver if there is a newer claim.
+func (c *Claim) Check(tx *Tx) {
+	if c.store.Shared && tx.setting(serverSetting) != c.token {
+		tx.Fail(ErrTakenOver)
+	}
+}
+
+// Renew takes the lock again if it has been lost, as it is when PostgreSQL restarts. It must not run
+// at the same time as Release.
+func (c *Claim) Renew(ctx context.Context) error {
+	if !c.store.Shared {
+		return nil
+	}
+	if c.conn != nil && c.conn.PingContext(ctx) == nil {
+		return nil
+	}
+	c.Release()
+	lockErr := c.lockPostgres(ctx)
+	if err := c.store.Do(ctx, c.Check); err != nil {
+		c.Release()
+		return err
+	}
+	return lockErr
+}
+
+// Release lets another process serve.
+func (c *Claim) Release() {
+	if c.dir != nil {
+		_ = c.dir.Close()
+	}
+	if c.conn == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	// If this fails, the connection is broken, and the lock ends with it.
+	_, _ = c.conn.ExecContext(ctx, "SELECT pg_advisory_unlock($1)", servingLock)
+	_ = c.conn.Close()
+	c.conn = nil
+}
+
+func (c *Claim) lockPostgres(ctx context.Context) error {
+	conn, err := c.store.db.Conn(ctx)
+	if err != nil {
+		return err
 	}
 	var locked bool
 	err = conn.QueryRowContext(ctx, "SELECT pg_try_advisory_lock($1)", servingLock).Scan(&locked)
@@ -30,24 +97,21 @@ func (s *Store) lockPostgres(ctx context.Context) (release func() error, err err
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, err
-	}
-	release = func() error {
-		defer conn.Close()
-		_, err := conn.ExecContext(context.WithoutCancel(ctx), "SELECT pg_advisory_unlock($1)", servingLock)
 		return err
 	}
-	return release, nil
+	c.conn = conn
+	return nil
 }
 
-func (s *Store) lockDirectory() (release func() error, err error) {
-	dir, err := os.Open(s.dir)
+func (c *Claim) lockDirectory() error {
+	dir, err := os.Open(c.store.dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		_ = dir.Close()
-		return nil, errServed
+		return errServed
 	}
-	return dir.Close, nil
+	c.dir = dir
+	return nil
 }

@@ -57,7 +57,7 @@ func (t *Tx) Message(id string) *Message {
 	return first(rows(t, (*Message).fields, messageColumns+"WHERE message_id = $1", id))
 }
 
-// Raw returns the text of a mail.
+// Raw returns the text of a mail, or nil if that has been pruned.
 func (t *Tx) Raw(id string) []byte {
 	return value[[]byte](t, "SELECT raw FROM messages WHERE message_id = $1", id)
 }

@@ -144,14 +144,36 @@ func testDecisions(t *testing.T, tx *Tx) {
 func TestOnlyOneProcessServes(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, p place) {
 		first, second := p.open(t), p.open(t)
-		release, err := first.Claim(t.Context())
+		claim, err := first.Claim(t.Context())
 		lab.Must(t, err)
 		_, err = second.Claim(t.Context())
 		lab.Fails(t, err, "another kvet serve")
-		lab.Must(t, release())
-		release, err = second.Claim(t.Context())
+		claim.Release()
+		claim, err = second.Claim(t.Context())
 		lab.Must(t, err)
-		lab.Must(t, release())
+		claim.Release()
+	})
+}
+
+func TestAClaimOutlastsARestart(t *testing.T) {
+	server := lab.NewPostgres(t)
+	p := place{database: server.URL}
+	claim, err := p.open(t).Claim(t.Context())
+	lab.Must(t, err)
+	server.Restart()
+	// Connections that died with the server may be tried first.
+	lab.Eventually(t, "the claim to be renewed", func() bool { return claim.Renew(t.Context()) == nil })
+	_, err = p.open(t).Claim(t.Context())
+	lab.Fails(t, err, "another kvet serve is using")
+
+	server.Restart()
+	quicker, err := p.open(t).Claim(t.Context())
+	lab.Must(t, err)
+	defer quicker.Release()
+	lab.Eventually(t, "the first to give up", func() bool {
+		err := claim.Renew(t.Context())
+		lab.Fails(t, err)
+		return errors.Is(err, ErrTakenOver)
 	})
 }
 

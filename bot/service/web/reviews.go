@@ -67,16 +67,18 @@ func (s *site) review(tx *store.Tx, req *http.Request) reviewPage {
 		return p
 	}
 	p.Report = tx.Report(r.ID)
-	p.HasConfig = r.Subject.Config != ""
-	p.HasLog = r.Subject.Log != ""
+	p.HasConfig = tx.HasText(r.Subject.Config)
+	p.HasLog = tx.HasText(r.Subject.Log)
 	p.Invalid = invalid(tx, r, p.Report)
 	for _, m := range tx.MailsOf(r.ID) {
 		if m.State == store.Held && !s.config.Web.ShowPrivate {
 			continue
 		}
-		if parsed, err := mail.Parse(m.Raw); err == nil {
-			p.Mails = append(p.Mails, shownMail{m.State, m.Reason, m.Subject, parsed.Description})
+		shown := shownMail{State: m.State, Reason: m.Reason, Subject: m.Subject}
+		if parsed, err := mail.Parse(m.Raw); err == nil { // unless it has been pruned
+			shown.Body = parsed.Description
 		}
+		p.Mails = append(p.Mails, shown)
 	}
 	return p
 }
