@@ -15,7 +15,7 @@ func TestLengthsThatX86asmGetsWrong(t *testing.T) {
 		"vzeroupper": "c5f877", "vzeroall": "c5fc77", "endbr64": "f30f1efa", "adcx": "660f38f6c1", "vmxon": "f30fc730",
 		"invept": "660f388002", "lkgs": "f20f00f7", "eretu": "f30f01ca", "tdcall": "660f01cc", "rdpid": "f30fc7f8",
 		"clac": "0f01ca", "rdpkru": "0f01ee", "serialize": "0f01e8", "wrmsrns": "0f01c6", "rdseed": "480fc7f8",
-		"vmrun": "0f01d8", "vprotd": "8fe878c2c107", "tilerelease": "c4e27849c0", "ud1": "0fb9cc",
+		"vmrun": "0f01d8", "vprotd": "8fe878c2c107", "tilerelease": "c4e27849c0", "ud1": "0fb9cc", "udb": "d6",
 		"vpternlogd with a RIP-relative operand": "62f37548250500000000ff", "mov to %cr3": "0f22d8",
 	} {
 		code, err := hex.DecodeString(text)

@@ -18,7 +18,7 @@ func (i *Insn) operands() (x86asm.Inst, bool) {
 
 // Common in kernel code, and unknown to x86asm.
 var mnemonics = map[string]string{
-	"\xf3\x0f\x1e\xfa": "endbr64", "\x0f\x01\xca": "clac", "\x0f\x01\xcb": "stac", "\xcc": "int3",
+	"\xf3\x0f\x1e\xfa": "endbr64", "\x0f\x01\xca": "clac", "\x0f\x01\xcb": "stac", "\xcc": "int3", "\xd6": "udb",
 	"\xc5\xf8\x77": "vzeroupper", "\xc5\xfc\x77": "vzeroall", "\x0f\x01\xe8": "serialize", "\xc3": "ret",
 }
 

@@ -22,7 +22,7 @@ const (
 	Jump
 	CondJump
 	IndirectJump
-	Stop // ud2, iret, sysret, far jumps and returns: the next instruction does not follow
+	Stop // ud2, udb, iret, sysret, far jumps and returns: the next instruction does not follow
 )
 
 // straight reports whether such an instruction always leads to the next, and nowhere else.
@@ -109,7 +109,7 @@ func (e *encoding) kind() Kind {
 		return Call
 	case 0xe9, 0xeb:
 		return Jump
-	case 0xca, 0xcb, 0xcf, 0xea:
+	case 0xca, 0xcb, 0xcf, 0xd6, 0xea:
 		return Stop
 	case 0xff:
 		return [8]Kind{Plain, Plain, IndirectCall, Plain, IndirectJump, Stop, Plain, Plain}[e.digit()]

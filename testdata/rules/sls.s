@@ -27,3 +27,10 @@ constants:
 	.byte 0xc3, 0xc3
 END constants
 	ret				# want sls "after ret"
+# udb, the trap of one byte, is an instruction, so the code after it is checked.
+	.text
+FUNC after_udb
+	.byte 0xd6
+	ret				# want sls "missing int3 after ret"
+	nop
+END after_udb
