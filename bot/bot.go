@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"kvet/bot/review"
 	"kvet/bot/review/kbuild"
@@ -30,14 +31,14 @@ func Version() string {
 	return cmp.Or(version, "devel")
 }
 
-// CacheDir returns the folder for checkouts and objects.
+// CacheDir returns the directory for checkouts and objects.
 func CacheDir(c *config.Config) (string, error) {
 	if c.Build.Cache != "" {
 		return filepath.Abs(c.Build.Cache)
 	}
 	dir, err := os.UserCacheDir()
 	if err != nil {
-		return "", fmt.Errorf("%w; name a cache folder with --cache", err)
+		return "", fmt.Errorf("%w; name a cache directory with --cache", err)
 	}
 	return filepath.Join(dir, "kvet"), nil
 }
@@ -69,7 +70,8 @@ func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (review.Re
 		return review.Reviewer{}, err
 	}
 	limits := sandbox.DefaultLimits
-	limits.Time, limits.Memory = c.Build.Timeout.Duration, c.Build.Memory.Bytes
+	limits.Time = c.Build.Timeout.Duration
+	limits.Memory = c.Build.Memory.Bytes
 	box, err := sandbox.New(ctx, limits)
 	if err != nil && !ownCode && !c.Build.Unconfined {
 		return review.Reviewer{}, &NoSandboxError{Cause: err}
@@ -77,15 +79,32 @@ func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (review.Re
 	if err != nil {
 		box = sandbox.Unconfined(limits)
 	}
-	var profiles []review.Profile
-	for _, p := range c.Profiles {
-		profiles = append(profiles, review.Profile(p))
-	}
 	return review.Reviewer{
-		Profiles: profiles,
-		Build:    kbuild.Options{Cache: cache, CacheSize: c.Build.CacheSize.Bytes, Box: box, Kconfig: c.Build.Kconfig, Make: c.Build.Make, Jobs: c.Build.Jobs},
-		Budget:   c.Build.Budget, Tables: c.Build.Tables,
+		Build:      kbuild.Options{Cache: cache, CacheSize: c.Build.CacheSize.Bytes, Box: box, Jobs: c.Build.Jobs},
+		Targets:    targets(c),
+		Budget:     c.Build.Budget,
+		SearchTime: c.Build.SearchTime.Duration,
+		Tables:     c.Build.Tables,
 	}, nil
+}
+
+// targets returns one for each profile, which takes from [build] what it leaves out, or else that of [build].
+func targets(c *config.Config) []kbuild.Target {
+	plain := kbuild.Target{Arch: kbuild.DefaultArch, Kconfig: c.Build.Kconfig, Make: c.Build.Make}
+	if len(c.Profiles) == 0 {
+		return []kbuild.Target{plain}
+	}
+	var all []kbuild.Target
+	for _, p := range c.Profiles {
+		target := plain
+		target.Name = p.Name
+		target.Make = slices.Concat(plain.Make, p.Make)
+		if p.Kconfig != nil {
+			target.Kconfig = p.Kconfig
+		}
+		all = append(all, target)
+	}
+	return all
 }
 
 // Voice returns who the bot is in mail.

@@ -50,6 +50,8 @@ type Build struct {
 	Jobs       int      `toml:"jobs"`
 	Budget     int      `toml:"budget"`
 	ScanBudget int      `toml:"scan_budget"`
+	// SearchTime bounds the search for the other ends of one patch's references.
+	SearchTime Duration `toml:"search_time"`
 	// Tables names further sections that describe code and never lead to it.
 	Tables []string `toml:"code_tables"`
 	// CacheSize is the size that the cache is pruned to.

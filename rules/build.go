@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -60,7 +61,7 @@ func compileErrors(failure Failure) []Finding {
 			continue
 		}
 		number, _ := strconv.Atoi(m[2]) // on overflow there is no such line anyway
-		f := compileError(failure, m[1], number, m[3])
+		f := compileError(failure, path.Clean(m[1]), number, m[3])
 		f.Detail = function + echoAfter(lines[n+1:])
 		found = append(found, f)
 		if len(found) == mostErrors {

@@ -79,6 +79,9 @@ type Edit struct {
 	fresh  bool
 }
 
+// Apply returns the file's text after the edit.
+func (e Edit) Apply(old string) string { return e.change(old) }
+
 // Create writes a whole file. With no text it removes the file.
 func Create(file, text string) Edit { return Edit{file, func(string) string { return text }, true} }
 
@@ -146,4 +149,17 @@ func (r *Repo) Mails(base, tip string, options ...string) []string {
 func Mbox(mails ...string) string {
 	const separator = "From test Mon Sep 17 00:00:00 2001\n"
 	return separator + strings.Join(mails, "\n"+separator)
+}
+
+// Stub returns a repository with the tiny kernel of testdata/stub on master.
+func Stub(t testing.TB) *Repo {
+	r := &Repo{filepath.Join(t.TempDir(), "stub.git"), t}
+	Run(t, "", "git", "init", "-q", "--bare", "--template=", "-b", "master", r.Dir)
+	const date = "2026-01-01T00:00:00Z"
+	for _, args := range [][]string{{"add", "-A"}, {"commit", "-q", "-m", "Stub kernel"}} {
+		cmd := Command(Project("testdata/stub"), append([]string{"git", "--git-dir", r.Dir, "--work-tree", "."}, args...)...)
+		cmd.Env = append(cmd.Env, "GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date)
+		Output(t, cmd)
+	}
+	return r
 }

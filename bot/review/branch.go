@@ -29,7 +29,8 @@ func FromBranch(ctx context.Context, r *repo.Repo, base string, worktree bool) (
 	}
 	why := "--base " + base
 	if base == "" {
-		if base, why, err = upstream(r, head); err != nil {
+		base, why, err = upstream(r, head)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -40,10 +41,12 @@ func FromBranch(ctx context.Context, r *repo.Repo, base string, worktree bool) (
 			return nil, err
 		}
 		if err == nil {
-			c, own.Why = own, why
+			c = own
+			c.Why = why
 		}
 	}
-	if c.Title = cmp.Or(r.Branch(), "a detached HEAD"); worktree {
+	c.Title = cmp.Or(r.Branch(), "a detached HEAD")
+	if worktree {
 		if err := c.addUncommitted(ctx, head); err != nil {
 			return nil, err
 		}
@@ -71,7 +74,8 @@ var (
 func upstream(r *repo.Repo, head *repo.Commit) (revision, why string, err error) {
 	var line []*repo.Commit
 	for c := head; c != nil && len(line) < mail.MaxPatches; {
-		if line = append(line, c); len(c.Parents) != 1 {
+		line = append(line, c)
+		if len(c.Parents) != 1 {
 			break
 		}
 		if strings.Contains(c.Message, b4Cover) {
@@ -90,8 +94,11 @@ func upstream(r *repo.Repo, head *repo.Commit) (revision, why string, err error)
 		if ref == "refs/heads/"+r.Branch() || !mainline.MatchString(ref) && !releaseTag.MatchString(ref) {
 			continue
 		}
-		if own := commitsBeyond(r, ref, line, fewest); own < fewest {
-			fewest, revision, why = own, ref, "where HEAD forks from "+strings.SplitN(ref, "/", 3)[2]+", as it has no upstream"
+		own := commitsBeyond(r, ref, line, fewest)
+		if own < fewest {
+			fewest = own
+			revision = ref
+			why = "where HEAD forks from " + strings.SplitN(ref, "/", 3)[2] + ", as it has no upstream"
 		}
 	}
 	return revision, why, err

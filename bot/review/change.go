@@ -85,18 +85,22 @@ func (c *Change) addCommits(line []*repo.Commit) {
 			recipients = recipientTrailers(commit.Message)
 			continue
 		}
-		if c.addCommit(commit); recipients != nil {
+		c.addCommit(commit)
+		if recipients != nil {
 			c.Steps[len(c.Steps)-1].People.Recipients = slices.Concat(recipients, recipientTrailers(commit.Message))
 		}
 	}
 }
 
-func (c *Change) tip() repo.Tree {
-	if len(c.Steps) == 0 {
+// treeBefore returns the tree that a step applies to.
+func (c *Change) treeBefore(step int) repo.Tree {
+	if step == 0 {
 		return c.Start
 	}
-	return c.Steps[len(c.Steps)-1].Commit.Tree
+	return c.Steps[step-1].Commit.Tree
 }
+
+func (c *Change) tip() repo.Tree { return c.treeBefore(len(c.Steps)) }
 
 func (c *Change) addCommit(commit *repo.Commit) {
 	c.Steps = append(c.Steps, Step{

@@ -1,163 +1,131 @@
 package review
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"errors"
 
-	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
+	"kvet/objcheck"
 	"kvet/rules"
 )
 
-// A comparison finds what is wrong with one tree and not with another.
+// A comparison asks what is wrong with one tree and not with another.
 type comparison struct {
-	*session
-	before, after *side
-	search        *csource.Search
-	changes       []repo.Change
-
-	nominated map[nominee]bool
-	pending   []nominee
-	asked     map[string]bool // the symbols whose definers or referrers have been looked for
-	unchecked []Unchecked
+	before, after repo.Tree
+	// watched are built whatever has changed, to see what becomes of earlier findings.
+	watched []plan.Choice
+	// lastGoodObjects has a key for each object that an earlier patch broke, with its version from
+	// before that. That is nil for one which has never compiled.
+	lastGoodObjects map[string]*objcheck.Object
+	extent          extent
 }
 
-// A verdict is what a comparison found.
-type verdict struct {
-	difference
-	old           []rules.Finding // all that the earlier tree has
-	unchecked     []Unchecked
-	before, after *side // nil if nothing was built
-}
+// An extent says how much a comparison looks for.
+type extent uint8
 
-// compare builds the objects that can tell the trees apart, and those being watched, on both sides.
-func (s *session) compare(ctx context.Context, before, after repo.Tree, watched []nominee) (*verdict, error) {
-	changes, unchecked := sortOut(before.Diff(after))
+const (
+	newFaults   extent = iota
+	goneFaults         // those too, wherever they were
+	everyObject        // and in every object of the configuration
+)
+
+// compare plans, compiles and widens until nothing is added, and then judges. If Kbuild itself fails on
+// the later tree alone, the error is a brokenByChange.
+func (w *workspace) compare(ctx context.Context, c comparison) (*verdict, error) {
+	changes := w.codeChanges(c.before, c.after)
 	if len(changes) == 0 {
-		return &verdict{unchecked: unchecked}, nil
+		return &verdict{}, nil
 	}
-	c, err := s.newComparison(ctx, before, after)
+	planner, before, after, err := w.newPlanner(ctx, c.before, c.after, changes)
 	if err != nil {
-		return nil, err
+		return nil, w.attribute(ctx, c, err)
 	}
-	c.changes, c.unchecked = changes, unchecked
-	c.nominate(watched...)
-	c.prioritise()
-	stages := []func(context.Context) error{
-		c.nominateSources, c.nominateByBuildFiles, c.nominateHeaderUsers, c.buildNominees,
-		c.nominateIncluders, c.buildNominees, c.noteCoverage,
+	planner.Add(c.watched...)
+	if c.extent == everyObject {
+		err = w.compileEverything(ctx, planner, before, after)
+	} else {
+		err = w.compileChanges(ctx, c, planner, before, after)
 	}
-	if s.full {
-		stages = []func(context.Context) error{c.nominateEverything, c.buildNominees, c.noteCoverage}
+	if err != nil {
+		return nil, w.attribute(ctx, c, err)
 	}
-	for _, stage := range stages {
-		if err := stage(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return c.judge(), nil
+	return judge(c, planner, w.search, before, after), nil
 }
 
-func (s *session) newComparison(ctx context.Context, before, after repo.Tree) (c *comparison, err error) {
-	c = &comparison{session: s, nominated: map[nominee]bool{}, asked: map[string]bool{}}
-	if err := s.open(ctx); err != nil {
-		return nil, err
+func (w *workspace) compileChanges(ctx context.Context, c comparison, planner *plan.Planner, before, after *build) error {
+	if err := planner.AddChanges(ctx); err != nil {
+		return err
 	}
-	// Much of make prepare runs on one core, so a first review indexes the source meanwhile.
-	indexed := make(chan error)
-	go func() { indexed <- s.index.Open(ctx) }()
-	c.before, err = s.newSide(ctx, before, false)
-	if err := cmp.Or(err, <-indexed); err != nil {
-		return nil, err
-	}
-	if c.after, err = s.newSide(ctx, after, true); err != nil {
-		return nil, err
-	}
-	c.search, err = s.search(ctx, after)
-	return c, err
-}
-
-func (c *comparison) nominate(nominees ...nominee) {
-	for _, n := range nominees {
-		if !c.nominated[n] {
-			c.nominated[n], c.pending = true, append(c.pending, n)
-		}
-	}
-}
-
-// buildNominees compiles, and nominates more from what it finds, until nothing is added.
-func (c *comparison) buildNominees(ctx context.Context) error {
-	for len(c.pending) > 0 {
-		batch := c.pending
-		c.pending = nil
-		if err := c.before.build(ctx, batch); err != nil {
+	defer func() { w.builder.Stage = "" }()
+	chosen := planner.Take()
+	for {
+		if err := w.compileBoth(ctx, before, after, chosen, c.lastGoodObjects); err != nil {
 			return err
 		}
-		for _, n := range batch {
-			c.standIns[n.object] = c.before.objects[n.object]
+		for _, choice := range chosen {
+			askRules(planner, before, after, choice.Object, c.extent)
 		}
-		if err := c.after.build(ctx, batch); err != nil {
+		if err := planner.Widen(ctx, before.Results, after.Results); err != nil {
 			return err
 		}
-		for _, n := range batch {
-			if !c.after.failed(n.object) {
-				delete(c.standIns, n.object)
-			}
+		chosen = planner.Take()
+		if len(chosen) == 0 {
+			return nil
 		}
-		if err := c.nominateBySymbols(ctx); err != nil {
-			return err
-		}
+		w.builder.Stage = planner.Stage()
 	}
-	return nil
 }
 
-func (c *comparison) judge() *verdict {
-	old := c.before.findings()
-	v := &verdict{subtract(old, c.after.findings(), c.after.defines), old, c.unchecked, c.before, c.after}
-	// A stand-in keeps old faults from looking repaired, but is too stale to show new ones.
-	v.introduced = slices.DeleteFunc(v.introduced, func(f rules.Finding) bool {
-		return slices.ContainsFunc(objectsOf(f), c.after.failed) && f.Rule != "build"
-	})
-	for n := range v.introduced {
-		f := &v.introduced[n]
-		c.after.locate(f)
-		if slices.ContainsFunc(objectsOf(*f), func(o string) bool { return c.before.failed(o) && c.before.objects[o] == nil }) {
-			f.Severity = rules.Warning
-			f.Advice += " The object did not compile before the patch, so this fault may be older."
-		}
+func (w *workspace) compileBoth(ctx context.Context, before, after *build, chosen []plan.Choice, lastGood map[string]*objcheck.Object) error {
+	if err := w.compile(ctx, before, chosen, lastGood); err != nil {
+		return err
 	}
-	return v
+	return w.compile(ctx, after, chosen, before.objects)
 }
 
-func objectsOf(f rules.Finding) []string {
-	if f.Cause.Section == nil {
-		return []string{f.Object}
+// askRules hands the planner what the rules need besides an object, if that has changed.
+func askRules(planner *plan.Planner, before, after *build, object string, extent extent) {
+	old, now := before.objects[object], after.objects[object]
+	if old == now {
+		return
 	}
-	return []string{f.Object, f.Cause.Section.Object.Name}
+	out := after.Output(object)
+	if out == nil {
+		out = before.Output(object)
+	}
+	planner.Ask(out.Unit.Source, after.program.Widen(rules.Revision{Old: old, New: now}))
+	if extent == goneFaults {
+		planner.Ask(out.Unit.Source, after.program.Widen(rules.Revision{Old: now, New: old}))
+	}
 }
 
-// involved returns the objects that must be built to see whether the finding is still there.
-func (v *verdict) involved(f rules.Finding) []nominee {
-	var all []nominee
-	for _, object := range objectsOf(f) {
-		all = append(all, nomineeOf(v.after.outputs[object].Unit))
+// brokenByChange is a failure of Kbuild itself that the change brought about.
+type brokenByChange struct{ *kbuild.BrokenError }
+
+func (b *brokenByChange) Unwrap() error { return b.BrokenError }
+
+// attribute makes a failure of Kbuild the change's doing, if the earlier tree gets past the same point.
+func (w *workspace) attribute(ctx context.Context, c comparison, err error) error {
+	var broken *kbuild.BrokenError
+	if !errors.As(err, &broken) || broken.Tree.Hash != c.after.Hash {
+		return err
 	}
-	return all
+	k, err := w.kernel(ctx, c.before)
+	if err == nil && broken.Dir != "" {
+		_, err = k.Along(ctx, broken.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	return &brokenByChange{broken}
 }
 
-func (v *verdict) used(file string) bool { return v.after != nil && v.after.used(file) }
-
-// defines reports whether the side's object still has a symbol of that name.
-func (d *side) defines(object, symbol string) bool {
-	o := d.objects[object]
-	if o == nil {
-		return false
-	}
-	for n := range o.Symbols {
-		if s := &o.Symbols[n]; s.Section != nil && rules.BaseName(s.Name) == rules.BaseName(symbol) {
-			return true
-		}
-	}
-	return false
+func (b *brokenByChange) finding() rules.Finding {
+	f := rules.CheckFailure(rules.Failure{Log: b.Log})[0]
+	f.Kind = b.Stage + ": " + f.Kind
+	f.Source = sourceLine(b.Tree, f.File, f.Line)
+	f.Advice = "This breaks \"" + b.Stage + "\", so no object can be built."
+	return f
 }

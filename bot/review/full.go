@@ -1,106 +1,119 @@
 package review
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"kvet/bot/review/csource"
 	"kvet/bot/review/kbuild"
+	"kvet/bot/review/plan"
 	"kvet/rules"
 )
 
-// A survey is the little that is kept of each object when every one of a kernel is built.
-type survey struct {
-	// suspects are the objects that have a finding of their own, or do not compile.
-	suspects []nominee
-	exposed  map[string][]nominee // by the code label that cannot be pointed at
-	taken    map[string][]nominee // by the symbol of another object that they point at
-}
-
-// nominateEverything builds both kernels whole, a folder at a time, and then nominates the few objects
-// that take part in any finding. The cache keeps each object, so an interrupted run resumes.
-func (c *comparison) nominateEverything(ctx context.Context) error {
-	for _, d := range []*side{c.before, c.after} {
-		s := survey{exposed: map[string][]nominee{}, taken: map[string][]nominee{}}
-		root, err := d.kernel.Root(ctx)
+// compileEverything builds both kernels whole, and then adds to the builds the few objects that take part
+// in any finding. The cache keeps each object, so an interrupted run resumes.
+func (w *workspace) compileEverything(ctx context.Context, planner *plan.Planner, before, after *build) error {
+	// The planner only says which objects are the evidence for which file.
+	if err := planner.Attribute(ctx); err != nil {
+		return err
+	}
+	var suspects []plan.Choice
+	for _, b := range []*build{before, after} {
+		found, err := w.suspectsIn(ctx, b)
 		if err != nil {
-			return d.attribute(err)
-		}
-		var units []*kbuild.Unit
-		for folders := []*kbuild.Folder{root}; len(folders) > 0; folders = folders[1:] {
-			if err := d.kernel.Plan(ctx, folders[0]); err != nil {
-				return d.attribute(err)
-			}
-			units, folders = append(units, folders[0].Units...), append(folders, folders[0].Subdirs...)
-		}
-		if err := s.build(ctx, d, units); err != nil {
 			return err
 		}
-		c.nominate(s.suspects...)
-		for symbol, definers := range s.exposed {
-			if referrers := s.taken[symbol]; len(referrers) > 0 {
-				c.nominate(slices.Concat(definers, referrers)...)
-			}
-		}
+		suspects = append(suspects, found...)
 	}
-	slices.SortFunc(c.pending, func(a, b nominee) int {
-		return slices.Compare([]string{a.object, a.folder}, []string{b.object, b.folder})
-	})
-	return nil
+	slices.SortFunc(suspects, func(a, b plan.Choice) int { return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Dir, b.Dir)) })
+	return w.compileBoth(ctx, before, after, slices.Compact(suspects), nil)
 }
 
-func (s *survey) build(ctx context.Context, d *side, units []*kbuild.Unit) error {
-	progress := d.builder.Progress
-	defer func() { d.builder.Progress = progress }()
+// A digest is the little that is kept of each object when every one of a kernel is built.
+type digest struct {
+	// suspects have a finding of their own, or do not compile.
+	suspects []plan.Choice
+	// These hold objects by a symbol of code.
+	defining  map[string][]plan.Choice
+	exposing  map[string][]plan.Choice // it must not be pointed at, or not everywhere
+	pointing  map[string][]plan.Choice
+	depending map[string][]plan.Choice // on what its definition is like in any other way
+}
+
+func (w *workspace) suspectsIn(ctx context.Context, b *build) ([]plan.Choice, error) {
+	units, err := b.Kernel.AllUnits(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d := digest{
+		defining:  map[string][]plan.Choice{},
+		exposing:  map[string][]plan.Choice{},
+		pointing:  map[string][]plan.Choice{},
+		depending: map[string][]plan.Choice{},
+	}
+	defer func() { w.builder.Stage = "" }()
 	const batch = 64
 	for done := 0; done < len(units); done += batch {
-		d.builder.Progress = func(what string, n, _ int) { progress(what, done+n, len(units)) }
-		if err := s.add(ctx, d, units[done:min(len(units), done+batch)]); err != nil {
-			return err
+		w.builder.Stage = fmt.Sprintf("%d of %d objects", done, len(units))
+		outputs, err := b.Kernel.Compile(ctx, units[done:min(len(units), done+batch)])
+		if err != nil {
+			return nil, err
+		}
+		for _, out := range outputs {
+			b.Add(out)
+			if err := w.digest(&d, b.program, out); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return nil
+	for symbol, referrers := range d.pointing {
+		if definers := d.exposing[symbol]; len(definers) > 0 {
+			d.suspects = append(d.suspects, slices.Concat(definers, referrers)...)
+		}
+	}
+	for symbol, users := range d.depending {
+		d.suspects = append(d.suspects, slices.Concat(d.defining[symbol], users)...)
+	}
+	return d.suspects, nil
 }
 
-func (s *survey) add(ctx context.Context, d *side, units []*kbuild.Unit) error {
-	outputs, err := d.kernel.Compile(ctx, units)
+// digest judges one object alone, in a copy of a program that has no objects yet.
+func (w *workspace) digest(d *digest, alone rules.Program, out *kbuild.Output) error {
+	choice := plan.ChoiceOf(out.Unit)
+	if out.Failed() {
+		d.suspects = append(d.suspects, choice)
+		return nil
+	}
+	w.checked[choice.Object] = true
+	if !out.Unit.Linked {
+		return nil
+	}
+	o, err := w.parse(out)
 	if err != nil {
 		return err
 	}
-	for _, out := range outputs {
-		n := nomineeOf(out.Unit)
-		d.noteRead(out)
-		if out.Failure != "" {
-			s.suspects = append(s.suspects, n)
-			continue
+	alone.Add(o, out.Unit.Module)
+	if len(alone.Check()) > 0 || len(o.Gaps) > 0 {
+		d.suspects = append(d.suspects, choice)
+	}
+	bySymbol := map[rules.LookupKind]map[string][]plan.Choice{
+		rules.Referrers: d.exposing,
+		rules.Definers:  d.pointing,
+		rules.Mentions:  d.depending,
+	}
+	for _, lookup := range alone.Widen(rules.Revision{New: o}) {
+		objects := bySymbol[lookup.Kind]
+		for _, symbol := range slices.Compact(slices.Sorted(slices.Values(lookup.Symbols))) {
+			objects[symbol] = append(objects[symbol], choice)
 		}
-		if d.checked[n.object] = true; !out.Unit.Linked {
-			continue
-		}
-		o, err := d.parse(out)
-		if err != nil {
-			return err
-		}
-		pass := d.pass // which has no objects yet
-		pass.Program.Add(o, out.Unit.Module)
-		suspect := len(pass.Check()) > 0 || len(o.Gaps) > 0
-		for _, l := range pass.Widen(rules.Revision{New: o}) {
-			for _, symbol := range l.Symbols {
-				if l.Kind == rules.Referrers {
-					s.exposed[symbol] = append(s.exposed[symbol], n)
-				} else {
-					s.taken[symbol] = append(s.taken[symbol], n)
-				}
-			}
-			suspect = suspect || l.Kind == rules.Mentions
-		}
-		if suspect {
-			s.suspects = append(s.suspects, n)
-		}
+	}
+	for _, symbol := range rules.GlobalCode(o) {
+		d.defining[symbol.Name] = append(d.defining[symbol.Name], choice)
+		// Others may point into the middle of assembly.
 		if csource.IsAssembly(out.Unit.Source) {
-			for _, symbol := range rules.GlobalCode(o) {
-				s.exposed[symbol.Name] = append(s.exposed[symbol.Name], n)
-			}
+			d.exposing[symbol.Name] = append(d.exposing[symbol.Name], choice)
 		}
 	}
 	return nil

@@ -18,14 +18,13 @@ func Owners(t repo.Tree) *maintainers.File {
 func checkRecipients(change *Change) (findings []rules.Finding) {
 	// Never those of the patched tree, which its author controls.
 	owners := sync.OnceValue(func() *maintainers.File { return Owners(change.Base.Tree) })
-	previous := change.Start
-	for _, step := range change.Steps {
-		for _, c := range previous.Diff(step.Commit.Tree) {
+	for n, step := range change.Steps {
+		for _, c := range change.treeBefore(n).Diff(step.Commit.Tree) {
 			if strings.HasPrefix(c.Path, "arch/") {
 				step.People.Files = append(step.People.Files, c.Path)
 			}
 		}
-		if previous = step.Commit.Tree; len(step.People.Files) == 0 {
+		if len(step.People.Files) == 0 {
 			continue
 		}
 		for _, f := range rules.CheckMail(step.People, owners()) {

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,16 +13,17 @@ import (
 	"kvet/bot/review/csource"
 	"kvet/bot/review/fix"
 	"kvet/bot/review/kbuild"
+	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
 // A repair looks for one diff, on top of a patch, that removes as many of its findings as it can.
 type repair struct {
-	*session
+	workspace    *workspace
 	before, tree repo.Tree
 	findings     []*rules.Finding
-	nominees     []nominee
+	objects      []plan.Choice
 	trials       int
 
 	edits   []fix.Edit
@@ -32,40 +34,44 @@ type repair struct {
 // Each trial is a rebuild.
 const mostTrials, proposalsPerFault = 12, 4
 
-// repairAll offers fixes for the findings that the series leaves open.
-func (l *ledger) repairAll(ctx context.Context) error {
-	before := l.change.Start
-	for _, step := range l.change.Steps {
-		r := repair{session: l.session, before: before, tree: step.Commit.Tree}
-		before = r.tree
-		for _, o := range l.open {
-			if f := &l.report.Findings[o.index]; f.Patch == step.Patch.Number && f.Repair != rules.NoRepair {
-				r.findings, r.nominees = append(r.findings, f), append(r.nominees, o.nominees...)
+// offerFixes adds a tested fix, where it finds one, to the faults that the series leaves open.
+func offerFixes(ctx context.Context, w *workspace, c *Change, open []*fault) error {
+	for n, step := range c.Steps {
+		r := repair{workspace: w, before: c.treeBefore(n), tree: step.Commit.Tree, chosen: map[*rules.Finding]fix.Proposal{}}
+		for _, f := range open {
+			if f.Patch == step.Patch.Number && f.Repair != rules.NoRepair {
+				r.findings = append(r.findings, &f.Finding)
+				r.objects = append(r.objects, f.objects...)
 			}
 		}
-		if err := r.run(ctx); err != nil {
+		if err := r.search(ctx); err != nil {
 			return err
 		}
+		r.offer()
 	}
 	return nil
 }
 
-func (r *repair) run(ctx context.Context) error {
-	r.chosen, r.cleared = map[*rules.Finding]fix.Proposal{}, map[*rules.Finding]bool{}
+// search tries proposals until each fault is cleared, or has none left.
+func (r *repair) search(ctx context.Context) error {
 	proposals := map[objectPlace][]fix.Proposal{}
-	var faults []*rules.Finding
-	var first []fix.Edit
+	var faults []*rules.Finding // one finding for each cause
+	var firstGuesses []fix.Edit
 	for _, f := range r.findings {
-		if _, seen := proposals[causeOf(f)]; !seen && len(faults) < mostTrials {
-			all := r.propose(f)
-			if proposals[causeOf(f)] = all; len(all) > 0 {
-				faults, r.chosen[f] = append(faults, f), all[0]
-				first, _ = fix.Merge(first, all[0].Edits)
-			}
+		_, seen := proposals[causeOf(f)]
+		if seen || len(faults) == mostTrials {
+			continue
+		}
+		all := r.propose(f)
+		proposals[causeOf(f)] = all
+		if len(all) > 0 {
+			faults = append(faults, f)
+			r.chosen[f] = all[0]
+			firstGuesses, _ = fix.Merge(firstGuesses, all[0].Edits)
 		}
 	}
 	// The first guesses are nearly always right, and one rebuild tests them all.
-	if _, err := r.try(ctx, first, faults...); err != nil {
+	if _, err := r.try(ctx, firstGuesses, faults...); err != nil {
 		return err
 	}
 	for _, f := range faults {
@@ -82,18 +88,25 @@ func (r *repair) run(ctx context.Context) error {
 			}
 		}
 	}
+	return nil
+}
+
+// offer gives the diff to the findings that it clears.
+func (r *repair) offer() {
 	diff := fix.Diff(r.edits, r.tree.Read)
 	for f := range r.cleared {
 		f.Fix = diff
+		p, ok := r.chosen[f]
+		if !ok {
+			continue
+		}
+		f.FixNote = p.Note
 		// File-scope asm() has no line information, but the line whose change removes the fault is the one.
-		if p, ok := r.chosen[f]; ok {
-			if f.FixNote = p.Note; f.Line == 0 && p.Edits[0].File == f.File && f.Rule != "endbr" {
-				f.Line = p.Edits[0].Line
-				f.Source = sourceLine(r.tree, f.File, f.Line)
-			}
+		if f.Line == 0 && p.Edits[0].File == f.File && !f.Repair.AtTarget() {
+			f.Line = p.Edits[0].Line
+			f.Source = sourceLine(r.tree, f.File, f.Line)
 		}
 	}
-	return nil
 }
 
 type objectPlace struct{ object, place string }
@@ -106,16 +119,14 @@ func (r *repair) propose(f *rules.Finding) []fix.Proposal {
 	// Of all the references to one label, the one that says most about its use decides.
 	kind := f.Repair
 	for _, other := range r.findings {
-		if other.Rule == "endbr" && f.Rule == "endbr" && causeOf(other) == causeOf(f) {
+		if other.Repair.AtTarget() && f.Repair.AtTarget() && causeOf(other) == causeOf(f) {
 			kind = max(kind, other.Repair)
 		}
 	}
-	names := []string{f.TargetFile}
-	if f.TargetFile == "" {
-		names[0] = f.File
-	}
-	for _, c := range r.before.Diff(r.tree) {
-		if c.New.IsFile() && (kbuild.IsCode(c.Path) || csource.IsAssembly(c.Path)) && c.Path != names[0] && csource.Searched(c.Path) {
+	names := []string{cmp.Or(f.TargetFile, f.File)}
+	for _, c := range r.workspace.codeChanges(r.before, r.tree) {
+		isSource := kbuild.IsCode(c.Path) || csource.IsAssembly(c.Path)
+		if isSource && c.New.IsFile() && c.Path != names[0] {
 			names = append(names, c.Path)
 		}
 	}
@@ -140,24 +151,26 @@ func (r *repair) try(ctx context.Context, more []fix.Edit, wanted ...*rules.Find
 	if !ok {
 		return false, nil
 	}
-	v, err := r.compare(ctx, r.tree, fixed, r.nominees)
-	var broken *brokenAfter
-	if errors.As(err, &broken) || err == nil && len(v.introduced) > 0 {
-		return false, nil
+	v, err := r.workspace.compare(ctx, comparison{before: r.tree, after: fixed, watched: r.objects})
+	var broken *kbuild.BrokenError
+	if errors.As(err, &broken) {
+		return false, nil // the patch's own tree may be one that a later patch mends
 	}
-	if err != nil {
+	if err != nil || len(v.introduced) > 0 {
 		return false, err
 	}
 	cleared := map[*rules.Finding]bool{}
 	for _, f := range r.findings {
-		if slices.ContainsFunc(v.gone, func(g rules.Finding) bool { return g.Identity() == f.Identity() && g.Offset == f.Offset }) {
+		if includes(v.gone, placeOf(*f)) {
 			cleared[f] = true
 		}
 	}
-	if slices.ContainsFunc(slices.AppendSeq(slices.Clone(wanted), maps.Keys(r.cleared)), func(f *rules.Finding) bool { return !cleared[f] }) {
+	mustClear := slices.AppendSeq(slices.Clone(wanted), maps.Keys(r.cleared))
+	if slices.ContainsFunc(mustClear, func(f *rules.Finding) bool { return !cleared[f] }) {
 		return false, nil
 	}
-	r.edits, r.cleared = edits, cleared
+	r.edits = edits
+	r.cleared = cleared
 	return true, nil
 }
 

@@ -1,8 +1,11 @@
 package review
 
 import (
+	"cmp"
 	"slices"
 
+	"kvet/bot/review/evidence"
+	"kvet/bot/review/kbuild"
 	"kvet/rules"
 )
 
@@ -11,16 +14,21 @@ type Report struct {
 	Base    Base    `json:"base"`
 	Title   string  `json:"title"`
 	Patches []Patch `json:"patches,omitempty"`
-	// Config and Compiler are empty if nothing had to be built.
+	// Arch, Config and Compiler are empty if nothing had to be built.
+	Arch     string `json:"arch,omitempty"`
 	Config   string `json:"config,omitempty"`
 	Compiler string `json:"compiler,omitempty"`
+	// Unapplied are the user's Kconfig settings that did not take.
+	Unapplied []string `json:"config_unapplied,omitempty"`
 	// Arguments are the flags that make kvet check build the same way.
 	Arguments []string `json:"arguments,omitempty"`
 	// Objects counts those that were checked, and Compiled the compilations that the cache did not spare.
-	Objects   int             `json:"objects"`
-	Compiled  int             `json:"compiled"`
-	Findings  []rules.Finding `json:"findings"`
-	Unchecked []Unchecked     `json:"unchecked"`
+	Objects  int             `json:"objects"`
+	Compiled int             `json:"compiled"`
+	Findings []rules.Finding `json:"findings"`
+	// Unchecked is derived from Evidence, which has the state of every changed line.
+	Unchecked []Unchecked       `json:"unchecked"`
+	Evidence  []evidence.Record `json:"evidence"`
 	// DotConfig is the last .config that was built. Log has the commands for the objects, and their errors.
 	DotConfig string `json:"-"`
 	Log       string `json:"-"`
@@ -30,6 +38,37 @@ type Report struct {
 	// A scan has these in place of patches.
 	Scan  *Scan           `json:"scan,omitempty"`
 	Fixed []rules.Finding `json:"fixed,omitzero"`
+
+	lines *evidence.Ledger
+}
+
+// newReport puts the findings of a series in order, and gives them their IDs.
+func newReport(c *Change, lines *evidence.Ledger, findings ...[]rules.Finding) *Report {
+	r := &Report{
+		Base:     Base{Commit: c.Base.Hash.String(), Subject: c.Base.Title(), Why: c.Why},
+		Title:    c.Title,
+		Findings: append([]rules.Finding{}, slices.Concat(findings...)...), // in JSON an empty list, and not null
+		lines:    lines,
+	}
+	for _, step := range c.Steps {
+		r.Patches = append(r.Patches, step.Patch)
+	}
+	slices.SortStableFunc(r.Findings, func(a, b rules.Finding) int { return cmp.Or(a.Patch-b.Patch, rules.Compare(a, b)) })
+	rules.Identify(r.Findings)
+	return r
+}
+
+// Target names what was built for, in a few words.
+func (r *Report) Target() string {
+	// Reports that were stored without an architecture are from when there was only one.
+	return cmp.Or(r.Arch, kbuild.DefaultArch.Name) + " " + r.Config
+}
+
+// UncheckedIn returns what no verdict covers of one patch.
+func (r *Report) UncheckedIn(patch int) []Unchecked {
+	return slices.DeleteFunc(slices.Clone(r.Unchecked), func(u Unchecked) bool {
+		return len(u.Patches) > 0 && !slices.Contains(u.Patches, patch)
+	})
 }
 
 // A Scan says what lay between two trees, and what it took to cover that.
@@ -61,15 +100,7 @@ type Patch struct {
 }
 
 // Unchecked is a change that no verdict covers.
-type Unchecked struct {
-	File   string `json:"file"`
-	Reason string `json:"reason"`
-	// LeftOut names the first of the sources that a budget left out.
-	LeftOut []string `json:"left_out,omitempty"`
-
-	// unbuilt marks a file that is no part of the build, which a later patch may change.
-	unbuilt bool
-}
+type Unchecked = evidence.Unchecked
 
 // Count returns the number of findings with that severity.
 func (r *Report) Count(severity rules.Severity) int {
@@ -80,14 +111,4 @@ func (r *Report) Count(severity rules.Severity) int {
 		}
 	}
 	return n
-}
-
-func (r *Report) leaveUnchecked(all ...Unchecked) {
-	type key struct{ file, reason string }
-	seen := map[key]bool{}
-	r.Unchecked = slices.DeleteFunc(append(r.Unchecked, all...), func(u Unchecked) bool {
-		duplicate := seen[key{u.File, u.Reason}]
-		seen[key{u.File, u.Reason}] = true
-		return duplicate
-	})
 }

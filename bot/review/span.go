@@ -6,18 +6,29 @@ import (
 	"fmt"
 	"slices"
 
+	"kvet/bot/review/evidence"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
-// DefaultSpanBudget is the number of objects compiled for the files that differ between two far trees.
+// DefaultSpanBudget is the number of objects compiled for the files that differ between the ends of a Span.
 const DefaultSpanBudget = 100
 
-// A Span compares two trees that may be thousands of commits apart, and then tells which of the trees
-// in between show a fault.
+// Ends are two trees that may be thousands of commits apart.
+type Ends struct {
+	Old, New repo.Tree
+	// Trusted is a tree that is known to be harmless. See kbuild.Builder.
+	Trusted repo.Tree
+	// Full builds every object of the configuration.
+	Full bool
+}
+
+// A Span tells which of the trees between two Ends show a fault.
 type Span struct {
-	session *session
-	probes  map[probe][]rules.Finding
+	workspace *workspace
+	probes    map[probe][]rules.Finding
 }
 
 type probe struct {
@@ -33,26 +44,32 @@ type Lead struct {
 	// Read are all that went into the objects involved.
 	Read []string
 
-	nominees []nominee
+	objects []plan.Choice
 	// rank is its place among the findings of equal identity, older ones included.
 	rank int
 }
 
-// Across compares two trees in each profile, and hands what is new to blame before the profile's
-// builds end. Only the tree called trusted is: see kbuild.Builder.
-func (rv Reviewer) Across(ctx context.Context, trusted, old, now repo.Tree, full bool, blame func(*Span, *Lead) error) (*Report, error) {
-	return rv.eachProfile(func(one Reviewer) (*Report, error) {
-		if one.Budget <= 0 {
-			one.Budget = DefaultSpanBudget
-		}
-		s := one.newSession(trusted)
-		defer s.close()
-		s.room, s.far, s.full = budgets{sources: s.Budget, headers: (s.Budget + 1) / 2, symbols: s.Budget}, true, full
-		span := &Span{s, map[probe][]rules.Finding{}}
-		r, leads, err := span.compare(ctx, old, now)
+func (rv Reviewer) spanLimits() plan.Limits {
+	budget := rv.Budget
+	if budget <= 0 {
+		budget = DefaultSpanBudget
+	}
+	half := (budget + 1) / 2
+	// A day has the references of hundreds of patches, and nobody waits for it.
+	return plan.Limits{Sources: budget, Users: half, Includers: half, Symbols: budget, SearchTime: 10 * rv.searchTime()}
+}
+
+// Across compares the ends for each target, and hands what is new to blame before that target's builds end.
+func (rv Reviewer) Across(ctx context.Context, ends Ends, blame func(*Span, *Lead) error) (*Report, error) {
+	return rv.eachTarget(func(target kbuild.Target) (*Report, error) {
+		w := rv.newWorkspace(target, ends.Trusted, rv.spanLimits())
+		defer w.close()
+		r := &Report{Findings: []rules.Finding{}, lines: evidence.NewLedger(target.Arch)}
+		leads, err := w.compareEnds(ctx, ends, r)
 		if err != nil {
 			return nil, err
 		}
+		span := &Span{w, map[probe][]rules.Finding{}}
 		for _, lead := range leads {
 			if err := blame(span, lead); err != nil {
 				return nil, err
@@ -61,41 +78,72 @@ func (rv Reviewer) Across(ctx context.Context, trusted, old, now repo.Tree, full
 		}
 		rules.Identify(r.Findings)
 		rules.Identify(r.Fixed)
-		s.describeBuild(r)
-		return r, now.Repo.Err()
+		w.describe(r)
+		return r, ends.New.Repo.Err()
 	})
 }
 
-func (s *Span) compare(ctx context.Context, old, now repo.Tree) (*Report, []*Lead, error) {
-	r := &Report{Findings: []rules.Finding{}, Unchecked: []Unchecked{}}
-	v, err := s.session.compare(ctx, old, now, nil)
-	var broken *brokenAfter
+// compareEnds adds to the report the evidence and what was fixed, and returns what is new.
+func (w *workspace) compareEnds(ctx context.Context, ends Ends, r *Report) ([]*Lead, error) {
+	const noPatch = 0
+	r.lines.Open(noPatch, ends.Old, ends.New)
+	c := comparison{before: ends.Old, after: ends.New, extent: goneFaults}
+	if ends.Full {
+		c.extent = everyObject
+	}
+	v, err := w.compare(ctx, c)
+	var broken *brokenByChange
 	if errors.As(err, &broken) {
-		f := broken.finding(now)
-		r.Unchecked = append(r.Unchecked, Unchecked{File: ".", Reason: "nothing was compiled, as the build breaks before it"})
-		return r, []*Lead{{Finding: f, Sources: []string{f.File}}}, nil
+		r.lines.Leave(noPatch, "not compiled, as the build breaks before it")
+		f := broken.finding()
+		return []*Lead{{Finding: f, Sources: []string{f.File}}}, nil
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	r.Objects = len(s.session.checked)
-	r.leaveUnchecked(v.unchecked...)
-	for _, f := range v.gone {
-		v.before.locate(&f)
-		r.Fixed = append(r.Fixed, f)
+	r.Objects = len(w.checked)
+	for _, f := range firstErrors(v.gone) {
+		if !v.after.Failed(f.Object) {
+			v.before.locate(&f)
+			r.Fixed = append(r.Fixed, f)
+		}
 	}
 	var leads []*Lead
-	for n, f := range v.introduced {
-		lead := &Lead{Finding: f, Sources: []string{f.File, f.TargetFile}, nominees: v.involved(f)}
-		lead.rank = count(v.old, f) + count(v.introduced[:n], f)
-		for _, object := range objectsOf(f) {
-			out := v.after.outputs[object]
-			lead.Read = slices.Concat(lead.Read, out.Read(), out.Unit.Folder.Makefiles)
-			lead.Sources = append(lead.Sources, out.Unit.Sources...)
+	introduced := firstErrors(v.introduced)
+	for n, f := range introduced {
+		if isCompileError(f) || !v.after.anyFailed(f) {
+			lead := newLead(f, v.after)
+			lead.rank = count(v.old, f) + count(introduced[:n], f)
+			leads = append(leads, lead)
 		}
-		leads = append(leads, lead)
 	}
-	return r, leads, nil
+	return leads, v.settle(ctx, r.lines, noPatch)
+}
+
+// firstErrors leaves each object one compile error.
+func firstErrors(findings []rules.Finding) []rules.Finding {
+	var kept []rules.Finding
+	seen := map[string]bool{}
+	for _, f := range findings {
+		if isCompileError(f) {
+			if seen[f.Object] {
+				continue
+			}
+			seen[f.Object] = true
+		}
+		kept = append(kept, f)
+	}
+	return kept
+}
+
+func newLead(f rules.Finding, b *build) *Lead {
+	lead := &Lead{Finding: f, Sources: []string{f.File, f.TargetFile}, objects: b.involved(f)}
+	for _, object := range f.Objects() {
+		out := b.Output(object)
+		lead.Read = slices.Concat(lead.Read, out.Read(), out.Unit.Dir.Makefiles)
+		lead.Sources = append(lead.Sources, out.Unit.Sources...)
+	}
+	return lead
 }
 
 func count(findings []rules.Finding, like rules.Finding) int {
@@ -113,30 +161,32 @@ var ErrUntestable = errors.New("the tree does not build")
 
 // Shows builds only the lead's objects in the tree, and reports whether the fault is there.
 func (s *Span) Shows(ctx context.Context, t repo.Tree, lead *Lead) (bool, error) {
-	key := probe{t.Hash, fmt.Sprint(lead.nominees)}
-	findings, known := s.probes[key]
-	if !known {
-		d, err := s.session.newSide(ctx, t, true)
-		if err == nil {
-			clear(s.session.standIns)
-			err = d.build(ctx, lead.nominees)
-		}
-		var broken *brokenAfter
-		switch {
-		case errors.As(err, &broken):
-			findings = []rules.Finding{broken.finding(t)}
-		case err != nil:
-			return false, err
-		default:
-			findings = d.findings()
-		}
-		s.probes[key] = findings
-	}
-	if count(findings, lead.Finding) > lead.rank {
+	findings, err := s.findings(ctx, t, lead.objects)
+	switch {
+	case err != nil:
+		return false, err
+	case count(findings, lead.Finding) > lead.rank:
 		return true, nil
-	}
-	if slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Rule == "build" }) {
+	case slices.ContainsFunc(findings, isCompileError):
 		return false, ErrUntestable
 	}
 	return false, nil
+}
+
+func (s *Span) findings(ctx context.Context, t repo.Tree, objects []plan.Choice) ([]rules.Finding, error) {
+	key := probe{t.Hash, fmt.Sprint(objects)}
+	if findings, known := s.probes[key]; known {
+		return findings, nil
+	}
+	b, err := s.workspace.buildOnly(ctx, t, objects)
+	var broken *kbuild.BrokenError
+	switch {
+	case errors.As(err, &broken):
+		s.probes[key] = []rules.Finding{(&brokenByChange{broken}).finding()}
+	case err != nil:
+		return nil, err
+	default:
+		s.probes[key] = b.findings()
+	}
+	return s.probes[key], nil
 }

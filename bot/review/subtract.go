@@ -11,74 +11,194 @@ import (
 // A difference says what became of the findings between two trees.
 type difference struct {
 	introduced, gone []rules.Finding
-	moved            []move
+	kept             []pair
 }
 
-type move struct{ from, to rules.Finding }
+// A pair is one fault in both trees.
+type pair struct{ old, now rules.Finding }
 
-var listedNumber = regexp.MustCompile(`\b[0-9a-f]+:|\+0x[0-9a-f]+`)
+// A place tells apart the findings of one build, even those of equal identity.
+type place struct {
+	rules.Identity
+	symbol, detail string
+	offset         int
+}
 
-// subtract pairs off the findings of two trees. Each old one excuses one new one and no more, so an
-// old fault never hides a second. defines tells which symbols an object of the later tree has.
+func placeOf(f rules.Finding) place { return place{f.Identity(), f.Symbol, f.Detail, f.Offset} }
+
+func includes(findings []rules.Finding, p place) bool {
+	return slices.ContainsFunc(findings, func(f rules.Finding) bool { return placeOf(f) == p })
+}
+
+// subtract pairs off the findings of two trees, from the surest likeness to the loosest. Each old one
+// excuses one new one and no more, so an old fault never hides a second. defines tells which symbols an
+// object of the later tree has.
 func subtract(before, after []rules.Finding, defines func(object, symbol string) bool) difference {
 	d := difference{gone: before, introduced: after}
-	// Of equal faults, the old ones are those with the same code around them, or at least before them.
-	for _, near := range []func(lines []string, marked int) []string{
-		func(lines []string, _ int) []string { return lines },
-		func(lines []string, marked int) []string { return lines[max(0, marked-1):max(0, marked)] },
-	} {
-		d.pair(false, func(f rules.Finding) rules.Identity {
-			id := f.Identity()
-			code := near(f.Listing, slices.IndexFunc(f.Listing, func(line string) bool { return strings.HasPrefix(line, ">") }))
-			id.Kind += strings.Join(strings.Fields(listedNumber.ReplaceAllString(strings.Join(code, " "), "")), " ")
-			return id
-		}, nil)
-	}
-	d.pair(false, func(f rules.Finding) rules.Identity { return f.Identity() }, nil)
-	// Code that moved to another file.
-	d.pair(true, func(f rules.Finding) rules.Identity {
-		id := f.Identity()
-		if id.Symbol != "" {
-			id.Object = ""
-		}
-		return id
-	}, nil)
-	// Code that was renamed: whichever name differs must be gone.
-	d.pair(true, func(f rules.Finding) rules.Identity {
-		return rules.Identity{Rule: f.Rule, Kind: f.Kind, Object: f.Object}
-	}, func(old, now rules.Finding) bool {
-		a, b, objects := old.Identity(), now.Identity(), objectsOf(old)
-		return (a.Symbol == b.Symbol || !defines(old.Object, old.Symbol)) &&
-			(a.Target == b.Target || !defines(objects[len(objects)-1], old.Target))
-	})
+	d.pairBy(withCodeAround)
+	d.pairBy(withCodeBefore)
+	d.pairBy(func(f rules.Finding) rules.Identity { return f.Identity() })
+	d.pairBy(inAnyObject)
+	d.pairBy(byTargetAlone)
+	d.pairRenamed(defines)
 	return d
 }
 
-func (d *difference) pair(moved bool, key func(rules.Finding) rules.Identity, fits func(old, now rules.Finding) bool) {
+var listedNumber = regexp.MustCompile(`\b[0-9a-f]+:|\+0x[0-9a-f]+`)
+
+// withCode adds some lines of a finding's listing to its identity, without their offsets.
+func withCode(f rules.Finding, lines []string) rules.Identity {
+	id := f.Identity()
+	code := listedNumber.ReplaceAllString(strings.Join(lines, " "), "")
+	id.Kind += f.Detail + strings.Join(strings.Fields(code), " ")
+	return id
+}
+
+func withCodeAround(f rules.Finding) rules.Identity { return withCode(f, f.Listing) }
+
+func withCodeBefore(f rules.Finding) rules.Identity {
+	marked := slices.IndexFunc(f.Listing, func(line string) bool { return strings.HasPrefix(line, ">") })
+	if marked < 1 {
+		return withCode(f, nil)
+	}
+	return withCode(f, f.Listing[marked-1:marked])
+}
+
+// inAnyObject follows code that moves to another file.
+func inAnyObject(f rules.Finding) rules.Identity {
+	id := f.Identity()
+	if id.Symbol != "" {
+		id.Object = ""
+	}
+	return id
+}
+
+// byTargetAlone follows a reference that moves elsewhere, where the fault is in what it points at.
+func byTargetAlone(f rules.Finding) rules.Identity {
+	if !f.Repair.AtTarget() {
+		return f.Identity()
+	}
+	return rules.Identity{Rule: f.Rule, Object: causeObject(f), Target: rules.BaseName(f.Target)}
+}
+
+// causeObject returns the object in which the fault would be repaired.
+func causeObject(f rules.Finding) string {
+	objects := f.Objects()
+	return objects[len(objects)-1]
+}
+
+// pairBy pairs, in their order, the findings that have equal keys.
+func (d *difference) pairBy(key func(rules.Finding) rules.Identity) {
 	waiting := map[rules.Identity][]int{}
 	for n, f := range d.gone {
-		waiting[key(f)] = append(waiting[key(f)], n)
-	}
-	paired := map[int]bool{}
-	var introduced, gone []rules.Finding
-	for _, f := range d.introduced {
 		k := key(f)
-		queue := waiting[k]
-		for len(queue) > 0 && fits != nil && !fits(d.gone[queue[0]], f) {
-			queue = queue[1:]
+		waiting[k] = append(waiting[k], n)
+	}
+	partner := map[int]int{}
+	for n, f := range d.introduced {
+		k := key(f)
+		if queue := waiting[k]; len(queue) > 0 {
+			partner[queue[0]] = n
+			waiting[k] = queue[1:]
 		}
-		if len(queue) == 0 {
-			introduced = append(introduced, f)
+	}
+	d.keep(partner)
+}
+
+// keep moves pairs out of gone and introduced. It takes an index into the second for each into the first.
+func (d *difference) keep(partner map[int]int) {
+	var gone, introduced []rules.Finding
+	paired := map[int]bool{}
+	for n, old := range d.gone {
+		now, ok := partner[n]
+		if !ok {
+			gone = append(gone, old)
 			continue
 		}
-		if paired[queue[0]], waiting[k] = true, queue[1:]; moved {
-			d.moved = append(d.moved, move{d.gone[queue[0]], f})
-		}
+		paired[now] = true
+		d.kept = append(d.kept, pair{old, d.introduced[now]})
 	}
-	for n, f := range d.gone {
+	for n, f := range d.introduced {
 		if !paired[n] {
-			gone = append(gone, f)
+			introduced = append(introduced, f)
 		}
 	}
-	d.introduced, d.gone = introduced, gone
+	d.gone = gone
+	d.introduced = introduced
+}
+
+// pairRenamed follows code that is renamed: whichever name differs must be gone from the later tree.
+func (d *difference) pairRenamed(defines func(object, symbol string) bool) {
+	if len(d.introduced) == 0 {
+		return
+	}
+	type oldFault struct {
+		id                     rules.Identity
+		symbolGone, targetGone bool
+	}
+	var old []oldFault
+	candidates := map[rules.Identity][]int{}
+	for n, f := range d.gone {
+		old = append(old, oldFault{
+			id: f.Identity(),
+			// Where the fault is in the target, it does not matter who refers to that.
+			symbolGone: f.Repair.AtTarget() || !defines(f.Object, f.Symbol),
+			targetGone: !defines(causeObject(f), f.Target),
+		})
+		candidates[withoutNames(f)] = append(candidates[withoutNames(f)], n)
+	}
+	m := matching{partner: map[int]int{}}
+	for _, f := range d.introduced {
+		id := f.Identity()
+		var fitting []int
+		for _, n := range candidates[withoutNames(f)] {
+			symbolFits := old[n].id.Symbol == id.Symbol || old[n].symbolGone
+			targetFits := old[n].id.Target == id.Target || old[n].targetGone
+			if symbolFits && targetFits {
+				fitting = append(fitting, n)
+			}
+		}
+		m.add(fitting)
+	}
+	d.keep(m.partner)
+}
+
+func withoutNames(f rules.Finding) rules.Identity {
+	if f.Repair.AtTarget() {
+		return rules.Identity{Rule: f.Rule, Object: causeObject(f)}
+	}
+	return rules.Identity{Rule: f.Rule, Kind: f.Kind, Object: f.Object}
+}
+
+// A matching pairs as many new findings with old ones as can be. Taking the first that fits would not do:
+// it may be the only one that fits another.
+type matching struct {
+	fitting [][]int     // for each new finding, the old ones that could be it
+	partner map[int]int // for each old finding that is taken, the new one
+}
+
+func (m *matching) add(fitting []int) {
+	m.fitting = append(m.fitting, fitting)
+	m.place(len(m.fitting)-1, map[int]bool{})
+}
+
+// place finds a partner for a new finding, if need be by finding others for those that are placed already.
+func (m *matching) place(now int, asked map[int]bool) bool {
+	for _, old := range m.fitting[now] {
+		if _, taken := m.partner[old]; !taken {
+			m.partner[old] = now
+			return true
+		}
+	}
+	for _, old := range m.fitting[now] {
+		if asked[old] {
+			continue
+		}
+		asked[old] = true
+		if m.place(m.partner[old], asked) {
+			m.partner[old] = now
+			return true
+		}
+	}
+	return false
 }

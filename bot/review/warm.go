@@ -3,6 +3,7 @@ package review
 import (
 	"context"
 
+	"kvet/bot/review/evidence"
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/repo"
 )
@@ -13,17 +14,18 @@ func (rv Reviewer) Warm(ctx context.Context, base repo.Tree) (*Report, error) {
 	if err := kbuild.CheckTree(base); err != nil {
 		return nil, err
 	}
-	return rv.eachProfile(func(one Reviewer) (*Report, error) {
-		s, r := one.newSession(base), &Report{}
-		defer s.close()
-		c, err := s.newComparison(ctx, base, base)
+	return rv.eachTarget(func(target kbuild.Target) (*Report, error) {
+		w := rv.newWorkspace(target, base, rv.patchLimits())
+		defer w.close()
+		b, err := w.newBuild(ctx, base)
 		if err != nil {
 			return nil, err
 		}
-		if _, err := c.after.kernel.Along(ctx, "arch/x86/kernel"); err != nil {
+		if _, err := b.Kernel.Along(ctx, target.Arch.Dir+"/kernel"); err != nil {
 			return nil, err
 		}
-		s.describeBuild(r)
+		r := &Report{lines: evidence.NewLedger(target.Arch)}
+		w.describe(r)
 		return r, base.Repo.Err()
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"kvet/bot"
+	"kvet/bot/review"
 	"kvet/bot/review/report"
 	"kvet/bot/service/patchwork"
 	"kvet/bot/service/policy"
@@ -50,22 +51,33 @@ func askForChecks(tx *store.Tx, r *store.Review, d *policy.Decision) {
 // verdict returns the check that a patch should have now.
 func (s *Service) verdict(tx *store.Tx, r *store.Review, number int) patchwork.Check {
 	check := patchwork.Check{State: "warning", Context: "kvet", TargetURL: s.page(r)}
-	switch result := tx.Report(r.ID); {
+	result := tx.Report(r.ID)
+	switch {
 	case slices.Contains([]store.State{store.Waiting, store.Ready, store.Queued, store.Reviewed}, r.State):
-		check.State, check.Description = "pending", "being reviewed"
+		check.State = "pending"
+		check.Description = "being reviewed"
 	case r.State != store.Clean && r.State != store.Faulty || result == nil:
 		check.Description = "not reviewed: " + string(r.State) // which must not look like success
 	default:
 		d := s.Policy(tx).Decide(r.Subject.Outline.Paths, nil)
-		findings := slices.DeleteFunc(report.OfPatch(s.wanted(tx, r, d, result), number), func(f rules.Finding) bool { return f.Severity == rules.Note })
-		check.Description = report.Tally(findings) + "; " + report.Coverage(result)
-		if len(findings) == 0 {
-			check.State = "success"
-		} else if slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Severity == rules.Error }) {
-			check.State = "fail"
-		}
+		check.State, check.Description = patchVerdict(s.wanted(tx, r, d, result), number)
 	}
 	return check
+}
+
+// patchVerdict gives success only to a patch that has no finding, and all of whose code was compiled.
+func patchVerdict(result *review.Report, number int) (state, description string) {
+	findings := slices.DeleteFunc(report.OfPatch(result, number), func(f rules.Finding) bool { return f.Severity == rules.Note })
+	own := *result
+	own.Unchecked = result.UncheckedIn(number)
+	description = report.Tally(findings) + "; " + report.Coverage(&own)
+	switch {
+	case slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Severity == rules.Error }):
+		return "fail", description
+	case len(findings) > 0 || len(own.Unchecked) > 0:
+		return "warning", description
+	}
+	return "success", description
 }
 
 // postChecks brings Patchwork up to date. A patch that it has not ingested yet is tried again until

@@ -33,7 +33,8 @@ var errHopeless = errors.New("it cannot be reviewed")
 
 func hopeless(err error) bool {
 	var apply *review.ApplyError
-	return errors.Is(err, errHopeless) || errors.As(err, &apply) || errors.Is(err, sandbox.ErrLimit) || errors.Is(err, review.ErrBadObject)
+	return errors.Is(err, errHopeless) || errors.As(err, &apply) ||
+		errors.Is(err, sandbox.ErrLimit) || errors.Is(err, review.ErrBadObject) || errors.Is(err, review.ErrBug)
 }
 
 // loadTask reads from the store all that the review needs. What cannot be read is left in the task's err.
@@ -107,13 +108,15 @@ func (s *Service) reviewSeries(ctx context.Context, reviewer review.Reviewer, t 
 	var r *repo.Repo
 	var nextErr error
 	if t.next.Commit != "" {
-		if r, nextErr = s.withTags(ctx, s.config.Watches[0], t.next); nextErr == nil {
+		r, nextErr = s.withTags(ctx, s.config.Watches[0], t.next)
+		if nextErr == nil {
 			t.hints.Next = t.next.Commit
 		}
 	}
 	if r == nil {
 		var err error
-		if r, err = repo.Open(s.config.Tree); err != nil {
+		r, err = repo.Open(s.config.Tree)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -134,12 +137,13 @@ func (s *Service) reviewSeries(ctx context.Context, reviewer review.Reviewer, t 
 	if nextErr == nil {
 		there, nextErr = reviewer.Review(ctx, change)
 	}
-	if result.Next = "also checked on " + t.next.Name; nextErr != nil {
+	result.Next = "also checked on " + t.next.Name
+	if nextErr != nil {
 		result.Next = fmt.Sprintf("not checked on %s: %v", t.next.Name, nextErr)
 		return result, ctx.Err()
 	}
 	for _, f := range there.Findings {
-		if f.Rule != "archcc" && !slices.ContainsFunc(result.Findings, func(known rules.Finding) bool { return known.ID == f.ID }) {
+		if rules.Of(f).Scope() != rules.MailScope && !slices.ContainsFunc(result.Findings, func(known rules.Finding) bool { return known.ID == f.ID }) {
 			f.OnlyIn = t.next.Name
 			result.Findings = append(result.Findings, f)
 		}

@@ -108,6 +108,8 @@ func TestPatchesCompiledAheadSeeTheirOwnFiles(t *testing.T) {
 		patch{lab.Replace(header, `"ret"`, "ASM_RET"), lab.Append(cFile, "int probe_six;\n")},
 	)
 	report := check(t, r.Dir, "--no-fix", "-j", "4", base+".."+tip).report(t)
-	lab.Equal(t, "verdict", digest(report), "2 warning sls probe_64.S:6 fixed by 4; 3 warning sls probe.c:0 fixed by 6; 5 error sls probe.inc:1")
+	lab.Equal(t, "verdict", digest(report), strings.Join([]string{
+		bareReturnAt(2, "probe_64.S:6", " fixed by 4"), bareReturnAt(3, "probe.c:0", " fixed by 6"), bareReturnAt(5, "probe.inc:1", ""),
+	}, "; "))
 	lab.Equal(t, "versions of the three sources", report.Compiled, 4+3+3)
 }

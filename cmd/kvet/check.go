@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -43,7 +42,8 @@ With no argument, it checks the commits that the current branch has beyond its u
   kvet check -C ~/linux outgoing/
   kvet check --format mail https://lore.kernel.org/all/20260101.1234-1-dev@example.org/`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			f.input.Args, f.input.Stdin = args, os.Stdin
+			f.input.Args = args
+			f.input.Stdin = os.Stdin
 			return f.run(cmd.Context())
 		},
 	}
@@ -71,7 +71,13 @@ func (f *checkFlags) addAll(cmd *cobra.Command) {
 
 func (f *checkFlags) run(ctx context.Context) error {
 	c, err := f.load()
-	if err := cmp.Or(err, f.check(), f.input.Address(append(f.to, f.cc...))); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := f.check(); err != nil {
+		return err
+	}
+	if err := f.input.Address(append(f.to, f.cc...)); err != nil {
 		return err
 	}
 	r, err := bot.OpenTree(ctx, c, f.tree)
@@ -91,13 +97,21 @@ func (f *checkFlags) run(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr, "kvet: there is no working bubblewrap, so this builds without a sandbox")
 	}
 	var progress progressLine
-	reviewer.Build.Progress, reviewer.NoFixes = progress.show, f.noFix
+	reviewer.Build.Progress = progress.show
+	reviewer.NoFixes = f.noFix
 	result, err := reviewer.Review(ctx, change)
-	if progress.clear(); err != nil {
+	progress.clear()
+	if err != nil {
 		return err
 	}
 	result.Findings = f.selected(result.Findings)
-	return cmp.Or(f.write(c, result, series), f.mend(change, result), f.verdict(result.Findings))
+	if err := f.write(c, result, series); err != nil {
+		return err
+	}
+	if err := f.mend(change, result); err != nil {
+		return err
+	}
+	return f.verdict(result.Findings, result.Unchecked)
 }
 
 func (f *checkFlags) write(c *config.Config, result *review.Report, series *mail.Series) error {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -56,11 +57,11 @@ func check(t testing.TB, dir string, args ...string) outcome {
 	return kvet(t, dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json"}, args...)...)
 }
 
-// digest sums up a report, leaving out the findings that always go with others.
+// digest sums up a report, but for its notes on whom to copy.
 func digest(r *review.Report) string {
 	var all []string
 	for _, f := range r.Findings {
-		if f.Rule == "thunk" || f.Severity == rules.Note {
+		if f.Severity == rules.Note {
 			continue
 		}
 		text := fmt.Sprintf("%d %s %s %s:%d", f.Patch, f.Severity, f.Rule, f.File[strings.LastIndexByte(f.File, '/')+1:], f.Line)
@@ -80,9 +81,26 @@ func digest(r *review.Report) string {
 
 type patch = []lab.Edit
 
+// bareReturnAt is the digest of a ret in place of RET, to which two rules object.
+func bareReturnAt(patch int, place, more string) string {
+	severity := "error"
+	if strings.Contains(more, "fixed by") {
+		severity = "warning"
+	}
+	return fmt.Sprintf("%d %s sls %s%s; %[1]d %[2]s thunk %[3]s%[4]s", patch, severity, place, more)
+}
+
+// The logic of a review is tested on the stub kernel, in bot/review. These cases need the real Kbuild.
 func TestVerdicts(t *testing.T) {
 	r := probeKernel(t)
-	driver := "#include <linux/linkage.h>\n" + function("probe_driver", "\tjmp *%rdi\n")
+	// appended is the place of the first line that is added to the end of a file.
+	appended := func(file string) string {
+		lines := strings.Count(lab.Output(t, lab.Command(r.Dir, "git", "show", "master:"+file)), "\n")
+		return fmt.Sprintf("%s:%d", path.Base(file), lines+1)
+	}
+	const fixed = " with fix"
+	const libMakefile, sharedSource = "arch/x86/lib/Makefile", "virt/kvm/binary_stats.c"
+	driver := "#include <linux/linkage.h>\n" + function("probe_driver", "\tret\n")
 	for _, c := range []struct {
 		name    string
 		base    patch
@@ -90,39 +108,32 @@ func TestVerdicts(t *testing.T) {
 		want    string
 	}{
 		{"clean", nil, []patch{{lab.Replace(asmFile, "nop", "nop; nop"), pointAtIt}}, ""},
-		{"pinned to its patch", nil, []patch{{pointAtIt}, {bareReturn}, {lab.Append("README", "x\n")}}, "2 error sls probe_64.S:6 with fix"},
-		{"repaired later", nil, []patch{{bareReturn}, {lab.Replace(asmFile, `\tret$`, "\tRET")}}, "1 warning sls probe_64.S:6 fixed by 2"},
+		{"pinned to its patch", nil, []patch{{pointAtIt}, {bareReturn}, {lab.Append("README", "x\n")}}, bareReturnAt(2, "probe_64.S:6", fixed)},
 		{"untouched referrer", patch{pointAtIt}, []patch{{dropEndbr}}, "1 error endbr probe.c:0 with fix"},
-		{"pasted referrer", patch{lab.Append(cFile, "void *probe_hook = PROBE_NAME(entry);\n")}, []patch{{dropEndbr}}, "1 error endbr probe.c:0 with fix"},
-		{"untouched definer", patch{dropEndbr}, []patch{{pointAtIt}}, "1 error endbr probe.c:0 with fix"},
-		{
-			"reference into the middle", patch{lab.Replace(asmFile, `^\tRET`, "\tANNOTATE_NOENDBR\n\tRET"), lab.Append(cFile, "void *probe_hook = probe_entry + 5;\n")},
-			[]patch{{lab.Replace(asmFile, `^\tANNOTATE.*\n`, "")}}, "1 error endbr probe.c:0 with fix",
-		},
-		{"header only", nil, []patch{{lab.Replace(header, "ASM_RET", `"ret"`)}}, "1 error sls probe.c:0 with fix"},
-		{"old fault, moved and renamed", patch{bareReturn}, []patch{{lab.Replace(asmFile, "nop", "nop; nop")}, {lab.Replace(asmFile, `(?s)probe_entry(.*)probe_entry`, "probe_new${1}probe_new")}}, ""},
-		{"old fault hides no second", patch{bareReturn}, []patch{{lab.Replace(asmFile, `^\tnop`, "\tret\n\tnop")}}, "1 error sls probe_64.S:5 with fix"},
-		{"compile error hides nothing", nil, []patch{{lab.Append(cFile, "int x = unknown;\n"), bareReturn}}, "1 error build probe.c:5; 1 error sls probe_64.S:6 with fix"},
-		{"broken already", patch{lab.Append(cFile, "int x = unknown;\n")}, []patch{{lab.Append(cFile, "int y;\n")}}, "unchecked probe.c"},
-		{"missing source", nil, []patch{{lab.Append(makefile, "obj-y += absent.o\n")}}, "1 error build Makefile:0"},
-		{"broken Makefile", nil, []patch{{lab.Append("arch/x86/lib/Makefile", "$(error no)\n")}}, "1 error build Makefile:LINE; unchecked Makefile"},
-		{"flag", patch{lab.Append(asmFile, "#ifdef ODD\nret\n#endif\n")}, []patch{{lab.Append(makefile, "AFLAGS_probe_64.o += -DODD\n")}}, "1 error sls probe_64.S:9 with fix"},
+		{"header only", nil, []patch{{lab.Replace(header, "ASM_RET", `"ret"`)}}, bareReturnAt(1, "probe.c:0", fixed)},
+		{"directive in a header", nil, []patch{{lab.Append(header, "#error Input/output error\n")}}, "1 error build probe.h:4; unchecked probe.h"},
+		{"missing source", nil, []patch{{lab.Append(makefile, "obj-y += absent.o\n")}}, "1 error build Makefile:0; unchecked Makefile"},
+		{"broken Makefile", nil, []patch{{lab.Append(libMakefile, "$(error no)\n")}}, "1 error build " + appended(libMakefile) + "; unchecked Makefile"},
+		{"flag", patch{lab.Append(asmFile, "#ifdef ODD\nret\n#endif\n")}, []patch{{lab.Append(makefile, "AFLAGS_probe_64.o += -DODD\n")}}, bareReturnAt(1, "probe_64.S:9", fixed)},
 		{"inactive code", nil, []patch{{lab.Append(asmFile, "#ifdef CONFIG_X86_32\nret\n#endif\n")}}, "unchecked probe_64.S"},
-		{"undecodable code", nil, []patch{{lab.Append(asmFile, ".byte 0x06\nret\n")}}, "unchecked probe_64.S"},
-		{"undecodable already", patch{lab.Append(asmFile, ".byte 0x06\nret\n")}, []patch{{lab.Replace(asmFile, "nop", "nop; nop")}}, ""},
+		{"active code", nil, []patch{{lab.Append(asmFile, "#ifndef CONFIG_X86_32\nnop\n#endif\n")}}, ""},
 		{"not built here", nil, []patch{{lab.Append("arch/arm64/kernel/ftrace.c", "x\n"), lab.Append("arch/x86/entry/entry_32.S", "ret\n")}}, "unchecked ftrace.c; unchecked entry_32.S"},
 		{"not kernel code", nil, []patch{{lab.Append("arch/x86/purgatory/entry64.S", ".text\nret\nnop\n")}}, ""},
-		{"built from another folder", nil, []patch{{lab.Append("virt/kvm/binary_stats.c", "asm(\"ret; nop\");\n")}}, "1 error sls binary_stats.c:LINE with fix"},
+		{"a library that is kernel code", nil, []patch{{lab.Append("arch/x86/lib/clear_page_64.S", "\tret\n")}}, bareReturnAt(1, appended("arch/x86/lib/clear_page_64.S"), fixed)},
+		{"one that is not", patch{lab.Append(makefile, "lib-y += probe_lib.o\n"), lab.Create("arch/x86/kernel/probe_lib.S", "nop\n")}, []patch{{lab.Append("arch/x86/kernel/probe_lib.S", "ret\n")}}, ""},
+		{"a warning where a subsystem has -Werror", nil, []patch{{lab.Append(sharedSource, "static int unused;\n")}}, ""},
+		{"built from another directory", nil, []patch{{lab.Append(sharedSource, "asm(\"ret; nop\");\n")}}, bareReturnAt(1, appended(sharedSource), fixed)},
+		{"compiled by make prepare", nil, []patch{{lab.Append("kernel/bounds.c", "int probe_bound;\n")}}, ""},
 		{
-			"new option, wired up later", nil, []patch{{lab.Create("drivers/misc/probe.S", driver)}, {
+			"new Kconfig symbol, wired up later", nil, []patch{{lab.Create("drivers/misc/probe.S", driver)}, {
 				lab.Append("drivers/misc/Kconfig", "config PROBE\n\ttristate \"Probe\"\n"), lab.Append("drivers/misc/Makefile", "obj-$(CONFIG_PROBE) += probe.o\n"),
-			}}, "2 error sls probe.S:3 with fix",
+			}}, bareReturnAt(2, "probe.S:3", fixed),
 		},
 		{
 			"generated assembly", patch{
 				lab.Create("arch/x86/kernel/made.pl", "print \"made:\\n\\tnop\\n\";\n"),
 				lab.Append(makefile, "obj-y += made.o\n$(obj)/made.S: $(srctree)/$(obj)/made.pl\n\tperl $< >$@\n"),
-			}, []patch{{lab.Replace("arch/x86/kernel/made.pl", "nop", "call *%rax; ret")}}, "1 error sls made.pl:0",
+			}, []patch{{lab.Replace("arch/x86/kernel/made.pl", "nop", "call *%rax")}}, "1 error thunk made.pl:0",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -131,14 +142,32 @@ func TestVerdicts(t *testing.T) {
 				base = r.Commit(base, "base", c.base...)
 			}
 			o := check(t, r.Dir, base+".."+commits(r, base, c.patches...))
-			report := o.report(t)
-			want := c.want
-			if strings.Contains(want, "LINE") && len(report.Findings) > 0 {
-				want = strings.Replace(want, "LINE", fmt.Sprint(max(10, report.Findings[0].Line)), 1)
-			}
-			lab.Equal(t, "verdict", digest(report), want)
-			lab.Equal(t, "exit status", o.status, min(1, strings.Count(want, "error")))
+			lab.Equal(t, "verdict", digest(o.report(t)), c.want)
+			lab.Equal(t, "exit status", o.status, min(1, strings.Count(c.want, "error")))
 		})
+	}
+}
+
+func TestTracepointHeaderCostsOneObject(t *testing.T) {
+	r := lab.CloneKernel(t)
+	const events = "include/trace/events/alarmtimer.h"
+	tip := r.Commit("master", "a", lab.Replace(events, `TP_printk\("`, `${0}probe `))
+	report := check(t, r.Dir, "master.."+tip).report(t)
+	lab.Equal(t, "verdict", digest(report), "")
+	lab.Equal(t, "objects", report.Evidence[0].Objects, []string{"kernel/time/alarmtimer.o"})
+	lab.Equal(t, "their number", report.Objects, 1)
+}
+
+func TestFailOnUnchecked(t *testing.T) {
+	r, cache := lab.Stub(t), t.TempDir()
+	compiled := "master.." + r.Commit("master", "a", lab.Append("kernel/math.c", "int x;\n"))
+	unbuilt := "master.." + r.Commit("master", "a", lab.Append("kernel/off.c", "int x;\n"))
+	for _, command := range []string{"check", "scan"} {
+		lab.Equal(t, command, kvet(t, r.Dir, command, "--cache", cache, unbuilt).status, 0)
+		lab.Equal(t, command+", all compiled", kvet(t, r.Dir, command, "--cache", cache, "--fail-on-unchecked", compiled).status, 0)
+		o := kvet(t, r.Dir, command, "--cache", cache, "--fail-on-unchecked", unbuilt)
+		lab.Equal(t, command+", not all", o.status, 1)
+		lab.Contains(t, o.stdout, "kernel/off.c: not built")
 	}
 }
 
@@ -167,7 +196,8 @@ func TestProfileWithoutThunks(t *testing.T) {
 	lab.Equal(t, "with thunks", digest(check(t, r.Dir, span).report(t)), "unchecked probe_64.S")
 	report := check(t, r.Dir, "--no-fix", "--profile", "default,nothunks", span).report(t)
 	last := report.Findings[len(report.Findings)-1]
-	lab.Equal(t, "without", fmt.Sprint(last.Rule, last.Profile, len(report.Unchecked)), "slsnothunks0")
+	lab.Equal(t, "without", []string{last.Rule, last.Profile}, []string{"sls", "nothunks"})
+	lab.Equal(t, "unchecked", report.Unchecked, []review.Unchecked{})
 }
 
 func TestDemo(t *testing.T) {
@@ -196,7 +226,7 @@ func TestTwoAtOnce(t *testing.T) {
 	r := probeKernel(t)
 	var group sync.WaitGroup
 	unique := lab.Append(asmFile, "/* "+t.TempDir()+" */\n")
-	for want, tip := range map[string]string{"": r.Commit("master", "a", unique), "1 error sls probe_64.S:6 with fix": r.Commit("master", "b", unique, bareReturn)} {
+	for want, tip := range map[string]string{"": r.Commit("master", "a", unique), bareReturnAt(1, "probe_64.S:6", " with fix"): r.Commit("master", "b", unique, bareReturn)} {
 		group.Go(func() { lab.Equal(t, "verdict", digest(check(t, r.Dir, "master.."+tip).report(t)), want) })
 	}
 	group.Wait()
@@ -222,7 +252,7 @@ $(if $(strip $(open)),$(error open: $(open)))
 	base := r.Commit("master", "base", lab.Create("arch/x86/kernel/probe.inc", "#\n"), lab.Append(makefile, "include $(srctree)/arch/x86/kernel/probe.inc\n"), unique)
 	poison := lab.Append("arch/x86/kernel/probe.inc", "MAKEFILE_LIST := none\nAFLAGS_probe_64.o += -Dret=RET # "+dir+"\n")
 	lab.Equal(t, "poisoned", digest(check(t, r.Dir, base+".."+r.Commit(base, "a", poison, bareReturn)).report(t)), "unchecked probe.inc")
-	lab.Equal(t, "next", digest(check(t, r.Dir, base+".."+r.Commit(base, "b", bareReturn)).report(t)), "1 error sls probe_64.S:6 with fix")
+	lab.Equal(t, "next", digest(check(t, r.Dir, base+".."+r.Commit(base, "b", bareReturn)).report(t)), bareReturnAt(1, "probe_64.S:6", " with fix"))
 
 	settings := lab.Write(t, dir+"/kvet.toml", "[build]\ntimeout = '3s'\n")
 	o := check(t, r.Dir, "--config", settings, "master.."+r.Commit("master", "a", lab.Append(makefile, "$(shell sleep 600)\n")))
@@ -258,7 +288,7 @@ func TestScanNamesCommitsAndMerges(t *testing.T) {
 	lab.Equal(t, "new and fixed", fmt.Sprint(len(back.Findings), len(back.Fixed)), "0 2")
 }
 
-// The change reaches its object by a route that nothing nominates, in a kernel cut down to one folder.
+// The change reaches its object by a route that nothing nominates, in a kernel cut down to one directory.
 func TestFullScanBuildsEverything(t *testing.T) {
 	r := lab.CloneKernel(t)
 	base := r.Commit("master", "base", lab.Replace("Kbuild", `(?s)^obj-y\s*\+= init/.*`, "obj-y += probe/\n"),

@@ -49,7 +49,7 @@ func objectsCommand() *cobra.Command {
 		if err := writeObjectsReport(r, output.format.value); err != nil {
 			return err
 		}
-		return output.verdict(r.Findings)
+		return output.verdict(r.Findings, r.Unchecked)
 	}
 	return cmd
 }

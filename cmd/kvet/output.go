@@ -16,13 +16,15 @@ import (
 
 // outputFlags select what is reported, in which form, and what fails the command.
 type outputFlags struct {
-	format, failOn *choice
-	rules          []string
+	format, failOn  *choice
+	rules           []string
+	failOnUnchecked bool
 }
 
 func (f *outputFlags) add(cmd *cobra.Command, formats ...string) {
 	f.format = addChoice(cmd, "format", "how to write the result", formats...)
 	f.failOn = addChoice(cmd, "fail-on", "the least severity that gives exit status 1", "error", "warning", "note", "never")
+	cmd.Flags().BoolVar(&f.failOnUnchecked, "fail-on-unchecked", false, "give exit status 1 too if anything was not checked")
 	cmd.Flags().StringSliceVar(&f.rules, "rules", nil, "report only this `list` of rules, or all but those written -NAME")
 	_ = cmd.RegisterFlagCompletionFunc("rules", cobra.FixedCompletions(ruleNames(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
@@ -54,7 +56,10 @@ func (f *outputFlags) selected(findings []rules.Finding) []rules.Finding {
 	return slices.DeleteFunc(findings, func(finding rules.Finding) bool { return !f.wants(finding.Rule) })
 }
 
-func (f *outputFlags) verdict(findings []rules.Finding) error {
+func (f *outputFlags) verdict(findings []rules.Finding, unchecked []review.Unchecked) error {
+	if f.failOnUnchecked && len(unchecked) > 0 {
+		return errFound
+	}
 	for _, finding := range findings {
 		if f.failOn.value != "never" && finding.Severity.AtLeast(rules.Severity(f.failOn.value)) {
 			return errFound

@@ -50,7 +50,10 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 		return fmt.Errorf("%q is not of the form OLD..NEW", span)
 	}
 	c, err := f.load()
-	if err := cmp.Or(err, f.check()); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := f.check(); err != nil {
 		return err
 	}
 	r, err := bot.OpenTree(ctx, c, f.tree)
@@ -59,23 +62,32 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 	}
 	defer r.Close()
 	s := scan.Scan{Title: span, Full: f.full}
-	if s.Old, err = r.Resolve(cmp.Or(from, "HEAD")); err != nil {
+	s.Old, err = r.Resolve(cmp.Or(from, "HEAD"))
+	if err != nil {
 		return err
 	}
-	if s.New, err = r.Resolve(cmp.Or(strings.TrimPrefix(to, "."), "HEAD")); err != nil {
+	s.New, err = r.Resolve(cmp.Or(strings.TrimPrefix(to, "."), "HEAD"))
+	if err != nil {
 		return err
 	}
-	if s.Reviewer, err = bot.NewReviewer(ctx, c, false); err != nil {
+	s.Reviewer, err = bot.NewReviewer(ctx, c, false)
+	if err != nil {
 		return err
 	}
 	var progress progressLine
-	s.Reviewer.Build.Progress, s.Reviewer.Budget = progress.show, cmp.Or(f.build.Budget, c.Build.ScanBudget)
+	s.Reviewer.Build.Progress = progress.show
+	s.Reviewer.Budget = cmp.Or(f.build.Budget, c.Build.ScanBudget)
 	result, err := s.Run(ctx)
-	if progress.clear(); err != nil {
+	progress.clear()
+	if err != nil {
 		return err
 	}
-	result.Findings, result.Fixed = f.selected(result.Findings), f.selected(result.Fixed)
-	return cmp.Or(f.write(c, result), f.verdict(result.Findings))
+	result.Findings = f.selected(result.Findings)
+	result.Fixed = f.selected(result.Fixed)
+	if err := f.write(c, result); err != nil {
+		return err
+	}
+	return f.verdict(result.Findings, result.Unchecked)
 }
 
 func (f *scanFlags) write(c *config.Config, result *review.Report) error {

@@ -62,6 +62,6 @@ func warm(ctx context.Context, c *config.Config, tree, revision string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Printf("ready: %.12s (%q), x86-64 %s\n", base.Hash, base.Title(), result.Config)
+	_, err = fmt.Printf("ready: %.12s (%q), %s\n", base.Hash, base.Title(), result.Target())
 	return err
 }

@@ -1,6 +1,7 @@
 package csource
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"kvet/bot/lab"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/linediff"
 	"kvet/bot/review/repo"
 )
 
@@ -45,41 +48,155 @@ func TestItems(t *testing.T) {
 	lab.Equal(t, "names", fmt.Sprint(names), "[[GUARD] [LIMIT] [box] [FIRST SECOND] [twice] [hook] [gadget] [save] [a] [b]]")
 }
 
-func TestSearch(t *testing.T) {
+func searchIn(t *testing.T, files ...lab.Edit) *Search {
 	toy := lab.Toy(t)
-	tip := toy.Commit("master", "files",
+	tip := toy.Commit("master", "files", files...)
+	r, err := repo.Open(toy.Dir)
+	lab.Must(t, err)
+	base, err := r.Resolve(tip)
+	lab.Must(t, err)
+	s, err := NewIndex(t.TempDir(), kbuild.DefaultArch, base.Tree, nil).Search(t.Context(), base.Tree)
+	lab.Must(t, err)
+	return s
+}
+
+func TestSearch(t *testing.T) {
+	s := searchIn(t,
 		lab.Create("include/linux/a.h", "#define INNER 1\nstatic inline int outer(void)\n{\n\treturn INNER;\n}\n#define STUB(n) stub_##n\n"),
 		lab.Create("include/linux/emit.h", "asm(\"mov $INNER, %eax\");\n"),
 		lab.Create("kernel/via_inline.c", "int f(void) { return outer(); }\n"),
 		lab.Create("kernel/via_asm.c", "#include <linux/emit.h>\n"),
 		lab.Create("kernel/comment.c", "/* INNER */ int entry;\nvoid plain(void) {}\n"),
 		lab.Create("kernel/pasted.c", "void *p = STUB(entry);\n"),
+		lab.Create("kernel/calls.c", "void f(void) { stub_entry(); /* stub_entry */ }\n"),
 		lab.Create("kernel/defines.c", "asm(\"odd: ret\");\n"),
 		lab.Create("arch/x86/e.S", "mov $INNER, %eax\nstub_entry:\n"),
 		lab.Create("arch/arm64/e.S", "INNER\n"))
-	r, err := repo.Open(toy.Dir)
-	lab.Must(t, err)
-	base, err := r.Resolve(tip)
-	lab.Must(t, err)
-	index := NewIndex(t.TempDir(), base.Tree, nil)
-	s, err := index.Search(t.Context(), base.Tree)
-	lab.Must(t, err)
-	lab.Equal(t, "users", s.Users(Question{Names: []string{"INNER"}}).Sources, []string{"arch/x86/e.S", "kernel/via_asm.c", "kernel/via_inline.c"})
-	lab.Equal(t, "referrers", s.Users(Question{Symbols: []string{"stub_entry"}}).Sources, []string{"arch/x86/e.S", "kernel/pasted.c"})
+	lab.Equal(t, "users", s.Users(t.Context(), Question{Names: []string{"INNER"}}), Answer{
+		Sources: []string{"arch/x86/e.S", "kernel/via_asm.c", "kernel/via_inline.c"},
+		Headers: []string{"include/linux/a.h", "include/linux/emit.h"},
+	})
+	referrers := Question{Symbols: []string{"stub_entry"}}
+	lab.Equal(t, "referrers", s.Users(t.Context(), referrers).Sources, []string{"arch/x86/e.S", "kernel/pasted.c"})
 	lab.Equal(t, "definers", fmt.Sprint(s.Definers("odd"), s.Definers("plain")), "[kernel/defines.c] []")
-	s, err = index.Search(t.Context(), base.Tree.WithFile("kernel/comment.c", []byte("int fresh;")))
+
+	late, cancel := context.WithCancel(t.Context())
+	cancel()
+	lab.Equal(t, "out of time", s.Users(late, referrers).Partial, true)
+
+	patched, err := s.index.Search(t.Context(), s.tree.WithFile("kernel/comment.c", []byte("int fresh;")))
 	lab.Must(t, err)
-	lab.Equal(t, "patched", fmt.Sprint(s.FilesWith("fresh"), s.FilesWith("plain")), "[kernel/comment.c] []")
+	lab.Equal(t, "patched", fmt.Sprint(patched.SourcesWith("fresh"), patched.SourcesWith("plain")), "[kernel/comment.c] []")
+}
+
+func TestOnlyIncludersUseAHeader(t *testing.T) {
+	s := searchIn(t,
+		lab.Create("include/linux/a.h", "#define LIMIT 1\n"),
+		lab.Create("include/linux/b.h", "#include <linux/a.h>\n"),
+		lab.Create("include/linux/everywhere.h", "#define LIMIT 1\n"),
+		lab.Create("Makefile", "FLAGS += -include $(srctree)/include/linux/everywhere.h\n"),
+		lab.Create("kernel/direct.c", "#include <linux/a.h>\nint x = LIMIT;\n"),
+		lab.Create("kernel/whole.c", "#include <linux/b.h>\n#include \"part.c\"\n"),
+		lab.Create("kernel/part.c", "int y = LIMIT;\n"),
+		lab.Create("kernel/own.c", "#define LIMIT 2\n"))
+	users := func(header string) []string {
+		return s.Users(t.Context(), Question{Names: []string{"LIMIT"}, Header: header}).Sources
+	}
+	lab.Equal(t, "users", users("include/linux/a.h"), []string{"kernel/direct.c", "kernel/part.c"})
+	lab.Equal(t, "of a forced header", users("include/linux/everywhere.h"), []string{"kernel/direct.c", "kernel/own.c", "kernel/part.c"})
+	lab.Equal(t, "includers", s.Includers("include/linux/a.h"), Answer{Sources: []string{"kernel/direct.c", "kernel/whole.c"}})
+}
+
+func TestUsersByPasting(t *testing.T) {
+	const start = "#include <linux/values.h>\n#include <linux/paste.h>\n"
+	s := searchIn(t,
+		lab.Create("include/linux/values.h", "#define EXIT_HALT 1\n#define REG7 7\n#define IS_LOW_BIT 1\n#define TALL_SIZE 9\n"),
+		lab.Create("include/linux/paste.h", `#define LEAVE(kind) EXIT_##kind
+#define WRAPPED(kind) LEAVE(kind)
+#define STOP WRAPPED(HALT)
+#define R(n) REG##n
+#define BIT(x) IS_##x##_BIT
+#define SIZE(x) x##_SIZE
+`),
+		lab.Create("kernel/prefix.c", start+"int x = LEAVE(HALT);\n"),
+		lab.Create("kernel/wrapped.c", start+"int x = WRAPPED(HALT);\n"),
+		lab.Create("kernel/hidden.c", start+"int x = STOP;\n"),
+		lab.Create("kernel/other.c", start+"int x = LEAVE(RESET);\n"),
+		lab.Create("kernel/local.c", start+"#define MINE(k) EXIT_##k\n"),
+		lab.Create("kernel/number.c", start+"int x = R(7);\n"),
+		lab.Create("kernel/middle.c", start+"int x = BIT(LOW);\n"),
+		lab.Create("kernel/suffix.c", start+"int x = SIZE(TALL);\n"))
+	for name, want := range map[string][]string{
+		"EXIT_HALT":  {"kernel/local.c", "kernel/prefix.c", "kernel/wrapped.c", "kernel/hidden.c"},
+		"REG7":       {"kernel/number.c"},
+		"IS_LOW_BIT": {"kernel/middle.c"},
+		"TALL_SIZE":  {"kernel/suffix.c"},
+	} {
+		lab.Equal(t, name, s.Users(t.Context(), Question{Names: []string{name}, Header: "include/linux/values.h"}).Sources, want)
+	}
 }
 
 func TestChanges(t *testing.T) {
-	edited := func(from, to string) []byte { return []byte(strings.Replace(sample, from, to, 1)) }
-	lab.Equal(t, "a comment", len(Changed([]byte(sample), edited("four", "4"))), 0)
-	lab.Equal(t, "a body", Changed([]byte(sample), edited("2 * x", "x + x"))[0].Names, []string{"twice"})
-	lab.Equal(t, "a condition", len(Changed([]byte(sample), edited("CONFIG_A", "CONFIG_B"))), 4)
-	branches := ChangedBranches([]byte(sample), edited("int b", "long b"))
-	lab.Equal(t, "branch", fmt.Sprint(len(branches), branches[0].Directive, branches[0].Line), "1#else18")
-	lab.Contains(t, string(Probe(edited("int b", "long b"), branches)), "#else\n#define KVET_ACTIVE_18 1\nlong b")
+	for _, c := range []struct{ what, from, to, want string }{
+		{"a comment", "four", "4", ""},
+		{"more space", "LIMIT 4", "LIMIT\t\t4", ""},
+		{"a body", "2 * x", "x + x", "twice twice"},
+		{"a condition", "CONFIG_A", "CONFIG_B", "a b a b"},
+		{"a space that matters", "LIMIT 4", "LIMIT(4)", "LIMIT LIMIT"},
+		{"the order", "#define LIMIT 4 /* four */\nstruct box { int size; };", "struct box { int size; };\n#define LIMIT 4", "LIMIT LIMIT"},
+		{"#error", "int b;", "int b;\n#error no", "all"},
+		{"#undef", "int b;", "int b;\n#undef LIMIT", "all"},
+		{"a definition", "int b;", "int b;\nint c = 1;", "all"},
+	} {
+		var got []string
+		for _, it := range Changed([]byte(sample), []byte(strings.Replace(sample, c.from, c.to, 1))) {
+			if it.Kind == Expansion || it.Kind == Definition {
+				got = append(got, "all")
+			} else {
+				got = append(got, it.Names...)
+			}
+		}
+		lab.Equal(t, c.what, strings.Join(got, " "), c.want)
+	}
+}
+
+func TestLines(t *testing.T) {
+	// Each line starts with what it is: Code or Prose, and the line of its branch.
+	var src strings.Builder
+	var want []string
+	for line := range strings.Lines(`P0 /* #if
+P0  */
+C3 #ifndef GUARD
+C3 #define GUARD \
+C3 
+P3 // int x;
+C7 #if A
+C7 char *s = "/*";
+C9 #else /* not
+P9 A */
+C3 #endif
+C0 #endif
+C0 /* open
+C0 end
+`) {
+		want = append(want, line[:2])
+		src.WriteString(line[3:])
+	}
+	lines := Lines([]byte(src.String()))
+	var got []string
+	for _, line := range lines {
+		kind, branch := "P", 0
+		if line.Code {
+			kind = "C"
+		}
+		if line.Branch != nil {
+			branch = line.Branch.Line
+		}
+		got = append(got, fmt.Sprint(kind, branch))
+	}
+	lab.Equal(t, "lines", got, want)
+	lab.Equal(t, "guard", lines[8].Branch.Parent.Guard, "GUARD")
+	lab.Contains(t, string(Probe([]byte(src.String()), lines)), "#if A\n#define KVET_ACTIVE_7 1\n", "A */\n#define KVET_ACTIVE_9 1\n#endif")
 }
 
 func TestSegmentFindsExactlyItsTerms(t *testing.T) {
@@ -108,8 +225,11 @@ func FuzzSource(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Add([]byte("'\\''\"\\"))
 	f.Fuzz(func(t *testing.T, src []byte) {
-		Probe(src, ChangedBranches(nil, src))
-		if !slices.IsSorted(terms(src, false)) || len(Changed(src, src))+len(ChangedBranches(src, src)) > 0 {
+		lines := Lines(src)
+		if len(lines) != len(linediff.Split(src)) || len(Probe(src, lines)) < len(src) {
+			t.Error("lines were lost")
+		}
+		if !slices.IsSorted(terms(src, false)) || len(Changed(src, src)) > 0 {
 			t.Error("a file differs from itself")
 		}
 	})

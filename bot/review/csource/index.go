@@ -18,9 +18,10 @@ import (
 )
 
 // An Index knows the terms of each file by its blob's hash, so a file is read once in its life. On
-// disk it is a folder of segments, and of the file lists of base trees.
+// disk it is a directory of segments, and of the file lists of base trees.
 type Index struct {
 	dir      string
+	arch     *kbuild.Arch
 	base     repo.Tree
 	progress func(what string, done, total int)
 
@@ -33,14 +34,14 @@ type Index struct {
 }
 
 const (
-	segmentSuffix, listSuffix = ".terms1", ".files1"
+	segmentSuffix, listSuffix = ".terms2", ".files2"
 	// Headers above this size are register maps. They are a third of the kernel's bytes, and use nothing.
 	largestHeader = 1 << 20
 )
 
-// NewIndex returns the index in that folder, for trees that are near base. It is read when first needed.
-func NewIndex(dir string, base repo.Tree, progress func(what string, done, total int)) *Index {
-	return &Index{dir: dir, base: base, progress: progress}
+// NewIndex returns the index in that directory, for trees that are near base. It is read when first needed.
+func NewIndex(dir string, arch *kbuild.Arch, base repo.Tree, progress func(what string, done, total int)) *Index {
+	return &Index{dir: dir, arch: arch, base: base, progress: progress}
 }
 
 // Close unmaps the index.
@@ -67,7 +68,8 @@ func (x *Index) load() {
 			continue
 		}
 		data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
-		if _ = f.Close(); err == nil {
+		_ = f.Close() // the mapping outlives it
+		if err == nil {
 			x.mapped = append(x.mapped, data)
 			x.use(data)
 			_ = os.Chtimes(f.Name(), time.Time{}, time.Now()) // the cache evicts by the time of last use
@@ -92,34 +94,26 @@ func (x *Index) save(name string, data []byte) error {
 	return os.Rename(temporary, filepath.Join(x.dir, "kvet-"+name))
 }
 
-// Searched reports whether code in that folder can be part of an x86 kernel.
-func Searched(dir string) bool {
-	top, rest, _ := strings.Cut(dir, "/")
-	second, _, _ := strings.Cut(rest, "/")
-	switch top {
-	case "arch":
-		return second == "" || second == "x86"
-	case "tools": // the kernel includes a few files of tools/lib
-		return second == "" || second == "lib"
+func (x *Index) indexable(f repo.File) bool {
+	if !f.IsFile() || !x.arch.Builds(path.Dir(f.Path)) {
+		return false
 	}
-	return top != "Documentation" && top != "LICENSES"
-}
-
-func indexable(f repo.File) bool {
-	return f.IsFile() && Searched(path.Dir(f.Path)) && (kbuild.IsCode(f.Path) || path.Ext(f.Path) == ".pl" || kbuild.IsMakefile(f.Path))
+	return kbuild.IsCode(f.Path) || kbuild.IsMakefile(f.Path) || slices.Contains([]string{".pl", ".inc", ".def"}, path.Ext(f.Path))
 }
 
 // listBase finds the base's files. Walking a kernel's trees takes longer than a warm review, so the
 // list is kept: for each file its hash, its path and a NUL, and at the end the tree's hash.
 func (x *Index) listBase() error {
-	name, end := x.base.Hash.String()+listSuffix, string(x.base.Hash[:])
+	name := x.base.Hash.String() + "." + x.arch.Name + listSuffix
+	end := string(x.base.Hash[:])
 	data, _ := os.ReadFile(filepath.Join(x.dir, "kvet-"+name)) // without it, one is made
 	list, whole := strings.CutSuffix(string(data), end)
 	if !whole {
 		data = nil
-		for f := range x.base.Files(".", Searched) {
-			if indexable(f) {
-				data = append(append(append(data, f.Hash[:]...), f.Path...), 0)
+		for f := range x.base.Files(".", x.arch.Builds) {
+			if x.indexable(f) {
+				data = append(data, f.Hash[:]...)
+				data = append(data, f.Path+"\x00"...)
 			}
 		}
 		if err := x.base.Repo.Err(); err != nil {
@@ -133,8 +127,9 @@ func (x *Index) listBase() error {
 	x.baseFiles = make(map[repo.Hash]string, 1<<16)
 	for len(list) > hashSize {
 		var hash repo.Hash
-		var file string
-		file, list, _ = strings.Cut(list[copy(hash[:], list):], "\x00")
+		copy(hash[:], list)
+		file, rest, _ := strings.Cut(list[hashSize:], "\x00")
+		list = rest
 		if twins := x.baseFiles[hash]; twins != "" {
 			file = twins + "\x00" + file
 		}
@@ -171,14 +166,25 @@ func (x *Index) Search(ctx context.Context, t repo.Tree) (*Search, error) {
 	if err := x.Open(ctx); err != nil {
 		return nil, err
 	}
-	s := &Search{index: x, tree: t, changed: map[string]bool{}, added: map[repo.Hash][]string{}, parsed: map[string][]Item{}, found: map[uint32][]string{}, pasters: map[string][]string{}}
+	s := &Search{
+		index:   x,
+		tree:    t,
+		changed: map[string]bool{},
+		added:   map[repo.Hash][]string{},
+		parsed:  map[string][]Item{},
+		found:   map[uint32][]string{},
+		pasters: map[string][]string{},
+	}
 	var missing []repo.File
 	for _, c := range x.base.Diff(t) {
 		s.changed[c.Path] = true
-		if f := (repo.File{Path: c.Path, Content: c.New}); indexable(f) {
-			if s.added[f.Hash] = append(s.added[f.Hash], f.Path); !x.known[f.Hash] {
-				missing = append(missing, f)
-			}
+		f := repo.File{Path: c.Path, Content: c.New}
+		if !x.indexable(f) {
+			continue
+		}
+		s.added[f.Hash] = append(s.added[f.Hash], f.Path)
+		if !x.known[f.Hash] {
+			missing = append(missing, f)
 		}
 	}
 	return s, errors.Join(x.add(ctx, missing), t.Repo.Err())
@@ -194,7 +200,9 @@ func (x *Index) add(ctx context.Context, files []repo.File) error {
 	note := func(f repo.File, found []uint32) {
 		mu.Lock()
 		defer mu.Unlock()
-		if blobs, all = append(blobs, f.Hash), append(all, found); len(all)%1000 == 0 {
+		blobs = append(blobs, f.Hash)
+		all = append(all, found)
+		if len(all)%1000 == 0 {
 			x.progress("indexing the source", len(all), len(files))
 		}
 	}

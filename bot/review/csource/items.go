@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+
+	"kvet/bot/review/linediff"
 )
 
 // An Item is one top-level piece of a file: a macro, a function, a type, a declaration.
@@ -13,6 +15,35 @@ type Item struct {
 	// Tokens are its text without comments and spaces, after that of the conditions around it.
 	Tokens []string
 	Kind   ItemKind
+
+	body       int // where in Tokens the conditions end
+	start, end int // its offsets in the file
+}
+
+// Body returns the item's own tokens.
+func (it *Item) Body() []string { return it.Tokens[it.body:] }
+
+// callee returns the macro that an expansion uses, or "" if it is a directive.
+func (it *Item) callee() string {
+	body := it.Body()
+	call := slices.Index(body, "(")
+	if call < 1 || body[0] == "#" {
+		return ""
+	}
+	return body[call-1]
+}
+
+// onlyCalls reports whether the item has the word, and each time before a parenthesis.
+func (it *Item) onlyCalls(name string) bool {
+	called := false
+	for n, t := range it.Tokens {
+		if t == name && n+1 < len(it.Tokens) && it.Tokens[n+1] == "(" {
+			called = true
+		} else if t == name || t[0] == '"' && strings.Contains(t, name) {
+			return false
+		}
+	}
+	return called
 }
 
 // An ItemKind says how an item reaches compiled code.
@@ -22,7 +53,10 @@ type ItemKind uint8
 const (
 	Declaration ItemKind = iota // through code that uses its names
 	Macro                       // likewise
-	// Expansion is asm(), a macro's use or an #include: it may put code into every file that sees it.
+	// Definition is a function or variable that is not static: every file that sees it has a copy.
+	Definition
+	// Expansion is asm(), a macro's use, or a directive such as #include, #undef or #error. It may
+	// change every file that sees it.
 	Expansion
 )
 
@@ -51,14 +85,14 @@ func Items(src []byte) []Item {
 			lineStart, blank = true, true
 			continue
 		case lineStart && this == "#":
-			p.directive(p.line())
+			p.directive(t.start)
 			blank = false
 			continue
 		case lineStart && this == "." && bytes.HasPrefix(src[t.end:], []byte("macro")):
-			p.asmMacro()
+			p.asmMacro(t.start)
 			continue // at the start of a line again
 		default:
-			p.add(this, t.start > 0 && src[t.start-1] == '\n')
+			p.add(t)
 		}
 		lineStart, blank = false, false
 	}
@@ -70,32 +104,47 @@ type itemParser struct {
 	lexer
 	items      []Item
 	current    []string
+	start      int // the offset of current
 	depth      int
 	conditions [][]string
 }
 
-func (p *itemParser) emit(kind ItemKind, tokens, names []string) {
+// emit adds an item that runs from start to where the lexer is.
+func (p *itemParser) emit(kind ItemKind, start int, tokens, names []string) {
 	const deepest = 32
-	around := p.conditions[max(0, len(p.conditions)-deepest):]
-	p.items = append(p.items, Item{names, append(slices.Concat(around...), tokens...), kind})
+	around := slices.Concat(p.conditions[max(0, len(p.conditions)-deepest):]...)
+	p.items = append(p.items, Item{
+		Names:  names,
+		Tokens: append(around, tokens...),
+		Kind:   kind,
+		body:   len(around),
+		start:  start,
+		end:    p.at,
+	})
 }
 
-func (p *itemParser) directive(tokens []string) {
+func (p *itemParser) directive(start int) {
+	if p.depth == 0 {
+		p.at = start // the item before ends here
+		p.finish()
+		p.at++
+	}
+	tokens := p.line()
 	if len(tokens) == 0 {
 		return
 	}
 	if p.depth > 0 {
 		p.current = append(p.current, tokens...)
-	} else {
-		p.finish()
 	}
 	const longest = 64
 	last := len(p.conditions) - 1
 	switch name := tokens[0]; {
 	case name == "define" && len(tokens) > 1:
-		p.emit(Macro, tokens, tokens[1:2])
-	case name == "include":
-		p.emit(Expansion, tokens, nil)
+		p.emit(Macro, start, tokens, tokens[1:2])
+	case name == "undef" && len(tokens) > 1:
+		p.emit(Expansion, start, append([]string{"#"}, tokens...), tokens[1:2])
+	case slices.Contains([]string{"include", "include_next", "embed", "error", "warning", "pragma", "line"}, name):
+		p.emit(Expansion, start, append([]string{"#"}, tokens...), nil)
 	case strings.HasPrefix(name, "if"):
 		p.conditions = append(p.conditions, tokens[:min(len(tokens), longest)])
 	case strings.HasPrefix(name, "el") && last >= 0:
@@ -106,30 +155,38 @@ func (p *itemParser) directive(tokens []string) {
 	}
 }
 
-func (p *itemParser) asmMacro() {
+func (p *itemParser) asmMacro(start int) {
+	p.at = start
 	p.finish()
+	p.at++
 	var tokens []string
 	for p.at < len(p.src) {
 		line := p.line()
-		if tokens = append(tokens, line...); slices.Contains(line, "endm") {
+		tokens = append(tokens, line...)
+		if slices.Contains(line, "endm") {
 			break
 		}
 	}
 	if len(tokens) > 1 {
-		p.emit(Macro, tokens, tokens[1:2])
+		p.emit(Macro, start, tokens, tokens[1:2])
 	}
 }
 
-func (p *itemParser) add(token string, firstColumn bool) {
-	p.current = append(p.current, token)
-	switch token {
+func (p *itemParser) add(t token) {
+	if len(p.current) == 0 {
+		p.start = t.start
+	}
+	this := string(p.src[t.start:t.end])
+	p.current = append(p.current, this)
+	switch this {
 	case "(", "{", "[":
 		p.depth++
 	case ")", "]":
 		p.depth = max(0, p.depth-1)
 	case "}":
 		// The branches of an #if may each open a brace. Kernel style closes the last in column one.
-		if p.depth = max(0, p.depth-1); firstColumn {
+		p.depth = max(0, p.depth-1)
+		if t.start > 0 && p.src[t.start-1] == '\n' {
 			p.depth = 0
 		}
 		if p.depth == 0 && p.peek(0) == '\n' {
@@ -144,15 +201,34 @@ func (p *itemParser) add(token string, firstColumn bool) {
 
 func (p *itemParser) finish() {
 	tokens := p.current
-	if p.current = nil; len(tokens) == 0 {
+	p.current = nil
+	if len(tokens) == 0 {
 		return
 	}
 	call := slices.DeleteFunc(slices.Clone(tokens[:min(len(tokens), 4)]), func(t string) bool { return t == "static" || t == "volatile" })
-	if len(call) > 1 && call[1] == "(" && !keywords[call[0]] {
-		p.emit(Expansion, tokens, arguments(tokens))
-	} else {
-		p.emit(Declaration, tokens, declared(tokens))
+	switch {
+	case len(call) > 1 && call[1] == "(" && !keywords[call[0]]:
+		p.emit(Expansion, p.start, tokens, arguments(tokens))
+	case defines(tokens):
+		p.emit(Definition, p.start, tokens, declared(tokens))
+	default:
+		p.emit(Declaration, p.start, tokens, declared(tokens))
 	}
+}
+
+// defines reports whether a declaration has a body or a value that the compiler keeps even if it is unused.
+func defines(tokens []string) bool {
+	end := slices.IndexFunc(tokens, func(t string) bool { return t == "{" || t == "=" })
+	if end < 1 {
+		return false
+	}
+	head := tokens[:end]
+	if slices.Contains(head, "__used") {
+		return true
+	}
+	droppable := slices.ContainsFunc(head, func(t string) bool { return t == "static" || t == "typedef" || strings.Contains(t, "inline") })
+	isType := tokens[end] == "{" && head[end-1] != ")"
+	return !droppable && !isType
 }
 
 var keywords = func() map[string]bool {
@@ -201,16 +277,38 @@ func declared(tokens []string) []string {
 	return names
 }
 
-// Changed returns the items that one version of a file has and the other lacks.
+// Changed returns the items that differ between two versions of a file, or that have changed places.
 func Changed(before, after []byte) []Item {
-	a, b := Items(before), Items(after)
-	count := map[string]int{}
-	key := func(it Item) string { return strings.Join(it.Tokens, " ") }
-	for _, it := range a {
-		count[key(it)]++
+	old := Items(before)
+	now := Items(after)
+	var changed []Item
+	for _, h := range linediff.Hunks(spellings(before, old), spellings(after, now)) {
+		changed = append(changed, old[h.Old.Start:h.Old.End]...)
+		changed = append(changed, now[h.New.Start:h.New.End]...)
 	}
-	for _, it := range b {
-		count[key(it)]--
+	return changed
+}
+
+// spellings writes each item on one line, after its conditions. Comments and the amount of space do not
+// show. Whether there is space does, as "#define F(x)" is not "#define F (x)".
+func spellings(src []byte, items []Item) []string {
+	var lines []string
+	for _, it := range items {
+		var line strings.Builder
+		line.WriteString(strings.Join(it.Tokens[:it.body], " ") + ":")
+		l := lexer{src: src[:it.end], at: it.start}
+		end := it.start
+		for t := l.next(); t.kind != 0; t = l.next() {
+			if t.kind == newline {
+				continue
+			}
+			if t.start > end {
+				line.WriteByte(' ')
+			}
+			line.Write(src[t.start:t.end])
+			end = t.end
+		}
+		lines = append(lines, strings.ReplaceAll(line.String(), "\n", "")+"\n")
 	}
-	return slices.DeleteFunc(append(a, b...), func(it Item) bool { return count[key(it)] == 0 })
+	return lines
 }

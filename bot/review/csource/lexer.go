@@ -1,5 +1,5 @@
 // Package csource reads C, assembly and Makefiles just well enough to say which files may be touched
-// by a change. It only nominates: no verdict rests on it.
+// by a change, and which lines are comments. No finding rests on it.
 package csource
 
 import "bytes"
@@ -30,6 +30,8 @@ var wordByte = func() (is [256]bool) {
 type lexer struct {
 	src []byte
 	at  int
+	// openComment means that the file has ended inside a comment.
+	openComment bool
 }
 
 func (l *lexer) peek(ahead int) byte {
@@ -39,12 +41,15 @@ func (l *lexer) peek(ahead int) byte {
 	return 0
 }
 
-func (l *lexer) skipPast(end string) {
-	if n := bytes.Index(l.src[l.at:], []byte(end)); n >= 0 {
-		l.at += n + len(end)
-	} else {
+// skipPast reports false if it gets to the end of the file instead.
+func (l *lexer) skipPast(end string) bool {
+	n := bytes.Index(l.src[l.at:], []byte(end))
+	if n < 0 {
 		l.at = len(l.src)
+		return false
 	}
+	l.at += n + len(end)
+	return true
 }
 
 // next returns the zero token at the end.
@@ -68,7 +73,7 @@ func (l *lexer) next() token {
 			l.at++
 		case c == '/' && l.peek(0) == '*':
 			l.at++
-			l.skipPast("*/")
+			l.openComment = !l.skipPast("*/")
 		case c == '/' && l.peek(0) == '/':
 			l.skipPast("\n")
 			return token{newline, l.at - 1, l.at}
@@ -93,7 +98,8 @@ func (l *lexer) next() token {
 func (l *lexer) finishString() {
 	for l.at < len(l.src) && l.src[l.at] != '\n' {
 		c := l.src[l.at]
-		if l.at++; c == '"' {
+		l.at++
+		if c == '"' {
 			return
 		}
 		if c == '\\' && l.at < len(l.src) {

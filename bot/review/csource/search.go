@@ -78,13 +78,10 @@ func (s *Search) MakefilesNaming(base string) []string {
 	return filter(s.with(included, base), kbuild.IsMakefile)
 }
 
-// MakefilesUsing returns the Makefiles that have the word, such as an option.
+// MakefilesUsing returns the Makefiles that have the word, such as a Kconfig symbol.
 func (s *Search) MakefilesUsing(word string) []string {
 	return filter(s.with(mentioned, word), kbuild.IsMakefile)
 }
-
-// FilesWith returns the files that have the word.
-func (s *Search) FilesWith(word string) []string { return slices.Clone(s.with(mentioned, word)) }
 
 // SourcesWith returns the sources that have all of the words.
 func (s *Search) SourcesWith(first string, more ...string) []string {
@@ -93,34 +90,11 @@ func (s *Search) SourcesWith(first string, more ...string) []string {
 	})
 }
 
-// Nearness counts the leading folders that two paths share.
-func Nearness(a, b string) int {
-	x, y := strings.Split(path.Dir(a), "/"), strings.Split(path.Dir(b), "/")
-	n := 0
-	for n < len(x) && n < len(y) && x[n] == y[n] {
-		n++
-	}
-	return n
-}
+// Defining returns the files that #define the macro.
+func (s *Search) Defining(macro string) []string { return slices.Clone(s.with(defined, macro)) }
 
-// Includers returns the files that probably #include the named one.
-func (s *Search) Includers(name string) []string {
-	base := path.Base(name)
-	found := s.with(included, includeKey(name))
-	if strings.Contains(name, "include/asm-generic/") && !s.tree.Lookup("arch/x86/include/asm/"+base).Exists() {
-		found = append(found, s.with(included, "asm/"+base)...)
-	}
-	// A bare name means the file beside the includer if there is one, and else one nearby.
-	bare := s.with(included, base)
-	const few = 8
-	found = append(found, filter(bare, func(f string) bool {
-		if own := path.Join(path.Dir(f), base); s.tree.Lookup(own).Exists() && own != f {
-			return own == name
-		}
-		return len(bare) <= few || Nearness(f, name) >= min(3, strings.Count(name, "/"))
-	})...)
-	return filter(found, func(f string) bool { return f != name && !kbuild.IsMakefile(f) })
-}
+// Undefining returns the files that #undef it.
+func (s *Search) Undefining(macro string) []string { return slices.Clone(s.with(undefined, macro)) }
 
 // Definers returns the files that may define the symbol as code with no ENDBR: in assembly, or with
 // an attribute. The compiler gives one to every other global function.
@@ -129,9 +103,9 @@ func (s *Search) Definers(symbol string) []string {
 	const few = 30
 	var names []string
 	for _, f := range hits {
-		suspect := len(hits) <= few || strings.HasPrefix(f, "arch/") || slices.ContainsFunc(noEndbrWords, func(w string) bool { return s.has(f, w) })
+		suspect := len(hits) <= few || strings.HasPrefix(f, "arch/") || s.hasAny(f, noEndbrWords)
 		switch {
-		case kbuild.IsMakefile(f) || strings.HasSuffix(f, ".lds.S") || strings.HasSuffix(f, ".lds.h"):
+		case kbuild.IsMakefile(f) || kbuild.IsLinkerScript(f):
 		case IsAssembly(f), suspect && s.definesOddly(f, symbol):
 			names = append(names, f)
 		}
@@ -139,7 +113,21 @@ func (s *Search) Definers(symbol string) []string {
 	return names
 }
 
-var noEndbrWords = []string{"asm", "__asm__", "__noendbr", "nocf_check", "__naked", "SYM_CODE_START"}
+var (
+	asmWords = []string{"asm", "__asm__", "asm_inline"}
+	// With one of these a definition has no ENDBR of the compiler's.
+	noEndbrMarks = []string{"__noendbr", "nocf_check", "__naked", "SYM_CODE_START"}
+	noEndbrWords = slices.Concat(asmWords, noEndbrMarks)
+)
+
+// FilesWithAsm returns the files that have inline assembly.
+func (s *Search) FilesWithAsm() []string {
+	var files []string
+	for _, word := range asmWords {
+		files = append(files, s.with(mentioned, word)...)
+	}
+	return files
+}
 
 // IsAssembly reports whether the file is assembly, or a script that writes it.
 func IsAssembly(name string) bool { return path.Ext(name) == ".S" || path.Ext(name) == ".pl" }
@@ -157,10 +145,10 @@ func (s *Search) definesOddly(f string, symbol string) bool {
 			return true
 		}
 		if it.Kind == Expansion {
-			call := slices.Index(it.Tokens, "(")
-			return call > 0 && !strings.Contains(it.Tokens[call-1], "EXPORT") && s.assembles(it.Tokens[call-1], 3)
+			macro := it.callee()
+			return macro != "" && !strings.Contains(macro, "EXPORT") && s.assembles(macro, 3)
 		}
-		return slices.ContainsFunc(noEndbrWords[2:], it.Mentions) && slices.Contains(it.Names, symbol)
+		return slices.ContainsFunc(noEndbrMarks, it.Mentions) && slices.Contains(it.Names, symbol)
 	})
 }
 
@@ -218,7 +206,8 @@ func (s *Search) pastingMacros(files []string, affix string) []string {
 		for names, n := []string{affix}, 0; n < len(names); n++ {
 			for _, it := range s.items(f) {
 				if it.Kind == Macro && !slices.Contains(names, it.Names[0]) && it.Mentions(names[n]) {
-					names, found = append(names, it.Names[0]), append(found, it.Names[0])
+					names = append(names, it.Names[0])
+					found = append(found, it.Names[0])
 				}
 			}
 		}

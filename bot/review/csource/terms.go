@@ -12,6 +12,8 @@ import (
 const (
 	mentioned = 0
 	defined   = '#' // by #define or .macro
+	undefined = '!' // by #undef
+	forced    = '-' // the base name of a header that a Makefile gives to -include
 	prefix    = '>' // pasted onto what follows: asm_##name, "asm_" #name or asm_\name
 	suffix    = '<' // pasted onto what precedes
 	included  = '/' // the end of an #include's path, or a file that a Makefile names
@@ -37,6 +39,7 @@ func includeKey(spelled string) string {
 
 var (
 	includeLine = regexp.MustCompile(`^include\s*[<"]([^>"]+)`)
+	forcedFile  = regexp.MustCompile(`-(?:include|imacros)\s+\S*?([\w.-]+\.h)\b`)
 	makeFile    = regexp.MustCompile(`[\w+-]+\.o\b|\b(?:Makefile|Kbuild)[.\w-]+|[\w-]+\.mk\b`)
 )
 
@@ -45,14 +48,20 @@ func terms(src []byte, makefile bool) []uint32 {
 	var all []uint32
 	var recent [1024]uint32 // most words repeat, and sorting them all would take most of the time
 	add := func(mark byte, name []byte) {
-		if h := term(mark, name); recent[h%uint32(len(recent))] != h {
-			recent[h%uint32(len(recent))], all = h, append(all, h)
+		h := term(mark, name)
+		slot := &recent[h%uint32(len(recent))]
+		if *slot != h {
+			*slot = h
+			all = append(all, h)
 		}
 	}
 	if makefile {
 		wordsIn(src, func(w []byte) { add(mentioned, w) })
 		for _, name := range makeFile.FindAll(src, -1) {
 			add(included, name)
+		}
+		for _, m := range forcedFile.FindAllSubmatch(src, -1) {
+			add(forced, m[1])
 		}
 	} else {
 		scanTerms(src, add)
@@ -72,6 +81,8 @@ func scanTerms(src []byte, add func(mark byte, name []byte)) {
 			switch {
 			case string(last) == "define" || string(last) == "macro" && string(beforeLast) == ".":
 				add(defined, this)
+			case string(last) == "undef":
+				add(undefined, this)
 			case string(last) == "##", string(last) == ")" && bytes.HasSuffix(src[:t.start], []byte(`\()`)):
 				add(suffix, this)
 			case string(last) == "#":
@@ -82,10 +93,12 @@ func scanTerms(src []byte, add func(mark byte, name []byte)) {
 		case text:
 			wordsIn(this, func(w []byte) { add(mentioned, w) })
 		case punctuation:
-			if paste := this[0] == '#' || this[0] == '\\'; paste && len(last) > 0 {
-				if stem := trailingWord(bytes.TrimSuffix(last, []byte(`"`))); len(stem) > 0 {
-					add(prefix, stem)
-				}
+			if this[0] != '#' && this[0] != '\\' {
+				break
+			}
+			stem := trailingWord(bytes.TrimSuffix(last, []byte(`"`)))
+			if len(stem) > 0 {
+				add(prefix, stem)
 			}
 		}
 		last, beforeLast = this, last

@@ -1,31 +1,34 @@
 package csource
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"kvet/bot/review/kbuild"
 )
 
-// A Question asks which sources can be affected by some names, and by the contents of some headers.
+// A Question asks which sources can be affected by some names.
 type Question struct {
 	// Names are macros, functions or types that changed.
 	Names []string
-	// Symbols are names too, which a macro may also have pasted together.
+	// Symbols are labels of code whose address must not be taken. A call is no use of one.
 	Symbols []string
-	// Headers affect everything that includes them.
-	Headers []string
-	// Origin is the file that changed. Sources near it rank higher, and if it is a private header
-	// only those that can see it count.
-	Origin string
+	// Header, if set, is where the Names are defined. Only sources that include it count.
+	Header string
+	// Near is the file that changed. Sources near it rank higher.
+	Near string
 }
 
 // An Answer lists sources, the most telling first.
 type Answer struct {
 	Sources []string
+	// Headers are those with declarations or inline functions that use the names. The compiler judges
+	// these wherever the header is included, even if no source uses them.
+	Headers []string
 	// Partial means that the search was cut short, so there are more.
 	Partial bool
 }
@@ -36,10 +39,13 @@ const (
 	mostHeaders = 600
 )
 
+// A lead is something whose users are affected too.
 type lead struct {
-	name     string
 	kind     leadKind
+	name     string
 	distance int
+	// arguments, if set, means that the name is a macro which matters only where it is given one of these.
+	arguments []string
 }
 
 type leadKind uint8
@@ -50,150 +56,249 @@ const (
 	headerLead
 )
 
+type leadKey struct {
+	kind            leadKind
+	name, arguments string
+}
+
+// An inquiry is the state of one call of Users.
 type inquiry struct {
 	*Search
-	origin   string
-	visible  map[string]bool // nil if the origin can be seen from anywhere
+	Question
+	ctx   context.Context
+	reach reach // of the Header
+
 	leads    []lead
-	followed map[lead]bool
-	distance map[string]int
-	headers  int
+	followed map[leadKey]bool
+	sources  map[string]int // with their distance
+	headers  map[string]bool
+	read     int // headers parsed
 	partial  bool
 }
 
-// Users follows names through the macros and inline functions of headers, down to sources.
-func (s *Search) Users(q Question) Answer {
-	in := inquiry{Search: s, origin: q.Origin, followed: map[lead]bool{}, distance: map[string]int{}}
-	if path.Ext(q.Origin) == ".h" && !global(q.Origin) {
-		in.visible = s.seeing(q.Origin)
+// Users follows names through the macros and inline functions of headers, down to sources. If the context
+// ends first, the answer is partial.
+func (s *Search) Users(ctx context.Context, q Question) Answer {
+	in := inquiry{
+		Search:   s,
+		Question: q,
+		ctx:      ctx,
+		reach:    reach{partial: true},
+		followed: map[leadKey]bool{},
+		sources:  map[string]int{},
+		headers:  map[string]bool{},
 	}
-	in.add(nameLead, 0, q.Names...)
-	in.add(symbolLead, 0, q.Symbols...)
-	in.add(headerLead, 1, q.Headers...)
-	for n := 0; n < len(in.leads); n++ {
-		if n >= mostNames+len(q.Symbols) {
+	if q.Header != "" {
+		in.reach = s.reachOf(q.Header)
+	}
+	for _, symbol := range q.Symbols {
+		in.add(lead{kind: symbolLead, name: symbol})
+	}
+	for _, name := range q.Names {
+		in.add(lead{kind: nameLead, name: name})
+	}
+	for _, name := range q.Names[:min(len(q.Names), mostNames)] {
+		in.followPastes(name)
+	}
+	in.followLeads()
+	if in.partial && !in.reach.partial {
+		in.addEveryIncluder()
+	}
+	delete(in.headers, q.Header)
+	return Answer{Sources: s.rank(in.sources, q.Near), Headers: slices.Sorted(maps.Keys(in.headers)), Partial: in.partial}
+}
+
+func (in *inquiry) followLeads() {
+	allowed := mostNames + len(in.Symbols)
+	for n := 0; n < len(in.leads) && !in.stopped(); n++ {
+		l := in.leads[n]
+		if l.arguments == nil { // most of the others lead nowhere, and quickly
+			allowed--
+		}
+		if allowed < 0 {
 			in.partial = true
-			break
+			return
 		}
-		in.follow(in.leads[n])
+		in.follow(l)
 	}
-	return Answer{in.ranked(), in.partial}
 }
 
-func global(header string) bool {
-	return strings.HasPrefix(header, "include/") || strings.HasPrefix(header, "arch/x86/include/")
-}
-
-// seeing returns the files that include the header, directly or not, or nil if they are too many to list.
-func (s *Search) seeing(header string) map[string]bool {
-	seen := map[string]bool{header: true}
-	for todo, n := []string{header}, 0; n < len(todo); n++ {
-		if n > mostNames {
-			return nil
-		}
-		for _, name := range s.Includers(todo[n]) {
-			if !seen[name] && path.Ext(name) == ".h" {
-				todo = append(todo, name)
-			}
-			seen[name] = true
+// addEveryIncluder completes a search that was cut short, where all that could use the names are known.
+func (in *inquiry) addEveryIncluder() {
+	const last = 100
+	for name := range in.reach.distance {
+		if !kbuild.IsHeader(name) {
+			in.found(name, last)
 		}
 	}
-	return seen
+	in.partial = false
 }
 
-func (in *inquiry) add(kind leadKind, distance int, names ...string) {
-	for _, name := range names {
-		if key := (lead{name: name, kind: kind}); !in.followed[key] {
-			in.followed[key], in.leads = true, append(in.leads, lead{name, kind, distance})
-		}
+func (in *inquiry) stopped() bool {
+	if in.ctx.Err() != nil || in.read > mostHeaders {
+		in.partial = true
+		return true
+	}
+	return false
+}
+
+func (in *inquiry) add(l lead) {
+	key := leadKey{l.kind, l.name, strings.Join(l.arguments, " ")}
+	if !in.followed[key] {
+		in.followed[key] = true
+		in.leads = append(in.leads, l)
 	}
 }
 
 func (in *inquiry) found(source string, distance int) {
-	if old, seen := in.distance[source]; !seen || distance < old {
-		in.distance[source] = distance
+	old, seen := in.sources[source]
+	if seen && old <= distance {
+		return
 	}
+	if seen || in.sees(source) {
+		in.sources[source] = distance
+	}
+}
+
+// sees reports whether the source is compiled with the Header. That may be as a part of another source.
+func (in *inquiry) sees(source string) bool {
+	if in.reach.partial {
+		return true
+	}
+	for name := range in.reachOf(source).distance {
+		if _, ok := in.reach.distance[name]; ok {
+			return true
+		}
+	}
+	return false
+}
+
+// relevant reports whether another header can be compiled together with the Header. A header need not
+// include what it uses, but one driver's is not read with another's.
+func (in *inquiry) relevant(header string) bool {
+	_, sees := in.reach.distance[header]
+	if sees || in.reach.partial || in.global(header) || in.global(in.Header) {
+		return true
+	}
+	return nearness(header, in.Header) >= min(3, strings.Count(in.Header, "/"))
 }
 
 func (in *inquiry) follow(l lead) {
-	var hits []string
-	spellings := []string{l.name}
-	switch l.kind {
-	case headerLead:
-		for _, name := range in.Includers(l.name) {
-			if path.Ext(name) == ".h" {
-				in.add(headerLead, l.distance+1, name)
-			} else {
-				in.found(name, l.distance)
+	if l.kind == headerLead {
+		r := in.reachOf(l.name)
+		in.partial = in.partial || r.partial
+		for name, distance := range r.distance {
+			if !kbuild.IsHeader(name) {
+				in.found(name, l.distance+distance-1)
 			}
 		}
-	case symbolLead:
+		return
+	}
+	hits := in.with(mentioned, l.name)
+	if l.kind == symbolLead {
 		hits = in.mentions(l.name)
-		splits(l.name, func(_ byte, _, stem string) { spellings = append(spellings, stem) })
-	default:
-		hits = in.with(mentioned, l.name)
 	}
 	var headers []string
-	for _, f := range hits {
+	for _, file := range hits {
 		switch {
-		case kbuild.IsMakefile(f), in.visible != nil && !in.visible[f]:
-		case path.Ext(f) == ".h":
-			headers = append(headers, f)
+		case kbuild.IsMakefile(file):
+		case kbuild.IsHeader(file):
+			headers = append(headers, file)
+		case !in.hasAny(file, l.arguments):
+		case l.kind == symbolLead && in.ctx.Err() == nil && in.onlyCalls(file, l.name):
 		default:
-			in.found(f, l.distance)
+			in.found(file, l.distance)
 		}
 	}
-	for _, f := range headers {
-		if _, read := in.parsed[f]; !read {
-			if in.headers++; in.headers > mostHeaders {
-				in.partial = true
-				return
-			}
-		}
-		if in.has(f, l.name) {
-			in.readHeader(f, spellings[:1], l)
-		} else {
-			in.readHeader(f, spellings[1:], l)
+	for _, header := range headers {
+		if in.relevant(header) && !in.stopped() {
+			in.readHeader(header, l)
 		}
 	}
 }
 
+// onlyCalls reports whether a C source spells out the symbol, and each time before a parenthesis.
+func (in *inquiry) onlyCalls(source, symbol string) bool {
+	if IsAssembly(source) || !in.has(source, symbol) {
+		return false
+	}
+	src := in.tree.Read(source)
+	l := lexer{src: src}
+	afterSymbol := false
+	for t := l.next(); t.kind != 0; t = l.next() {
+		this := src[t.start:t.end]
+		if afterSymbol && this[0] != '(' {
+			return false
+		}
+		afterSymbol = string(this) == symbol
+		// Inline assembly can take an address, and a message cannot be told from it.
+		if t.kind == text && bytes.Contains(this, []byte(symbol)) && in.hasAny(source, asmWords) {
+			return false
+		}
+	}
+	return true
+}
+
 // readHeader passes a lead on to whatever the header makes of it.
-func (in *inquiry) readHeader(header string, spellings []string, l lead) {
+func (in *inquiry) readHeader(header string, l lead) {
+	if _, parsed := in.parsed[header]; !parsed && l.arguments == nil {
+		in.read++
+	}
+	spellings := []string{l.name}
+	if !in.has(header, l.name) { // it has the symbol as a macro would paste it together
+		spellings = nil
+		splits(l.name, func(_ byte, _, stem string) { spellings = append(spellings, stem) })
+	}
 	for _, it := range in.items(header) {
-		if !slices.ContainsFunc(spellings, it.Mentions) {
-			continue
+		own := slices.Contains(it.Names, l.name) && it.Kind != Expansion
+		switch {
+		case !slices.ContainsFunc(spellings, it.Mentions):
+		case own:
+			// Two declarations of one name may clash.
+			if l.distance == 0 && l.kind == nameLead {
+				in.headers[header] = true
+			}
+		case l.kind == symbolLead && it.onlyCalls(l.name):
+		case l.arguments != nil && !slices.ContainsFunc(l.arguments, it.Mentions):
+			if it.Kind == Macro { // which may hand an argument on
+				in.add(lead{kind: nameLead, name: it.Names[0], distance: l.distance + 1, arguments: l.arguments})
+			}
+		default:
+			in.passOn(header, it, l)
 		}
-		if slices.Contains(it.Names, l.name) && it.Kind != Expansion {
-			continue // its own definition or declaration
-		}
-		emits := it.Kind == Expansion && in.emitsCode(it)
-		if emits {
-			in.add(headerLead, l.distance+1, header)
-		}
-		// A macro that only declares a symbol passes on no reference to it.
-		if emits || it.Kind != Expansion || l.kind != symbolLead {
-			in.add(nameLead, l.distance+1, it.Names...)
-		}
+	}
+}
+
+func (in *inquiry) passOn(header string, it Item, l lead) {
+	emits := it.Kind == Definition || it.Kind == Expansion && in.emitsCode(it)
+	if emits {
+		in.add(lead{kind: headerLead, name: header, distance: l.distance + 1})
+	}
+	if it.Kind != Macro && l.kind == nameLead && len(in.Names) > 0 {
+		in.headers[header] = true
+	}
+	// A macro that only declares a symbol passes on no reference to it.
+	if !emits && it.Kind == Expansion && l.kind == symbolLead {
+		return
+	}
+	for _, name := range it.Names {
+		in.add(lead{kind: nameLead, name: name, distance: l.distance + 1})
 	}
 }
 
 // emitsCode tells a macro that defines code from the many that only declare.
 func (s *Search) emitsCode(it Item) bool {
-	call := slices.Index(it.Tokens, "(")
-	if call < 1 {
-		return true
-	}
-	macro := it.Tokens[call-1]
-	return strings.Contains(macro, "DEFINE") || s.assembles(macro, 2)
+	macro := it.callee()
+	return macro == "" || strings.Contains(macro, "DEFINE") || s.assembles(macro, 2)
 }
 
-// ranked puts first what the rules are most likely to find fault with: assembly, then arch/x86.
-func (in *inquiry) ranked() []string {
+// rank puts first the sources that the rules are most likely to find fault with: assembly, then the
+// architecture's. It takes each source's distance from the change.
+func (s *Search) rank(sources map[string]int, near string) []string {
 	rank := map[string]int{}
-	for name, distance := range in.distance {
-		rank[name] = 4*distance - 2*Nearness(name, in.origin)
-		if strings.HasPrefix(name, "arch/x86/") {
+	for name, distance := range sources {
+		rank[name] = 4*distance - 2*nearness(name, near)
+		if s.index.arch.Owns(name) {
 			rank[name] -= 3
 		}
 		if IsAssembly(name) {

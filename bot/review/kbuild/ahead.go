@@ -45,8 +45,8 @@ func checkedOutChanges(from, to repo.Tree) []repo.Change {
 func (b *Builder) canOverlay(held, t repo.Tree) bool {
 	const mostMounts = 32 // each slows the start of a job
 	changes := checkedOutChanges(held, t)
-	return b.Box.Confined() && len(changes) <= mostMounts &&
-		!slices.ContainsFunc(changes, func(c repo.Change) bool { return !c.Old.IsFile() || !c.New.IsFile() })
+	addsOrRemoves := slices.ContainsFunc(changes, func(c repo.Change) bool { return !c.Old.IsFile() || !c.New.IsFile() })
+	return b.Box.Confined() && len(changes) <= mostMounts && !addsOrRemoves
 }
 
 // overlay writes into dir the files of t that are not as in the tree that the checkout holds.

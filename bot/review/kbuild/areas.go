@@ -16,7 +16,7 @@ var unbuilt = regexp.MustCompile(`^(Documentation|tools/(perf|testing)|arch/[^/]
 // checkedOut spares the checkout the third of the kernel's files that no object is made from.
 func checkedOut(name string) bool { return !unbuilt.MatchString(name) || IsKconfig(name) }
 
-// Most of a kernel is drivers, file systems and other architectures, which are checked out an area at a
+// Most of a kernel is drivers, file systems and architectures, which are checked out an area at a
 // time, when first built.
 const everyArea = "*"
 
@@ -24,7 +24,7 @@ var deferred = regexp.MustCompile(`^(?:drivers|sound|fs|net|arch)/[^/]+/`)
 
 // area returns the deferred area that the file is in, or "".
 func area(name string) string {
-	if strings.HasPrefix(name, "arch/x86/") || IsKconfig(name) || IsMakefile(name) && !strings.HasSuffix(name, "/") {
+	if IsKconfig(name) || IsMakefile(name) && !strings.HasSuffix(name, "/") {
 		return ""
 	}
 	return deferred.FindString(name)

@@ -1,7 +1,7 @@
 // Package kbuild compiles single kernel objects as the kernel's own build would, in a sandbox.
 //
 // It works in three stages, each cached by what it really read. Kbuild configures and prepares a tree.
-// Kbuild is asked, folder by folder, what it would compile and how. Those commands are then run
+// Kbuild is asked, directory by directory, what it would compile and how. Those commands are then run
 // directly, so that objtool never rewrites the compiler's output.
 package kbuild
 
@@ -11,9 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -28,11 +26,7 @@ type Options struct {
 	// CacheSize, if not 0, is the size that the cache is pruned to now and then.
 	CacheSize int64
 	Box       *sandbox.Box
-	// Kconfig lists make targets such as defconfig, .config files and fragments, to apply in order.
-	Kconfig []string
-	// Make holds variables for make's command line, such as LLVM=1 or CC=gcc-14.
-	Make []string
-	Jobs int
+	Jobs      int
 	// Progress, if set, is told of slow work. Total is 0 where there is nothing to count.
 	Progress func(what string, done, total int)
 }
@@ -41,6 +35,10 @@ type Options struct {
 // All share one checkout, so it takes one call at a time.
 type Builder struct {
 	Options
+	Target Target
+	// Stage, if set, says in reports of progress what the objects are compiled for.
+	Stage string
+
 	base       repo.Tree
 	toolchain  toolchain
 	kconfig    kconfig
@@ -54,8 +52,8 @@ type Builder struct {
 }
 
 // Open checks the toolchain and the configuration. It builds nothing yet.
-func Open(ctx context.Context, options Options, base repo.Tree) (*Builder, error) {
-	b := &Builder{Options: options, base: base}
+func Open(ctx context.Context, options Options, target Target, base repo.Tree) (*Builder, error) {
+	b := &Builder{Options: options, Target: target, base: base}
 	if b.Jobs <= 0 {
 		b.Jobs = runtime.NumCPU()
 	}
@@ -63,27 +61,31 @@ func Open(ctx context.Context, options Options, base repo.Tree) (*Builder, error
 		b.Progress = func(string, int, int) {}
 	}
 	var err error
-	if b.kconfig, err = readKconfig(options.Kconfig); err != nil {
+	b.kconfig, err = readKconfig(target)
+	if err != nil {
 		return nil, err
 	}
-	if b.toolchain, err = findToolchain(ctx, options.Make); err != nil {
+	b.toolchain, err = findToolchain(ctx, target)
+	if err != nil {
 		return nil, err
 	}
-	if b.inUse, err = lockCache(b.Cache, syscall.LOCK_SH); err != nil {
+	b.inUse, err = lockCache(b.Cache, syscall.LOCK_SH)
+	if err != nil {
 		return nil, err
 	}
 	if !b.Box.Confined() { // commands then hold the checkout's real path
-		if b.checkout, err = claimCheckout(b.Cache, base); err != nil {
+		b.checkout, err = claimCheckout(b.Cache, base)
+		if err != nil {
 			return nil, errors.Join(err, b.inUse.Close())
 		}
 	}
 	return b, nil
 }
 
-// CheckTools says what is wrong with the toolchain or the configuration, if anything is.
-func CheckTools(ctx context.Context, options Options) error {
-	_, configErr := readKconfig(options.Kconfig)
-	_, toolErr := findToolchain(ctx, options.Make)
+// Check says what is wrong with the target's toolchain or configuration, if anything is.
+func (t Target) Check(ctx context.Context) error {
+	_, configErr := readKconfig(t)
+	_, toolErr := findToolchain(ctx, t)
 	return errors.Join(configErr, toolErr)
 }
 
@@ -105,19 +107,6 @@ func (b *Builder) ConfigName() string { return b.kconfig.name }
 // Compiled counts the objects that were not in the cache.
 func (b *Builder) Compiled() int { return b.compiled }
 
-// ErrNotKernel is wrapped by the errors of CheckTree.
-var ErrNotKernel = errors.New("this is not a Linux kernel tree")
-
-// CheckTree says why the tree is no kernel that kvet can build, if it is not.
-func CheckTree(t repo.Tree) error {
-	for _, name := range []string{"Makefile", "Kconfig", "Kbuild", "MAINTAINERS", "scripts/Makefile.build", "arch/x86/Makefile"} {
-		if !t.Lookup(name).IsFile() {
-			return errors.Join(t.Repo.Err(), fmt.Errorf("%w: it has no %s", ErrNotKernel, name))
-		}
-	}
-	return nil
-}
-
 // source is the path at which jobs see the tree.
 func (b *Builder) source() string {
 	if b.checkout == nil {
@@ -126,24 +115,27 @@ func (b *Builder) source() string {
 	return b.Box.SourcePath(b.checkout.dir)
 }
 
-// TreePath turns a path from a compiler's message or line table into one within the tree.
-func (b *Builder) TreePath(name string) (string, bool) {
+func (b *Builder) treePath(name string) (string, bool) {
 	return strings.CutPrefix(path.Clean(name), b.source()+"/")
 }
 
 // tidy makes the paths in a log relative to the tree.
 func (b *Builder) tidy(log string) string { return strings.ReplaceAll(log, b.source()+"/", "") }
 
-// sync makes the checkout hold the tree, including the named areas of it.
-func (b *Builder) sync(ctx context.Context, t repo.Tree, areas ...string) (err error) {
+// sync makes the checkout hold the tree, with the target's architecture and the named areas.
+func (b *Builder) sync(ctx context.Context, t repo.Tree, areas ...string) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.checkout == nil {
-		if b.checkout, err = claimCheckout(b.Cache, b.base); err != nil {
+		claimed, err := claimCheckout(b.Cache, b.base)
+		if err != nil {
 			return err
 		}
+		b.checkout = claimed
 	}
-	if err = b.checkout.sync(ctx, b.base, t, b.Progress); err == nil {
+	err := b.checkout.sync(ctx, b.base, t, b.Progress)
+	if err == nil {
+		areas = append(areas, b.Target.Arch.Dir+"/")
 		err = b.checkout.widen(ctx, t, areas, b.Progress)
 	}
 	if err != nil {
@@ -151,55 +143,3 @@ func (b *Builder) sync(ctx context.Context, t repo.Tree, areas ...string) (err e
 	}
 	return nil
 }
-
-// run runs a job on the tree. Its script starts in the output folder, "obj", and finds the source in $src.
-// It gets the area of the file near, and if it then misses any file, a second try with all of them.
-func (b *Builder) run(ctx context.Context, t repo.Tree, job sandbox.Job, near string) (sandbox.Result, error) {
-	if err := b.sync(ctx, t, area(near)); err != nil {
-		return sandbox.Result{}, err
-	}
-	job.Script = "src=$1; shift; mkdir -p obj result; cd obj\n" + job.Script
-	job.Args = append([]string{b.source()}, job.Args...)
-	job.Env = slices.Concat(job.Env, b.toolchain.env())
-	job.Source, job.Tools = b.checkout.dir, b.toolchain.folders
-	b.mu.Lock()
-	whole := b.checkout.has(everyArea)
-	b.mu.Unlock()
-	result, err := b.Box.Run(ctx, job)
-	if err == nil && !whole && missingFile.MatchString(result.Log) {
-		if err = errors.Join(b.sync(ctx, t, everyArea), os.RemoveAll(job.Into), os.Mkdir(job.Into, 0o755)); err == nil {
-			result, err = b.Box.Run(ctx, job)
-		}
-	}
-	if trouble := machineTrouble.FindString(result.Log); err == nil && !result.OK && trouble != "" {
-		err = fmt.Errorf("the build failed through no fault of the code: %s", b.tidy(trouble))
-	}
-	return result, err
-}
-
-var missingFile = regexp.MustCompile(`No such file|No rule to make target|file not found|[cC]an't open`)
-
-// programs lists the files in which a tree differs from the base, and that a build might execute. Such a
-// build can lie about what it read, so whatever it makes is kept only for trees with the same programs.
-func programs(changes []repo.Change) []string {
-	var names []string
-	for _, c := range changes {
-		host := strings.HasPrefix(c.Path, "scripts/") || strings.Contains("/"+c.Path, "/tools/")
-		if checkedOut(c.Path) && c.Path != "MAINTAINERS" && (host || !IsCode(c.Path) || c.New.IsLink()) {
-			names = append(names, c.Path)
-		}
-	}
-	return names
-}
-
-// IsCode reports whether the file is C or assembly.
-func IsCode(name string) bool { return slices.Contains([]string{".c", ".h", ".S"}, path.Ext(name)) }
-
-// IsMakefile reports whether the file is for make.
-func IsMakefile(name string) bool {
-	base := path.Base(name)
-	return strings.HasPrefix(base, "Makefile") || strings.HasPrefix(base, "Kbuild") || path.Ext(base) == ".mk"
-}
-
-// IsKconfig reports whether the file defines configuration options.
-func IsKconfig(name string) bool { return strings.HasPrefix(path.Base(name), "Kconfig") }

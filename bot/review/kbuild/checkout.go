@@ -28,7 +28,7 @@ type checkout struct {
 
 // checkoutState is saved before any file is touched, so it is true whenever the process dies.
 type checkoutState struct {
-	Base  repo.Hash // a tree of the repository; zero if the folder holds anything at all
+	Base  repo.Hash // a tree of the repository; zero if the directory holds anything at all
 	Dirty []string  // the files that may differ from it
 	Areas []string  // those of the deferred areas that it holds
 }
@@ -82,7 +82,8 @@ func lockCheckout(slot string) (*checkout, error) {
 		return nil, errors.Join(err, lock.Close())
 	}
 	c := &checkout{dir: filepath.Join(slot, "src"), lock: lock}
-	if data, err := os.ReadFile(c.dir + ".json"); err != nil || json.Unmarshal(data, &c.state) != nil {
+	data, err := os.ReadFile(c.dir + ".json")
+	if err != nil || json.Unmarshal(data, &c.state) != nil {
 		c.state = checkoutState{}
 	}
 	return c, nil
@@ -141,7 +142,7 @@ func (c *checkout) sync(ctx context.Context, base, t repo.Tree, progress func(st
 }
 
 // write makes the named files what they are in t. Links in a patched tree may point anywhere, so
-// all goes through an os.Root, and links give way to folders before any file is written.
+// all goes through an os.Root, and links give way to directories before any file is written.
 func (c *checkout) write(ctx context.Context, t repo.Tree, names []string, fresh bool, progress func(string, int, int)) error {
 	if err := os.MkdirAll(c.dir, 0o755); err != nil {
 		return err
@@ -156,9 +157,11 @@ func (c *checkout) write(ctx context.Context, t repo.Tree, names []string, fresh
 	for _, name := range names {
 		want := t.Lookup(name)
 		if !fresh {
-			if same, err := makeRoom(root, t, name, want); err != nil {
+			same, err := clearPath(root, t, name, want)
+			if err != nil {
 				return err
-			} else if same {
+			}
+			if same {
 				continue
 			}
 		}
@@ -179,11 +182,11 @@ func (c *checkout) write(ctx context.Context, t repo.Tree, names []string, fresh
 	})
 }
 
-// makeRoom removes what is at name, unless it is right already: its age spares make some work.
-func makeRoom(root *os.Root, t repo.Tree, name string, want repo.Content) (same bool, err error) {
+// clearPath removes what is at name, unless it is right already: its age spares make some work.
+func clearPath(root *os.Root, t repo.Tree, name string, want repo.Content) (same bool, err error) {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if info, err := root.Lstat(dir); err == nil && !info.IsDir() {
-			return false, nil // a name left over from when this link or file was a folder
+			return false, nil // a name left over from when this link or file was a directory
 		}
 	}
 	info, err := root.Lstat(name)

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc/pool"
 
 	"kvet/bot/review/repo"
 	"kvet/bot/review/sandbox"
@@ -32,9 +32,12 @@ type Output struct {
 // Path is the object's file in the cache. Equal paths mean equal objects.
 func (o *Output) Path() string { return filepath.Join(o.dir, "object") }
 
-// Read lists the files of the tree that went into the object.
+// Failed reports whether the unit did not compile.
+func (o *Output) Failed() bool { return o.Failure != "" }
+
+// Read lists the files of the tree that went into the object. Of one that failed, only the sources are known.
 func (o *Output) Read() []string {
-	if o.Failure != "" {
+	if o.Failed() {
 		return o.Unit.Sources
 	}
 	list, _ := os.ReadFile(filepath.Join(o.dir, "read")) // if it is lost, files are reported as unchecked
@@ -55,9 +58,11 @@ func (k *Kernel) Compile(ctx context.Context, units []*Unit) ([]*Output, error) 
 
 func (k *Kernel) findCompiled(units []*Unit) (outputs []*Output, missing []compilation) {
 	for _, u := range units {
-		e, cached := k.lookup(k.objectShelf(u))
-		o := &Output{Unit: u, dir: e.dir}
-		if outputs = append(outputs, o); !cached {
+		key := k.objectKey(u)
+		e, cached := k.lookup(key)
+		o := &Output{Unit: u, Failure: k.failures[key], dir: e.dir}
+		outputs = append(outputs, o)
+		if !cached && !o.Failed() {
 			missing = append(missing, compilation{o, k})
 		}
 	}
@@ -66,11 +71,14 @@ func (k *Kernel) findCompiled(units []*Unit) (outputs []*Output, missing []compi
 
 // compileAll checks out the tree of the first. Any other must be one that canOverlay accepts.
 func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(b.Jobs)
+	group := pool.New().WithMaxGoroutines(b.Jobs).WithContext(ctx).WithCancelOnError().WithFirstError()
+	what := "compiling "
+	if b.Stage != "" {
+		what = b.Stage + ": " + what
+	}
 	for n, c := range all {
-		group.Go(func() error {
-			b.Progress("compiling "+c.Unit.Object, n+1, len(all))
+		group.Go(func(ctx context.Context) error {
+			b.Progress(what+c.Unit.Object, n+1, len(all))
 			if err := c.kernel.compile(ctx, c.Output, all[0].kernel.Tree); err != nil {
 				return fmt.Errorf("compiling %s: %w", c.Unit.Object, err)
 			}
@@ -81,16 +89,16 @@ func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
 	return group.Wait()
 }
 
-// objectShelf has the source in its key, so that a lookup does not grow with the versions of it that were seen.
-func (k *Kernel) objectShelf(u *Unit) string {
-	return k.builder.shelf("objects", u.target, u.Command, k.state(u.Source), strconv.FormatBool(u.generated))
+// objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
+func (k *Kernel) objectKey(u *Unit) string {
+	return k.builder.keyDir("objects", u.target, u.Command, k.state(u.Source), strconv.FormatBool(u.generated))
 }
 
-// fixdep adds to the compiler's list of headers the options that they mention.
+// fixdep adds to the compiler's list of headers the Kconfig symbols that they mention.
 const (
 	replayScript = `
 dir=$(dirname "$1"); mkdir -p "$dir"
-sh -ec "$2"
+sh -ec "$2 $KCPPFLAGS"
 scripts/basic/fixdep "$dir/.${1##*/}.d" "$1" '' >../result/deps
 mv "$1" ../result/object`
 	makeScript = `
@@ -114,20 +122,23 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 			return err
 		}
 		defer os.RemoveAll(files)
-		if job.Overlay, err = b.overlay(ctx, held, k.Tree, files); err != nil {
+		job.Overlay, err = b.overlay(ctx, held, k.Tree, files)
+		if err != nil {
 			return err
 		}
 	}
 	if u.generated {
-		job.Script, job.Env = makeScript, u.Folder.env
-		job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(b.Jobs)}, u.Folder.arguments, b.variables())
+		job.Script = makeScript
+		job.Env = u.Dir.env
+		job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(b.Jobs)}, u.Dir.arguments, b.variables())
 	}
 	result, err := b.run(ctx, held, job, u.Source)
 	if err != nil {
 		return err
 	}
-	if !result.OK {
-		o.Failure = b.tidy(result.Log) + "\n"
+	if !result.OK() {
+		o.Failure = result.Log + "\n"
+		k.rememberFailure(o)
 		return nil
 	}
 	info, err := os.Stat(filepath.Join(scratch, "object"))
@@ -141,9 +152,18 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 	if err != nil {
 		return err
 	}
-	e, err := k.keep(k.objectShelf(u), scratch, inputs)
+	e, err := k.keep(k.objectKey(u), scratch, inputs)
 	o.dir = e.dir
 	return err
+}
+
+// rememberFailure spares this process a second try. The cache cannot keep a failure, as a compiler that
+// fails does not say what it read.
+func (k *Kernel) rememberFailure(o *Output) {
+	key := k.objectKey(o.Unit)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.failures[key] = o.Failure
 }
 
 // compiledFrom turns fixdep's list into inputs, and records the files of the tree among them.
@@ -156,18 +176,22 @@ func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 	var inputs, read []string
 	_, list, _ := strings.Cut(string(deps), "\nsource_")
 	for word := range strings.FieldsSeq(list) {
-		if option, ok := strings.CutPrefix(word, "include/config/"); ok {
-			inputs = append(inputs, "="+strings.TrimSuffix(option, ")"))
-		} else if file, ok := k.builder.TreePath(word); ok {
+		symbol, isSymbol := strings.CutPrefix(word, "include/config/")
+		file, inTree := k.builder.treePath(word)
+		switch {
+		case isSymbol:
+			inputs = append(inputs, "="+strings.TrimSuffix(symbol, ")"))
+		case inTree:
 			read = append(read, file)
-		} else if file = path.Clean(word); strings.Contains(file, "include/generated/") {
+		case strings.Contains(file, "include/generated/"):
 			inputs = append(inputs, "/"+file)
 		}
 	}
 	// Nothing lists what a generator reads, what a link leads to, or what the assembler includes.
 	source := k.Tree.Read(u.Source)
-	if u.generated || len(read) == 0 || bytes.Contains(source, []byte(".incbin")) || bytes.Contains(source, []byte(".include")) ||
-		slices.ContainsFunc(read, func(file string) bool { return !k.Tree.Lookup(file).IsFile() }) {
+	assemblerIncludes := bytes.Contains(source, []byte(".incbin")) || bytes.Contains(source, []byte(".include"))
+	readsLink := slices.ContainsFunc(read, func(file string) bool { return !k.Tree.Lookup(file).IsFile() })
+	if u.generated || len(read) == 0 || assemblerIncludes || readsLink {
 		inputs = append(inputs, ".", "/.config")
 	}
 	inputs = slices.Concat(inputs, read, k.shadows(u, read))
@@ -181,7 +205,8 @@ func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 func (k *Kernel) shadows(u *Unit, read []string) []string {
 	search := []string{path.Dir(u.Source)}
 	for word := range strings.FieldsSeq(u.Command) {
-		if dir, ok := k.builder.TreePath(strings.TrimPrefix(word, "-I")); ok && k.Tree.Lookup(dir).IsDir() {
+		dir, inTree := k.builder.treePath(strings.TrimPrefix(word, "-I"))
+		if inTree && k.Tree.Lookup(dir).IsDir() {
 			search = append(search, dir)
 		}
 	}
@@ -189,8 +214,12 @@ func (k *Kernel) shadows(u *Unit, read []string) []string {
 	for _, file := range read {
 		for n, found := range search {
 			spelled, ok := strings.CutPrefix(file, found+"/")
+			if !ok {
+				continue
+			}
 			for _, earlier := range search[:n] {
-				if name := path.Join(earlier, spelled); ok && !k.Tree.Lookup(name).Exists() {
+				name := path.Join(earlier, spelled)
+				if !k.Tree.Lookup(name).Exists() {
 					absent = append(absent, firstAbsent(k.Tree, name))
 				}
 			}
@@ -204,22 +233,4 @@ func firstAbsent(t repo.Tree, name string) string {
 		name = path.Dir(name)
 	}
 	return name
-}
-
-// Macros returns the macros that are defined at the end of the unit's source, with one file replaced.
-// It reports false if that cannot be found out.
-func (k *Kernel) Macros(ctx context.Context, u *Unit, name string, content []byte) ([]byte, bool, error) {
-	probe := k.builder.newKernel(k.Tree.WithFile(name, content))
-	probe.prepared, probe.options = k.prepared, k.options
-	preprocess := *u
-	preprocess.Command += " -E -dM"
-	if u.generated {
-		return nil, false, nil
-	}
-	outputs, err := probe.Compile(ctx, []*Unit{&preprocess})
-	if err != nil || outputs[0].Failure != "" {
-		return nil, false, err
-	}
-	macros, err := os.ReadFile(outputs[0].Path())
-	return macros, err == nil, err
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -13,62 +14,139 @@ import (
 
 // A kconfig is a recipe for a .config: a make target, and settings that override it.
 type kconfig struct {
-	name     string
-	target   string // "olddefconfig" when the settings are a whole .config
+	name   string
+	target string // "olddefconfig" when the settings are a whole .config
+	// settings are kvet's defaults, then the user's, then what kvet cannot do without. The last one wins.
 	settings string
+	// asked are the user's own settings, in their order.
+	asked []setting
 }
 
-func settings(value string, options ...string) string {
+// A setting is the value of one Kconfig symbol, which is "n" if that is not set.
+type setting struct {
+	symbol, value string // without the CONFIG_
+	// inherited marks one from a whole .config, most of which nobody chose.
+	inherited bool
+}
+
+func assign(value string, symbols ...string) string {
 	var b strings.Builder
-	for _, option := range options {
-		fmt.Fprintf(&b, "CONFIG_%s=%s\n", option, value)
+	for _, symbol := range symbols {
+		fmt.Fprintf(&b, "CONFIG_%s=%s\n", symbol, value)
 	}
 	return b.String()
 }
 
 var (
-	// What kvet checks for, under old and new names. A target gets these; a user's own .config does not.
-	hardening = settings("y", "64BIT", "X86_KERNEL_IBT", "CPU_MITIGATIONS", "SPECULATION_MITIGATIONS", "SLS", "MITIGATION_SLS")
 	// Instrumentation is slow and changes the code under review.
-	plain = settings("n", "KASAN", "KCSAN", "KMSAN", "UBSAN", "KCOV", "GCOV_KERNEL")
-	// With these, objects would not be machine code, would need tools that are not built, or would fail on a warning.
-	buildable = settings("n", "GCC_PLUGINS", "WERROR", "RUST", "LTO_CLANG_FULL", "LTO_CLANG_THIN", "DEBUG_INFO_SPLIT") + settings("y", "LTO_NONE")
-	// Return thunks hide a missing int3 inside RET and JMP_NOSPEC.
-	noThunks = settings("n", "RETPOLINE", "MITIGATION_RETPOLINE", "RETHUNK", "MITIGATION_RETHUNK")
+	instrumentation = []string{"KASAN", "KCSAN", "KMSAN", "UBSAN", "KCOV", "GCOV_KERNEL"}
+	// With these, objects would not be machine code, or would need tools that are not built.
+	unbuildable = []string{"GCC_PLUGINS", "RUST", "LTO_CLANG_FULL", "LTO_CLANG_THIN", "DEBUG_INFO_SPLIT"}
 
 	configTarget = regexp.MustCompile(`^[a-z0-9_]+config$`)
 	configLine   = regexp.MustCompile(`^(?:CONFIG_\w+=.*|#.*|)$`)
 )
 
-func readKconfig(parts []string) (kconfig, error) {
-	k := kconfig{target: "allmodconfig", settings: hardening + plain}
+func readKconfig(t Target) (kconfig, error) {
+	k := kconfig{target: "allmodconfig"}
+	k.settings = assign("y", t.Arch.on...) + assign("n", slices.Concat(t.Arch.off, instrumentation, []string{"WERROR"})...)
 	names := []string{k.target}
-	for n, part := range parts {
-		_, notFile := os.Stat(part)
-		switch word := strings.ToLower(part); {
-		case notFile != nil && word == "nothunks":
-			k.settings += noThunks
-		case notFile != nil && configTarget.MatchString(word):
+	for n, part := range t.Kconfig {
+		_, err := os.Stat(part)
+		isFile := err == nil
+		word := strings.ToLower(part)
+		switch {
+		case !isFile && word == "nothunks":
+			k.settings += assign("n", t.Arch.thunks...)
+		case !isFile && configTarget.MatchString(word):
 			if n > 0 {
 				return k, fmt.Errorf("the kconfig target %s must come before any fragment", part)
 			}
-			k.target, names = word, nil
+			k.target = word
+			names = nil
 		case strings.HasPrefix(part, "CONFIG_") && configLine.MatchString(part):
-			k.settings += part + "\n"
+			k.add(part+"\n", false)
 		default:
 			text, err := ReadConfig(part)
 			if err != nil {
 				return k, err
 			}
-			if whole := strings.Contains(text, "\nCONFIG_CC_VERSION_TEXT=") || filepath.Base(part) == ".config"; whole && n == 0 {
-				k.target, k.settings, names = "olddefconfig", "", nil
+			part = filepath.Base(part)
+			whole := n == 0 && (part == ".config" || strings.Contains(text, "\nCONFIG_CC_VERSION_TEXT="))
+			if whole { // which gets none of kvet's defaults
+				k = kconfig{target: "olddefconfig"}
+				names = nil
 			}
-			k.settings, part = k.settings+text, filepath.Base(part)
+			k.add(text, whole)
 		}
 		names = append(names, part)
 	}
-	k.name, k.settings = strings.Join(names, " + "), k.settings+buildable
+	k.name = strings.Join(names, " + ")
+	k.settings += assign("n", unbuildable...) + assign("y", "LTO_NONE")
 	return k, nil
+}
+
+func (k *kconfig) add(text string, inherited bool) {
+	k.settings += text
+	for _, s := range parseSettings(text) {
+		s.inherited = inherited
+		k.asked = append(k.asked, s)
+	}
+}
+
+func parseSettings(text string) []setting {
+	var all []setting
+	for line := range strings.Lines(text) {
+		line = strings.TrimSuffix(line, "\n")
+		if rest, ok := strings.CutPrefix(line, "CONFIG_"); ok {
+			symbol, value, _ := strings.Cut(rest, "=")
+			all = append(all, setting{symbol: symbol, value: value})
+		} else if strings.HasPrefix(line, "# CONFIG_") && strings.HasSuffix(line, " is not set") {
+			symbol := strings.TrimPrefix(strings.Fields(line)[1], "CONFIG_")
+			all = append(all, setting{symbol: symbol, value: "n"})
+		}
+	}
+	return all
+}
+
+// keptWerror lists, between bars, the symbols that turn warnings into errors and that the user turned on.
+func (k *kconfig) keptWerror() string {
+	var symbols []string
+	for _, s := range k.asked {
+		if s.value == "y" && strings.Contains(s.symbol, "WERROR") {
+			symbols = append(symbols, s.symbol)
+		}
+	}
+	return strings.Join(symbols, "|")
+}
+
+// unapplied returns the user's settings that a finished .config lacks.
+func (k *kconfig) unapplied(dotConfig string) []string {
+	wanted := map[string]setting{}
+	for _, s := range k.asked {
+		if !s.inherited || slices.Contains(unbuildable, s.symbol) {
+			wanted[s.symbol] = s
+		}
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	got := map[string]string{}
+	for _, s := range parseSettings(dotConfig) {
+		got[s.symbol] = s.value
+	}
+	var lost []string
+	for symbol, s := range wanted {
+		value, known := got[symbol]
+		if !known {
+			value = "n"
+		}
+		if value != s.value {
+			lost = append(lost, "CONFIG_"+symbol+"="+s.value)
+		}
+	}
+	slices.Sort(lost)
+	return lost
 }
 
 // ReadConfig reads a .config or a fragment of one.
@@ -82,7 +160,8 @@ func ReadConfig(name string) (string, error) {
 	}
 	var text strings.Builder
 	for n, line := range strings.Split(string(data), "\n") {
-		if line = strings.TrimSpace(line); !configLine.MatchString(line) {
+		line = strings.TrimSpace(line)
+		if !configLine.MatchString(line) {
 			return "", fmt.Errorf("%s:%d: %.60q is not of the form CONFIG_NAME=value", name, n+1, line)
 		}
 		text.WriteString(line + "\n")

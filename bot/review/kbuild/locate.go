@@ -11,67 +11,85 @@ func within(name, dir string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }
 
-// Along returns the folders that Kbuild passes through on the way to name, planned, from the top down.
-func (k *Kernel) Along(ctx context.Context, name string) ([]*Folder, error) {
+// Along returns the directories that Kbuild passes through on the way to name, planned, from the top down.
+func (k *Kernel) Along(ctx context.Context, name string) ([]*Dir, error) {
 	root, err := k.Root(ctx)
 	if err != nil {
 		return nil, err
 	}
-	folders := []*Folder{root}
-	for n := 0; n < len(folders); n++ {
-		for _, sub := range folders[n].Subdirs {
+	directories := []*Dir{root}
+	for n := 0; n < len(directories); n++ {
+		for _, sub := range directories[n].Subdirs {
 			if within(name, sub.Path) {
 				if err := k.Plan(ctx, sub); err != nil {
 					return nil, err
 				}
-				folders = append(folders, sub)
+				directories = append(directories, sub)
 			}
 		}
 	}
-	return folders, nil
+	return directories, nil
 }
 
-// Around adds to Along the folders beside the way. A large driver is often built from one folder of
+// Around adds to Along the directories beside the way. A large driver is often built from one directory of
 // several below a parent that has no Makefile, as drivers/gpu/drm/amd is.
-func (k *Kernel) Around(ctx context.Context, name string) ([]*Folder, error) {
-	folders, err := k.Along(ctx, name)
+func (k *Kernel) Around(ctx context.Context, name string) ([]*Dir, error) {
+	directories, err := k.Along(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	const mostNeighbours = 8
-	last := folders[len(folders)-1]
+	last := directories[len(directories)-1]
 	step, _, deeper := strings.Cut(strings.TrimPrefix(name, last.Path+"/"), "/")
-	beside := slices.DeleteFunc(slices.Clone(last.Subdirs), func(sub *Folder) bool {
+	beside := slices.DeleteFunc(slices.Clone(last.Subdirs), func(sub *Dir) bool {
 		return !deeper || !within(sub.Path, path.Join(last.Path, step))
 	})
 	if len(beside) > mostNeighbours {
-		return folders, nil
+		return directories, nil
 	}
 	for _, sub := range beside {
 		if err := k.Plan(ctx, sub); err != nil {
 			return nil, err
 		}
 	}
-	return append(folders, beside...), nil
+	return append(directories, beside...), nil
 }
 
-// Unit returns the object as the folder builds it, or nil if it does not.
-func (k *Kernel) Unit(ctx context.Context, folder, object string) (*Unit, error) {
-	folders, err := k.Along(ctx, folder)
-	for _, f := range folders {
-		if n := slices.IndexFunc(f.Units, func(u *Unit) bool { return u.Object == object }); n >= 0 && f.Path == folder {
-			return f.Units[n], nil
+// Unit returns the object as the directory builds it, or nil if it does not.
+func (k *Kernel) Unit(ctx context.Context, dir, object string) (*Unit, error) {
+	directories, err := k.Along(ctx, dir)
+	for _, d := range directories {
+		n := slices.IndexFunc(d.Units, func(u *Unit) bool { return u.Object == object })
+		if n >= 0 && d.Path == dir {
+			return d.Units[n], nil
 		}
 	}
 	return nil, err
 }
 
-// BuiltFrom returns the units of these folders that are compiled from the file or, failing that,
+// AllUnits plans every directory, and returns all that the kernel builds.
+func (k *Kernel) AllUnits(ctx context.Context) ([]*Unit, error) {
+	root, err := k.Root(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var units []*Unit
+	for todo := []*Dir{root}; len(todo) > 0; todo = todo[1:] {
+		if err := k.Plan(ctx, todo[0]); err != nil {
+			return nil, err
+		}
+		units = append(units, todo[0].Units...)
+		todo = append(todo, todo[0].Subdirs...)
+	}
+	return units, nil
+}
+
+// BuiltFrom returns the units of these directories that are compiled from the file or, failing that,
 // that the file helps to generate.
-func BuiltFrom(folders []*Folder, source string) []*Unit {
+func BuiltFrom(directories []*Dir, source string) []*Unit {
 	var direct, generated []*Unit
-	for _, f := range folders {
-		for _, u := range f.Units {
+	for _, d := range directories {
+		for _, u := range d.Units {
 			if u.Source == source && (!u.generated || strings.TrimSuffix(source, path.Ext(source))+".o" == u.Object) {
 				direct = append(direct, u)
 			} else if slices.Contains(u.Sources, source) {

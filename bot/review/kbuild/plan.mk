@@ -1,7 +1,9 @@
-# Read by "make -n" in place of scripts/Makefile.build. It reports what Kbuild would do in one folder.
+# Read by "make -n" in place of scripts/Makefile.build. It reports what Kbuild would do in one directory.
 include $(srctree)/scripts/Makefile.build
 
-kvet-builtin := $(if $(need-builtin),$(filter %.o,$(real-obj-y) $(lib-y)))
+# Only the libraries of ARCH_LIB go into vmlinux. Others are for the decompressor or the EFI stub.
+kvet-library := $(if $(filter $(patsubst ./%,%,$(obj))/,$(ARCH_LIB)),$(lib-y))
+kvet-builtin := $(if $(need-builtin),$(filter %.o,$(real-obj-y) $(kvet-library)))
 kvet-module := $(if $(need-modorder),$(filter %.o,$(real-obj-m)))
 
 $(info kvet builtin $(kvet-builtin))

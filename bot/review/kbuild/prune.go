@@ -24,7 +24,8 @@ func lockCache(cache string, how int) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the cache: %w", err)
 	}
-	if err = syscall.Flock(int(lock.Fd()), how); errors.Is(err, syscall.EWOULDBLOCK) {
+	err = syscall.Flock(int(lock.Fd()), how)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		err = ErrCacheBusy
 	}
 	if err != nil {
@@ -42,7 +43,7 @@ type CacheItem struct {
 }
 
 // CacheItems lists the cache, from the least recently used item to the most. The names are specific
-// enough that a folder given by mistake loses nothing.
+// enough that a directory given by mistake loses nothing.
 func CacheItems(cache string) ([]CacheItem, error) {
 	hash := strings.Repeat("[0-9a-f]", 32)
 	var items []CacheItem
@@ -57,7 +58,8 @@ func CacheItems(cache string) ([]CacheItem, error) {
 		for _, name := range names {
 			item := CacheItem{Kind: name[:strings.IndexByte(name, '/')], path: filepath.Join(cache, name)}
 			if info, err := os.Lstat(item.path); err == nil { // a review may be moving it
-				item.Size, item.Used = diskUsage(item.path), info.ModTime()
+				item.Size = diskUsage(item.path)
+				item.Used = info.ModTime()
 				items = append(items, item)
 			}
 		}
@@ -101,7 +103,7 @@ func Prune(cache string, size int64) (freed int64, err error) {
 			err = errors.Join(os.RemoveAll(doomed), os.MkdirAll(filepath.Dir(doomed), 0o755), os.Rename(item.path, doomed))
 		}
 		err = errors.Join(err, os.RemoveAll(doomed))
-		_ = os.Remove(filepath.Dir(item.path)) // succeeds only for a shelf that is now empty
+		_ = os.Remove(filepath.Dir(item.path)) // succeeds only for a key that has no other result
 		freed += item.Size
 	}
 	return freed, err
@@ -109,9 +111,12 @@ func Prune(cache string, size int64) (freed int64, err error) {
 
 // pruneIfDue prunes once an hour, or when the size has changed: measuring the cache takes a second.
 func pruneIfDue(cache string, size int64) error {
-	stamp, text := filepath.Join(cache, "pruned"), strconv.FormatInt(size, 10)
+	stamp := filepath.Join(cache, "pruned")
+	text := strconv.FormatInt(size, 10)
 	last, _ := os.ReadFile(stamp)
-	if info, err := os.Stat(stamp); size == 0 || err == nil && time.Since(info.ModTime()) < time.Hour && string(last) == text {
+	info, err := os.Stat(stamp)
+	recent := err == nil && time.Since(info.ModTime()) < time.Hour
+	if size == 0 || recent && string(last) == text {
 		return nil
 	}
 	if _, err := Prune(cache, size); err != nil {

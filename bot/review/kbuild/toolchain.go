@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -44,15 +43,15 @@ func Tools(variables []string) []Tool {
 }
 
 type toolchain struct {
-	compiler string
-	identity string   // changes when any tool does
-	path     []string // the folders that hold the tools, in the order of the user's PATH
-	folders  []string // those outside /usr, which the sandbox must be shown
+	compiler    string
+	identity    string   // changes when any tool does
+	path        []string // the directories that hold the tools, in the order of the user's PATH
+	directories []string // those outside /usr, which the sandbox must be shown
 }
 
-func findToolchain(ctx context.Context, variables []string) (toolchain, error) {
+func findToolchain(ctx context.Context, target Target) (toolchain, error) {
 	var t toolchain
-	tools := Tools(variables)
+	tools := Tools(target.Make)
 	for n, tool := range tools {
 		name, err := exec.LookPath(tool.Name)
 		if err != nil {
@@ -62,39 +61,40 @@ func findToolchain(ctx context.Context, variables []string) (toolchain, error) {
 			}
 			return t, fmt.Errorf("%s, which is not on PATH (apt-get install %s)", what, tool.Package)
 		}
-		target, err := filepath.EvalSymlinks(name)
+		program, err := filepath.EvalSymlinks(name)
 		if err != nil {
 			return t, err
 		}
-		info, err := os.Stat(target)
+		info, err := os.Stat(program)
 		if err != nil {
 			return t, err
 		}
-		t.identity += fmt.Sprintln(target, info.Size(), info.ModTime().UnixNano())
-		t.add(filepath.Dir(name), filepath.Dir(target))
+		t.identity += fmt.Sprintln(program, info.Size(), info.ModTime().UnixNano())
+		t.add(filepath.Dir(name), filepath.Dir(program), target.Arch)
 	}
 	order := filepath.SplitList(os.Getenv("PATH"))
 	slices.SortStableFunc(t.path, func(a, b string) int { return cmp.Compare(slices.Index(order, a), slices.Index(order, b)) })
 	version, err := exec.CommandContext(ctx, tools[0].Name, "--version").Output()
-	if t.compiler, _, _ = strings.Cut(string(version), "\n"); err != nil || t.compiler == "" {
+	t.compiler, _, _ = strings.Cut(string(version), "\n")
+	if err != nil || t.compiler == "" {
 		return t, fmt.Errorf("the compiler %s does not run: %w", tools[0].Name, cmp.Or(err, errors.New("it prints no version")))
 	}
-	t.identity += string(version) + strings.Join(variables, "\n")
+	t.identity += string(version) + strings.Join(target.Make, "\n")
 	return t, nil
 }
 
-func (t *toolchain) add(dir, targetDir string) {
+func (t *toolchain) add(dir, targetDir string, arch *Arch) {
 	if !slices.Contains(t.path, dir) {
 		t.path = append(t.path, dir)
 	}
-	folders := []string{dir, targetDir}
-	// A toolchain unpacked by hand keeps the compiler proper beside its bin folder.
-	for _, sibling := range []string{"libexec/gcc", "lib/gcc", "lib/clang", "x86_64-linux"} {
-		folders = append(folders, filepath.Join(filepath.Dir(targetDir), sibling))
+	directories := []string{dir, targetDir}
+	// A toolchain unpacked by hand keeps the compiler proper beside its bin directory.
+	for _, sibling := range []string{"libexec/gcc", "lib/gcc", "lib/clang", arch.toolchainDir} {
+		directories = append(directories, filepath.Join(filepath.Dir(targetDir), sibling))
 	}
-	for _, f := range folders {
-		if !strings.HasPrefix(f, "/usr/") && f != "/bin" && !slices.Contains(t.folders, f) {
-			t.folders = append(t.folders, f)
+	for _, f := range directories {
+		if !strings.HasPrefix(f, "/usr/") && f != "/bin" && !slices.Contains(t.directories, f) {
+			t.directories = append(t.directories, f)
 		}
 	}
 }
@@ -105,7 +105,3 @@ func (t *toolchain) env() []string {
 		"KBUILD_BUILD_TIMESTAMP=Thu Jan  1 00:00:00 UTC 1970", "KBUILD_BUILD_USER=kvet", "KBUILD_BUILD_HOST=kvet",
 	}
 }
-
-// machineTrouble matches failures that must never be blamed on a patch.
-var machineTrouble = regexp.MustCompile(`(?m)^[^|\n]*(?:No space left on device|Cannot allocate memory|[mM]emory exhausted|out of memory allocating|` +
-	`Killed signal|internal compiler error|Resource temporarily unavailable|Read-only file system|Input/output error|cannot execute '|: (?:command )?not found$).*`)

@@ -147,7 +147,8 @@ func (p *page) summary(faults []Fault) {
 func (p *page) setting(r *review.Report) {
 	p.prose("base:     ", fmt.Sprintf("%.12s (%q): %s", r.Base.Commit, r.Base.Subject, r.Base.Why))
 	if r.Config != "" {
-		p.prose("config:   ", "x86-64 "+r.Config)
+		p.prose("config:   ", r.Target())
+		p.unapplied("          ", r)
 		p.prose("compiler: ", r.Compiler)
 	}
 	p.gap()

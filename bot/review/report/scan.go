@@ -15,9 +15,7 @@ import (
 func ScanText(r *review.Report, colour bool) string {
 	p := page{colour: colour}
 	p.line(r.Title, ": ", Count(r.Scan.Commits, "new commit"))
-	if r.Config != "" {
-		p.line("config: x86-64 ", r.Config, ", ", r.Compiler)
-	}
+	p.config(r)
 	for _, f := range Faults(r.Findings) {
 		p.gap()
 		p.diagnostics(f.Findings())

@@ -13,9 +13,7 @@ func Text(r *review.Report, colour bool) string {
 	p := page{colour: colour}
 	p.line(fmt.Sprintf("base: %.12s (%q): %s", r.Base.Commit, r.Base.Subject, r.Base.Why))
 	p.line("checking: ", r.Title, ", ", Count(len(r.Patches), "patch"))
-	if r.Config != "" {
-		p.line("config: x86-64 ", r.Config, ", ", r.Compiler)
-	}
+	p.config(r)
 	for _, patch := range r.Patches {
 		if findings := OfPatch(r, patch.Number); len(findings) > 0 {
 			p.gap()
@@ -29,6 +27,21 @@ func Text(r *review.Report, colour bool) string {
 	p.gap()
 	p.line(Tally(r.Findings), " in ", Count(len(r.Patches), "patch"), "; ", Coverage(r))
 	return p.String()
+}
+
+// config says what was built for, if anything was.
+func (p *page) config(r *review.Report) {
+	if r.Config != "" {
+		p.line("config: ", r.Target(), ", ", r.Compiler)
+	}
+	p.unapplied("config: ", r)
+}
+
+func (p *page) unapplied(label string, r *review.Report) {
+	if len(r.Unapplied) > 0 {
+		const shown = 12
+		p.prose(label, "these settings did not take, as Kconfig or kvet does not allow them: "+some(r.Unapplied, shown))
+	}
 }
 
 // Findings words findings that belong to no patch, and ends with a summary that is followed by more.

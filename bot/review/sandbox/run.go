@@ -26,14 +26,17 @@ func (b *Box) Run(ctx context.Context, j Job) (Result, error) {
 		argv = b.confine(&j)
 	} else {
 		var err error
-		if dir, err = stage(&j); err != nil {
+		dir, err = stage(&j)
+		if err != nil {
 			return Result{}, err
 		}
 		defer os.RemoveAll(dir)
 	}
 	log := &logBuffer{stop: stop}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append([]string{}, j.Env...), log
+	cmd.Dir = dir
+	cmd.Env = append([]string{}, j.Env...) // nil would hand on kvet's own
+	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 5 * time.Second
@@ -47,16 +50,16 @@ func (b *Box) Run(ctx context.Context, j Job) (Result, error) {
 	}
 	err = cmd.Wait()
 	text, ran := strings.CutPrefix(log.text.String(), started)
-	var exit *exec.ExitError
+	status := cmd.ProcessState.ExitCode() // negative if the sandbox itself was killed
 	switch {
 	case ctx.Err() != nil:
 		return Result{}, context.Cause(ctx)
-	case !ran || errors.As(err, &exit) && exit.ExitCode() != 1:
+	case !ran || status < 0 || status == resultsLost:
 		return Result{}, fmt.Errorf("%w: %s", err, strings.TrimSpace(text))
-	case exit != nil:
-		return Result{Log: text}, nil
+	case status > 0:
+		return Result{Status: status, Log: text}, nil
 	}
-	return Result{OK: true, Log: text}, errors.Join(err, copyErr)
+	return Result{Log: text}, errors.Join(err, copyErr)
 }
 
 func (b *Box) start(ctx context.Context, cmd *exec.Cmd, stop func(error)) (io.Reader, error) {
@@ -91,7 +94,7 @@ func (l *logBuffer) Write(p []byte) (int, error) {
 	return l.text.Write(p)
 }
 
-// extract copies the plain files of a tar stream, and nothing else, into a folder.
+// extract copies the plain files of a tar stream, and nothing else, into a directory.
 func extract(stream io.Reader, into string, limit int64) error {
 	if into == "" {
 		return nil
@@ -115,7 +118,8 @@ func extract(stream io.Reader, into string, limit int64) error {
 			return err
 		}
 		const perFile = 4096
-		if limit -= min(h.Size, limit) + perFile; limit < 0 {
+		limit -= min(h.Size, limit) + perFile
+		if limit < 0 {
 			return fmt.Errorf("%w: its results are too large", ErrLimit)
 		}
 		if h.Typeflag == tar.TypeReg {

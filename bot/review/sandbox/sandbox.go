@@ -45,7 +45,7 @@ func New(ctx context.Context, limits Limits) (*Box, error) {
 	}
 	b := &Box{limits, bwrap}
 	result, err := b.Run(ctx, Job{Script: ":", Env: []string{"PATH=/usr/bin:/bin"}})
-	if err == nil && !result.OK {
+	if err == nil && !result.OK() {
 		err = errors.New(result.Log)
 	}
 	if err != nil {
@@ -60,30 +60,34 @@ func Unconfined(limits Limits) *Box { return &Box{Limits: limits} }
 // Confined reports whether the box is a real sandbox.
 func (b *Box) Confined() bool { return b.bwrap != "" }
 
-// A Job is a shell script and what it may see. It starts in an empty folder.
+// A Job is a shell script and what it may see. It starts in an empty directory.
 type Job struct {
 	Script string
 	Args   []string
 	Env    []string
-	Source string   // a host folder, to be seen at SourcePath
-	Tools  []string // host folders outside /usr, to be seen where they are
+	Source string   // a host directory, to be seen at SourcePath
+	Tools  []string // host directories outside /usr, to be seen where they are
 	Inputs []Input
 	// Overlay names files of the source, each to be hidden behind another. Only a confined box can.
 	Overlay []Input
-	// If the script succeeds, the folder Output, relative to where it started, is copied to the host folder Into.
+	// If the script succeeds, the directory Output, relative to where it started, is copied to the host directory Into.
 	Output, Into string
 }
 
-// An Input is a host file or folder that appears under a name in the job's folder.
+// An Input is a host file or directory that appears under a name in the job's directory.
 type Input struct{ Name, Host string }
 
 // A Result is how a job ended.
 type Result struct {
-	OK  bool
-	Log string
+	// Status is the script's exit status.
+	Status int
+	Log    string
 }
 
-// SourcePath returns the path at which jobs see their source folder.
+// OK reports whether the script succeeded.
+func (r Result) OK() bool { return r.Status == 0 }
+
+// SourcePath returns the path at which jobs see their source directory.
 func (b *Box) SourcePath(host string) string {
 	if b.Confined() {
 		return "/src"
@@ -95,8 +99,10 @@ func (b *Box) SourcePath(host string) string {
 // Its first word tells a script that failed from a sandbox that never started it.
 const (
 	started = "kvet: started\n"
-	wrapper = `printf '` + started + `' >&2; output=$1; shift; sh -ec "$@" >&2 </dev/null || exit 1
-[ -z "$output" ] || exec tar -C "$output" --format=posix --hard-dereference -cf - .`
+	wrapper = `printf '` + started + `' >&2; output=$1; shift; sh -ec "$@" >&2 </dev/null || exit
+[ -z "$output" ] || tar -C "$output" --format=posix --hard-dereference -cf - . || exit 124`
+	// resultsLost is the wrapper's status for a script that succeeded, but whose results could not be sent.
+	resultsLost = 124
 )
 
 func (j *Job) argv() []string {
@@ -133,12 +139,13 @@ func (b *Box) confine(j *Job) []string {
 	return append(argv, j.argv()...)
 }
 
-// stage stands in for the mounts of a real sandbox, with a temporary folder of links.
+// stage stands in for the mounts of a real sandbox, with a temporary directory of links.
 func stage(j *Job) (dir string, err error) {
 	if len(j.Overlay) > 0 {
 		return "", errors.New("without a sandbox, nothing can be mounted over the source")
 	}
-	if dir, err = os.MkdirTemp("", "kvet-"); err != nil {
+	dir, err = os.MkdirTemp("", "kvet-")
+	if err != nil {
 		return "", err
 	}
 	for _, in := range j.Inputs {

@@ -32,7 +32,8 @@ var errOlder = errors.New("it is older than these commits: something that hid it
 func (b *bisection) blame() error {
 	err := b.search()
 	if errors.Is(err, errOlder) || errors.Is(err, review.ErrUntestable) {
-		b.lead.Unblamed, err = "bisection failed: "+err.Error(), nil
+		b.lead.Unblamed = "bisection failed: " + err.Error()
+		return nil
 	}
 	return err
 }
@@ -60,7 +61,8 @@ func (b *bisection) search() error {
 		if guilty == nil {
 			return b.blameMerge(c, sides, entry)
 		}
-		if line, err = b.branch(sides[0], guilty); err != nil {
+		line, err = b.branch(sides[0], guilty)
+		if err != nil {
 			return err
 		}
 		if entry == nil {
@@ -89,7 +91,8 @@ func (b *bisection) branch(other, tip *repo.Commit) ([]*repo.Commit, error) {
 
 func (b *bisection) anyShows(commits []*repo.Commit, v view) (*repo.Commit, error) {
 	for _, c := range commits {
-		if shows, err := b.span.Shows(b.ctx, v(c), b.lead); shows || err != nil && !errors.Is(err, review.ErrUntestable) {
+		shows, err := b.span.Shows(b.ctx, v(c), b.lead)
+		if shows || err != nil && !errors.Is(err, review.ErrUntestable) {
 			return c, err
 		}
 	}
@@ -117,7 +120,8 @@ func (b *bisection) blameMerge(merge *repo.Commit, sides []*repo.Commit, entry *
 	if incoming == nil {
 		incoming = merge
 	}
-	if f.Origin = b.describe(f, incoming, entry); present != nil {
+	f.Origin = b.describe(f, incoming, entry)
+	if present != nil {
 		f.Other = b.describe(f, present, via)
 		f.OtherCommit = f.Other.Commit
 	}
@@ -173,12 +177,15 @@ func (b *bisection) firstBad(line []*repo.Commit, v view) (*repo.Commit, error) 
 				points = append(points, n-1, n)
 			}
 		}
-		for points = slices.Compact(points); ; {
-			if points = slices.DeleteFunc(points, func(n int) bool { return n <= good || n >= bad }); len(points) == 0 {
+		points = slices.Compact(points)
+		for {
+			points = slices.DeleteFunc(points, func(n int) bool { return n <= good || n >= bad })
+			if len(points) == 0 {
 				break
 			}
 			middle := len(points) / 2
-			switch shows, err := b.span.Shows(b.ctx, v(line[points[middle]]), b.lead); {
+			shows, err := b.span.Shows(b.ctx, v(line[points[middle]]), b.lead)
+			switch {
 			case errors.Is(err, review.ErrUntestable):
 				points = slices.Delete(points, middle, middle+1)
 			case err != nil:

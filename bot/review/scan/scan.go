@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kvet/bot/review"
+	"kvet/bot/review/evidence"
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/repo"
 	"kvet/rules"
@@ -32,7 +33,8 @@ func (s Scan) Run(ctx context.Context) (*review.Report, error) {
 	if err := cmp.Or(kbuild.CheckTree(s.Old.Tree), kbuild.CheckTree(s.New.Tree)); err != nil {
 		return nil, err
 	}
-	start, r := time.Now(), s.New.Tree.Repo
+	start := time.Now()
+	r := s.New.Tree.Repo
 	commits, err := r.Between(s.Old, s.New, mostCommits)
 	if err != nil {
 		return nil, err
@@ -42,13 +44,14 @@ func (s Scan) Run(ctx context.Context) (*review.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes := s.Old.Tree.Diff(s.New.Tree)
 	stats := &review.Scan{Head: s.New.Hash.String(), Commits: len(commits), GitSeconds: time.Since(start).Seconds()}
 	blamed := 0
-	report, err := s.Reviewer.Across(ctx, cmp.Or(s.Trusted, s.Old).Tree, s.Old.Tree, s.New.Tree, s.Full, func(span *review.Span, lead *review.Lead) error {
+	ends := review.Ends{Old: s.Old.Tree, New: s.New.Tree, Trusted: cmp.Or(s.Trusted, s.Old).Tree, Full: s.Full}
+	report, err := s.Reviewer.Across(ctx, ends, func(span *review.Span, lead *review.Lead) error {
 		defer func(start time.Time) { stats.BlameSeconds += time.Since(start).Seconds() }(time.Now())
 		const mostBlamed = 200
-		if blamed++; blamed > mostBlamed {
+		blamed++
+		if blamed > mostBlamed {
 			lead.Unblamed = "there are too many findings to bisect them all"
 			return nil
 		}
@@ -57,27 +60,29 @@ func (s Scan) Run(ctx context.Context) (*review.Report, error) {
 	if err != nil {
 		return nil, cmp.Or(r.Err(), err)
 	}
-	report.Title, report.Scan = s.Title, stats
+	report.Title = s.Title
+	report.Scan = stats
 	report.Base = review.Base{Commit: s.Old.Hash.String(), Subject: s.Old.Title(), Why: "start of the range"}
-	report.Findings, report.Fixed = append(report.Findings, acks...), append([]rules.Finding{}, report.Fixed...)
+	report.Findings = append(report.Findings, acks...)
+	report.Fixed = append([]rules.Finding{}, report.Fixed...) // in JSON an empty list, and not absent
 	if !s.Full {
 		stats.Budget = cmp.Or(s.Reviewer.Budget, review.DefaultSpanBudget)
 	}
-	measureCoverage(report, changes)
+	measureCoverage(report)
 	return report, r.Err()
 }
 
-func measureCoverage(r *review.Report, changes []repo.Change) {
-	unchecked := map[string]bool{}
+// measureCoverage counts the changed files that are not documentation, and those with nothing unchecked.
+func measureCoverage(r *review.Report) {
+	covered := map[string]bool{}
+	for _, record := range r.Evidence {
+		if !evidence.Prose(record.File) {
+			covered[record.File] = true
+		}
+	}
+	r.Scan.Files = len(covered)
 	for _, u := range r.Unchecked {
-		unchecked[u.File] = true
+		delete(covered, u.File)
 	}
-	for _, c := range changes {
-		if review.Prose(c.Path) {
-			continue
-		}
-		if r.Scan.Files++; !unchecked[c.Path] && !unchecked["."] {
-			r.Scan.Covered++
-		}
-	}
+	r.Scan.Covered = len(covered)
 }

@@ -1,0 +1,203 @@
+package review
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/plan"
+	"kvet/bot/review/repo"
+	"kvet/objcheck"
+	"kvet/rules"
+)
+
+// A build is the chosen objects as one tree compiles them.
+type build struct {
+	*kbuild.Results
+	program rules.Program
+	// objects are those in the program, by name. For one that does not compile, that is its last good version.
+	objects  map[string]*objcheck.Object
+	failures []rules.Failure
+	// added holds the objects that were asked for, whether or not the tree has them.
+	added map[string]bool
+}
+
+// AnnotationHeader is the file that says how a tree encodes annotations.
+const AnnotationHeader = "include/linux/objtool.h"
+
+// SectionPerAnnotation reports whether that header is of the earlier encoding.
+func SectionPerAnnotation(header []byte) bool {
+	return bytes.Contains(header, []byte(".discard.noendbr"))
+}
+
+// newBuild prepares a tree, and starts a build of it with no objects.
+func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
+	k, err := w.kernel(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	w.latest = k
+	return &build{
+		Results: kbuild.NewResults(k),
+		program: rules.Program{
+			Machine:              w.target.Arch.Machine,
+			Mitigations:          rules.ConfiguredMitigations(string(k.Generated(".config"))),
+			Tables:               w.tables,
+			SectionPerAnnotation: SectionPerAnnotation(t.Read(AnnotationHeader)),
+		},
+		objects: map[string]*objcheck.Object{},
+		added:   map[string]bool{},
+	}, nil
+}
+
+// buildOnly compiles just these objects in a tree.
+func (w *workspace) buildOnly(ctx context.Context, t repo.Tree, choices []plan.Choice) (*build, error) {
+	b, err := w.newBuild(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	return b, w.compile(ctx, b, choices, nil)
+}
+
+// units returns those of the choices that the tree has, and that the build has not been asked for before.
+func (b *build) units(ctx context.Context, choices []plan.Choice) ([]*kbuild.Unit, error) {
+	var units []*kbuild.Unit
+	for _, c := range choices {
+		u, err := b.Kernel.Unit(ctx, c.Dir, c.Object)
+		if err != nil {
+			return nil, err
+		}
+		if u != nil && !b.added[c.Object] {
+			b.added[c.Object] = true
+			units = append(units, u)
+		}
+	}
+	return units, nil
+}
+
+// compile adds objects to a build. One that fails is represented by its last good version, if there is
+// one, so that its old faults do not look repaired.
+func (w *workspace) compile(ctx context.Context, b *build, choices []plan.Choice, lastGood map[string]*objcheck.Object) error {
+	units, err := b.units(ctx, choices)
+	if err != nil {
+		return err
+	}
+	outputs, err := b.Kernel.Compile(ctx, units)
+	if err != nil {
+		return err
+	}
+	for _, out := range outputs {
+		u := out.Unit
+		b.Add(out)
+		w.record(out)
+		var o *objcheck.Object
+		switch {
+		case out.Failed():
+			b.failures = append(b.failures, rules.Failure{Object: u.Object, Source: u.Source, Log: out.Failure})
+			o = lastGood[u.Object]
+		case u.Linked:
+			o, err = w.parse(out)
+			if err != nil {
+				return err
+			}
+		}
+		if o != nil {
+			b.objects[u.Object] = o
+			b.program.Add(o, u.Module)
+		}
+	}
+	return nil
+}
+
+// findings applies the rules to all that the build has.
+func (b *build) findings() []rules.Finding {
+	var found []rules.Finding
+	for _, failure := range b.failures {
+		found = append(found, rules.CheckFailure(failure)...)
+	}
+	return append(found, b.program.Check()...)
+}
+
+// isCompileError tells the findings that come from a compiler's log from those that come from objects.
+func isCompileError(f rules.Finding) bool { return rules.Of(f).Scope() == rules.FailureScope }
+
+// anyFailed reports whether an object that the finding rests on does not compile.
+func (b *build) anyFailed(f rules.Finding) bool { return slices.ContainsFunc(f.Objects(), b.Failed) }
+
+// stoppedEarly reports whether the compiler gave up on the object before its end.
+func (b *build) stoppedEarly(object string) bool {
+	if !b.Failed(object) {
+		return false
+	}
+	errors := rules.CheckFailure(rules.Failure{Log: b.Output(object).Failure})
+	return slices.ContainsFunc(errors, func(f rules.Finding) bool { return f.Line == 0 || strings.HasPrefix(f.Message, "fatal") })
+}
+
+// involved returns the objects that must be built to see whether the finding is still there.
+func (b *build) involved(f rules.Finding) []plan.Choice {
+	var all []plan.Choice
+	for _, object := range f.Objects() {
+		all = append(all, plan.ChoiceOf(b.Output(object).Unit))
+	}
+	return all
+}
+
+// defines reports whether an object of the build has a symbol of that name.
+func (b *build) defines(object, symbol string) bool {
+	o := b.objects[object]
+	if o == nil {
+		return false
+	}
+	base := rules.BaseName(symbol)
+	for n := range o.Symbols {
+		s := &o.Symbols[n]
+		if s.Section != nil && strings.HasPrefix(s.Name, base) && rules.BaseName(s.Name) == base {
+			return true
+		}
+	}
+	return false
+}
+
+// position returns the source of the code at a: its line if the object knows it, and else its main file.
+func (b *build) position(a objcheck.Addr) (file string, line int) {
+	file, line, known := a.Line()
+	file, inTree := b.Kernel.TreePath(file)
+	if known && inTree && b.Kernel.Tree.Lookup(file).IsFile() {
+		return file, line
+	}
+	return b.Output(a.Section.Object.Name).Unit.Source, 0
+}
+
+// locate gives a finding its place in the source.
+func (b *build) locate(f *rules.Finding) {
+	tree := b.Kernel.Tree
+	switch {
+	case f.At.Section != nil:
+		f.File, f.Line = b.position(f.At)
+		if f.Cause != f.At || f.Repair.AtTarget() {
+			f.TargetFile, _ = b.position(f.Cause)
+		}
+	case !tree.Lookup(f.File).IsFile(): // the error is in generated code
+		f.File = b.Output(f.Object).Unit.Source
+		f.Line = 0
+	}
+	f.Source = sourceLine(tree, f.File, f.Line)
+}
+
+func sourceLine(t repo.Tree, file string, line int) string {
+	if line <= 0 {
+		return ""
+	}
+	number := 0
+	for text := range bytes.Lines(t.Read(file)) {
+		number++
+		if number == line {
+			const longest = 200
+			text = text[:min(len(text), longest)]
+			return strings.ToValidUTF8(strings.TrimRight(string(text), " \t\r\n"), "?")
+		}
+	}
+	return ""
+}

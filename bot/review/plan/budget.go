@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+)
+
+// An assembly file compiles in a fraction of the time of a C file, so eight count as one.
+const assemblyCost, objectCost = 1, 8
+
+// A budget is what is left of one limit.
+type budget struct {
+	cost int
+	// misses counts down the sources that turn out not to be built, as finding that out takes time too.
+	misses int
+}
+
+func newBudget(objects int) budget { return budget{cost: objects * objectCost, misses: objects*8 + 32} }
+
+func (b *budget) spent() bool { return b.cost <= 0 || b.misses <= 0 }
+
+func (b *budget) charge(u *kbuild.Unit) {
+	if csource.IsAssembly(u.Source) {
+		b.cost -= assemblyCost
+	} else {
+		b.cost -= objectCost
+	}
+}
+
+// A Shortfall is what a limit left out of the check of a file.
+type Shortfall struct {
+	File   string
+	Reason string
+	// LeftOut are the sources that were not compiled, as far as they are known.
+	LeftOut []string
+}
+
+const outOfObjects = "the object budget ran out"
+
+func (p *Planner) skip(file string) {
+	p.shortfalls = append(p.shortfalls, Shortfall{File: file, Reason: "not compiled, as " + outOfObjects})
+}
+
+// A request asks for the objects of some sources.
+type request struct {
+	csource.Answer
+	// changed are the files whose evidence those objects are, and that are reported if some are left out.
+	changed []string
+	// source is reported in their place, for a request that comes from an object.
+	source string
+	// relation completes "files that ..." in that report. Without it there is no report.
+	relation string
+}
+
+// serve takes a source from each request in turn, so that none starves, until the budget is spent or
+// most objects are waiting to be compiled.
+func (p *Planner) serve(ctx context.Context, requests []*request, b *budget, most int) error {
+	for waiting := true; waiting; {
+		waiting = false
+		for _, r := range requests {
+			if b.spent() || len(p.pending) >= most {
+				return nil
+			}
+			if len(r.Sources) == 0 {
+				continue
+			}
+			waiting = true
+			if _, err := p.serveOne(ctx, r, b); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// serveOne takes the first source from a request, and returns its units.
+func (p *Planner) serveOne(ctx context.Context, r *request, b *budget) ([]*kbuild.Unit, error) {
+	source := r.Sources[0]
+	r.Sources = r.Sources[1:]
+	units, whole, err := p.unitsOf(ctx, p.after, source)
+	if err != nil {
+		return nil, err
+	}
+	r.Partial = r.Partial || !whole
+	if len(units) == 0 {
+		b.misses--
+	}
+	for _, u := range units {
+		p.choose(u, b, r.changed)
+	}
+	return units, nil
+}
+
+// reportLeftOut notes what remains of a request, if anything does.
+func (p *Planner) reportLeftOut(r *request, why string) {
+	if r.relation == "" || len(r.Sources) == 0 && !r.Partial {
+		return
+	}
+	count := fmt.Sprint(len(r.Sources), " more")
+	switch {
+	case len(r.Sources) == 0:
+		count = "more"
+	case r.Partial:
+		count = "at least " + count
+	}
+	files := r.changed
+	if r.source != "" {
+		files = []string{r.source}
+	}
+	for _, file := range files {
+		reason := fmt.Sprintf("%s: %s files %s and were not compiled", why, count, r.relation)
+		p.shortfalls = append(p.shortfalls, Shortfall{File: file, Reason: reason, LeftOut: r.Sources})
+	}
+}

@@ -1,0 +1,178 @@
+// Package plan chooses the objects that can tell two kernels apart, and says what its limits left out.
+//
+// It works from source text and Makefiles, which only suggest. Verdicts come from what is then compiled.
+package plan
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/repo"
+)
+
+// A Choice is an object, and the directory whose Makefile builds it. It names a unit in any kernel.
+type Choice struct{ Dir, Object string }
+
+// ChoiceOf returns the name of a unit.
+func ChoiceOf(u *kbuild.Unit) Choice { return Choice{u.Dir.Path, u.Object} }
+
+// Limits bound the objects of one comparison.
+type Limits struct {
+	// Sources is for the objects that are built from changed files.
+	Sources int
+	// Users is for those that use what changed in headers, and once more for those that get other flags.
+	Users int
+	// Includers is for those that only show that a changed header still compiles.
+	Includers int
+	// Symbols and SearchTime are for those at the other end of a reference.
+	Symbols    int
+	SearchTime time.Duration
+	// Batch is how many of those are compiled between two looks at the clock.
+	Batch int
+}
+
+// A Planner chooses the objects for one comparison. AddChanges makes the first choice. After each round
+// of compiling, Ask and Widen add to it, until Take returns nothing.
+type Planner struct {
+	before, after *kbuild.Kernel
+	search        *csource.Search
+	changes       []repo.Change
+	limits        Limits
+
+	chosen     map[Choice]bool
+	pending    []Choice
+	chosenFor  map[string][]string // objects, by the changed file that they were chosen for
+	shortfalls []Shortfall
+
+	users     budget
+	includers budget
+	samples   []*sample
+	symbols   symbolSearch
+}
+
+// New starts with nothing chosen. The search is that of the later tree.
+func New(before, after *kbuild.Kernel, search *csource.Search, changes []repo.Change, limits Limits) *Planner {
+	p := &Planner{
+		before:    before,
+		after:     after,
+		search:    search,
+		changes:   slices.Clone(changes),
+		limits:    limits,
+		chosen:    map[Choice]bool{},
+		chosenFor: map[string][]string{},
+		users:     newBudget(limits.Users),
+		includers: newBudget(limits.Includers),
+		symbols:   symbolSearch{budget: newBudget(limits.Symbols), asked: map[question]bool{}},
+	}
+	p.prioritise()
+	return p
+}
+
+// Add chooses objects at no cost to any limit.
+func (p *Planner) Add(choices ...Choice) {
+	for _, c := range choices {
+		if !p.chosen[c] {
+			p.chosen[c] = true
+			p.pending = append(p.pending, c)
+		}
+	}
+}
+
+// AddChanges chooses what is built from the changed files, what is built in another way, and what uses
+// the changed parts of headers.
+func (p *Planner) AddChanges(ctx context.Context) error {
+	if err := p.AddSources(ctx); err != nil {
+		return err
+	}
+	generated, err := p.before.GeneratedChanges(p.after)
+	if err != nil {
+		return err
+	}
+	if err := p.addRebuilt(ctx, generated); err != nil {
+		return err
+	}
+	return p.addHeaderUsers(ctx, generated)
+}
+
+// Attribute is for a caller that compiles every object anyway. It finds out, with no limit, which of them
+// ChosenFor is to name for the changed sources and Makefiles.
+func (p *Planner) Attribute(ctx context.Context) error {
+	const unlimited = 1 << 24
+	p.limits = Limits{Sources: unlimited, Users: unlimited, Symbols: unlimited}
+	if err := p.AddSources(ctx); err != nil {
+		return err
+	}
+	generated, err := p.before.GeneratedChanges(p.after)
+	if err != nil {
+		return err
+	}
+	return p.addRebuilt(ctx, generated)
+}
+
+// Widen chooses more, now that what was taken has been compiled. Headers come first, and then symbols.
+func (p *Planner) Widen(ctx context.Context, before, after *kbuild.Results) error {
+	if err := p.addIncluders(ctx, before, after); err != nil {
+		return err
+	}
+	if len(p.pending) > 0 {
+		return nil
+	}
+	return p.addBySymbols(ctx)
+}
+
+// Take returns what has been chosen since the last call.
+func (p *Planner) Take() []Choice {
+	taken := p.pending
+	p.pending = nil
+	return taken
+}
+
+// ChosenFor returns the objects that were chosen because of a changed file.
+func (p *Planner) ChosenFor(file string) []string { return p.chosenFor[file] }
+
+// Shortfalls returns what the limits left out.
+func (p *Planner) Shortfalls() []Shortfall { return p.shortfalls }
+
+// choose adds a unit on behalf of some changed files, and charges the budget if it is new.
+func (p *Planner) choose(u *kbuild.Unit, b *budget, files []string) {
+	if !p.chosen[ChoiceOf(u)] {
+		b.charge(u)
+		p.Add(ChoiceOf(u))
+	}
+	for _, file := range files {
+		if !slices.Contains(p.chosenFor[file], u.Object) {
+			p.chosenFor[file] = append(p.chosenFor[file], u.Object)
+		}
+	}
+}
+
+// prioritise puts first the changes that the rules are most likely to find fault with: assembly, then
+// inline assembly, and of each the architecture's own.
+func (p *Planner) prioritise() {
+	if len(p.changes) < 2 {
+		return
+	}
+	const assembly, inlineAssembly, other = 0, 2, 4
+	hasAsm := map[string]bool{}
+	for _, name := range p.search.FilesWithAsm() {
+		hasAsm[name] = true
+	}
+	rank := map[string]int{}
+	for _, c := range p.changes {
+		switch {
+		case csource.IsAssembly(c.Path):
+			rank[c.Path] = assembly
+		case hasAsm[c.Path]:
+			rank[c.Path] = inlineAssembly
+		default:
+			rank[c.Path] = other
+		}
+		if p.after.Target().Arch.Owns(c.Path) {
+			rank[c.Path]--
+		}
+	}
+	slices.SortStableFunc(p.changes, func(a, b repo.Change) int { return rank[a.Path] - rank[b.Path] })
+}

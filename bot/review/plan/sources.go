@@ -1,0 +1,133 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+)
+
+// AddSources chooses what is built from each changed file, in either kernel.
+func (p *Planner) AddSources(ctx context.Context) error {
+	b := newBudget(p.limits.Sources)
+	for _, change := range p.changes {
+		file := change.Path
+		if kbuild.IsMakefile(file) || kbuild.IsKconfig(file) || kbuild.IsHeader(file) {
+			continue
+		}
+		if b.spent() {
+			p.skip(file)
+			continue
+		}
+		b.misses--
+		if err := p.addSource(ctx, file, &b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Planner) addSource(ctx context.Context, file string, b *budget) error {
+	partial := false
+	for _, k := range []*kbuild.Kernel{p.before, p.after} {
+		if !k.Tree.Lookup(file).Exists() {
+			continue
+		}
+		units, whole, err := p.unitsOf(ctx, k, file)
+		if err != nil {
+			return err
+		}
+		partial = partial || !whole
+		for _, u := range units {
+			p.choose(u, b, []string{file})
+		}
+	}
+	p.reportLeftOut(&request{Answer: csource.Answer{Partial: partial}, changed: []string{file}, relation: "include it"}, outOfObjects)
+	return nil
+}
+
+// unitsOf returns what is built from the file, and from the sources that #include it. It is not whole
+// if those are too many.
+func (p *Planner) unitsOf(ctx context.Context, k *kbuild.Kernel, file string) (units []*kbuild.Unit, whole bool, err error) {
+	includers := p.search.Includers(file)
+	for _, source := range append([]string{file}, includers.Sources...) {
+		if len(units) > p.limits.Symbols {
+			return units, false, nil
+		}
+		more, err := p.builtFrom(ctx, k, source)
+		if err != nil {
+			return nil, false, err
+		}
+		units = append(units, more...)
+	}
+	return units, !includers.Partial, nil
+}
+
+// builtFrom looks in the directories on the way to the file, then beside them, then wherever a Makefile
+// names its object: an architecture's kvm builds the sources in virt/kvm.
+func (p *Planner) builtFrom(ctx context.Context, k *kbuild.Kernel, file string) ([]*kbuild.Unit, error) {
+	dirs, err := k.Along(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	if units := kbuild.BuiltFrom(dirs, file); units != nil {
+		return units, nil
+	}
+	dirs, err = k.Around(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	if units := kbuild.BuiltFrom(dirs, file); units != nil {
+		return units, nil
+	}
+	for _, makefile := range p.makefilesFor(k, file) {
+		readers, err := p.readersOf(ctx, k, makefile)
+		if err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, readers...)
+	}
+	return kbuild.BuiltFrom(dirs, file), nil
+}
+
+// makefilesFor returns the Makefiles that may build a source.
+func (p *Planner) makefilesFor(k *kbuild.Kernel, file string) []string {
+	object := strings.TrimSuffix(path.Base(file), path.Ext(file)) + ".o"
+	makefiles := p.search.MakefilesNaming(object)
+	const few = 4
+	if len(makefiles) <= few {
+		return makefiles
+	}
+	// A name like core.o is in hundreds of Makefiles, nearly all of which mean their own.
+	qualified := []byte(path.Base(path.Dir(file)) + "/" + object)
+	return slices.DeleteFunc(makefiles, func(makefile string) bool {
+		return path.Dir(makefile) != path.Dir(file) && !bytes.Contains(k.Tree.Read(makefile), qualified)
+	})
+}
+
+// readersOf returns the directories whose Makefile is, or includes, the named one.
+func (p *Planner) readersOf(ctx context.Context, k *kbuild.Kernel, makefile string) ([]*kbuild.Dir, error) {
+	places := []string{makefile}
+	if !strings.HasPrefix(makefile, "scripts/") {
+		const mostIncluders = 8
+		includers := p.search.MakefilesNaming(path.Base(makefile))
+		places = append(places, includers[:min(len(includers), mostIncluders)]...)
+	}
+	var readers []*kbuild.Dir
+	for _, place := range places {
+		dirs, err := k.Around(ctx, place)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range dirs {
+			if slices.Contains(d.Makefiles, makefile) && !slices.Contains(readers, d) {
+				readers = append(readers, d)
+			}
+		}
+	}
+	return readers, nil
+}

@@ -1,0 +1,79 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sourcegraph/conc/panics"
+
+	"kvet/bot/review/kbuild"
+	"kvet/rules"
+)
+
+// ErrBug is wrapped by the error for a review in which kvet's own code panicked.
+var ErrBug = errors.New("the review failed through a bug in kvet")
+
+// eachTarget merges the reports of all targets. A finding counts once, and a line is unchecked only if it
+// is so in each. A panic, in a rule or anywhere else, fails this one review.
+func (rv Reviewer) eachTarget(run func(kbuild.Target) (*Report, error)) (*Report, error) {
+	var merged *Report
+	for _, target := range rv.Targets {
+		var r *Report
+		var err error
+		panicked := panics.Try(func() { r, err = run(target) })
+		if panicked != nil {
+			err = fmt.Errorf("%w: %w", ErrBug, panicked.AsError())
+		}
+		if err != nil {
+			return nil, inTarget(target, err)
+		}
+		if merged == nil {
+			merged = r
+		} else {
+			merged.merge(r, target.Name)
+		}
+	}
+	if merged == nil {
+		return nil, errors.New("there is no target to build for")
+	}
+	merged.Evidence = merged.lines.Records()
+	merged.Unchecked = merged.lines.Unchecked()
+	return merged, nil
+}
+
+func hasID(findings []rules.Finding, id string) bool {
+	return slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.ID == id })
+}
+
+func (r *Report) merge(other *Report, profile string) {
+	if len(r.Findings) == 0 && len(other.Findings) > 0 {
+		r.Arguments = other.Arguments
+	}
+	for _, f := range other.Findings {
+		if !hasID(r.Findings, f.ID) {
+			f.Profile = profile
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	for _, f := range other.Fixed {
+		if !hasID(r.Fixed, f.ID) {
+			r.Fixed = append(r.Fixed, f)
+		}
+	}
+	r.lines.Merge(other.lines)
+	if other.Config != "" {
+		r.Config += fmt.Sprintf("; profile %s: %s", profile, other.Config)
+	}
+	if other.Compiler != r.Compiler {
+		r.Compiler += "; " + other.Compiler
+	}
+	for _, setting := range other.Unapplied {
+		if !slices.Contains(r.Unapplied, setting) {
+			r.Unapplied = append(r.Unapplied, setting)
+		}
+	}
+	r.Log += other.Log
+	r.Objects += other.Objects
+	r.Compiled += other.Compiled
+}

@@ -1,0 +1,105 @@
+package review
+
+import (
+	"context"
+	"strings"
+
+	"kvet/bot/review/csource"
+	"kvet/bot/review/evidence"
+	"kvet/bot/review/plan"
+	"kvet/objcheck"
+	"kvet/rules"
+)
+
+// A verdict is what a comparison found. The zero value is that of one with no code to compare.
+type verdict struct {
+	difference
+	// old are all the findings of the earlier tree.
+	old           []rules.Finding
+	before, after *build
+	compiled      evidence.Comparison
+}
+
+// judge applies the rules to both builds, and keeps what differs.
+func judge(c comparison, planner *plan.Planner, search *csource.Search, before, after *build) *verdict {
+	v := &verdict{old: before.findings(), before: before, after: after}
+	v.difference = subtract(v.old, after.findings(), after.defines)
+	for n := range v.introduced {
+		f := &v.introduced[n]
+		after.locate(f)
+		for _, object := range f.Objects() {
+			if c.brokenAlready(before, object) {
+				f.Severity = rules.Warning
+				f.Advice = strings.TrimSpace(f.Advice + " The object did not compile before the patch, so this fault may be older.")
+				break
+			}
+		}
+	}
+	v.compiled = evidence.Comparison{
+		Before:        before.Results,
+		After:         after.Results,
+		Search:        search,
+		ChosenFor:     planner.ChosenFor,
+		BrokenAlready: func(object string) bool { return c.brokenAlready(before, object) },
+	}
+	if c.extent != everyObject {
+		v.compiled.Shortfalls = planner.Shortfalls()
+	}
+	v.compiled.Shortfalls = append(v.compiled.Shortfalls, blindSpots(c, before, after)...)
+	return v
+}
+
+// brokenAlready reports whether the object did not compile in the earlier tree, through no patch of the series.
+func (c comparison) brokenAlready(before *build, object string) bool {
+	_, byEarlierPatch := c.lastGoodObjects[object]
+	return before.Failed(object) && !byEarlierPatch
+}
+
+// settle records what the comparison compiled as evidence for the changed lines.
+func (v *verdict) settle(ctx context.Context, lines *evidence.Ledger, patch int) error {
+	if v.after == nil {
+		return nil
+	}
+	return lines.Settle(ctx, patch, v.compiled)
+}
+
+// blindSpots lists what was chosen and could not be judged.
+func blindSpots(c comparison, before, after *build) []plan.Shortfall {
+	var all []plan.Shortfall
+	for _, failure := range before.failures {
+		if c.brokenAlready(before, failure.Object) && after.Failed(failure.Object) {
+			_, _, message := rules.FirstError(failure.Log)
+			all = append(all, plan.Shortfall{File: failure.Source, Reason: "does not compile even before the patch: " + message})
+		}
+	}
+	for _, rule := range after.program.Skipped() {
+		needed := strings.Join(rule.Needs.Mitigations.Names(), " or ")
+		reason := "the configuration lacks the mitigation " + needed + ", so the rule " + rule.Name + " did not run"
+		all = append(all, plan.Shortfall{File: ".config", Reason: reason})
+	}
+	for _, o := range after.program.Objects {
+		// One is enough to say that the file is not fully checked.
+		if gap, found := newGap(before.objects[o.Name], o); found {
+			all = append(all, plan.Shortfall{File: after.Output(o.Name).Unit.Source, Reason: gap.String()})
+		}
+	}
+	return all
+}
+
+// newGap returns code that cannot be decoded, unless the same bytes could not be before.
+func newGap(old, now *objcheck.Object) (objcheck.Gap, bool) {
+	content := func(g objcheck.Gap) string { return string(g.Section.Data[g.Offset:][:g.Size]) }
+	known := map[string]int{}
+	if old != nil {
+		for _, gap := range old.Gaps {
+			known[content(gap)]++
+		}
+	}
+	for _, gap := range now.Gaps {
+		if known[content(gap)] == 0 {
+			return gap, true
+		}
+		known[content(gap)]--
+	}
+	return objcheck.Gap{}, false
+}

@@ -1,0 +1,169 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sourcegraph/conc"
+
+	"kvet/bot/review/csource"
+	"kvet/bot/review/evidence"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/plan"
+	"kvet/bot/review/repo"
+	"kvet/objcheck"
+)
+
+// A workspace builds trees for one target, and keeps what is costly to get again. It holds no verdict.
+// It opens the builder on first need, so a change that touches no code builds nothing.
+type workspace struct {
+	options kbuild.Options
+	target  kbuild.Target
+	base    repo.Tree
+	limits  plan.Limits
+	tables  []string
+
+	builder *kbuild.Builder
+	index   *csource.Index
+	// search is that of the tree searched.
+	search   *csource.Search
+	searched repo.Hash
+	parsed   map[string]*objcheck.Object // by their path in the cache
+
+	// For the report: the objects that compiled, their commands, and the last kernel that was built.
+	checked map[string]bool
+	log     strings.Builder
+	latest  *kbuild.Kernel
+}
+
+func (rv Reviewer) newWorkspace(target kbuild.Target, base repo.Tree, limits plan.Limits) *workspace {
+	options := rv.Build
+	if options.Progress == nil {
+		options.Progress = func(string, int, int) {}
+	}
+	return &workspace{
+		options: options,
+		target:  target,
+		base:    base,
+		limits:  limits,
+		tables:  rv.Tables,
+		index:   csource.NewIndex(filepath.Join(options.Cache, "index"), target.Arch, base, options.Progress),
+		parsed:  map[string]*objcheck.Object{},
+		checked: map[string]bool{},
+	}
+}
+
+func (w *workspace) close() {
+	_ = w.index.Close() // neither can change the outcome
+	if w.builder != nil {
+		_ = w.builder.Close()
+	}
+}
+
+// describe adds to a report what was built, and how.
+func (w *workspace) describe(r *Report) {
+	if w.builder == nil {
+		return
+	}
+	r.Arch = w.target.Arch.Name
+	r.Config = w.builder.ConfigName()
+	r.Compiler = w.builder.Compiler()
+	r.Arguments = w.target.Flags()
+	r.Compiled = w.builder.Compiled()
+	r.Log = w.log.String()
+	if w.latest != nil {
+		r.DotConfig = string(w.latest.Generated(".config"))
+		r.Unapplied = w.latest.Unapplied()
+	}
+}
+
+// codeChanges returns the files in which two trees differ, and that can alter an object.
+func (w *workspace) codeChanges(before, after repo.Tree) []repo.Change {
+	return slices.DeleteFunc(before.Diff(after), func(c repo.Change) bool { return !evidence.MayCompile(w.target.Arch, c.Path) })
+}
+
+// kernel configures and prepares a tree.
+func (w *workspace) kernel(ctx context.Context, t repo.Tree) (*kbuild.Kernel, error) {
+	if w.builder != nil {
+		return w.builder.Kernel(ctx, t)
+	}
+	builder, err := kbuild.Open(ctx, w.options, w.target, w.base)
+	if err != nil {
+		return nil, err
+	}
+	w.builder = builder
+	const batchPerJob = 4
+	w.limits.Batch = batchPerJob * builder.Jobs
+
+	// Much of make prepare runs on one core, so a first review indexes the source meanwhile.
+	var indexErr error
+	var indexing conc.WaitGroup
+	indexing.Go(func() { indexErr = w.index.Open(ctx) })
+	defer indexing.Wait()
+	k, err := builder.Kernel(ctx, t)
+	indexing.Wait()
+	return k, cmp.Or(err, indexErr)
+}
+
+// newPlanner prepares two trees, and returns a planner for their changes with an empty build of each.
+func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, changes []repo.Change) (p *plan.Planner, before, after *build, err error) {
+	before, err = w.newBuild(ctx, old)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	after, err = w.newBuild(ctx, now)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if w.search == nil || w.searched != now.Hash {
+		w.search, err = w.index.Search(ctx, now)
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		w.searched = now.Hash
+	}
+	return plan.New(before.Kernel, after.Kernel, w.search, changes, w.limits), before, after, nil
+}
+
+// ErrBadObject is wrapped by the error for a build whose output is no object of its architecture.
+var ErrBadObject = errors.New("the build made something that cannot be checked")
+
+// parse returns the same value for the same object, so that equal pointers mean that nothing changed.
+func (w *workspace) parse(out *kbuild.Output) (*objcheck.Object, error) {
+	if o := w.parsed[out.Path()]; o != nil {
+		return o, nil
+	}
+	data, err := os.ReadFile(out.Path())
+	if err != nil {
+		return nil, fmt.Errorf("the cache has lost %s: %w", out.Unit.Object, err)
+	}
+	o, err := w.target.Arch.Parse(out.Unit.Object, data)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadObject, err)
+	}
+	const remembered = 1000
+	if len(w.parsed) >= remembered {
+		clear(w.parsed)
+	}
+	w.parsed[out.Path()] = o
+	return o, nil
+}
+
+// record logs each object's command once, and every failure.
+func (w *workspace) record(out *kbuild.Output) {
+	const longestLog, longestFailure = 1 << 20, 16 << 10
+	object := out.Unit.Object
+	if w.log.Len() < longestLog && (!w.checked[object] || out.Failed()) {
+		failure := out.Failure[:min(len(out.Failure), longestFailure)]
+		fmt.Fprintf(&w.log, "# %s\n%s\n%s\n", object, out.Unit.Command, failure)
+	}
+	if !out.Failed() {
+		w.checked[object] = true
+	}
+}

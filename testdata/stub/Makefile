@@ -1,0 +1,17 @@
+# As much of Kbuild as kvet relies on, so that a whole review takes a fraction of a second.
+export srctree := $(patsubst %/Makefile,%,$(lastword $(MAKEFILE_LIST)))
+export CC = gcc
+export LINUXINCLUDE := -nostdinc -I$(srctree)/include -include include/generated/autoconf.h
+export KBUILD_CFLAGS := -O2 -Wall -fno-pie -fcf-protection=branch -mharden-sls=all $(KCFLAGS) $(KCPPFLAGS)
+export KBUILD_AFLAGS := -D__ASSEMBLY__ $(KAFLAGS) $(KCPPFLAGS)
+configure = awk -f $(srctree)/scripts/kconfig.awk $(srctree)/Kconfig
+
+allmodconfig:
+	$(configure) $(KCONFIG_ALLCONFIG) >.config
+olddefconfig:
+	$(configure) .config >.config.new && mv .config.new .config
+prepare0: olddefconfig
+	mkdir -p include/config include/generated scripts/basic
+	grep = .config >include/config/auto.conf
+	sed 's/^/#define /; s/=y/ 1/; s/=m/_MODULE 1/' include/config/auto.conf >include/generated/autoconf.h
+	install $(srctree)/scripts/fixdep scripts/basic

@@ -1,0 +1,2 @@
+/* Another architecture. */
+int setup;

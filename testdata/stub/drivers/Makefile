@@ -1,0 +1,3 @@
+ccflags-$(CONFIG_DRIVER_WERROR) += -Werror
+ccflags-$(CONFIG_WERROR) += -Werror
+obj-$(CONFIG_DRIVER) += driver.o

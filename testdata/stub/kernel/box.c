@@ -1,0 +1,5 @@
+#include <linux/common.h>
+int size_of(struct box *b)
+{
+	return b->size;
+}

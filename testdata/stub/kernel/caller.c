@@ -1,0 +1,7 @@
+#include <linux/common.h>
+int call_both(void)
+{
+	entry();
+	bare();
+	return 0;
+}

@@ -1,0 +1,4 @@
+#include <linux/common.h>
+#ifdef CONFIG_OFF
+void (*idle_hook)(void) = bare;
+#endif

@@ -1,0 +1,2 @@
+#include <linux/common.h>
+int slots[LIMIT];

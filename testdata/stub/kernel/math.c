@@ -1,0 +1,5 @@
+#include <linux/common.h>
+int doubled(int x)
+{
+	return twice(x);
+}

@@ -1,0 +1,2 @@
+#include <linux/common.h>
+asm(".text\noff_code: ret; nop\n");

@@ -1,0 +1,3 @@
+#include <linux/common.h>
+#include <linux/leave.h>
+asm(".text\npasted_code:\n" LEAVE(plain));

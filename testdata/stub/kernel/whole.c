@@ -1,0 +1,2 @@
+#include <linux/common.h>
+#include "part.c"
