@@ -62,8 +62,8 @@ func (w *walk) decideJump() {
 	staysInside := len(w.labels.cases) > 0
 	for _, to := range w.labels.taken {
 		label := position{at: to}
-		switch there := w.states.at(label); {
-		case there == nil:
+		switch there, reached := w.stackAt(to); {
+		case !reached:
 			// It may as well be an address for iret to return to, so its stack is unknown.
 			w.reach(label, stack{})
 		case there.atOtherDepth():
@@ -76,4 +76,23 @@ func (w *walk) decideJump() {
 	if !staysInside {
 		w.exit(Exit{Insn: jump.insn, Tail: true}, jump.state)
 	}
+}
+
+// stackAt returns the stack at an instruction that a path has reached. In straight code that is
+// recorded only at the start.
+func (w *walk) stackAt(at Addr) (state stack, reached bool) {
+	var skipped []Insn
+	for w.states.at(position{at: at}) == nil {
+		i, ok := at.Previous()
+		if !ok || !i.Kind.straight() || !w.fn.Contains(i.Addr) {
+			return stack{}, false
+		}
+		skipped = append(skipped, i)
+		at = i.Addr
+	}
+	state = *w.states.at(position{at: at})
+	for _, i := range slices.Backward(skipped) {
+		state.step(&i)
+	}
+	return state, true
 }

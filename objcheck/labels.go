@@ -67,7 +67,8 @@ func readJumpTable(part *Symbol, start Addr, allStarts []Addr) []Addr {
 		}
 		entry := relocs[0]
 		size, bias := 8, 0
-		if entry.pcRelative() {
+		// Elsewhere a distance describes code, as in the entry of __bug_table that WARN() passes on.
+		if entry.pcRelative() && (start.Section.holdsVariables() || start.Section.Code) {
 			size, bias = 4, at.Offset-start.Offset
 		} else if elf.R_X86_64(entry.kind) != elf.R_X86_64_64 {
 			break

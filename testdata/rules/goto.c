@@ -1,6 +1,6 @@
 /* Each goto_ function jumps to its own labels and makes no tail call. Each tail_ function makes one. */
 int work(int);
-void report(unsigned long);
+void report(unsigned long, int);
 __attribute__((cold)) int complain(int);
 
 #define HIDE(x) asm("" : "+r"(x))
@@ -84,7 +84,7 @@ int tail_after_this_ip(int (*next)(int), int n)
 {
 	unsigned long here;
 
-	asm volatile("lea 0(%%rip), %0" : "=r"(here));
-	report(here);
+	asm volatile("lea 0(%%rip), %0; nop" : "=r"(here));
+	report(here, n + 1);
 	return next(n);
 }

@@ -143,3 +143,13 @@ END function_table
 	.pushsection .rodata
 1:	.quad immediate, function_table
 	.popsection
+# WARN() passes on its entry of __bug_table, which points back into the function and is no jump table.
+FUNC warns
+	push %rbx
+	lea 2f(%rip), %rdi
+1:	call other
+	jmp *%rax			# want tailcall "modified"
+END warns
+	.pushsection __bug_table, "aw"
+2:	.long 1b - .
+	.popsection
