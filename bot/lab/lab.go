@@ -41,7 +41,7 @@ func Must(t T, err error) {
 	}
 }
 
-// Command prepares a program to run in a folder.
+// Command prepares a program to run in a directory.
 func Command(dir string, argv ...string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), Env...)
@@ -66,7 +66,7 @@ func Run(t T, dir string, argv ...string) string {
 	return strings.TrimSuffix(Output(t, Command(dir, argv...)), "\n")
 }
 
-// Write creates a file and the folders above it, and returns its name.
+// Write creates a file and the directories above it, and returns its name.
 func Write(t T, name, content string) string {
 	t.Helper()
 	Must(t, os.MkdirAll(filepath.Dir(name), 0o755))
@@ -105,7 +105,7 @@ func Kernel(t testing.TB) string {
 	return strings.TrimSpace(string(dir))
 }
 
-// Dir returns a folder beside the kernel that outlives the test.
+// Dir returns a directory beside the kernel that outlives the test.
 func Dir(t testing.TB, name string) string { return filepath.Join(filepath.Dir(Kernel(t)), name) }
 
 // Cache returns a kvet cache that all tests share, so that the kernel is prepared once.

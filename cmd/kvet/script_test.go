@@ -117,7 +117,7 @@ func TestInstall(t *testing.T) {
 	lab.Contains(t, finish(t, lab.Command(dir, "ldd", "root/usr/bin/kvet")).stderr, "not a dynamic executable")
 	lab.Contains(t, lab.Run(t, dir, "man", "-l", "root/usr/share/man/man1/kvet.1.gz"), "--worktree")
 
-	// The user gets a repository of their own, as the tests' folders may be closed to them.
+	// The user gets a repository of their own, as the tests' directories may be closed to them.
 	lab.Run(t, clone, "sh", "-c", `for objects in $(git count-objects -v | sed -n 's/^alternate: //p'); do cp -rn "$objects"/. .git/objects; done; rm .git/objects/info/alternates`)
 	o := finish(t, lab.Unprivileged(lab.Command(clone, dir+"/root/usr/bin/kvet", "check", "--kconfig", "allnoconfig", "--cache", dir+"/cache")))
 	lab.Contains(t, o.stdout+o.stderr, "missing int3 after ret")
