@@ -106,7 +106,8 @@ func (h *exitHooks) check(fn *objcheck.Symbol) []Finding {
 
 func tailFinding(at objcheck.Addr, callee objcheck.Target, kind, advice string) []Finding {
 	f := errorAt(at, kind, advice)
-	if f.Target, _ = callee.Place(); f.Target != "" {
+	f.Target, _ = callee.Place()
+	if f.Target != "" {
 		f.Message += ": " + f.Target
 	}
 	return []Finding{f}

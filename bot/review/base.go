@@ -53,14 +53,16 @@ func (b *baseSearch) candidates() iter.Seq2[candidate, error] {
 			return
 		}
 		var err error
-		if b.refs, err = b.repo.Refs(); err != nil {
+		b.refs, err = b.repo.Refs()
+		if err != nil {
 			yield(candidate{}, err)
 			return
 		}
 		found := false
 		for _, source := range []func() []candidate{b.ownCommit, b.stated, b.named, b.matchingBlobs, b.next, b.head} {
 			for _, c := range source() {
-				if found = true; !yield(c, nil) {
+				found = true
+				if !yield(c, nil) {
 					return
 				}
 			}
@@ -85,7 +87,8 @@ func (b *baseSearch) ownCommit() []candidate {
 	c, err := b.repo.Resolve("HEAD")
 	for n := 0; b.hints.Lone && err == nil && n < mail.MaxPatches && len(c.Parents) == 1; n++ {
 		made := c
-		if c, err = b.repo.Commit(c.Parents[0]); err == nil && made.Title() == b.series.Patches[0].Title {
+		c, err = b.repo.Commit(c.Parents[0])
+		if err == nil && made.Title() == b.series.Patches[0].Title {
 			return []candidate{{commit: c, why: "the parent of the commit that this patch was made from", result: made}}
 		}
 	}
@@ -124,7 +127,8 @@ func (b *baseSearch) stated() []candidate {
 		}
 		c.prerequisites = append(c.prerequisites, byID[id])
 	}
-	if b.doubtful = false; len(c.prerequisites) > 0 {
+	b.doubtful = false
+	if len(c.prerequisites) > 0 {
 		c.why += fmt.Sprintf(", with %d prerequisite patches", len(c.prerequisites))
 	}
 	return found
@@ -175,9 +179,11 @@ func (b *baseSearch) matchingBlobs() []candidate {
 		for _, f := range m.Files {
 			// A new file's prefix is all zeros, as is the hash of what does not exist.
 			if name := cmp.Or(f.OldName, f.NewName); f.OldOIDPrefix != "" && !touched[name] {
-				blobs[name], telling = f.OldOIDPrefix, telling || !f.IsNew
+				blobs[name] = f.OldOIDPrefix
+				telling = telling || !f.IsNew
 			}
-			touched[f.OldName], touched[f.NewName] = true, true
+			touched[f.OldName] = true
+			touched[f.NewName] = true
 		}
 	}
 	matches := func(t repo.Tree) bool {

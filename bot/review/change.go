@@ -65,7 +65,8 @@ func FromRange(r *repo.Repo, from, to string) (*Change, error) {
 	case len(line[0].Parents) == 0:
 		return nil, fmt.Errorf("the two ends of %s have no history in common", c.Title)
 	default:
-		if c.Base, err = r.Commit(line[0].Parents[0]); err != nil {
+		c.Base, err = r.Commit(line[0].Parents[0])
+		if err != nil {
 			return nil, err
 		}
 		c.Start = c.Base.Tree
@@ -135,7 +136,8 @@ func FromSeries(r *repo.Repo, s *mail.Series, hints Hints) (*Change, error) {
 		tried = append(tried, base.commit.Hash)
 		c, err := apply(s, base)
 		if err == nil {
-			c.Why, c.Doubtful = strings.Join(append([]string{c.Why}, search.remarks...), "; "), search.doubtful
+			c.Why = strings.Join(append([]string{c.Why}, search.remarks...), "; ")
+			c.Doubtful = search.doubtful
 			if base.result != nil && base.result.Tree == c.tip() && len(c.Steps) == 1 {
 				c.MadeFrom = base.result
 			}
@@ -169,17 +171,20 @@ func apply(s *mail.Series, base candidate) (*Change, error) {
 		return nil, err
 	}
 	for _, m := range base.prerequisites {
-		if c.Start, err = c.Start.Apply(m.Files); err != nil {
+		c.Start, err = c.Start.Apply(m.Files)
+		if err != nil {
 			return nil, fmt.Errorf("prerequisite %q: %w", m.Title, err)
 		}
 	}
 	parent, tree := base.commit, c.Start
 	for _, m := range s.Patches {
-		if tree, err = tree.Apply(m.Files); err != nil {
+		tree, err = tree.Apply(m.Files)
+		if err != nil {
 			return nil, fmt.Errorf("patch %d: %w", m.Number(), err)
 		}
 		author := object.Signature{Name: m.Author.Name, Email: m.Author.Email, When: m.Date}
-		if parent, err = tree.Repo.NewCommit(parent, tree, author, m.Title+"\n\n"+m.Description+"\n"); err != nil {
+		parent, err = tree.Repo.NewCommit(parent, tree, author, m.Title+"\n\n"+m.Description+"\n")
+		if err != nil {
 			return nil, err
 		}
 		step := Step{parent, Patch{Number: m.Number(), Subject: m.Title}, rules.Patch{

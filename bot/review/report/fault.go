@@ -170,9 +170,12 @@ func (p *page) fixes(findings []rules.Finding) {
 				notes = append(notes, f.FixNote)
 			}
 		}
-		all := !slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Fix != diff && slices.Contains(cleared, f.Rule) })
+		which := "these"
+		if slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Fix != diff && slices.Contains(cleared, f.Rule) }) {
+			which = "some of these"
+		}
 		p.prose("", fmt.Sprintf("Rebuilt with this diff on top, %s findings (%s) are gone and none is new. %s",
-			map[bool]string{true: "these", false: "some of these"}[all], strings.Join(cleared, ", "), strings.Join(notes, " ")))
+			which, strings.Join(cleared, ", "), strings.Join(notes, " ")))
 		p.gap()
 		p.WriteString(diff)
 		p.gap()

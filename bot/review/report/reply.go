@@ -74,7 +74,8 @@ func (v Voice) Draft(r Reply, now time.Time) *mail.Draft {
 	if r.To != nil {
 		d = v.Envelope(r.To)
 	}
-	d.Date, d.Body = now, v.body(r)
+	d.Date = now
+	d.Body = v.body(r)
 	return d
 }
 

@@ -106,7 +106,8 @@ const bold = "1"
 var severityColours = map[rules.Severity]string{rules.Error: "1;31", rules.Warning: "1;35", rules.Note: "1;36"}
 
 func (p *page) painted(colour, text string) {
-	if text = Clean(text); p.colour {
+	text = Clean(text)
+	if p.colour {
 		text = "\x1b[" + colour + "m" + text + "\x1b[0m"
 	}
 	p.WriteString(text)
