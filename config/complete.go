@@ -20,6 +20,9 @@ func (c *Config) complete(dir string) {
 		w.Name = cmp.Or(w.Name, "linux-next")
 		w.Poll = cmp.Or(w.Poll, Duration{15 * time.Minute})
 	}
+	for n := range c.Trees {
+		c.Trees[n].complete()
+	}
 	for n := range c.Subsystems {
 		c.Subsystems[n].complete()
 	}
@@ -54,7 +57,7 @@ func (s *Subsystem) complete() {
 
 // anchorPaths makes every relative path start at dir.
 func (c *Config) anchorPaths(dir string) {
-	paths := []*string{&c.State, &c.Tree, &c.Build.Cache, &c.SMTP.DKIMKey, &c.Patchwork.TokenFile}
+	paths := []*string{&c.State, &c.Clone, &c.Build.Cache, &c.SMTP.DKIMKey, &c.Patchwork.TokenFile}
 	paths = append(paths, c.SMTP.paths()...)
 	for n := range c.IMAP {
 		paths = append(paths, c.IMAP[n].paths()...)
@@ -62,6 +65,11 @@ func (c *Config) anchorPaths(dir string) {
 	for n, w := range c.Watches {
 		if !strings.Contains(w.URL, ":") {
 			paths = append(paths, &c.Watches[n].URL)
+		}
+	}
+	for n, t := range c.Trees {
+		if !strings.Contains(t.URL, ":") {
+			paths = append(paths, &c.Trees[n].URL)
 		}
 	}
 	for _, p := range paths {

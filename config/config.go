@@ -13,9 +13,12 @@ type Config struct {
 	// State is the directory for the database and the copies of archives.
 	State string `toml:"state"`
 	// Database is a postgres:// URL. Without one, the store is SQLite in the state directory.
-	Database string   `toml:"database"`
-	Tree     string   `toml:"tree"`
-	Poll     Duration `toml:"poll"`
+	Database string `toml:"database"`
+	// Clone is the operator's git clone of the kernel, and Trees are those that the bot fetches itself.
+	// Load reads both, as the key "tree" can be either.
+	Clone string   `toml:"clone"`
+	Trees []Tree   `toml:"-"`
+	Poll  Duration `toml:"poll"`
 	// NetworkTimeout is how long any server may stay silent.
 	NetworkTimeout Duration    `toml:"network_timeout"`
 	Bot            Bot         `toml:"bot"`

@@ -33,15 +33,20 @@ func TestMistakesAreNamed(t *testing.T) {
 		"poll = \"soon\"":                       `"soon" is not a duration`,
 		"[smtp]\nsend = true\nhostname = 'a b'": "is no host name",
 		"[[imap]]\naddress = 'example.org:993'\nuser = 'a'\npassword_env = 'P'\ntoken_command = ['t']": "or else token_command",
-		"[retention]\nmail = '3d'":                      "longer than policy.stale",
-		"[retention]\nlogs = '999999d'":                 "not a duration",
-		"poll = 60":                                     `not a duration`,
-		"[build]\ncache_size = 20":                      `not a size`,
-		"tree = ":                                       "kvet.toml:1",
-		"[[subsystem]]\npaths = ['a']\nmode = 'loud'":   "must be one of: shadow, private",
-		"[smtp]\nsend = true":                           "needs bot.from",
-		"[[imap]]\naddress = 'example.org'\nuser = 'a'": "must be host:port",
-		"database = 'postgres://a:secret@example.org'":  "holds a password",
+		"[retention]\nmail = '3d'":                 "longer than policy.stale",
+		"[retention]\nlogs = '999999d'":            "not a duration",
+		"tree = 'a'\n[[tree]]\nname = 'tip'":       `write "clone =" in place of "tree ="`,
+		"tree = 'a'\nclone = 'b'":                  "give only one",
+		"tree = 'a'\n[smtp]\nsned = true":          `kvet.toml:3: unknown key "smtp.sned"`,
+		"[[tree]]\nname = 'mine'":                  "tree.url is missing",
+		"[[tree]]\nname = 'tip'\nbranch = '--all'": "is no branch",
+		"poll = 60":                `not a duration`,
+		"[build]\ncache_size = 20": `not a size`,
+		"tree = ":                  "kvet.toml:1",
+		"[[subsystem]]\npaths = ['a']\nmode = 'loud'":                                              "must be one of: shadow, private",
+		"[smtp]\nsend = true":                                                                      "needs bot.from",
+		"[[imap]]\naddress = 'example.org'\nuser = 'a'":                                            "must be host:port",
+		"database = 'postgres://a:secret@example.org'":                                             "holds a password",
 		"[[imap]]\naddress = 'example.org:143'\nsecurity = 'none'\nuser = 'a'\npassword_env = 'P'": "in the clear",
 	} {
 		_, err := load(t, t.TempDir(), text)
@@ -61,4 +66,34 @@ func TestTokenCommand(t *testing.T) {
 	lab.Fails(t, err, "exit status 3", "the grant has expired")
 	_, err = token("echo Token: abc")
 	lab.Equal(t, "the error, which must not quote the token", fmt.Sprint(err), "token_command must print the access token and nothing else")
+}
+
+func TestTagsNameBranches(t *testing.T) {
+	c, err := load(t, t.TempDir(), `clone = "linux"
+[[tree]]
+name = "Tip"
+[[tree]]
+name = "stable"
+[[tree]]
+name = "net-next"
+url = "https://example.org/mirror.git"
+[[tree]]
+name = "mine"
+url = "https://example.org/mine.git"
+tags = ["For-Me"]`)
+	lab.Must(t, err)
+	lab.Equal(t, "the mirror", c.Trees[2].URL, "https://example.org/mirror.git")
+	for tag, want := range map[string]string{
+		"tip": "tip master", "tip/x86/core": "tip x86/core", "net-next": "net-next main", "for-me": "mine master",
+		"6.12": "stable linux-6.12.y", "linux-6.1.y": "stable linux-6.1.y",
+		"net": "", "mine": "", "for-6.12": "", ".y": "", "*": "", "tip/": "", "tip/../x": "", "tip/-x": "", "tip/*": "", "tip/a:b": "",
+	} {
+		got := ""
+		for _, tree := range c.Trees {
+			if branch, ok := tree.BranchFor(tag); ok {
+				got += tree.Name + " " + branch
+			}
+		}
+		lab.Equal(t, tag, got, want)
+	}
 }

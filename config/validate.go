@@ -73,6 +73,7 @@ func (c *Config) Validate() error {
 	p.require(min(c.Poll.Duration, c.NetworkTimeout.Duration, c.Build.Timeout.Duration) > 0, "poll, network_timeout and build.timeout", "must be more than zero")
 	p.build(c)
 	p.sources(c)
+	p.trees(c.Trees)
 	p.sending(c)
 	p.policy(c)
 	p.pages(c)
@@ -169,7 +170,7 @@ func (p *problems) database(address string) {
 // Serviceable says what the file lacks for running the bot, beyond being valid.
 func (c *Config) Serviceable() error {
 	var p problems
-	p.require(c.Tree != "", "tree", "is missing: it names the git clone of the kernel")
+	p.require(c.Clone != "", "tree", `is missing: it names the git clone of the kernel, and is called "clone" beside [[tree]]`)
 	p.require(len(c.Lore)+len(c.IMAP)+len(c.Watches) > 0, "the config", "has no [[lore]], [[imap]] or [[watch]], so there would be nothing to do")
 	return errors.Join(p...)
 }

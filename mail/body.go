@@ -69,7 +69,7 @@ var (
 	scissors     = regexp.MustCompile(`(?m)^[- ]*(?:--+ *(?:>8|8<) *--+)[- <>8]*\r?\n`)
 	patchBreak   = regexp.MustCompile(`(?m)^---[ \t]*$|^Index: \S+$`)
 	inBodyHeader = regexp.MustCompile(`^(?:>?From [0-9a-f]{40} .*|(From|Subject|Date): (.*(?:\n[ \t].*)*))\n`)
-	baseTrailer  = regexp.MustCompile(`(?i)^(base-commit|prerequisite-patch-id|prerequisite-message-id):[ \t]*<?([^\s<>]+)`)
+	baseTrailer  = regexp.MustCompile(`(?i)^(base-commit|change-id|prerequisite-(?:patch|message|change)-id):[ \t]*<?([^\s<>]+)`)
 )
 
 func (m *Message) readBody(parts []textPart) {
@@ -122,7 +122,7 @@ func findScissors(prose []byte) []int {
 
 func (m *Message) readTrailers(data []byte) {
 	for line := range bytes.Lines(data) {
-		if strings.IndexByte("bBpP", line[0]) < 0 {
+		if strings.IndexByte("bBcCpP", line[0]) < 0 {
 			continue // which spares most lines the regular expression
 		}
 		t := baseTrailer.FindSubmatch(line)
@@ -133,10 +133,14 @@ func (m *Message) readTrailers(data []byte) {
 		switch strings.ToLower(string(t[1])) {
 		case "base-commit":
 			m.BaseCommit = strings.ToLower(value)
+		case "change-id":
+			m.ChangeID = value
 		case "prerequisite-patch-id":
-			m.Prerequisites = append(m.Prerequisites, strings.ToLower(value))
-		default:
-			m.PrerequisiteIDs = append(m.PrerequisiteIDs, value)
+			m.Prerequisites = append(m.Prerequisites, Prerequisite{ByPatchID, strings.ToLower(value)})
+		case "prerequisite-message-id":
+			m.Prerequisites = append(m.Prerequisites, Prerequisite{ByMessageID, value})
+		case "prerequisite-change-id":
+			m.Prerequisites = append(m.Prerequisites, Prerequisite{ByChangeID, value})
 		}
 	}
 }

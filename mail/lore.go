@@ -67,17 +67,46 @@ func Link(archive, id string) string {
 
 // Thread fetches the whole thread that holds the message.
 func (l *Lore) Thread(ctx context.Context, archive, id string) ([]*Message, error) {
-	resp, err := l.get(ctx, Link(archive, id)+"t.mbox.gz", nil)
+	messages, err := l.mailbox(ctx, http.MethodGet, Link(archive, id)+"t.mbox.gz")
 	if errors.Is(err, errNotFound) {
 		return nil, fmt.Errorf("%s has no message %q", archive, id)
 	}
+	return messages, err
+}
+
+// plainID matches what can stand in a query without becoming part of its syntax.
+var plainID = regexp.MustCompile(`^\w[\w.+-]{7,200}$`)
+
+// Prerequisite fetches the threads that may hold a prerequisite.
+func (l *Lore) Prerequisite(ctx context.Context, archive string, p Prerequisite) ([]*Message, error) {
+	if p.Kind == ByMessageID {
+		return l.Thread(ctx, archive, p.ID)
+	}
+	id, _ := p.change()
+	if !plainID.MatchString(id) {
+		return nil, fmt.Errorf("%v is malformed", p)
+	}
+	query := "patchid:" + id
+	if p.Kind == ByChangeID {
+		query = `nq:"change-id: ` + id + `"` // in the text that is not quoted
+	}
+	wholeThreads := url.Values{"q": {query}, "x": {"m"}, "t": {"1"}}
+	messages, err := l.mailbox(ctx, http.MethodPost, strings.TrimRight(archive, "/")+"/?"+wholeThreads.Encode())
+	if errors.Is(err, errNotFound) {
+		return nil, fmt.Errorf("%s has no %v", archive, p)
+	}
+	return messages, err
+}
+
+func (l *Lore) mailbox(ctx context.Context, method, address string) ([]*Message, error) {
+	resp, err := l.request(ctx, method, address, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
 	raws, err := split(resp.Body)
 	if err != nil {
-		return nil, fmt.Errorf("the thread of %q: %w", id, err)
+		return nil, fmt.Errorf("%s: %w", address, err)
 	}
 	var messages []*Message
 	for _, raw := range raws {
@@ -89,8 +118,8 @@ func (l *Lore) Thread(ctx context.Context, archive, id string) ([]*Message, erro
 	return messages, nil
 }
 
-func (l *Lore) get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+func (l *Lore) request(ctx context.Context, method, address string, header http.Header) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func (in *Inbox) fetchManifest(ctx context.Context, known *manifest) (*manifest,
 	if known != nil {
 		conditions = known.ifChanged
 	}
-	resp, err := in.Lore.get(ctx, in.URL+"/manifest.js.gz", conditions)
+	resp, err := in.Lore.request(ctx, http.MethodGet, in.URL+"/manifest.js.gz", conditions)
 	if known != nil && errors.Is(err, errNotModified) {
 		return known, nil
 	}

@@ -46,6 +46,7 @@ type Envelope struct {
 // A Message is one mail, parsed.
 type Message struct {
 	Envelope
+	Raw    []byte // as it was given to Parse
 	To, Cc []Address
 	// Automatic says why the message must never be answered, if it comes from a program.
 	Automatic string
@@ -59,10 +60,10 @@ type Message struct {
 	// DiffError is set for a patch whose diff is corrupt. It is still a member of its series.
 	DiffError error
 
-	BaseCommit    string
-	Prerequisites []string // patch-ids
-	// PrerequisiteIDs are the Message-IDs of series that this one builds on.
-	PrerequisiteIDs []string
+	BaseCommit string
+	// ChangeID is b4's name for a series, which all its versions share.
+	ChangeID      string
+	Prerequisites []Prerequisite
 }
 
 // Parse reads one message, or a bare diff.
@@ -70,11 +71,11 @@ func Parse(raw []byte) (*Message, error) {
 	if len(raw) > MaxMessageSize {
 		return nil, fmt.Errorf("the message is larger than %d MiB", MaxMessageSize>>20)
 	}
+	m := &Message{Raw: raw}
 	raw = bytes.TrimLeft(raw, "\r\n")
 	if first, _, _ := bytes.Cut(raw, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) {
 		raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
 	}
-	m := &Message{}
 	parts, err := m.readEntity(raw)
 	if err != nil {
 		return nil, err

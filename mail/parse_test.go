@@ -251,6 +251,40 @@ func TestEveryPartIsInOneSeriesOfItsOwn(t *testing.T) {
 	})
 }
 
+func TestPrerequisites(t *testing.T) {
+	series := func(sender, changeID string, version int, ids ...string) *Series {
+		s := &Series{Version: version, Total: len(ids)}
+		for _, id := range ids {
+			s.Patches = append(s.Patches, &Message{Envelope: Envelope{ID: id, From: Address{Email: sender}}, PatchID: id, ChangeID: changeID})
+		}
+		return s
+	}
+	short := series("a", "short", 1, "e1")
+	short.Total = 2
+	others := []*Series{
+		series("a", "x", 2, "b1", "b2"), series("a", "x", 1, "a1", "a2"), short,
+		series("a", "copied", 1, "c1"), series("forger", "copied", 2, "d1"),
+	}
+	for trailers, want := range map[string]string{
+		"patch-id: B2|patch-id: a1":           "[b2 a1] []",
+		"message-id: <a2>|patch-id: c1":       "[a1 a2 c1] []",
+		"change-id: x:v1|change-id: x":        "[a1 a2 b1 b2] []",
+		"change-id: x:v2|patch-id: b1":        "[b1] []",
+		"change-id: x:v3|message-id: e1":      "[] [prerequisite change x:v3 prerequisite message e1]",
+		"message-id: elsewhere|patch-id: b1":  "[b1] []",
+		"patch-id: unknown|change-id: copied": "[] [prerequisite patch unknown prerequisite change copied]",
+	} {
+		m := parse(t, header+"\n"+sampleDiff+"\nbase-commit: 1234567\nprerequisite-"+strings.ReplaceAll(trailers, "|", "\nprerequisite-"))
+		s := Series{Patches: []*Message{m}}
+		patches, missing := s.FindPrerequisites(others)
+		var ids []string
+		for _, p := range patches {
+			ids = append(ids, p.ID)
+		}
+		lab.Equal(t, trailers, fmt.Sprint(ids, missing), want)
+	}
+}
+
 func TestDirectories(t *testing.T) {
 	r := lab.Toy(t)
 	mails := r.Mails("master", r.Commit(r.Commit("master", "a", lab.Append("Makefile", "4\n")), "b", lab.Append("Kbuild", "4\n")), "--no-thread")
@@ -336,6 +370,7 @@ func FuzzRead(f *testing.F) {
 		all, _ := Assemble(messages)
 		for _, s := range all {
 			s.Outline()
+			s.FindPrerequisites(all)
 			if len(s.Patches) > s.Total {
 				t.Errorf("%d of %d patches", len(s.Patches), s.Total)
 			}

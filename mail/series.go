@@ -46,6 +46,14 @@ func (s *Series) Messages() []*Message {
 	return append([]*Message{s.Cover}, s.Patches...)
 }
 
+// ownMessages leaves out what a follow-up borrows.
+func (s *Series) ownMessages() []*Message {
+	if s.Followup != nil {
+		return []*Message{s.Followup}
+	}
+	return s.Messages()
+}
+
 // Title is the subject of the series, without prefixes.
 func (s *Series) Title() string { return s.First().Subject.Title }
 
@@ -113,11 +121,6 @@ var stableTag = regexp.MustCompile(`^(autosel|stable(-.*)?|(linux-|for-stable-)?
 // Backport reports whether the series is meant for a stable kernel.
 func (s *Series) Backport() bool {
 	return slices.ContainsFunc(s.First().Subject.Tags, stableTag.MatchString)
-}
-
-// Needs reports whether a patch of other is among the prerequisites of s.
-func (s *Series) Needs(other *Series) bool {
-	return slices.ContainsFunc(other.Patches, func(m *Message) bool { return slices.Contains(s.Base().Prerequisites, m.PatchID) })
 }
 
 // Queue joins unnumbered patch files into one series, in their order. It returns nil for anything else.

@@ -116,11 +116,16 @@ type Archive struct {
 	t       testing.TB
 }
 
-// NewArchive starts one.
-func NewArchive(t testing.TB) *Archive {
+// NewArchive starts one that cannot be searched, and is quick to post to.
+func NewArchive(t testing.TB) *Archive { return newArchive(t, "basic") }
+
+// NewSearchableArchive starts one with a full index.
+func NewSearchableArchive(t testing.TB) *Archive { return newArchive(t, "full") }
+
+func newArchive(t testing.TB, indexLevel string) *Archive {
 	skipIfShort(t, "public-inbox")
 	a := &Archive{FreeAddress(t), t.TempDir(), t}
-	Output(t, a.command("public-inbox-init", "-V2", "-L", "basic", "--ng", "org.example.list", "list", filepath.Join(a.dir, "list"), a.URL(), "list@example.org"))
+	Output(t, a.command("public-inbox-init", "-V2", "-L", indexLevel, "--ng", "org.example.list", "list", filepath.Join(a.dir, "list"), a.URL(), "list@example.org"))
 	Output(t, a.command("git", "config", "-f", filepath.Join(a.dir, "config"), "publicinboxmda.spamcheck", "none"))
 	Start(t, a.command("public-inbox-httpd", "-W0", "-l", a.Address), a.Address, syscall.SIGKILL)
 	return a

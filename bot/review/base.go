@@ -16,6 +16,12 @@ import (
 type Hints struct {
 	// Base, if set, is the only revision tried.
 	Base string
+	// Named is the tree that the subject names, where the repository has no ref for it.
+	Named Tip
+	// Subsystem holds those of Trees for which the repository has no ref.
+	Subsystem []Tip
+	// Mainline is likewise. It is tried before HEAD, which may be long out of date.
+	Mainline Tip
 	// Trees are the revisions that the series' subsystems develop on.
 	Trees []string
 	// Next is the newest linux-next, where the repository has no ref for it.
@@ -25,6 +31,9 @@ type Hints struct {
 	// Others are the series among which to look for prerequisites.
 	Others []*mail.Series
 }
+
+// A Tip is the newest commit of a tree. A zero one stands for none.
+type Tip struct{ Name, Commit string }
 
 type candidate struct {
 	commit        *repo.Commit
@@ -59,7 +68,7 @@ func (b *baseSearch) candidates() iter.Seq2[candidate, error] {
 			return
 		}
 		found := false
-		for _, source := range []func() []candidate{b.ownCommit, b.stated, b.named, b.matchingBlobs, b.next, b.head} {
+		for _, source := range []func() []candidate{b.ownCommit, b.stated, b.named, b.matchingBlobs, b.next, b.mainline, b.head} {
 			for _, c := range source() {
 				found = true
 				if !yield(c, nil) {
@@ -84,15 +93,46 @@ func (b *baseSearch) at(revision, why string) []candidate {
 // ownCommit finds the commit on this branch that a lone patch was made from, which has the earlier
 // patches of its series below it.
 func (b *baseSearch) ownCommit() []candidate {
-	c, err := b.repo.Resolve("HEAD")
-	for n := 0; b.hints.Lone && err == nil && n < mail.MaxPatches && len(c.Parents) == 1; n++ {
-		made := c
-		c, err = b.repo.Commit(c.Parents[0])
-		if err == nil && made.Title() == b.series.Patches[0].Title {
-			return []candidate{{commit: c, why: "the parent of the commit that this patch was made from", result: made}}
+	if !b.hints.Lone {
+		return nil
+	}
+	for c := range b.history(b.at("HEAD", ""), mail.MaxPatches) {
+		if len(c.Parents) != 1 {
+			break
+		}
+		if c.Title() != b.series.Patches[0].Title {
+			continue
+		}
+		if parent, err := b.repo.Commit(c.Parents[0]); err == nil {
+			return []candidate{{commit: parent, why: "the parent of the commit that this patch was made from", result: c}}
 		}
 	}
 	return nil
+}
+
+// history yields each tip and its first parents, up to a limit for each. A shallow or partial clone ends early.
+func (b *baseSearch) history(tips []candidate, limit int) iter.Seq[*repo.Commit] {
+	return func(yield func(*repo.Commit) bool) {
+		for _, tip := range tips {
+			c := tip.commit
+			for range limit {
+				if !b.repo.HasTree(c.Tree.Hash) {
+					break
+				}
+				if !yield(c) {
+					return
+				}
+				if len(c.Parents) == 0 {
+					break
+				}
+				parent, err := b.repo.Commit(c.Parents[0])
+				if err != nil {
+					break
+				}
+				c = parent
+			}
+		}
+	}
 }
 
 var commitHash = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
@@ -113,21 +153,14 @@ func (b *baseSearch) stated() []candidate {
 	}
 	c := &found[0]
 	c.stated = true
-	byID := map[string]*mail.Message{}
-	for _, s := range b.hints.Others {
-		for _, p := range s.Patches {
-			byID[p.PatchID] = p
-		}
+	var missing []mail.Prerequisite
+	c.prerequisites, missing = b.series.FindPrerequisites(b.hints.Others)
+	b.doubtful = len(missing) > 0
+	if b.doubtful {
+		// The author's base is known to lack something, so any other is a better guess.
+		b.remarks = append(b.remarks, fmt.Sprintf("%v is not at hand", missing[0]))
+		return nil
 	}
-	for _, id := range m.Prerequisites {
-		if byID[id] == nil {
-			// The author's base is known to lack something, so any other is a better guess.
-			b.remarks = append(b.remarks, fmt.Sprintf("prerequisite patch %.12s is not at hand", id))
-			return nil
-		}
-		c.prerequisites = append(c.prerequisites, byID[id])
-	}
-	b.doubtful = false
 	if len(c.prerequisites) > 0 {
 		c.why += fmt.Sprintf(", with %d prerequisite patches", len(c.prerequisites))
 	}
@@ -136,7 +169,7 @@ func (b *baseSearch) stated() []candidate {
 
 // named finds the tree that the subject names, as in [PATCH net-next], or that the subsystem uses.
 func (b *baseSearch) named() []candidate {
-	var found []candidate
+	found := b.atTip(b.hints.Named, "the tree named in the subject, ")
 	for _, tag := range b.series.First().Subject.Tags {
 		if tag == "next" || tag == "-next" || tag == "linux-next" {
 			found = append(found, b.next()...)
@@ -148,6 +181,9 @@ func (b *baseSearch) named() []candidate {
 				found = append(found, b.at(ref, "the tree named in the subject, "+tag)...)
 			}
 		}
+	}
+	for _, tip := range b.hints.Subsystem {
+		found = append(found, b.atTip(tip, "the subsystem's tree, ")...)
 	}
 	for _, tree := range b.hints.Trees {
 		found = append(found, b.at(tree, "the subsystem's tree, "+tree)...)
@@ -169,7 +205,38 @@ func (b *baseSearch) next() []candidate {
 	return nil
 }
 
-func (b *baseSearch) head() []candidate { return b.at("HEAD", "HEAD, for want of a better guess") }
+func (b *baseSearch) atTip(tip Tip, why string) []candidate {
+	if tip.Commit == "" {
+		return nil
+	}
+	return b.at(tip.Commit, why+tip.Name)
+}
+
+func (b *baseSearch) mainline() []candidate {
+	return b.atTip(b.hints.Mainline, "for want of a better guess, ")
+}
+
+func (b *baseSearch) head() []candidate {
+	why := "HEAD, for want of a better guess"
+	if upstream := NewerUpstream(b.repo); upstream != "" {
+		why += ", although " + upstream + " is newer"
+	}
+	return b.at("HEAD", why)
+}
+
+// NewerUpstream returns the branch that HEAD follows if that has been fetched and HEAD left behind, or "".
+func NewerUpstream(r *repo.Repo) string {
+	name := cmp.Or(r.Upstream(r.Branch()), "origin/HEAD")
+	head, err := r.Resolve("HEAD")
+	if err != nil {
+		return ""
+	}
+	upstream, err := r.Resolve(name)
+	if err != nil || !upstream.Committer.When.After(head.Committer.When) {
+		return ""
+	}
+	return name
+}
 
 // matchingBlobs finds the newest commit that has the very files that the diffs were made against.
 func (b *baseSearch) matchingBlobs() []candidate {
@@ -194,17 +261,13 @@ func (b *baseSearch) matchingBlobs() []candidate {
 		}
 		return true
 	}
+	if !telling {
+		return nil
+	}
 	const recent = 1000
-	for _, tip := range append(b.head(), b.next()...) {
-		var err error
-		for n, c := 0, tip.commit; telling && n < recent && err == nil && b.repo.HasTree(c.Tree.Hash); n++ {
-			if matches(c.Tree) {
-				return []candidate{{commit: c, why: "its blobs match the index lines of the diffs"}}
-			}
-			if len(c.Parents) == 0 {
-				break
-			}
-			c, err = b.repo.Commit(c.Parents[0]) // a shallow clone ends early
+	for c := range b.history(slices.Concat(b.mainline(), b.head(), b.next()), recent) {
+		if matches(c.Tree) {
+			return []candidate{{commit: c, why: "its blobs match the index lines of the diffs"}}
 		}
 	}
 	return nil

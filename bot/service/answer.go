@@ -75,10 +75,12 @@ func whyNoAnswer(tx *store.Tx, r *store.Review, d *policy.Decision, wanted *revi
 		return d.Skip
 	case tx.Decided(store.Muted, r.LineageKey()) != "":
 		return "the series is muted"
-	case !slices.ContainsFunc(wanted.Findings, worthAMail):
-		return "its findings are below the subsystem's severity, outside its rules, or marked invalid"
+	case slices.ContainsFunc(wanted.Findings, worthAMail):
+		return ""
+	case len(r.Subject.Unproven) > 0:
+		return "the build fails on a base that is kvet's guess, which may be the cause"
 	}
-	return ""
+	return "its findings are below the subsystem's severity, outside its rules, or marked invalid"
 }
 
 func (s *Service) explainAnswer(tx *store.Tx, r *store.Review, written int, d *policy.Decision) string {
@@ -99,6 +101,13 @@ func (s *Service) wanted(tx *store.Tx, r *store.Review, d *policy.Decision, resu
 	invalid := func(f rules.Finding) bool { return tx.MarkedInvalid(r, f.ID) }
 	kept := *result
 	kept.Findings = nil
+	if len(r.Subject.Unproven) > 0 {
+		// To say that a file does not compile would blame the patch all the same.
+		kept.Unchecked = slices.Clone(result.Unchecked)
+		for n := range kept.Unchecked {
+			kept.Unchecked[n].Reason = "kvet could not check it on the base that it had to guess"
+		}
+	}
 	for _, fault := range report.Faults(result.Findings) {
 		// Marking one of a fault's findings marks the whole fault.
 		findings := fault.Findings()
@@ -106,7 +115,7 @@ func (s *Service) wanted(tx *store.Tx, r *store.Review, d *policy.Decision, resu
 			continue
 		}
 		for _, f := range findings {
-			if d.Wants(f.Rule) {
+			if d.Wants(f.Rule) && !slices.Contains(r.Subject.Unproven, f.ID) {
 				kept.Findings = append(kept.Findings, f)
 			}
 		}

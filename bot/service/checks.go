@@ -61,6 +61,11 @@ func (s *Service) verdict(tx *store.Tx, r *store.Review, number int) patchwork.C
 	default:
 		d := s.Policy(tx).Decide(r.Subject.Outline.Paths, nil)
 		check.State, check.Description = patchVerdict(s.wanted(tx, r, d, result), number)
+		unproven := func(f rules.Finding) bool { return slices.Contains(r.Subject.Unproven, f.ID) }
+		if check.State != "fail" && slices.ContainsFunc(report.OfPatch(result, number), unproven) {
+			check.State = "warning"
+			check.Description = "not fully checked: the build fails on a base that is kvet's guess"
+		}
 	}
 	return check
 }

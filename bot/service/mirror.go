@@ -23,7 +23,7 @@ type mirror struct {
 // openMirror returns the mirror of that name in the state directory, and creates it if need be.
 func (s *Service) openMirror(ctx context.Context, name string) (*mirror, error) {
 	m := &mirror{dir: filepath.Join(s.config.State, name), timeout: s.config.NetworkTimeout.Duration}
-	r, err := repo.Open(s.config.Tree)
+	r, err := repo.Open(s.config.Clone)
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +55,7 @@ func (m *mirror) git(ctx context.Context, args ...string) (string, error) {
 // commit keeps it when the remote's ref moves on.
 func (m *mirror) fetch(ctx context.Context, url, ref string, gitFlags ...string) (string, error) {
 	incoming := fmt.Sprintf("refs/incoming/%d-%d", os.Getpid(), time.Now().UnixNano())
-	args := append(gitFlags, "-c", "gc.autoDetach=false",
-		"fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url, "+"+ref+":"+incoming)
-	if _, err := m.git(ctx, args...); err != nil {
+	if err := m.fetchInto(ctx, url, ref, incoming, gitFlags...); err != nil {
 		return "", err
 	}
 	commit, keepErr := m.keep(ctx, incoming)
@@ -65,6 +63,20 @@ func (m *mirror) fetch(ctx context.Context, url, ref string, gitFlags ...string)
 	_, deleteErr := m.git(ctx, "update-ref", "-d", incoming)
 	forgetErr := m.forgetOld(ctx)
 	return commit, errors.Join(keepErr, deleteErr, forgetErr)
+}
+
+// fetchInto makes a ref of the mirror equal to one of the remote.
+func (m *mirror) fetchInto(ctx context.Context, url, theirs, ours string, gitFlags ...string) error {
+	args := append(gitFlags, "-c", "gc.autoDetach=false",
+		"fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url, "+"+theirs+":"+ours)
+	_, err := m.git(ctx, args...)
+	return err
+}
+
+// has reports whether the commit is in the mirror, or in the clone that it borrows from.
+func (m *mirror) has(ctx context.Context, commit string) bool {
+	_, err := m.git(ctx, "cat-file", "-e", commit+"^{commit}")
+	return err == nil
 }
 
 // keep gives the ref's commit a ref of its own, and returns the commit.

@@ -44,7 +44,7 @@ func (c *peopleCache) get(settings *config.Config) (*people, error) {
 }
 
 func readPeople(c *config.Config) (*people, error) {
-	tree := c.Tree
+	tree := c.Clone
 	r, err := repo.Open(tree)
 	if err != nil {
 		return nil, err

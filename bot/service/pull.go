@@ -69,7 +69,7 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 	if !strings.HasPrefix(tip, request.Pull.Tip) {
 		return nil, fmt.Errorf("%w: %s has moved since the request", errHopeless, request.Pull.Ref)
 	}
-	r, err := repo.Open(s.config.Tree, m.dir)
+	r, err := repo.Open(s.config.Clone, m.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +88,7 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errHopeless, err)
 	}
+	t.baseSure = true // the request states it
 	t.outline = &mail.Outline{}
 	for _, c := range job.Old.Tree.Diff(job.New.Tree) {
 		t.outline.Paths = append(t.outline.Paths, c.Path)

@@ -69,6 +69,14 @@ func (s *Service) Once(ctx context.Context) error {
 	for _, w := range s.config.Watches {
 		s.try(ctx, "fetching "+w.Name, func(ctx context.Context) error { return s.pollWatch(ctx, w) })
 	}
+	if !s.NoWorker {
+		for _, t := range s.scheduledTrees() {
+			s.try(ctx, "fetching "+t.Name, func(ctx context.Context) error { return s.pollTree(ctx, t) })
+		}
+	}
+	s.try(ctx, "checking the clone", s.warnOfStaleClone)
+	s.try(ctx, "grouping", s.group)
+	s.try(ctx, "looking for missing parts", s.fetchMissingParts)
 	s.try(ctx, "working through the store", s.finishReviews)
 	s.try(ctx, "sending", s.sendDue)
 	s.try(ctx, "pruning", s.prune)
@@ -125,6 +133,11 @@ func (s *Service) Run(ctx context.Context) error {
 		poll := func(ctx context.Context) error { return s.pollWatch(ctx, w) }
 		group.Go(func() { s.repeat(ctx, "fetching "+w.Name, w.Poll.Duration, poll) })
 	}
+	if !s.NoWorker {
+		s.keepTrees(ctx, &group)
+	}
+	group.Go(func() { s.repeat(ctx, "checking the clone", 24*time.Hour, s.warnOfStaleClone) })
+	group.Go(func() { s.repeat(ctx, "looking for missing parts", 10*time.Second, s.fetchMissingParts) })
 	group.Go(func() { s.repeat(ctx, "posting checks", time.Second, s.postChecks) })
 	group.Go(func() { s.repeat(ctx, "sending", time.Second, s.sendDue) })
 	for ctx.Err() == nil {

@@ -102,6 +102,10 @@ func (s *Service) scheduleTriage(r *store.Review, series *mail.Series, stored me
 	answersUnknownMail := first.InReplyTo() != "" && stored[first.InReplyTo()] == nil
 	coverMissing := series.Cover == nil && first.Subject.Total > 0 && answersUnknownMail
 	r.State = store.Waiting
+	if !series.Complete() || coverMissing {
+		// The parts have some time to come by themselves, and the archive some to answer.
+		r.Subject.AskArchive = r.Arrived.Add(min(waits.Settle.Duration, waits.WaitForParts.Duration) / 2)
+	}
 	switch {
 	case !series.Complete():
 		r.Due = r.Arrived.Add(waits.WaitForParts.Duration)

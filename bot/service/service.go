@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
+	"golang.org/x/sync/semaphore"
 
 	"kvet/bot"
 	"kvet/bot/review/report"
@@ -44,6 +45,9 @@ type Service struct {
 	smtp      *mail.SMTP
 	signer    *mail.Signer
 	patchwork *patchwork.Client
+	treesLock *semaphore.Weighted
+	// lastVainSearch is when all trees were last fetched for a base that none of them had.
+	lastVainSearch time.Time
 	// wake tells the coordinator that there is work.
 	wake chan struct{}
 
@@ -66,6 +70,7 @@ func Open(ctx context.Context, c *config.Config, log *slog.Logger) (*Service, er
 		log:       log,
 		store:     db,
 		voice:     voice,
+		treesLock: semaphore.NewWeighted(1),
 		wake:      make(chan struct{}, 1),
 	}, nil
 }

@@ -12,7 +12,9 @@ import (
 
 // A Status is what the bot has been doing.
 type Status struct {
-	Stopped    bool                    `json:"stopped"`
+	Stopped bool `json:"stopped"`
+	// Clone says what is wrong with the clone of the kernel, if anything is.
+	Clone      string                  `json:"clone,omitempty"`
 	Sources    []*store.Cursor         `json:"sources"`
 	States     map[store.State]int     `json:"states"`
 	Outbox     map[store.MailState]int `json:"outbox"`
@@ -57,7 +59,7 @@ func Summarise(r *store.Review) Summary {
 
 // Status returns the counts, and the newest few of everything.
 func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
-	status := &Status{States: map[store.State]int{}, Outbox: map[store.MailState]int{}}
+	status := &Status{Clone: s.cloneProblem(), States: map[store.State]int{}, Outbox: map[store.MailState]int{}}
 	err := s.store.Do(ctx, func(tx *store.Tx) {
 		status.Stopped = s.stopped(tx)
 		status.Sources = tx.Cursors()
@@ -110,6 +112,9 @@ func (s *Status) Text() string {
 	section("mail that could not be read", s.Unreadable)
 	if b.Len() == 0 {
 		return "The bot has not run yet.\n"
+	}
+	if s.Clone != "" {
+		section("the clone", []string{s.Clone})
 	}
 	return b.String()
 }

@@ -31,15 +31,14 @@ func Stop(ctx context.Context, c *config.Config) error {
 		fileErr = os.WriteFile(stopFile(c), nil, 0o644)
 	}
 	storeErr := storeStop(ctx, c, true)
-	switch {
-	case storeErr != nil && fileErr != nil:
+	if storeErr != nil && fileErr != nil {
 		return errors.Join(storeErr, fileErr)
-	case storeErr != nil:
-		return fmt.Errorf("only a bot that uses %s is stopped: %w", c.State, storeErr)
-	case fileErr != nil:
-		return nil // the store is enough
 	}
-	return removeStopFile(c) // which a resume on another machine could not
+	if storeErr != nil {
+		return fmt.Errorf("only a bot that uses %s is stopped: %w", c.State, storeErr)
+	}
+	_ = removeStopFile(c) // which a resume on another machine could not; the stop is on either way
+	return nil
 }
 
 // Resume turns the emergency stop off.

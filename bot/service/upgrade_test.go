@@ -45,6 +45,7 @@ func TestStoreOfFormat1ServesAsABackup(t *testing.T) {
 	file := lab.Write(t, b.dir+"/backup", original)
 	b.with(func(s *service.Service) { lab.Must(t, s.Store().Restore(t.Context(), file)) })
 	b.states("faulty faulty faulty skipped faulty waiting")
+	b.query(func(tx *store.Tx) { lab.Equal(t, "approved", tx.Mail(3).Approved, true) })
 	lab.Equal(t, "the file is as it was", lab.Read(t, file) == original, true)
 }
 

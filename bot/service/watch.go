@@ -86,21 +86,21 @@ func (s *Service) fetchNewestTag(ctx context.Context, w config.Watch, last store
 	return newest, err
 }
 
-// withTags opens the tree together with tags of a watched one. A worker on another machine fetches them first.
-func (s *Service) withTags(ctx context.Context, w config.Watch, tags ...store.Tag) (*repo.Repo, error) {
+// mirrorWithTags returns the mirror that has those tags of a watched tree. A worker on another machine fetches them first.
+func (s *Service) mirrorWithTags(ctx context.Context, w config.Watch, tags ...store.Tag) (*mirror, error) {
 	m, err := s.openMirror(ctx, watchedTrees)
 	if err != nil {
 		return nil, err
 	}
 	for _, tag := range tags {
-		if _, err := m.git(ctx, "cat-file", "-e", tag.Commit); err == nil {
-			continue // it is here already
+		if m.has(ctx, tag.Commit) {
+			continue
 		}
 		if _, err := m.fetch(ctx, w.URL, "refs/tags/"+tag.Name); err != nil {
 			return nil, err
 		}
 	}
-	return repo.Open(s.config.Tree, m.dir)
+	return m, nil
 }
 
 func (s *Service) watchNamed(name string) (config.Watch, bool) {
@@ -119,7 +119,11 @@ func (s *Service) scanTree(ctx context.Context, reviewer review.Reviewer, r *sto
 		return nil, errors.New("this worker's config does not watch " + r.Sender)
 	}
 	oldTag, newTag := r.Subject.Old, r.Subject.New
-	tree, err := s.withTags(ctx, watch, oldTag, newTag)
+	m, err := s.mirrorWithTags(ctx, watch, oldTag, newTag)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := repo.Open(s.config.Clone, m.dir)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"kvet/bot/review"
@@ -27,7 +28,10 @@ func (s *Service) Work(ctx context.Context) error {
 	}
 	defer s.stopWorker(ctx)
 	s.log.Info("waiting for reviews")
-	<-ctx.Done()
+	var group sync.WaitGroup
+	s.keepTrees(ctx, &group)
+	s.repeat(ctx, "checking the clone", 24*time.Hour, s.warnOfStaleClone)
+	group.Wait()
 	return nil
 }
 
@@ -60,6 +64,8 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 		var skip skipError
 		switch {
 		case failure == nil:
+			r.Subject.BaseSure = t.baseSure
+			r.Subject.Unproven = t.unproven
 			s.recordReport(tx, r, result)
 		case running.Err() != nil:
 			r.MoveTo(store.Ready, interrupted)

@@ -102,6 +102,12 @@ type Subject struct {
 	// Old and New are the two ends of a scan.
 	Old Tag `json:",omitzero"`
 	New Tag `json:",omitzero"`
+	// AskArchive is when to look in the archive for the parts that the series lacks.
+	AskArchive time.Time `json:",omitzero"`
+	// BaseSure means that the base is the stated one, or the named tree freshly fetched.
+	BaseSure bool `json:",omitempty"`
+	// Unproven holds the IDs of the findings that the bot's own choice of a base may have caused.
+	Unproven []string `json:",omitempty"`
 	// Round counts the requests to review it again.
 	Round int `json:",omitempty"`
 	// Withheld means that its result is private, or held for approval.

@@ -36,7 +36,10 @@ type reviewPage struct {
 	Report    *review.Report `json:"report"`
 	Mails     []shownMail    `json:"mails"`
 	// Invalid holds the IDs of the findings that have been marked so.
-	Invalid   []string `json:"invalid"`
+	Invalid []string `json:"invalid"`
+	// BaseSure and Unproven are as in store.Subject.
+	BaseSure  bool     `json:"base_sure"`
+	Unproven  []string `json:"unproven,omitempty"`
 	HasConfig bool     `json:"-"`
 	HasLog    bool     `json:"-"`
 }
@@ -69,6 +72,8 @@ func (s *site) review(tx *store.Tx, req *http.Request) reviewPage {
 	p.Report = tx.Report(r.ID)
 	p.HasConfig = tx.HasText(r.Subject.Config)
 	p.HasLog = tx.HasText(r.Subject.Log)
+	p.BaseSure = r.Subject.BaseSure
+	p.Unproven = r.Subject.Unproven
 	p.Invalid = invalid(tx, r, p.Report)
 	for _, m := range tx.MailsOf(r.ID) {
 		if m.State == store.Held && !s.config.Web.ShowPrivate {
@@ -100,6 +105,9 @@ func invalid(tx *store.Tx, r *store.Review, result *review.Report) []string {
 	}
 	return ids
 }
+
+// IsUnproven is for the page.
+func (p reviewPage) IsUnproven(id string) bool { return slices.Contains(p.Unproven, id) }
 
 // IsInvalid is for the page.
 func (p reviewPage) IsInvalid(id string) bool { return slices.Contains(p.Invalid, id) }

@@ -1,0 +1,93 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"kvet/bot/review"
+	"kvet/mail"
+	"kvet/rules"
+)
+
+// reviewSeries builds the series on its likeliest base, and perhaps again on linux-next. It notes in
+// the task which findings may be due to the bot's choice of a base.
+func (s *Service) reviewSeries(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
+	b, err := s.gatherBases(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	defer b.repo.Close()
+	change, err := applySeries(b.repo, t.series, b.hints)
+	if err != nil {
+		return nil, err
+	}
+	result, err := reviewer.Review(ctx, change)
+	if err != nil {
+		return nil, err
+	}
+	t.baseSure = b.sure(t.series, change)
+
+	needsProof := !t.baseSure && slices.ContainsFunc(result.Findings, dependsOnBase)
+	watched := t.watched.Commit != ""
+	var onNext []rules.Finding
+	switch {
+	case b.next.Commit == "" || t.series.Backport():
+	case b.next.Commit == result.Base.Commit:
+		onNext = result.Findings
+	case watched || needsProof:
+		onNext = tryOnNext(ctx, reviewer, b, t.series, result)
+	}
+	if watched {
+		addOnlyOnNext(result, onNext, b.next.Name)
+	}
+
+	// A missing prerequisite would break the build on linux-next just as well.
+	nextCanProve := b.nextCurrent && len(t.series.Base().Prerequisites) == 0
+	for _, f := range result.Findings {
+		proven := f.OnlyIn == "" && (t.baseSure || nextCanProve && hasFinding(onNext, f.ID))
+		if dependsOnBase(f) && !proven {
+			t.unproven = append(t.unproven, f.ID)
+		}
+	}
+	return result, ctx.Err()
+}
+
+func dependsOnBase(f rules.Finding) bool { return rules.Of(f).DependsOnBase }
+
+func hasFinding(findings []rules.Finding, id string) bool {
+	return slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.ID == id })
+}
+
+// tryOnNext returns the findings on linux-next, and says in the result how that went. The verdict on
+// the series' own base stands, whatever becomes of this second try.
+func tryOnNext(ctx context.Context, reviewer review.Reviewer, b *bases, series *mail.Series, result *review.Report) []rules.Finding {
+	there, err := reviewOnNext(ctx, reviewer, b, series)
+	if err != nil {
+		result.Next = fmt.Sprintf("not checked on %s: %v", b.next.Name, err)
+		return nil
+	}
+	result.Next = "also checked on " + b.next.Name
+	return there.Findings
+}
+
+func reviewOnNext(ctx context.Context, reviewer review.Reviewer, b *bases, series *mail.Series) (*review.Report, error) {
+	if b.nextErr != nil {
+		return nil, b.nextErr
+	}
+	change, err := review.FromSeries(b.repo, series, review.Hints{Base: b.next.Commit})
+	if err != nil {
+		return nil, err
+	}
+	return reviewer.Review(ctx, change)
+}
+
+// addOnlyOnNext adds the faults that the series has only together with other trees' work.
+func addOnlyOnNext(result *review.Report, onNext []rules.Finding, name string) {
+	for _, f := range onNext {
+		if rules.Of(f).Scope() != rules.MailScope && !hasFinding(result.Findings, f.ID) {
+			f.OnlyIn = name
+			result.Findings = append(result.Findings, f)
+		}
+	}
+}

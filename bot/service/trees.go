@@ -1,0 +1,130 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"kvet/bot/review"
+	"kvet/bot/service/store"
+	"kvet/config"
+)
+
+// keptTrees is the name of the mirror that holds the branch of each [[tree]]. Every machine that does
+// reviews has its own.
+const keptTrees = "branches.git"
+
+// A branch is one of a configured tree.
+type branch struct {
+	tree, url, name string
+}
+
+func (b branch) String() string { return b.tree + "/" + b.name }
+
+// ref is flat, as a branch's name may be the directory of another's.
+func (b branch) ref() string { return "refs/trees/" + url.PathEscape(b.String()) }
+
+func usualBranch(t config.Tree) branch { return branch{tree: t.Name, url: t.URL, name: t.Branch} }
+
+// branchNamedBy returns the branch that one of a subject's tags names, if any does.
+func (s *Service) branchNamedBy(tags []string) (branch, bool) {
+	for _, tag := range tags {
+		for _, t := range s.config.Trees {
+			if name, ok := t.BranchFor(tag); ok {
+				return branch{tree: t.Name, url: t.URL, name: name}, true
+			}
+		}
+	}
+	return branch{}, false
+}
+
+// scheduledTrees leaves out those that have no branch until a subject names one.
+func (s *Service) scheduledTrees() []config.Tree {
+	return slices.DeleteFunc(slices.Clone(s.config.Trees), func(t config.Tree) bool { return !t.HasOneBranch() })
+}
+
+// lockTrees takes turns between the schedule and the worker. The caller must call unlock.
+func (s *Service) lockTrees(ctx context.Context) (m *mirror, unlock func(), err error) {
+	if err := s.treesLock.Acquire(ctx, 1); err != nil {
+		return nil, nil, err
+	}
+	unlock = func() { s.treesLock.Release(1) }
+	m, err = s.openMirror(ctx, keptTrees)
+	if err != nil {
+		unlock()
+		return nil, nil, err
+	}
+	return m, unlock, nil
+}
+
+// fetchBranch brings the copy of a branch up to date.
+func (s *Service) fetchBranch(ctx context.Context, b branch) error {
+	m, unlock, err := s.lockTrees(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return m.fetchInto(ctx, b.url, "refs/heads/"+b.name, b.ref())
+}
+
+// pollTree is the fetch on schedule, whose outcome kvet status shows.
+func (s *Service) pollTree(ctx context.Context, t config.Tree) error {
+	fetchErr := s.fetchBranch(ctx, usualBranch(t))
+	storeErr := s.store.Do(ctx, func(tx *store.Tx) {
+		cursor := treeCursor(tx, t)
+		if fetchErr == nil {
+			cursor.Polled = s.Now()
+			cursor.Problem = ""
+		} else {
+			cursor.Problem = fetchErr.Error()
+		}
+		tx.SaveCursor(cursor)
+	})
+	return errors.Join(fetchErr, storeErr)
+}
+
+func treeCursor(tx *store.Tx, t config.Tree) *store.Cursor {
+	return tx.Cursor("branch " + usualBranch(t).String())
+}
+
+// keepTrees fetches each tree on its schedule, until ctx ends.
+func (s *Service) keepTrees(ctx context.Context, group *sync.WaitGroup) {
+	for _, t := range s.scheduledTrees() {
+		poll := func(ctx context.Context) error { return s.pollTree(ctx, t) }
+		group.Go(func() { s.repeat(ctx, "fetching "+t.Name, t.Poll.Duration, poll) })
+	}
+}
+
+// tip returns the branch as it was last fetched, or a zero tip if it never was.
+func (m *mirror) tip(ctx context.Context, b branch) review.Tip {
+	commit, err := m.git(ctx, "rev-parse", "-q", "--verify", b.ref()+"^{commit}")
+	if err != nil {
+		return review.Tip{}
+	}
+	return review.Tip{Name: b.String(), Commit: commit}
+}
+
+var commitHash = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
+
+// searchPause keeps series whose bases were never published from having all trees fetched all day.
+const searchPause = 10 * time.Minute
+
+// fetchUntilFound fetches one tree after the other while the commit is missing. Only the worker calls it.
+func (s *Service) fetchUntilFound(ctx context.Context, m *mirror, commit string) {
+	if !commitHash.MatchString(commit) || m.has(ctx, commit) || s.Now().Sub(s.lastVainSearch) < searchPause {
+		return
+	}
+	for _, t := range s.scheduledTrees() {
+		if err := s.fetchBranch(ctx, usualBranch(t)); err != nil {
+			s.log.Warn("fetching "+t.Name, "error", err)
+		}
+		if m.has(ctx, commit) {
+			return
+		}
+	}
+	s.lastVainSearch = s.Now()
+}
