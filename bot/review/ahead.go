@@ -37,11 +37,10 @@ func (w *workspace) compileAhead(ctx context.Context, before repo.Tree, steps []
 
 // planAhead returns the units of one step's sources, and adds them to seen.
 func (w *workspace) planAhead(ctx context.Context, old, now repo.Tree, seen map[plan.Choice]bool) ([]kbuild.Batch, error) {
-	changes := w.codeChanges(old, now)
-	if len(changes) == 0 {
+	if len(w.codeChanges(old, now)) == 0 {
 		return nil, nil
 	}
-	planner, before, after, err := w.newPlanner(ctx, old, now, changes)
+	planner, before, after, err := w.newPlanner(ctx, old, now, w.limits)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"time"
 
 	"kvet/bot/review/repo"
 	"kvet/objcheck"
@@ -50,7 +51,10 @@ func (c *census) judge(ctx context.Context, w *workspace, start repo.Tree) ([]ru
 
 // survey builds the objects of a tree that a rule asks for, until it asks for no more.
 func (w *workspace) survey(ctx context.Context, t repo.Tree, rule *rules.Census) (*build, error) {
-	planner, b, _, err := w.newPlanner(ctx, t, t, nil)
+	// No report says what a survey left out, so how far it gets must not depend on the machine's speed.
+	limits := w.limits
+	limits.SearchTime = 24 * time.Hour
+	planner, b, _, err := w.newPlanner(ctx, t, t, limits)
 	if err != nil {
 		return nil, err
 	}

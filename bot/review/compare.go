@@ -34,11 +34,10 @@ const (
 // compare plans, compiles and widens until nothing is added, and then judges. If Kbuild itself fails on
 // the later tree alone, the error is a brokenByChange.
 func (w *workspace) compare(ctx context.Context, c comparison) (*verdict, error) {
-	changes := w.codeChanges(c.before, c.after)
-	if len(changes) == 0 {
+	if len(w.codeChanges(c.before, c.after)) == 0 {
 		return &verdict{}, nil
 	}
-	planner, before, after, err := w.newPlanner(ctx, c.before, c.after, changes)
+	planner, before, after, err := w.newPlanner(ctx, c.before, c.after, w.limits)
 	if err != nil {
 		return nil, w.attribute(ctx, c, err)
 	}

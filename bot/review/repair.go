@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
@@ -27,7 +28,7 @@ type repair struct {
 	trials       int
 
 	edits   []fix.Edit
-	chosen  map[*rules.Finding]fix.Proposal
+	chosen  map[objectPlace]fix.Proposal
 	cleared map[*rules.Finding]bool
 }
 
@@ -37,7 +38,7 @@ const mostTrials, proposalsPerFault = 12, 4
 // offerFixes adds a tested fix, where it finds one, to the faults that the series leaves open.
 func offerFixes(ctx context.Context, w *workspace, c *Change, open []*fault) error {
 	for n, step := range c.Steps {
-		r := repair{workspace: w, before: c.treeBefore(n), tree: step.Commit.Tree, chosen: map[*rules.Finding]fix.Proposal{}}
+		r := repair{workspace: w, before: c.treeBefore(n), tree: step.Commit.Tree, chosen: map[objectPlace]fix.Proposal{}}
 		for _, f := range open {
 			if f.Patch == step.Patch.Number && f.Repair != rules.NoRepair {
 				r.findings = append(r.findings, &f.Finding)
@@ -66,7 +67,7 @@ func (r *repair) search(ctx context.Context) error {
 		proposals[causeOf(f)] = all
 		if len(all) > 0 {
 			faults = append(faults, f)
-			r.chosen[f] = all[0]
+			r.chosen[causeOf(f)] = all[0]
 			firstGuesses, _ = fix.Merge(firstGuesses, all[0].Edits)
 		}
 	}
@@ -84,7 +85,7 @@ func (r *repair) search(ctx context.Context) error {
 				return err
 			}
 			if kept {
-				r.chosen[f] = p
+				r.chosen[causeOf(f)] = p
 			}
 		}
 	}
@@ -94,9 +95,13 @@ func (r *repair) search(ctx context.Context) error {
 // offer gives the diff to the findings that it clears.
 func (r *repair) offer() {
 	diff := fix.Diff(r.edits, r.tree.Read)
+	// No output passes control characters on, and with them replaced the diff would not apply.
+	if strings.ContainsFunc(diff, func(c rune) bool { return c != '\n' && c != '\t' && !unicode.IsGraphic(c) }) {
+		return
+	}
 	for f := range r.cleared {
 		f.Fix = diff
-		p, ok := r.chosen[f]
+		p, ok := r.chosen[causeOf(f)]
 		if !ok {
 			continue
 		}

@@ -47,6 +47,7 @@ func TestFaultsInSources(t *testing.T) {
 		}}, ""},
 		{"references swap", twoLabels, []patch{{lab.Replace(tableC, `(?s)= one(.*)= two`, "= two${1}= one")}}, ""},
 		{"one more reference to an old label", twoLabels, []patch{{lab.Append(tableC, "void *third = one;\n")}}, "1 error endbr table.c:0 with fix"},
+		{"no fix that has a control character", nil, []patch{{lab.Replace(entryS, `^\tRET$`, "\tret /* \x1b */")}}, "1 error sls entry.S:5"},
 		{"undecodable code", nil, []patch{{lab.Append(entryS, ".byte 0x06\nret\n")}}, "unchecked entry.S"},
 		{"undecodable already", patch{lab.Append(entryS, ".byte 0x06\nret\n")}, []patch{{lab.Replace(entryS, "nop", "nop; nop")}}, ""},
 	})

@@ -98,8 +98,6 @@ func (w *workspace) kernel(ctx context.Context, t repo.Tree) (*kbuild.Kernel, er
 		return nil, err
 	}
 	w.builder = builder
-	const batchPerJob = 4
-	w.limits.Batch = batchPerJob * builder.Jobs
 
 	// Much of make prepare runs on one core, so a first review indexes the source meanwhile.
 	var indexErr error
@@ -112,7 +110,7 @@ func (w *workspace) kernel(ctx context.Context, t repo.Tree) (*kbuild.Kernel, er
 }
 
 // newPlanner prepares two trees, and returns a planner for their changes with an empty build of each.
-func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, changes []repo.Change) (p *plan.Planner, before, after *build, err error) {
+func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, limits plan.Limits) (p *plan.Planner, before, after *build, err error) {
 	before, err = w.newBuild(ctx, old)
 	if err != nil {
 		return nil, nil, nil, err
@@ -128,7 +126,9 @@ func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, changes 
 		}
 		w.searched = now.Hash
 	}
-	return plan.New(before.Kernel, after.Kernel, w.search, changes, w.limits), before, after, nil
+	const batchPerJob = 4
+	limits.Batch = batchPerJob * w.builder.Jobs
+	return plan.New(before.Kernel, after.Kernel, w.search, w.codeChanges(old, now), limits), before, after, nil
 }
 
 // ErrBadObject is wrapped by the error for a build whose output is no object of its architecture.

@@ -158,6 +158,14 @@ func TestTracepointHeaderCostsOneObject(t *testing.T) {
 	lab.Equal(t, "their number", report.Objects, 1)
 }
 
+func TestNoControlCharacterReachesTheJSON(t *testing.T) {
+	r := lab.Stub(t)
+	tip := r.Commit("master", "a \x1b[2J", lab.Append("kernel/math.c", "int x = unknown; /* \a */\n"))
+	result := kvet(t, r.Dir, "check", "--cache", t.TempDir(), "--format", "json", "master.."+tip).report(t)
+	lab.Equal(t, "subject", result.Patches[0].Subject, "a \ufffd[2J")
+	lab.Equal(t, "source", result.Findings[0].Source, "int x = unknown; /* \ufffd */")
+}
+
 func TestFailOnUnchecked(t *testing.T) {
 	r, cache := lab.Stub(t), t.TempDir()
 	compiled := "master.." + r.Commit("master", "a", lab.Append("kernel/math.c", "int x;\n"))

@@ -43,7 +43,7 @@ func outboxCommand() *cobra.Command {
 			return err
 		}
 		if format.value == "json" {
-			return service.WriteJSON(os.Stdout, mails)
+			return report.JSON(os.Stdout, mails)
 		}
 		for _, m := range mails {
 			fmt.Println(report.Clean(fmt.Sprintf("%5d  %-9s  %s", m.ID, m.State, m.Subject)))

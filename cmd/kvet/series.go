@@ -8,7 +8,6 @@ import (
 
 	"kvet/bot/cli"
 	"kvet/bot/review/report"
-	"kvet/bot/service"
 	"kvet/mail"
 )
 
@@ -37,7 +36,7 @@ func seriesCommand() *cobra.Command {
 		}
 		listing := report.List(mail.Assemble(messages))
 		if format.value == "json" {
-			return service.WriteJSON(os.Stdout, listing)
+			return report.JSON(os.Stdout, listing)
 		}
 		_, err = fmt.Print(listing.Text())
 		return err

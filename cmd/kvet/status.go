@@ -31,7 +31,7 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		if format.value == "json" {
-			return service.WriteJSON(os.Stdout, status)
+			return report.JSON(os.Stdout, status)
 		}
 		_, err = fmt.Print(status.Text())
 		return err

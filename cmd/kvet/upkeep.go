@@ -34,7 +34,8 @@ func doctorCommand() *cobra.Command {
 					continue
 				}
 				fmt.Printf("MISSING %s: %v\n", e.What, e.Problem)
-				if err = errors.New("something that a review needs is missing"); e.Package != "" && !slices.Contains(packages, e.Package) {
+				err = errors.New("something that a review needs is missing")
+				if e.Package != "" && !slices.Contains(packages, e.Package) {
 					packages = append(packages, e.Package)
 				}
 			}

@@ -98,13 +98,16 @@ func TestOnlyIncludersUseAHeader(t *testing.T) {
 		lab.Create("kernel/direct.c", "#include <linux/a.h>\nint x = LIMIT;\n"),
 		lab.Create("kernel/whole.c", "#include <linux/b.h>\n#include \"part.c\"\n"),
 		lab.Create("kernel/part.c", "int y = LIMIT;\n"),
+		lab.Create("drivers/own/namesake.c", "#include \"a.h\"\n"),
+		lab.Create("drivers/flag/Makefile", "ccflags-y += -I$(srctree)/include/linux\n"),
+		lab.Create("drivers/flag/bare.c", "#include <a.h>\n"),
 		lab.Create("kernel/own.c", "#define LIMIT 2\n"))
 	users := func(header string) []string {
 		return s.Users(t.Context(), Question{Names: []string{"LIMIT"}, Header: header}).Sources
 	}
 	lab.Equal(t, "users", users("include/linux/a.h"), []string{"kernel/direct.c", "kernel/part.c"})
 	lab.Equal(t, "of a forced header", users("include/linux/everywhere.h"), []string{"kernel/direct.c", "kernel/own.c", "kernel/part.c"})
-	lab.Equal(t, "includers", s.Includers("include/linux/a.h"), Answer{Sources: []string{"kernel/direct.c", "kernel/whole.c"}})
+	lab.Equal(t, "includers", s.Includers("include/linux/a.h"), Answer{Sources: []string{"drivers/flag/bare.c", "kernel/direct.c", "kernel/whole.c"}})
 }
 
 func TestUsersByPasting(t *testing.T) {

@@ -1,6 +1,7 @@
 package csource
 
 import (
+	"bytes"
 	"path"
 	"slices"
 	"strings"
@@ -35,9 +36,27 @@ func (s *Search) includers(name string) []string {
 		if own != f && s.tree.Lookup(own).Exists() {
 			return own == name
 		}
+		if s.global(name) && nearness(f, name) == 0 {
+			return s.onSearchPath(path.Dir(name), f)
+		}
 		return len(bare) <= few || nearness(f, name) >= min(3, strings.Count(name, "/"))
 	})...)
 	return filter(found, func(f string) bool { return f != name && !kbuild.IsMakefile(f) })
+}
+
+// onSearchPath reports whether a Makefile above the source may add a global directory with -I.
+func (s *Search) onSearchPath(dir, source string) bool {
+	if path.Base(dir) == "include" || path.Base(dir) == "uapi" {
+		return true
+	}
+	for above := path.Dir(source); above != "."; above = path.Dir(above) {
+		for _, makefile := range []string{"Makefile", "Kbuild"} {
+			if bytes.Contains(s.tree.Read(above+"/"+makefile), []byte(dir)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // A reach is the files that include one file, directly or not.

@@ -155,7 +155,7 @@ func Fixes(findings []rules.Finding) []string {
 }
 
 // fixes shows each diff once. It stands at the margin and untouched, so that git apply takes it
-// straight from the mail; one that could not be shown as it is, is left to the JSON.
+// straight from the mail; a stored one that could not be shown as it is, is left out.
 func (p *page) fixes(findings []rules.Finding) {
 	for _, diff := range Fixes(findings) {
 		if CleanLines(diff) != diff {

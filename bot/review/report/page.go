@@ -2,9 +2,7 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -32,14 +30,6 @@ func CleanLines(text string) string {
 		lines[n] = Clean(lines[n])
 	}
 	return strings.Join(lines, "\n")
-}
-
-// JSON writes a value as indented JSON.
-func JSON[T any](w io.Writer, value T) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	e.SetEscapeHTML(false)
-	return e.Encode(value)
 }
 
 const width = 72

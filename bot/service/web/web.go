@@ -81,7 +81,7 @@ func route[T any](mux *http.ServeMux, s *site, page, api, name string, load func
 		}
 	}
 	mux.Handle("GET "+page, serve("text/html; charset=utf-8", func(b *bytes.Buffer, data T) error { return t.Execute(b, data) }))
-	mux.Handle("GET "+api, serve("application/json", func(b *bytes.Buffer, data T) error { return service.WriteJSON(b, data) }))
+	mux.Handle("GET "+api, serve("application/json", func(b *bytes.Buffer, data T) error { return report.JSON(b, data) }))
 }
 
 func (s *site) respond(w http.ResponseWriter, kind string, body []byte, err error) {

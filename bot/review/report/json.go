@@ -1,22 +1,24 @@
-package service
+package report
 
 import (
+	"encoding/json"
 	"io"
 	"regexp"
 	"strings"
-
-	"kvet/bot/review/report"
 )
 
 // jsonControl matches a control character other than newline and tab, as encoding/json writes it. It
 // matches an escaped backslash too, so that what follows one is not taken for an escape.
 var jsonControl = regexp.MustCompile(`\\\\|\\u00[01][0-9a-f]|\\[bfr]|[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
-// WriteJSON writes a value that holds text from strangers. Its control characters become U+FFFD, or
-// jq -r would hand them to a terminal.
-func WriteJSON[T any](w io.Writer, value T) error {
+// JSON writes a value as indented JSON. Any value may hold text from strangers, so its control characters
+// become U+FFFD, or jq -r would hand them to a terminal.
+func JSON[T any](w io.Writer, value T) error {
 	var b strings.Builder
-	if err := report.JSON(&b, value); err != nil {
+	e := json.NewEncoder(&b)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	if err := e.Encode(value); err != nil {
 		return err
 	}
 	text := jsonControl.ReplaceAllStringFunc(b.String(), func(match string) string {
