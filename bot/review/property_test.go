@@ -12,12 +12,12 @@ import (
 	"testing"
 
 	"kvet/bot/lab"
-	"kvet/bot/lab/stub"
 	"kvet/bot/review/evidence"
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/linediff"
 	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
+	"kvet/bot/review/sandbox"
 	"kvet/rules"
 )
 
@@ -194,12 +194,40 @@ func strike(t *testing.T, lines []string, ranges []evidence.Range) {
 	}
 }
 
+// compareWithWholeBuild says in a few words how an edit fared.
+func (b *bench) compareWithWholeBuild(t *testing.T, edits patch) string {
+	change := b.series(t, nil, edits)
+	r, err := b.Review(t.Context(), change)
+	lab.Must(t, err)
+	checkEveryLineHasOneState(t, r, b.base.Tree, change.tip())
+	got := identities(r.Findings)
+	want := b.wholeVerdict(t, change.tip())
+	switch {
+	case slices.ContainsFunc(got, func(id string) bool { return !slices.Contains(want, id) }):
+		t.Errorf("kvet finds %q, and the whole build only %q", got, want)
+	case len(r.Unchecked) == 0 && !slices.Equal(got, want):
+		t.Errorf("nothing is unchecked in %q, yet kvet finds %q and the whole build %q", records(r), got, want)
+	case len(want) == 0 && len(r.Unchecked) == 0:
+		return "clean"
+	case len(want) == 0:
+		return "clean, and listed as unchecked"
+	case slices.Equal(got, want):
+		return "all found"
+	case len(got) > 0:
+		return "found in part, and listed as unchecked"
+	default:
+		return "missed, and listed as unchecked"
+	}
+	return "wrong"
+}
+
 // For any edit, kvet finds what building every object finds, or says that something is unchecked.
 // It never finds more.
 func TestRandomEdits(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.NoFixes = true
+	b.Build.Box = sandbox.Unconfined(sandbox.DefaultLimits) // starting the sandbox would be much of the time
 	lab.Equal(t, "the stub kernel's own findings", b.wholeVerdict(t, b.base.Tree), nil)
 	count := *editCount
 	if testing.Short() {
@@ -207,35 +235,15 @@ func TestRandomEdits(t *testing.T) {
 	}
 	outcomes := map[string]int{}
 	for n := range count {
-		edits := randomPatch(rand.New(rand.NewPCG(*editSeed, uint64(n))), b.base.Tree)
-		tip := stub.Commit(t, b.base, "edit", edits...)
-		r, err := b.Review(t.Context(), &Change{Base: b.base, Start: b.base.Tree, Steps: []Step{{Commit: tip, Patch: Patch{Number: 1}}}})
-		lab.Must(t, err)
-		got := identities(r.Findings)
-		want := b.wholeVerdict(t, tip.Tree)
-		checkEveryLineHasOneState(t, r, b.base.Tree, tip.Tree)
-		switch {
-		case slices.ContainsFunc(got, func(id string) bool { return !slices.Contains(want, id) }):
-			t.Errorf("kvet finds %q, and the whole build only %q", got, want)
-		case len(r.Unchecked) == 0 && !slices.Equal(got, want):
-			t.Errorf("nothing is unchecked, yet kvet finds %q and the whole build %q", got, want)
-		case len(want) == 0 && len(r.Unchecked) == 0:
-			outcomes["clean"]++
-		case len(want) == 0:
-			outcomes["clean, and listed as unchecked"]++
-		case slices.Equal(got, want):
-			outcomes["all found"]++
-		case len(got) > 0:
-			outcomes["found in part, and listed as unchecked"]++
-		default:
-			outcomes["missed, and listed as unchecked"]++
-		}
-		if t.Failed() {
-			for _, e := range edits {
-				t.Logf("%s:\n%s", e.File, e.Apply(""))
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			edits := randomPatch(rand.New(rand.NewPCG(*editSeed, uint64(n))), b.base.Tree)
+			outcomes[b.compareWithWholeBuild(t, edits)]++
+			if t.Failed() {
+				for _, e := range edits {
+					t.Logf("%s:\n%s", e.File, e.Apply(""))
+				}
 			}
-			t.Fatalf("edit %d of seed %d: %q", n, *editSeed, records(r))
-		}
+		})
 	}
 	t.Log(outcomes)
 	// Calling everything unchecked would satisfy the property.

@@ -110,6 +110,23 @@ func TestOnlyIncludersUseAHeader(t *testing.T) {
 	lab.Equal(t, "includers", s.Includers("include/linux/a.h"), Answer{Sources: []string{"drivers/flag/bare.c", "kernel/direct.c", "kernel/whole.c"}})
 }
 
+func TestWordWithTheHashOfAFileIsNoIncluder(t *testing.T) {
+	// The two sides have 2^32 hashes, so a pair is found among some 2^16 of each.
+	files := map[uint32]string{}
+	for n := range 1 << 18 {
+		name := fmt.Sprintf("f%x.c", n*7919)
+		files[term(included, name)] = name
+	}
+	word := ""
+	for n := 0; files[term(mentioned, word)] == ""; n++ {
+		word = fmt.Sprintf("w%x", n*104729)
+	}
+	file := "kernel/" + files[term(mentioned, word)]
+	s := searchIn(t, lab.Create(file, "int x;\n"), lab.Create("kernel/other.c", "int "+word+";\n"))
+	lab.Equal(t, "by the index", s.includers(file), []string{"kernel/other.c"})
+	lab.Equal(t, "in fact", len(s.Includers(file).Sources), 0)
+}
+
 func TestUsersByPasting(t *testing.T) {
 	const start = "#include <linux/values.h>\n#include <linux/paste.h>\n"
 	s := searchIn(t,
@@ -130,10 +147,11 @@ func TestUsersByPasting(t *testing.T) {
 		lab.Create("kernel/middle.c", start+"int x = BIT(LOW);\n"),
 		lab.Create("kernel/suffix.c", start+"int x = SIZE(TALL);\n"))
 	for name, want := range map[string][]string{
-		"EXIT_HALT":  {"kernel/local.c", "kernel/prefix.c", "kernel/wrapped.c", "kernel/hidden.c"},
-		"REG7":       {"kernel/number.c"},
-		"IS_LOW_BIT": {"kernel/middle.c"},
-		"TALL_SIZE":  {"kernel/suffix.c"},
+		"EXIT_HALT":   {"kernel/local.c", "kernel/prefix.c", "kernel/wrapped.c", "kernel/hidden.c"},
+		"REG7":        {"kernel/number.c"},
+		"IS_LOW_BIT":  {"kernel/middle.c"},
+		"IS_LOW_BYTE": nil,
+		"TALL_SIZE":   {"kernel/suffix.c"},
 	} {
 		lab.Equal(t, name, s.Users(t.Context(), Question{Names: []string{name}, Header: "include/linux/values.h"}).Sources, want)
 	}
@@ -144,6 +162,8 @@ func TestChanges(t *testing.T) {
 		{"a comment", "four", "4", ""},
 		{"more space", "LIMIT 4", "LIMIT\t\t4", ""},
 		{"a body", "2 * x", "x + x", "twice twice"},
+		{"extern in a function", "\treturn", "\textern long far_away;\n\treturn", "twice twice far_away"},
+		{"types within a type", "int size;", "struct lid { enum { OPEN } state; } lid;", "box box lid OPEN"},
 		{"a condition", "CONFIG_A", "CONFIG_B", "a b a b"},
 		{"a space that matters", "LIMIT 4", "LIMIT(4)", "LIMIT LIMIT"},
 		{"the order", "#define LIMIT 4 /* four */\nstruct box { int size; };", "struct box { int size; };\n#define LIMIT 4", "LIMIT LIMIT"},
@@ -228,6 +248,9 @@ func FuzzSource(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Add([]byte("'\\''\"\\"))
 	f.Fuzz(func(t *testing.T, src []byte) {
+		for _, it := range Items(src) {
+			it.pastes("a_b")
+		}
 		lines := Lines(src)
 		if len(lines) != len(linediff.Split(src)) || len(Probe(src, lines)) < len(src) {
 			t.Error("lines were lost")

@@ -36,7 +36,7 @@ func (s *Search) includers(name string) []string {
 		if own != f && s.tree.Lookup(own).Exists() {
 			return own == name
 		}
-		if s.global(name) && nearness(f, name) == 0 {
+		if s.global(name) && !s.global(f) {
 			return s.onSearchPath(path.Dir(name), f)
 		}
 		return len(bare) <= few || nearness(f, name) >= min(3, strings.Count(name, "/"))
@@ -75,6 +75,9 @@ func (s *Search) reachOf(file string) reach {
 	followed := 0
 	for todo := []string{file}; len(todo) > 0; todo = todo[1:] {
 		includers := s.includers(todo[0])
+		if todo[0] == file || !kbuild.IsHeader(todo[0]) {
+			includers = s.confirmed(includers, path.Base(todo[0]))
+		}
 		if len(includers) > 0 {
 			followed++
 		}
@@ -93,6 +96,16 @@ func (s *Search) reachOf(file string) reach {
 		}
 	}
 	return r
+}
+
+// confirmed reads a few files to see that they have the text. The index knows words only by a hash, and
+// one header that is taken for an includer by mistake brings all of its own.
+func (s *Search) confirmed(files []string, text string) []string {
+	const few = 16
+	if len(files) > few {
+		return files
+	}
+	return filter(files, func(file string) bool { return bytes.Contains(s.tree.Read(file), []byte(text)) })
 }
 
 // forced reports whether a Makefile may put the header before whole directories of sources, with -include.

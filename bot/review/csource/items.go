@@ -257,20 +257,43 @@ func arguments(tokens []string) []string {
 	return names
 }
 
+// declared returns the names that a declaration gives to the whole file.
 func declared(tokens []string) []string {
 	var names []string
-	depth, enum := 0, slices.Contains(tokens[:min(2, len(tokens))], "enum")
+	depth := 0
+	// The depths at which the list of an enum is open, and a declaration with "extern".
+	const none = -1
+	enumAt, externAt := none, none
 	for n, t := range tokens[:len(tokens)-1] {
+		before := ""
+		if n > 0 {
+			before = tokens[n-1]
+		}
 		next := tokens[n+1]
+		endsName := len(next) == 1 && strings.Contains("([=;,{", next)
 		switch {
 		case t == "(" || t == "{" || t == "[":
 			depth++
+			if t == "{" && slices.Contains(tokens[max(0, n-2):n], "enum") {
+				enumAt = depth
+			}
 		case t == ")" || t == "}" || t == "]":
+			if depth == enumAt {
+				enumAt = none
+			}
 			depth--
+		case t == "extern":
+			externAt = depth
+		case t == ";":
+			externAt = none
 		case !isName(t):
-		case depth == 0 && len(next) == 1 && strings.Contains("([=;,{", next),
-			depth == 1 && n > 1 && tokens[n-2] == "(" && tokens[n-1] == "*" && next == ")",
-			depth == 1 && enum && n > 0 && (tokens[n-1] == "{" || tokens[n-1] == ","):
+		case endsName && (depth == 0 || depth == externAt):
+			names = append(names, t)
+		case depth == 1 && n > 1 && tokens[n-2] == "(" && before == "*" && next == ")": // a pointer to a function
+			names = append(names, t)
+		case depth == enumAt && (before == "{" || before == ","):
+			names = append(names, t)
+		case next == "{" && slices.Contains([]string{"struct", "union", "enum"}, before): // a type within a type
 			names = append(names, t)
 		}
 	}

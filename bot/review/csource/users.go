@@ -132,6 +132,7 @@ func (in *inquiry) addEveryIncluder() {
 		}
 	}
 	in.partial = false
+	clear(in.headers)
 }
 
 func (in *inquiry) stopped() bool {
