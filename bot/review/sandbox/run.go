@@ -17,6 +17,30 @@ import (
 
 // Run runs the job. A script that fails is a Result; an error means that nothing is known about it.
 func (b *Box) Run(ctx context.Context, j Job) (Result, error) {
+	attributes := &syscall.SysProcAttr{Setpgid: true}
+	if b.cgroup == "" {
+		return b.run(ctx, j, attributes)
+	}
+	group, err := b.cgroup.newJob(b.Limits)
+	if err != nil {
+		return Result{}, err
+	}
+	defer func() { go group.remove() }()
+	dir, err := os.Open(string(group))
+	if err != nil {
+		return Result{}, err
+	}
+	defer dir.Close()
+	attributes.UseCgroupFD = true
+	attributes.CgroupFD = int(dir.Fd())
+	result, err := b.run(ctx, j, attributes)
+	if exceeded := group.exceeded(b.Limits); exceeded != nil {
+		return Result{}, exceeded
+	}
+	return result, err
+}
+
+func (b *Box) run(ctx context.Context, j Job, attributes *syscall.SysProcAttr) (Result, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ctx, cancel := context.WithTimeoutCause(ctx, b.Limits.Time, fmt.Errorf("%w: it ran for more than %v", ErrLimit, b.Limits.Time))
@@ -37,7 +61,7 @@ func (b *Box) Run(ctx context.Context, j Job) (Result, error) {
 	cmd.Dir = dir
 	cmd.Env = append([]string{}, j.Env...) // nil would hand on kvet's own
 	cmd.Stderr = log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = attributes
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 5 * time.Second
 	results, err := b.start(ctx, cmd, stop)
@@ -68,12 +92,17 @@ func (b *Box) start(ctx context.Context, cmd *exec.Cmd, stop func(error)) (io.Re
 		return nil, err
 	}
 	if b.Confined() {
+		filter, err := pipeOf(b.filter)
+		if err != nil {
+			return nil, err
+		}
+		defer filter.Close()
 		info, theirs, err := os.Pipe()
 		if err != nil {
 			return nil, err
 		}
 		defer theirs.Close()
-		cmd.ExtraFiles = []*os.File{theirs}
+		cmd.ExtraFiles = []*os.File{theirs, filter} // descriptors 3 and 4
 		go b.Limits.watch(ctx, info, stop)
 	}
 	return results, cmd.Start()

@@ -20,7 +20,7 @@ import (
 // Limits bound one job.
 type Limits struct {
 	Time      time.Duration
-	Memory    int64 // bytes, for all its processes together
+	Memory    int64 // bytes, for all its processes and files together
 	Processes int
 	Output    int64 // bytes, of the files that it writes
 }
@@ -33,8 +33,11 @@ var ErrLimit = errors.New("the build was stopped")
 
 // A Box runs jobs.
 type Box struct {
-	Limits Limits
-	bwrap  string // empty for a box with no walls
+	Limits   Limits
+	bwrap    string // empty for a box with no walls
+	filter   []byte // a seccomp program
+	cgroup   cgroup // empty if the limits are only sampled
+	hostname string // empty if jobs see the machine's
 }
 
 // New returns a sandbox, having made sure that it works here.
@@ -43,15 +46,35 @@ func New(ctx context.Context, limits Limits) (*Box, error) {
 	if err != nil {
 		return nil, errors.New("bwrap is not installed (apt-get install bubblewrap), so there is no sandbox")
 	}
-	b := &Box{limits, bwrap}
-	result, err := b.Run(ctx, Job{Script: ":", Env: []string{"PATH=/usr/bin:/bin"}})
-	if err == nil && !result.OK() {
-		err = errors.New(result.Log)
+	filter, err := seccompFilter()
+	if err != nil {
+		return nil, fmt.Errorf("the sandbox does not work here: %w", err)
+	}
+	b := &Box{Limits: limits, bwrap: bwrap, filter: filter, cgroup: delegated(), hostname: "kvet"}
+	err = b.probe(ctx)
+	if err != nil && b.cgroup != "" {
+		// Starting a process in a cgroup takes clone3, which some containers forbid.
+		b.cgroup = ""
+		err = b.probe(ctx)
+	}
+	if err != nil {
+		// Podman forbids setting a host name, even in a new namespace. A container's own is no secret.
+		b.hostname = ""
+		err = b.probe(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the sandbox does not work here: %w", err)
 	}
 	return b, nil
+}
+
+// probe runs a job that does nothing.
+func (b *Box) probe(ctx context.Context) error {
+	result, err := b.Run(ctx, Job{Script: ":", Env: []string{"PATH=/usr/bin:/bin"}})
+	if err == nil && !result.OK() {
+		return errors.New(result.Log)
+	}
+	return err
 }
 
 // Unconfined returns a box that keeps only the limits on time and output. It is for trusted code.
@@ -112,10 +135,15 @@ func (j *Job) argv() []string {
 func (b *Box) confine(j *Job) []string {
 	size := strconv.FormatInt(b.Limits.Output, 10)
 	argv := []string{
-		b.bwrap, "--unshare-all", "--unshare-user", "--uid", "65534", "--gid", "65534", "--hostname", "kvet",
-		"--cap-drop", "ALL", "--die-with-parent", "--new-session", "--info-fd", "3",
+		b.bwrap, "--unshare-all", "--unshare-user", "--uid", "65534", "--gid", "65534",
+		"--cap-drop", "ALL", "--die-with-parent", "--new-session", "--info-fd", "3", "--seccomp", "4",
 		"--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev",
 		"--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/out", "--chdir", "/out",
+		// A mapping of /dev/zero is shared anonymous memory. /dev/full reads the same, and cannot be mapped.
+		"--dev-bind", "/dev/full", "/dev/zero",
+	}
+	if b.hostname != "" {
+		argv = append(argv, "--hostname", b.hostname)
 	}
 	system := []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"}
 	for _, name := range append(system, j.Tools...) {

@@ -6,8 +6,26 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
+
+// The most that the kernel holds for things whose real size it does not tell.
+const (
+	bytesPerInode    = 1 << 10   // tmpfs counts extended attributes in this unit too
+	bytesPerOpenFile = 16 << 10  // a pipe, once its user has used up fs.pipe-user-pages-soft
+	bytesPerSocket   = 512 << 10 // twice the default buffer, which the last message may overrun
+)
+
+func (l Limits) tooMuchMemory() error {
+	return fmt.Errorf("%w: it used more than %d MiB of memory", ErrLimit, l.Memory>>20)
+}
+
+func (l Limits) tooManyProcesses() error {
+	return fmt.Errorf("%w: it ran more than %d processes", ErrLimit, l.Processes)
+}
 
 // watch stops a job that has too many processes or uses too much memory. Resource limits would not
 // do: they count memory by process, and do not count root's processes at all.
@@ -27,18 +45,20 @@ func (l Limits) watch(ctx context.Context, info *os.File, stop func(error)) {
 			return
 		case <-tick.C:
 		}
-		switch processes, memory := usage(sandbox.Init); {
+		processes, memory := usage(sandbox.Init)
+		switch {
 		case processes > l.Processes:
-			stop(fmt.Errorf("%w: it ran more than %d processes", ErrLimit, l.Processes))
+			stop(l.tooManyProcesses())
 		case memory > l.Memory:
-			stop(fmt.Errorf("%w: it used more than %d MiB of memory", ErrLimit, l.Memory>>20))
+			stop(l.tooMuchMemory())
 		}
 	}
 }
 
 // usage reads the sandbox's own /proc, which lists just its processes.
 func usage(init int) (processes int, memory int64) {
-	proc := fmt.Sprintf("/proc/%d/root/proc/", init)
+	root := fmt.Sprintf("/proc/%d/root", init)
+	proc := root + "/proc/"
 	// Until bubblewrap has changed its root, that path is the host's /proc.
 	inner, innerErr := os.Stat(proc)
 	outer, outerErr := os.Stat("/proc")
@@ -50,12 +70,60 @@ func usage(init int) (processes int, memory int64) {
 		if _, err := strconv.Atoi(e.Name()); err != nil {
 			continue
 		}
-		threads, _ := os.ReadDir(proc + e.Name() + "/task")
-		statm, _ := os.ReadFile(proc + e.Name() + "/statm")
-		var size, resident int64
-		_, _ = fmt.Sscan(string(statm), &size, &resident)
-		processes += len(threads)
-		memory += resident * int64(os.Getpagesize())
+		threads, bytes := processUsage(proc + e.Name())
+		processes += threads
+		memory += bytes
 	}
+	memory += tmpfsUsage(root+"/tmp") + tmpfsUsage(root+"/out")
+	memory += number(readText(proc+"1/net/sockstat"), "sockets: used") * bytesPerSocket
 	return processes, memory
+}
+
+// processUsage asks every thread. The first shows no memory once it has exited, and each may have
+// its own table of open files.
+func processUsage(dir string) (threads int, memory int64) {
+	tasks, _ := os.ReadDir(dir + "/task")
+	var kilobytes, files int64
+	for _, task := range tasks {
+		status := readText(dir + "/task/" + task.Name() + "/status")
+		var mapped int64
+		for _, kind := range []string{"VmRSS:", "VmSwap:", "VmPTE:", "HugetlbPages:"} {
+			mapped += number(status, kind)
+		}
+		kilobytes = max(kilobytes, mapped)
+		files += number(status, "FDSize:")
+	}
+	return len(tasks), kilobytes<<10 + files*bytesPerOpenFile
+}
+
+// tmpfsUsage counts inodes too, which the size of a tmpfs does not limit.
+func tmpfsUsage(dir string) int64 {
+	var fs unix.Statfs_t
+	if unix.Statfs(dir, &fs) != nil {
+		return 0
+	}
+	content := int64(fs.Blocks-fs.Bfree) * int64(os.Getpagesize())
+	inodes := int64(fs.Files-fs.Ffree) * bytesPerInode
+	return content + inodes
+}
+
+// readText returns a small file's content, or "" if it cannot be read.
+func readText(name string) string {
+	data, _ := os.ReadFile(name)
+	return strings.TrimSpace(string(data))
+}
+
+// number returns the one that follows key at the start of a line, or 0.
+func number(text, key string) int64 {
+	for line := range strings.Lines(text) {
+		rest, found := strings.CutPrefix(line, key)
+		if !found {
+			continue
+		}
+		var n int64
+		if _, err := fmt.Sscan(rest, &n); err == nil {
+			return n
+		}
+	}
+	return 0
 }
