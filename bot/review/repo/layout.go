@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
 )
 
 // A layout says where the parts of a repository are. go-git's own search refuses any repository
@@ -53,6 +55,23 @@ func layoutAt(gitDir string) (layout, bool) {
 		return layout{}, false
 	}
 	return layout{private: gitDir, common: common, objects: withAlternates(objects)}, true
+}
+
+// checkFormat refuses the kinds of repository that would look empty to go-git.
+func (l layout) checkFormat() error {
+	settings := config.New()
+	text := readText(filepath.Join(l.common, "config"))
+	// go-git's parser is stricter than git's. What it has read before it gives up still counts.
+	_ = config.NewDecoder(strings.NewReader(text)).Decode(settings)
+	extensions := settings.Section("extensions")
+	if extensions.Option("objectFormat") == "sha256" {
+		return fmt.Errorf("%s names its objects by SHA-256; kvet reads only SHA-1 repositories", l.common)
+	}
+	if strings.HasPrefix(extensions.Option("refStorage"), "reftable") {
+		return fmt.Errorf("%s keeps its branches and tags in the reftable format, which kvet cannot read; "+
+			"convert it with: git refs migrate --ref-format=files", l.common)
+	}
+	return nil
 }
 
 // withAlternates returns an object directory, those that it borrows from, and theirs in turn.

@@ -40,6 +40,9 @@ func Open(dir string, borrowed ...string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := l.checkFormat(); err != nil {
+		return nil, err
+	}
 	for _, other := range borrowed {
 		l.objects = append(l.objects, filepath.Join(other, "objects"))
 	}
