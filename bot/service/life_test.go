@@ -1,7 +1,6 @@
 package service_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/cgi"
@@ -13,7 +12,6 @@ import (
 
 	"kvet/bot/lab"
 	"kvet/bot/service"
-	"kvet/bot/service/patchwork"
 	"kvet/bot/service/store"
 )
 
@@ -185,49 +183,27 @@ func TestPullRequests(t *testing.T) {
 	lab.Contains(t, b.expect(everyone).Body, "without an ack", `("a change")`)
 }
 
-// The server follows Patchwork's documentation: tokens, pages joined by Link headers, and IDs in brackets.
 func TestPatchworkChecks(t *testing.T) {
 	b := newBench(t)
 	parts := b.series("a", []string{"Documentation/trace/index.rst", arm})
-	ingested, posted := parts[:1], map[string][]string{}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /api/1.2/patches/{$}", func(w http.ResponseWriter, r *http.Request) {
-		q, list := r.URL.Query(), `[{"id": 99, "msgid": "<other@example.org>"}]`
-		if q.Get("page") == "" {
-			w.Header().Set("Link", `<http://127.0.0.1:1/api/patches/?`+r.URL.RawQuery+`&page=2>; rel="next", <x>; rel="last"`)
-		}
-		for n, m := range ingested {
-			if q.Get("page") == "2" && q.Get("project") == "arm" && lab.ID(t, m) == "<"+q.Get("msgid")+">" {
-				list = fmt.Sprintf(`[{"id": %d, "msgid": %q}]`, n+1, lab.ID(t, m))
-			}
-		}
-		fmt.Fprint(w, list)
-	})
-	mux.HandleFunc("POST /api/1.2/patches/{id}/checks/", func(w http.ResponseWriter, r *http.Request) {
-		var c patchwork.Check
-		if r.Header.Get("Authorization") != "Token "+lab.Password || json.NewDecoder(r.Body).Decode(&c) != nil {
-			http.Error(w, `{"detail": "Invalid token."}`, http.StatusForbidden)
-			return
-		}
-		posted[r.PathValue("id")] = append(posted[r.PathValue("id")], c.State)
-		lab.Equal(t, "link", c.TargetURL, "https://kvet.example.org/reviews/1")
-		w.WriteHeader(http.StatusCreated)
-	})
-	server := httptest.NewServer(mux)
-	defer server.Close()
+	server := lab.NewPatchwork(t, "arm")
+	server.Ingest(lab.ID(t, parts[0]))
 	site := fmt.Sprintf("[web]\nurl = 'https://kvet.example.org/'\n[patchwork]\nurl = %q\ntoken_file = 'token'", server.URL)
 	b.configure("", public+"patchwork = 'arm'", site)
 	lab.Write(t, b.dir+"/token", lab.Password+"\r\n")
 	b.run(parts...)
 	lab.Contains(t, b.expect(everyone).Body, "https://kvet.example.org/reviews/1")
-	lab.Equal(t, "last check", fmt.Sprint(len(posted), posted["1"][len(posted["1"])-1]), "1success")
+	const link = " https://kvet.example.org/reviews/1"
+	first := server.Checks(1)
+	lab.Equal(t, "last check", first[len(first)-1], "success"+link)
 
-	ingested, b.now = parts, b.now.Add(time.Hour)
+	server.Ingest(lab.ID(t, parts[1]))
+	b.now = b.now.Add(time.Hour)
 	lab.Write(t, b.dir+"/token", "wrong")
 	lab.Fails(t, b.try(), "403", "Invalid token")
 	lab.Write(t, b.dir+"/token", lab.Password)
 	b.now = b.now.Add(time.Hour)
 	b.run()
 	b.run()
-	lab.Equal(t, "checks", posted["2"], []string{"fail"})
+	lab.Equal(t, "checks", server.Checks(2), []string{"fail" + link})
 }

@@ -78,10 +78,20 @@ func (c *Client) Find(ctx context.Context, project, messageID string) (int, erro
 // whyUnknown tells a patch that has yet to come from a misspelt project, whose list is just as empty.
 func (c *Client) whyUnknown(ctx context.Context, project string) error {
 	_, _, err := c.do(ctx, http.MethodGet, c.URL+api+"/projects/"+url.PathEscape(project)+"/", nil)
-	if errors.Is(err, errNotFound) {
-		return fmt.Errorf("patchwork has no project %q; subsystem.patchwork takes the name in the project's URL", project)
+	if !errors.Is(err, errNotFound) {
+		return ErrUnknown
 	}
-	return ErrUnknown
+	// The filter takes a name in any case, though the project's own address does not.
+	query := url.Values{"project": {project}, "per_page": {"1"}}
+	body, _, err := c.do(ctx, http.MethodGet, c.URL+api+"/patches/?"+query.Encode(), nil)
+	if err != nil {
+		return err
+	}
+	var patches []struct{}
+	if json.Unmarshal(body, &patches) == nil && len(patches) > 0 {
+		return ErrUnknown
+	}
+	return fmt.Errorf("patchwork has no project %q; subsystem.patchwork takes the name in the project's URL", project)
 }
 
 // Post adds a check to a patch.

@@ -44,21 +44,36 @@ func TestFindGivesUpOnEndlessPages(t *testing.T) {
 	lab.Equal(t, "error", err, ErrUnknown)
 }
 
+// mock returns a client for a Patchwork whose project "arm" has one patch.
+func mock(t *testing.T) *Client {
+	server := lab.NewPatchwork(t, "arm")
+	server.Ingest("<a+b&c@example.org>")
+	return &Client{URL: server.URL, Token: lab.Password, Timeout: time.Minute}
+}
+
 func TestAWrongProjectIsNamed(t *testing.T) {
-	c := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case "/api/1.2/patches/":
-			fmt.Fprint(w, "[]")
-		case "/api/1.2/projects/netdevbpf/":
-			fmt.Fprint(w, `{"id": 1, "link_name": "netdevbpf"}`)
-		default:
-			http.Error(w, `{"detail": "Not found."}`, http.StatusNotFound)
-		}
-	})
-	_, err := c.Find(t.Context(), "netdevbpf", "a@example.org")
-	lab.Equal(t, "error", err, ErrUnknown)
-	_, err = c.Find(t.Context(), "netdev", "a@example.org")
-	lab.Fails(t, err, `no project "netdev"`)
+	c := mock(t)
+	for _, project := range []string{"arm", "ARM", "1"} {
+		patch, err := c.Find(t.Context(), project, "a+b&c@example.org")
+		lab.Must(t, err)
+		lab.Equal(t, project, patch, 1)
+		_, err = c.Find(t.Context(), project, "later@example.org")
+		lab.Equal(t, project, err, ErrUnknown)
+	}
+	_, err := c.Find(t.Context(), "arm64", "a+b&c@example.org")
+	lab.Fails(t, err, `no project "arm64"`)
+}
+
+func TestARefusalHasPatchworksReason(t *testing.T) {
+	c := mock(t)
+	check := Check{State: "fail", Context: "kvet"}
+	lab.Must(t, c.Post(t.Context(), 1, check))
+	lab.Fails(t, c.Post(t.Context(), 999, check), "patches/999", "not found")
+	check.TargetURL = "http://kvet:8080/reviews/1"
+	lab.Fails(t, c.Post(t.Context(), 1, check), "400", "target_url", "Enter a valid URL")
+	c.Token = "wrong"
+	_, err := c.Find(t.Context(), "arm", "a+b&c@example.org")
+	lab.Fails(t, err, "403", "Invalid token")
 }
 
 func TestFindRefusesAWebPage(t *testing.T) {
