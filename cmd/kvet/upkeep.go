@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,22 +28,7 @@ func doctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var packages []string
-			for _, e := range cli.Examine(cmd.Context(), c) {
-				if e.Problem == nil {
-					fmt.Println("ok     ", e.What)
-					continue
-				}
-				fmt.Printf("MISSING %s: %v\n", e.What, e.Problem)
-				err = errors.New("something that a review needs is missing")
-				if e.Package != "" && !slices.Contains(packages, e.Package) {
-					packages = append(packages, e.Package)
-				}
-			}
-			if packages != nil {
-				fmt.Println("\nOn Debian or Ubuntu: sudo apt-get install", strings.Join(packages, " "))
-			}
-			return err
+			return examine(cmd.Context(), c)
 		},
 	}
 	settings.addFile(cmd)
@@ -50,10 +36,32 @@ func doctorCommand() *cobra.Command {
 	return cmd
 }
 
+func examine(ctx context.Context, c *config.Config) error {
+	var packages []string
+	healthy := true
+	for _, e := range cli.Examine(ctx, c) {
+		if e.Problem == nil {
+			fmt.Println("ok     ", e.What)
+			continue
+		}
+		healthy = false
+		fmt.Printf("MISSING %s: %v\n", e.What, e.Problem)
+		if e.Package != "" && !slices.Contains(packages, e.Package) {
+			packages = append(packages, e.Package)
+		}
+	}
+	if packages != nil {
+		fmt.Println("\nOn Debian or Ubuntu: sudo apt-get install", strings.Join(packages, " "))
+	}
+	if !healthy {
+		return errors.New("something that a review needs is missing")
+	}
+	return nil
+}
+
 func cacheCommand() *cobra.Command {
 	var settings configFlags
-	var size string
-	var all bool
+	var pruning pruneFlags
 	onCache := func(work func(dir string, limit config.Size) error) func(*cobra.Command, []string) error {
 		return func(*cobra.Command, []string) error {
 			c, err := settings.load()
@@ -67,27 +75,29 @@ func cacheCommand() *cobra.Command {
 			return work(dir, c.Build.CacheSize)
 		}
 	}
-	cmd := &cobra.Command{Use: "cache", Short: "Show or prune the cache", Example: "  kvet cache\n  kvet cache prune --size 5GB", Args: cobra.NoArgs, RunE: onCache(showCache)}
-	show := &cobra.Command{Use: "show", Short: "Show what the cache holds", Example: "  kvet cache show", Args: cobra.NoArgs, RunE: cmd.RunE}
-	prune := &cobra.Command{
-		Use: "prune", Short: "Evict what was used least recently", Example: "  kvet cache prune --size 5GB\n  kvet cache prune --all", Args: cobra.NoArgs,
-		RunE: onCache(func(dir string, limit config.Size) error {
-			if all {
-				limit.Bytes = 0
-			} else if size != "" {
-				if err := limit.UnmarshalText([]byte(size)); err != nil {
-					return err
-				}
-			}
-			freed, err := kbuild.Prune(dir, limit.Bytes)
-			if err == nil {
-				fmt.Println("freed", humanize.IBytes(uint64(freed)))
-			}
-			return err
-		}),
+	cmd := &cobra.Command{
+		Use:     "cache",
+		Short:   "Show or prune the cache",
+		Example: "  kvet cache\n  kvet cache prune --size 5GB",
+		Args:    cobra.NoArgs,
+		RunE:    onCache(showCache),
 	}
-	prune.Flags().StringVar(&size, "size", "", "prune to this `size` (default: build.cache_size, 20GiB)")
-	prune.Flags().BoolVar(&all, "all", false, "empty the cache")
+	show := &cobra.Command{
+		Use:     "show",
+		Short:   "Show what the cache holds",
+		Example: "  kvet cache show",
+		Args:    cobra.NoArgs,
+		RunE:    onCache(showCache),
+	}
+	prune := &cobra.Command{
+		Use:     "prune",
+		Short:   "Evict what was used least recently",
+		Example: "  kvet cache prune --size 5GB\n  kvet cache prune --all",
+		Args:    cobra.NoArgs,
+		RunE:    onCache(pruning.prune),
+	}
+	prune.Flags().StringVar(&pruning.size, "size", "", "prune to this `size` (default: build.cache_size, 20GiB)")
+	prune.Flags().BoolVar(&pruning.all, "all", false, "empty the cache")
 	for _, each := range []*cobra.Command{cmd, show, prune} {
 		settings.addFile(each)
 		settings.addCache(each)
@@ -96,18 +106,41 @@ func cacheCommand() *cobra.Command {
 	return cmd
 }
 
+type pruneFlags struct {
+	size string
+	all  bool
+}
+
+func (f *pruneFlags) prune(dir string, limit config.Size) error {
+	if f.all {
+		limit.Bytes = 0
+	} else if f.size != "" {
+		if err := limit.UnmarshalText([]byte(f.size)); err != nil {
+			return err
+		}
+	}
+	freed, err := kbuild.Prune(dir, limit.Bytes)
+	if err != nil {
+		return err
+	}
+	fmt.Println("freed", humanize.IBytes(uint64(freed)))
+	return nil
+}
+
 func showCache(dir string, limit config.Size) error {
 	items, err := kbuild.CacheItems(dir)
 	if err != nil {
 		return err
 	}
-	count, size := map[string]int{}, map[string]uint64{}
+	count := map[string]int{}
+	size := map[string]uint64{}
+	var total uint64
 	for _, item := range items {
 		count[item.Kind]++
 		size[item.Kind] += uint64(item.Size)
-		size[""] += uint64(item.Size)
+		total += uint64(item.Size)
 	}
-	fmt.Printf("%s holds %s of at most %s\n", dir, humanize.IBytes(size[""]), humanize.IBytes(uint64(limit.Bytes)))
+	fmt.Printf("%s holds %s of at most %s\n", dir, humanize.IBytes(total), humanize.IBytes(uint64(limit.Bytes)))
 	for _, kind := range []string{"checkouts", "index", "prepared", "plans", "objects", "fetched", "tmp"} {
 		if count[kind] > 0 {
 			fmt.Printf("%10s  %s (%d)\n", humanize.IBytes(size[kind]), kind, count[kind])
