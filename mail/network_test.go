@@ -32,7 +32,8 @@ func (f *follower) expect(t *testing.T, backlog bool, want string) {
 	t.Helper()
 	var titles []string
 	lab.Must(t, f.Fetch(t.Context(), f.cursor, backlog, func(d Delivery) error {
-		if f.cursor = d.Cursor; d.Raw != nil {
+		f.cursor = d.Cursor
+		if d.Raw != nil {
 			titles = append(titles, strings.TrimPrefix(parse(t, string(d.Raw)).Title, "note "))
 		}
 		if d.Refused != "" {

@@ -377,3 +377,15 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func FuzzManifest(f *testing.F) {
+	f.Add(`{"/list/git/0.git": {"fingerprint": "a"}, "/other/git/1.git": {}, "/list/git/99999999999999999999.git": null}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		fingerprints, _ := readManifest(strings.NewReader(text), "list")
+		for epoch := range fingerprints {
+			if epoch < 0 || epoch >= 1e9 {
+				t.Errorf("epoch %d", epoch)
+			}
+		}
+	})
+}

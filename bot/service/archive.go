@@ -20,7 +20,7 @@ const askAgainAfter = 30 * time.Minute
 func (s *Service) fetchMissingParts(ctx context.Context) error {
 	var lacking []*store.Review
 	err := s.store.Do(ctx, func(tx *store.Tx) {
-		for _, r := range tx.Reviews(store.Filter{State: store.Waiting}, batchSize) {
+		for _, r := range tx.InState(store.Waiting) {
 			if ask := r.Subject.AskArchive; ask.IsZero() || ask.After(s.Now()) {
 				continue
 			}

@@ -58,11 +58,10 @@ func (s *Service) gatherBases(ctx context.Context, t *task) (*bases, error) {
 // addKeptTrees fetches the tree that the subject names and any that may have the stated base, and
 // tells b of their tips.
 func (s *Service) addKeptTrees(ctx context.Context, t *task, b *bases) (*mirror, error) {
-	m, unlock, err := s.lockTrees(ctx)
+	m, err := s.openMirror(ctx, keptTrees)
 	if err != nil {
 		return nil, err
 	}
-	unlock() // git can read while a fetch writes
 	named, isNamed := s.branchNamedBy(t.series.First().Subject.Tags)
 	if isNamed {
 		err := s.fetchBranch(ctx, named)

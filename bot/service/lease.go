@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -89,8 +88,7 @@ func (s *Service) requeueInterrupted(ctx context.Context, tx *store.Tx) {
 	if s.store.Shared {
 		return // other workers may be alive, and only the leases tell which
 	}
-	afterEveryLease := s.Now().Add(jobTimeout)
-	for _, r := range tx.Due(store.Queued, afterEveryLease, math.MaxInt32) {
+	for _, r := range tx.InState(store.Queued) {
 		job, err := s.jobs.JobGetTx(ctx, tx.SQL, r.Job)
 		if err == nil && job.State == rivertype.JobStateAvailable {
 			continue // it was never started

@@ -22,6 +22,8 @@ type mirror struct {
 
 // openMirror returns the mirror of that name in the state directory, and creates it if need be.
 func (s *Service) openMirror(ctx context.Context, name string) (*mirror, error) {
+	s.openingMirror.Lock()
+	defer s.openingMirror.Unlock()
 	m := &mirror{dir: filepath.Join(s.config.State, name), timeout: s.config.NetworkTimeout.Duration}
 	r, err := repo.Open(s.config.Clone)
 	if err != nil {

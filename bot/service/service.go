@@ -4,7 +4,7 @@
 // process may die at any moment. Only the worker builds; all other stages run in the one kvet serve.
 //
 // A series passes through these files in order: intake.go, group.go, series.go, triage.go, jobs.go,
-// worker.go, answer.go, outbox.go and send.go. run.go starts them all.
+// worker.go, bases.go, review.go, answer.go, outbox.go and send.go. run.go starts them all.
 package service
 
 import (
@@ -45,7 +45,10 @@ type Service struct {
 	smtp      *mail.SMTP
 	signer    *mail.Signer
 	patchwork *patchwork.Client
-	treesLock *semaphore.Weighted
+	// openingMirror keeps two goroutines from creating the same one.
+	openingMirror sync.Mutex
+	// fetching lets one kept tree be fetched at a time, so that none downloads what another is bringing.
+	fetching *semaphore.Weighted
 	// lastVainSearch is when all trees were last fetched for a base that none of them had.
 	lastVainSearch time.Time
 	// wake tells the coordinator that there is work.
@@ -70,7 +73,7 @@ func Open(ctx context.Context, c *config.Config, log *slog.Logger) (*Service, er
 		log:       log,
 		store:     db,
 		voice:     voice,
-		treesLock: semaphore.NewWeighted(1),
+		fetching:  semaphore.NewWeighted(1),
 		wake:      make(chan struct{}, 1),
 	}, nil
 }

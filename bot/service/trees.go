@@ -47,27 +47,16 @@ func (s *Service) scheduledTrees() []config.Tree {
 	return slices.DeleteFunc(slices.Clone(s.config.Trees), func(t config.Tree) bool { return !t.HasOneBranch() })
 }
 
-// lockTrees takes turns between the schedule and the worker. The caller must call unlock.
-func (s *Service) lockTrees(ctx context.Context) (m *mirror, unlock func(), err error) {
-	if err := s.treesLock.Acquire(ctx, 1); err != nil {
-		return nil, nil, err
-	}
-	unlock = func() { s.treesLock.Release(1) }
-	m, err = s.openMirror(ctx, keptTrees)
-	if err != nil {
-		unlock()
-		return nil, nil, err
-	}
-	return m, unlock, nil
-}
-
 // fetchBranch brings the copy of a branch up to date.
 func (s *Service) fetchBranch(ctx context.Context, b branch) error {
-	m, unlock, err := s.lockTrees(ctx)
+	m, err := s.openMirror(ctx, keptTrees)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	if err := s.fetching.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.fetching.Release(1)
 	return m.fetchInto(ctx, b.url, "refs/heads/"+b.name, b.ref())
 }
 

@@ -113,7 +113,10 @@ func (t *Tx) MailWithID(messageID string) *Mail {
 
 // Mails returns the newest mails in a state, or with "" in any.
 func (t *Tx) Mails(state MailState, limit int) []*Mail {
-	return t.mails("WHERE $1 = '' OR state = $1 ORDER BY id DESC LIMIT $2", string(state), limit)
+	if state == "" {
+		return t.mails("ORDER BY id DESC LIMIT $1", limit)
+	}
+	return t.mails("WHERE state = $1 ORDER BY id DESC LIMIT $2", string(state), limit)
 }
 
 // NextMail returns the oldest mail that is due to be sent, or a zero one.

@@ -167,6 +167,11 @@ func (t *Tx) Due(state State, now time.Time, limit int) []*Review {
 	return t.reviews("WHERE state = $1 AND due <= $2 ORDER BY due, id LIMIT $3", string(state), asSeconds(now), limit)
 }
 
+// InState returns all reviews in a state, through its index.
+func (t *Tx) InState(state State) []*Review {
+	return t.reviews("WHERE state = $1 ORDER BY due, id", string(state))
+}
+
 // NextTurns returns, of each sender who has no job waiting for a worker, the oldest review that is ready and due.
 func (t *Tx) NextTurns(now time.Time, limit int) []*Review {
 	return t.reviews(`WHERE id IN (SELECT min(id) FROM reviews WHERE state = 'ready' AND due <= $1 GROUP BY sender)
