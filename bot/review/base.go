@@ -2,6 +2,7 @@ package review
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"regexp"
@@ -77,9 +78,17 @@ func (b *baseSearch) candidates() iter.Seq2[candidate, error] {
 			}
 		}
 		if !found {
-			yield(candidate{}, fmt.Errorf("%s has no commits; kvet needs a git clone of the Linux kernel", b.repo.GitDir()))
+			yield(candidate{}, b.whyNone())
 		}
 	}
+}
+
+func (b *baseSearch) whyNone() error {
+	_, err := b.repo.Resolve("HEAD")
+	if errors.Is(err, repo.ErrReftable) {
+		return err
+	}
+	return fmt.Errorf("%s has no commits; kvet needs a git clone of the Linux kernel", b.repo.GitDir())
 }
 
 func (b *baseSearch) at(revision, why string) []candidate {

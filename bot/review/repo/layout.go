@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,21 +58,18 @@ func layoutAt(gitDir string) (layout, bool) {
 	return layout{private: gitDir, common: common, objects: withAlternates(objects)}, true
 }
 
-// checkFormat refuses the kinds of repository that would look empty to go-git.
-func (l layout) checkFormat() error {
+// ErrReftable is wrapped by the error for a name that cannot be looked up, as go-git sees no refs in such
+// a repository. Commits can still be named by their hashes.
+var ErrReftable = errors.New("its branches and tags are in the reftable format, which kvet cannot read; " +
+	"convert it with: git refs migrate --ref-format=files")
+
+// extension returns a setting with which git marks a repository that older programs would misread.
+func (l layout) extension(name string) string {
 	settings := config.New()
 	text := readText(filepath.Join(l.common, "config"))
 	// go-git's parser is stricter than git's. What it has read before it gives up still counts.
 	_ = config.NewDecoder(strings.NewReader(text)).Decode(settings)
-	extensions := settings.Section("extensions")
-	if extensions.Option("objectFormat") == "sha256" {
-		return fmt.Errorf("%s names its objects by SHA-256; kvet reads only SHA-1 repositories", l.common)
-	}
-	if strings.HasPrefix(extensions.Option("refStorage"), "reftable") {
-		return fmt.Errorf("%s keeps its branches and tags in the reftable format, which kvet cannot read; "+
-			"convert it with: git refs migrate --ref-format=files", l.common)
-	}
-	return nil
+	return settings.Section("extensions").Option(name)
 }
 
 // withAlternates returns an object directory, those that it borrows from, and theirs in turn.

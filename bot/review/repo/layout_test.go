@@ -12,18 +12,20 @@ func TestAReftableRepositoryIsNamed(t *testing.T) {
 	lab.Run(t, dir, "git", "init", "-q", "main")
 	lab.Run(t, dir, "git", "-C", "main", "commit", "-q", "--allow-empty", "-m", "a")
 	lab.Run(t, dir, "git", "-C", "main", "worktree", "add", "-q", "../linked")
-	setFormat := func(format string) {
-		// Git before 2.45 cannot make such a repository. This setting is how a newer one knows it.
-		lab.Run(t, dir, "git", "config", "-f", "main/.git/config", "extensions.refstorage", format)
+	hash := lab.Run(t, dir, "git", "-C", "main", "rev-parse", "HEAD")
+	// Git before 2.45 cannot make such a repository. A newer one writes this setting, and a HEAD that leads nowhere.
+	lab.Run(t, dir, "git", "config", "-f", "main/.git/config", "extensions.refstorage", "reftable")
+	for _, head := range []string{"HEAD", "worktrees/linked/HEAD"} {
+		lab.Write(t, dir+"/main/.git/"+head, "ref: refs/heads/.invalid\n")
 	}
-
-	setFormat("reftable")
 	for _, tree := range []string{"main", "linked"} {
-		_, err := repo.Open(dir + "/" + tree)
+		r, err := repo.Open(dir + "/" + tree)
+		lab.Must(t, err)
+		_, err = r.Resolve("HEAD")
 		lab.Fails(t, err, "main/.git", "reftable", "git refs migrate --ref-format=files")
+		_, err = r.Resolve(hash)
+		lab.Must(t, err)
 	}
-	setFormat("files")
-	lab.Equal(t, "branch", head(t, dir+"/linked").Tree.Repo.Branch(), "linked")
 }
 
 func TestASHA256RepositoryIsNamed(t *testing.T) {

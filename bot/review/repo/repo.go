@@ -40,8 +40,8 @@ func Open(dir string, borrowed ...string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.checkFormat(); err != nil {
-		return nil, err
+	if l.extension("objectFormat") == "sha256" {
+		return nil, fmt.Errorf("%s names its objects by SHA-256; kvet reads only SHA-1 repositories", l.common)
 	}
 	for _, other := range borrowed {
 		l.objects = append(l.objects, filepath.Join(other, "objects"))

@@ -35,6 +35,8 @@ func (r *Repo) Resolve(revision string) (*Commit, error) {
 		return nil, err
 	case len(hashes) > 1:
 		return nil, fmt.Errorf("%q names %d commits; give more digits", revision, len(hashes))
+	case len(hashes) == 0 && strings.HasPrefix(r.layout.extension("refStorage"), "reftable"):
+		return nil, fmt.Errorf("cannot find %q in %s: %w", revision, r.GitDir(), ErrReftable)
 	case len(hashes) == 0 || strings.Contains(revision, "@{"): // go-git parses @{...} and then ignores it
 		return nil, fmt.Errorf("the repository has no commit %q", revision)
 	}
