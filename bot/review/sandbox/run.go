@@ -97,12 +97,15 @@ func (b *Box) start(ctx context.Context, cmd *exec.Cmd, stop func(error)) (io.Re
 			return nil, err
 		}
 		defer filter.Close()
+		cmd.ExtraFiles = append(cmd.ExtraFiles, filter) // descriptor 3
+	}
+	if b.watched() {
 		info, theirs, err := os.Pipe()
 		if err != nil {
 			return nil, err
 		}
 		defer theirs.Close()
-		cmd.ExtraFiles = []*os.File{theirs, filter} // descriptors 3 and 4
+		cmd.ExtraFiles = append(cmd.ExtraFiles, theirs) // descriptor 4
 		go b.Limits.watch(ctx, info, stop)
 	}
 	return results, cmd.Start()

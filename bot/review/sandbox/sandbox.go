@@ -36,7 +36,7 @@ type Box struct {
 	Limits   Limits
 	bwrap    string // empty for a box with no walls
 	filter   []byte // a seccomp program
-	cgroup   cgroup // empty if the limits are only sampled
+	cgroup   cgroup // empty if kvet was given none
 	hostname string // empty if jobs see the machine's
 }
 
@@ -82,6 +82,9 @@ func Unconfined(limits Limits) *Box { return &Box{Limits: limits} }
 
 // Confined reports whether the box is a real sandbox.
 func (b *Box) Confined() bool { return b.bwrap != "" }
+
+// watched reports whether kvet must sample what jobs use, as no cgroup limits it.
+func (b *Box) watched() bool { return b.Confined() && b.cgroup == "" }
 
 // A Job is a shell script and what it may see. It starts in an empty directory.
 type Job struct {
@@ -136,11 +139,14 @@ func (b *Box) confine(j *Job) []string {
 	size := strconv.FormatInt(b.Limits.Output, 10)
 	argv := []string{
 		b.bwrap, "--unshare-all", "--unshare-user", "--uid", "65534", "--gid", "65534",
-		"--cap-drop", "ALL", "--die-with-parent", "--new-session", "--info-fd", "3", "--seccomp", "4",
+		"--cap-drop", "ALL", "--die-with-parent", "--new-session", "--seccomp", "3",
 		"--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev",
 		"--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/out", "--chdir", "/out",
 		// A mapping of /dev/zero is shared anonymous memory. /dev/full reads the same, and cannot be mapped.
 		"--dev-bind", "/dev/full", "/dev/zero",
+	}
+	if b.watched() {
+		argv = append(argv, "--info-fd", "4")
 	}
 	if b.hostname != "" {
 		argv = append(argv, "--hostname", b.hostname)
