@@ -13,7 +13,7 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X kvet/bot.version=${VERSI
 FROM ${BASE_IMAGE}
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
-    bc binutils bison bubblewrap ca-certificates curl flex gcc git libc6-dev libelf-dev libssl-dev make perl \
+    bc binutils bison bubblewrap ca-certificates curl flex gcc git libc6-dev libelf-dev libssl-dev make perl tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --home-dir /var/lib/kvet --create-home --shell /usr/sbin/nologin kvet
 COPY --from=build /kvet /usr/bin/kvet
@@ -23,5 +23,6 @@ WORKDIR /var/lib/kvet
 VOLUME /var/lib/kvet
 EXPOSE 8080
 HEALTHCHECK --interval=30s --timeout=10s --start-period=30s CMD curl -fsS http://127.0.0.1:8080/healthz
-ENTRYPOINT ["kvet"]
+# Each build leaves a process of bubblewrap for PID 1 to reap.
+ENTRYPOINT ["tini", "--", "kvet"]
 CMD ["serve", "--config", "/etc/kvet/kvet.toml"]

@@ -1,4 +1,4 @@
-# One bot, two workers and their database. See docs/operating.md.
+# One bot, two workers and their database. See docs/deploying.md.
 # ./etc/kvet.toml needs: state = "/var/lib/kvet/state", tree = "/linux",
 # database = "postgres://kvet@db/kvet" and, under [web], listen = "0.0.0.0:8080".
 x-kvet: &kvet
@@ -29,7 +29,11 @@ services:
     healthcheck:
       disable: true
     # What bubblewrap needs to make its namespaces and mount /proc. No capability is added.
-    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    # Podman ignores "systempaths" when Docker Compose sends it, and needs KVET_UNMASK='unmask=/proc/*'.
+    security_opt:
+      - seccomp=unconfined
+      - apparmor=unconfined
+      - ${KVET_UNMASK:-systempaths=unconfined}
     volumes:
       - /var/lib/kvet
       - ./etc/kvet.toml:/etc/kvet/kvet.toml:ro
