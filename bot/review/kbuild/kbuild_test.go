@@ -138,7 +138,7 @@ func TestMachineTroubleIsNoVerdict(t *testing.T) {
 func TestSettingsThatDoNotTake(t *testing.T) {
 	t.Parallel()
 	k, dir := stub.New(t), t.TempDir()
-	fragment := lab.Write(t, dir+"/extra.config", "\ufeffCONFIG_OFF=y\r\n\r\n# CONFIG_DRIVER is not set\r\nCONFIG_UNKNOWN=m\r\n")
+	fragment := lab.Write(t, dir+"/extra.config", "\ufeffCONFIG_OFF=y\r\n\r\n# CONFIG_DRIVER is not set\rCONFIG_UNKNOWN=m\r\n")
 	whole := lab.Write(t, dir+"/.config", "CONFIG_WERROR=y\nCONFIG_UNKNOWN=m\nCONFIG_RUST=y\n")
 	for _, c := range []struct {
 		parts         []string
