@@ -16,6 +16,7 @@ import (
 // Each change moves a ret in or out of the code by another route, without touching its source. A warm
 // cache must then say what an empty one says.
 func TestCachedAndUncachedAgree(t *testing.T) {
+	t.Parallel() // most of it runs on one core
 	r, dir := probeKernel(t), t.TempDir()
 	gcc, err := exec.LookPath("gcc")
 	lab.Must(t, err)

@@ -105,6 +105,7 @@ func TestInterrupt(t *testing.T) {
 // Both installs run outside the checkout. The one from the package runs as a user who is not root,
 // with an empty cache.
 func TestInstall(t *testing.T) {
+	t.Parallel()
 	clone, dir := faultyClone(t), lab.OpenDir(t)
 	dist := lab.Command(lab.Project("."), "make", "-s", "dist", "VERSION=9.9", "DIST="+dir)
 	dist.Env = append(dist.Env, "TRIMPATH=") // which would compile every dependency anew

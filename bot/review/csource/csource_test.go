@@ -99,6 +99,7 @@ func TestOnlyIncludersUseAHeader(t *testing.T) {
 		lab.Create("kernel/whole.c", "#include <linux/b.h>\n#include \"part.c\"\n"),
 		lab.Create("kernel/part.c", "int y = LIMIT;\n"),
 		lab.Create("drivers/own/namesake.c", "#include \"a.h\"\n"),
+		lab.Create("drivers/own/Makefile", "other.o: $(srctree)/include/linux/other.h\n"),
 		lab.Create("drivers/flag/Makefile", "ccflags-y += -I$(srctree)/include/linux\n"),
 		lab.Create("drivers/flag/bare.c", "#include <a.h>\n"),
 		lab.Create("kernel/own.c", "#define LIMIT 2\n"))

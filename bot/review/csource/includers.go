@@ -3,6 +3,7 @@ package csource
 import (
 	"bytes"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,9 +50,10 @@ func (s *Search) onSearchPath(dir, source string) bool {
 	if path.Base(dir) == "include" || path.Base(dir) == "uapi" {
 		return true
 	}
+	flag := regexp.MustCompile(`-I\s*\S*` + regexp.QuoteMeta(strings.ToValidUTF8(dir, "?")) + `/?(?:\s|$)`)
 	for above := path.Dir(source); above != "."; above = path.Dir(above) {
 		for _, makefile := range []string{"Makefile", "Kbuild"} {
-			if bytes.Contains(s.tree.Read(above+"/"+makefile), []byte(dir)) {
+			if flag.Match(s.tree.Read(above + "/" + makefile)) {
 				return true
 			}
 		}

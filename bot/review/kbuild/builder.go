@@ -91,9 +91,9 @@ func (t Target) Check(ctx context.Context) error {
 
 // Close lets other processes use the checkout, and prunes the cache if that is due.
 func (b *Builder) Close() error {
-	err := b.inUse.Close()
+	err := unlock(b.inUse)
 	if b.checkout != nil {
-		err = errors.Join(err, b.checkout.lock.Close(), pruneIfDue(b.Cache, b.CacheSize))
+		err = errors.Join(err, unlock(b.checkout.lock), pruneIfDue(b.Cache, b.CacheSize))
 	}
 	return err
 }

@@ -59,7 +59,7 @@ func claimCheckout(cache string, base repo.Tree) (*checkout, error) {
 			if usable(c.state.Base) {
 				return c, nil
 			}
-			_ = c.lock.Close()
+			_ = unlock(c.lock)
 		}
 	}
 	slot, err := os.MkdirTemp(home, "kvet-")

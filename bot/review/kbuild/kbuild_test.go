@@ -100,8 +100,8 @@ func TestTextOfAnErrorIsNeverTheMachinesFault(t *testing.T) {
 	lab.Equal(t, "Kbuild is broken", errors.As(err, &broken), true)
 }
 
+// It runs alone, as a script cannot be run while a child of another test has it open for writing.
 func TestMachineTroubleIsNoVerdict(t *testing.T) {
-	t.Parallel()
 	gcc, err := exec.LookPath("gcc")
 	lab.Must(t, err)
 	k := stub.New(t)

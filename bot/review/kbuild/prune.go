@@ -34,6 +34,12 @@ func lockCache(cache string, how int) (*os.File, error) {
 	return lock, nil
 }
 
+// unlock does more than close the file, as a child that is just being started holds a copy of the descriptor.
+func unlock(lock *os.File) error {
+	err := syscall.Flock(int(lock.Fd()), syscall.LOCK_UN)
+	return errors.Join(err, lock.Close())
+}
+
 // A CacheItem is something that the cache keeps or evicts as a whole.
 type CacheItem struct {
 	Kind string // checkouts, index, prepared, plans, objects, fetched or tmp
@@ -87,7 +93,7 @@ func Prune(cache string, size int64) (freed int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	defer lock.Close()
+	defer func() { err = errors.Join(err, unlock(lock)) }()
 	items, err := CacheItems(cache)
 	var total int64
 	for _, item := range items {

@@ -72,6 +72,8 @@ func (c *Claim) Renew(ctx context.Context) error {
 // Release lets another process serve.
 func (c *Claim) Release() {
 	if c.dir != nil {
+		// Closing would not do: a child that is just being started holds a copy of the descriptor.
+		_ = syscall.Flock(int(c.dir.Fd()), syscall.LOCK_UN)
 		_ = c.dir.Close()
 	}
 	if c.conn == nil {
