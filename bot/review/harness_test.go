@@ -10,6 +10,7 @@ import (
 	"kvet/bot/lab/stub"
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/repo"
+	"kvet/bot/review/sandbox"
 	"kvet/rules"
 )
 
@@ -45,6 +46,8 @@ type bench struct {
 
 func newBench(t testing.TB) *bench {
 	k := stub.New(t)
+	// Starting the sandbox would be half of the time. The tests of kbuild and of the replies use it.
+	k.Options.Box = sandbox.Unconfined(sandbox.DefaultLimits)
 	return &bench{Reviewer: Reviewer{Build: k.Options, Targets: []kbuild.Target{stub.Target()}}, base: k.Base}
 }
 

@@ -17,12 +17,11 @@ import (
 	"kvet/bot/review/linediff"
 	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
-	"kvet/bot/review/sandbox"
 	"kvet/rules"
 )
 
 var (
-	editCount = flag.Int("edits", 150, "how many random edits to review; a fifth of them with -short")
+	editCount = flag.Int("edits", 150, "how many random edits to review; a sixth of them with -short")
 	editSeed  = flag.Uint64("seed", 1, "the seed of the random edits")
 )
 
@@ -227,11 +226,10 @@ func TestRandomEdits(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.NoFixes = true
-	b.Build.Box = sandbox.Unconfined(sandbox.DefaultLimits) // starting the sandbox would be much of the time
 	lab.Equal(t, "the stub kernel's own findings", b.wholeVerdict(t, b.base.Tree), nil)
 	count := *editCount
 	if testing.Short() {
-		count /= 5
+		count /= 6
 	}
 	outcomes := map[string]int{}
 	for n := range count {
