@@ -93,4 +93,3 @@ func (t *tracker) noteBrokenObjects(step int, v *verdict) {
 		}
 	}
 }
-

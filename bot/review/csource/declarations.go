@@ -88,4 +88,3 @@ func declared(tokens []string) []string {
 	}
 	return names
 }
-

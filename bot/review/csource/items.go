@@ -213,4 +213,3 @@ func (p *itemParser) finish() {
 		p.emit(Declaration, p.start, tokens, declared(tokens))
 	}
 }
-
