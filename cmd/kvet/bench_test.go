@@ -186,7 +186,7 @@ func (b *bench) owners() {
 	// The script prints the entries' lists too, whatever it is told.
 	lists := regexp.MustCompile(`\((open|moderated) list`)
 	a, z := slices.DeleteFunc(sorted(theirs.stdout), lists.MatchString), sorted(ours.stdout)
-	lab.Equal(b.t, "entries that only one has", slices.DeleteFunc(slices.Concat(a, z), func(e string) bool { return slices.Contains(a, e) && slices.Contains(z, e) }), nil)
+	lab.Equal(b.t, "entries", z, a)
 	b.row(fmt.Sprintf("Owners of 1,000 files (the same %d entries)", len(z)), "`get_maintainer.pl`", theirs.seconds, ours.seconds, "s", 50)
 }
 

@@ -44,7 +44,7 @@ var (
 	unbuildable = []string{"GCC_PLUGINS", "RUST", "LTO_CLANG_FULL", "LTO_CLANG_THIN", "DEBUG_INFO_SPLIT"}
 
 	configTarget = regexp.MustCompile(`^[a-z0-9_]+config$`)
-	lineEnd      = regexp.MustCompile(`\r\n?|\n`)
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	configLine   = regexp.MustCompile(`^(?:CONFIG_\w+=.*|#.*|)$`)
 )
 
@@ -160,7 +160,7 @@ func ReadConfig(name string) (string, error) {
 		return "", fmt.Errorf("the kernel configuration: %w", err)
 	}
 	var text strings.Builder
-	for n, line := range lineEnd.Split(string(data), -1) {
+	for n, line := range strings.Split(lineEnds.Replace(string(data)), "\n") {
 		line = strings.TrimSpace(line)
 		if !configLine.MatchString(line) {
 			return "", fmt.Errorf("%s:%d: %.60q is not of the form CONFIG_NAME=value", name, n+1, line)
