@@ -52,8 +52,9 @@ func (s *culpritSearch) whoBrought(ctx context.Context, f rules.Finding, objects
 	if err != nil || certain {
 		return step, certain, err
 	}
+	// Whoever wrote the line is the likeliest, but a macro or a label elsewhere may be the cause.
 	if author, ok := s.change.authorOf(f.File, f.Line, first, s.last); ok {
-		return author, true, nil
+		step = author
 	}
 	return step, false, nil
 }

@@ -167,6 +167,19 @@ func TestBlamePastABreak(t *testing.T) {
 	})
 }
 
+// Each patch rewrites the same line, so none can be taken out without the others.
+func TestGuessedPatchIsOnlyAWarning(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.NoFixes = true
+	r := b.review(t, nil,
+		patch{lab.Replace(entryS, `^\tRET$`, "\tnonsense")},
+		patch{lab.Replace(entryS, `^\tnonsense$`, "\tnonsense; ret")},
+		patch{lab.Replace(entryS, `^\tnonsense; ret$`, "\tret")})
+	lab.Contains(t, summary(r), "3 warning sls entry.S:5")
+	lab.Contains(t, r.Findings[len(r.Findings)-2].Advice, "any patch from 1 on may have brought this")
+}
+
 func TestAnotherCompileErrorHasAnotherID(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
