@@ -25,8 +25,9 @@ Fix: ask an owner for an ack, or send the commit through their tree.
 
 Cannot see: an ack that was given on a list and not recorded. Merges and stable
 backports are exempt. This is only ever a warning.`,
-	check: perCommit(checkArchAck),
-	rank:  9,
+	MailedByDefault: true,
+	check:           perCommit(checkArchAck),
+	rank:            9,
 })
 
 func checkArchAck(commit Commit, known *maintainers.File) []Finding {

@@ -25,8 +25,9 @@ Fix: send it again with the addresses that the message names.
 
 Cannot see: Bcc, or members of a list. Stable backports and patches posted under
 a pull request are exempt. MAINTAINERS and .mailmap are read from the base.`,
-	check: perMail(checkArchCc),
-	rank:  8,
+	MailedByDefault: true,
+	check:           perMail(checkArchCc),
+	rank:            8,
 })
 
 // A gap is a set of files of one architecture that fell equally short of their owners.

@@ -20,8 +20,9 @@ Why: it breaks the build, or if a later patch repairs it, bisection.
 Fix: what the compiler says.
 
 Cannot see: link errors, warnings, and objects that were not compiled.`,
-	DependsOnBase: true,
-	check:         perFailure(compileErrors),
+	DependsOnBase:   true,
+	MailedByDefault: true,
+	check:           perFailure(compileErrors),
 	// One broken header breaks many objects.
 	fault: func(f Finding) string { return fmt.Sprintln("error at", f.File, f.Line, f.Message) },
 	rank:  1,

@@ -32,6 +32,7 @@ to itself, addresses inside an instruction, static-call trampolines, the address
 just past a symbol that is itself in order, and tables that only describe code.`,
 	Needs:              Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{IBT: true}},
 	MessageNamesSymbol: true,
+	MailedByDefault:    true,
 	check:              perProgram(checkEndbr),
 	widen:              widenEndbr,
 	// Nine references to one label are one fault.

@@ -27,9 +27,10 @@ the frame is taken down.
 Cannot see: a value that comes from an argument or from memory, a frame whose
 top the CPU pushed, or one that is not on the stack. A partial frame, without
 flags and sp, is no pt_regs to this rule.`,
-	Needs: Needs{Machine: elf.EM_X86_64},
-	check: perObject(checkPtregs),
-	rank:  5,
+	Needs:           Needs{Machine: elf.EM_X86_64},
+	MailedByDefault: true,
+	check:           perObject(checkPtregs),
+	rank:            5,
 })
 
 func checkPtregs(o Object) []Finding {

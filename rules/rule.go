@@ -23,6 +23,9 @@ type Rule struct {
 	DependsOnBase bool
 	// MessageNamesSymbol means that a finding's message is clear without the symbol in which it sits.
 	MessageNamesSymbol bool
+	// MailedByDefault means that a subsystem which names no rules gets this one in its mail. No new rule
+	// has it, as an upgrade must not make the bot say more than maintainers agreed to.
+	MailedByDefault bool
 
 	// check is the rule's code. Its type is the rule's scope, and decides what the code is given.
 	check scope

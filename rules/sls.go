@@ -21,10 +21,11 @@ for an indirect jump, or put int3 after it.
 
 Cannot see: a missing int3 inside RET or JMP_NOSPEC when the configuration turns
 them into jumps to thunks.`,
-	Needs: Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{SLS: true}},
-	check: perObject(checkSLS),
-	fault: sameInstruction,
-	rank:  3,
+	Needs:           Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{SLS: true}},
+	MailedByDefault: true,
+	check:           perObject(checkSLS),
+	fault:           sameInstruction,
+	rank:            3,
 })
 
 func checkSLS(o Object) []Finding {

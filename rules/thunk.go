@@ -23,10 +23,11 @@ put ANNOTATE_RETPOLINE_SAFE (ANNOTATE_UNRET_SAFE for a ret) before it.
 
 Cannot see: code that is generated at run time, or kept in data.`,
 	// A kernel without thunks is the one in which a missing int3 shows, so kvet builds such kernels itself.
-	Needs: Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{Rethunk: true, Retpoline: true}, Optional: true},
-	check: perObject(checkThunk),
-	fault: sameInstruction,
-	rank:  4,
+	Needs:           Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{Rethunk: true, Retpoline: true}, Optional: true},
+	MailedByDefault: true,
+	check:           perObject(checkThunk),
+	fault:           sameInstruction,
+	rank:            4,
 })
 
 func checkThunk(o Object) []Finding {

@@ -27,6 +27,7 @@ Cannot see: an address that passes through a variable or a call before it is
 stored. It needs a before and an after, so "kvet objects" does not run it.`,
 	Needs:              Needs{Machine: elf.EM_X86_64},
 	MessageNamesSymbol: true,
+	MailedByDefault:    true,
 	check:              perChange{list: listTrampolines, survey: surveyTrampolines, judge: judgeTrampolines},
 	rank:               7,
 })
