@@ -7,6 +7,7 @@ package evidence
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"kvet/bot/review/kbuild"
@@ -30,7 +31,9 @@ type outcome struct {
 	// objects are the first of those that compiled the line, and compiled counts them all.
 	objects  []string
 	compiled int
-	reason   string
+	// targets are those for which they were compiled.
+	targets []string
+	reason  string
 	// leftOut are the sources that a limit kept from being compiled.
 	leftOut []string
 	// final means that no later patch can bring evidence for the line.
@@ -170,14 +173,25 @@ func (l *Ledger) Leave(patch int, reason string) {
 	}
 }
 
+// NameTarget notes with each compiled line what it was compiled for. It comes after the last patch is settled.
+func (l *Ledger) NameTarget(profile, config string) {
+	name := l.arch.Name + " " + config
+	if profile != "" {
+		name += " (profile " + profile + ")"
+	}
+	for _, e := range l.entries {
+		for _, line := range e.lines {
+			if line.compiled > 0 {
+				line.targets = []string{name}
+			}
+		}
+	}
+}
+
 // Merge takes in the ledger of the same series for another target. A line counts if either compiled it.
 func (l *Ledger) Merge(other *Ledger) {
 	for n, e := range l.entries {
-		for i, theirs := range other.entries[n].lines {
-			if e.lines[i].state == IsUnchecked && theirs.state == IsCompiled {
-				e.lines[i].outcome = theirs.outcome
-			}
-		}
+		e.merge(other.entries[n])
 	}
 	noted := map[string]bool{}
 	for _, note := range other.notes {
@@ -190,6 +204,27 @@ func (l *Ledger) Merge(other *Ledger) {
 		}
 	}
 	l.notes = shared
+}
+
+func (e *entry) merge(other *entry) {
+	joined := map[[2]*outcome]*outcome{}
+	for n, theirs := range other.lines {
+		ours := &e.lines[n]
+		if theirs.state != IsCompiled {
+			continue
+		}
+		if ours.state == IsUnchecked {
+			ours.outcome = theirs.outcome
+			continue
+		}
+		pair := [2]*outcome{ours.outcome, theirs.outcome}
+		if joined[pair] == nil {
+			both := *ours.outcome
+			both.targets = slices.Concat(ours.targets, theirs.targets)
+			joined[pair] = &both
+		}
+		ours.outcome = joined[pair]
+	}
 }
 
 func isBinary(text []byte) bool { return bytes.IndexByte(text, 0) >= 0 }

@@ -14,6 +14,8 @@ type Record struct {
 	// Objects are the first of the Compiled objects that have the lines.
 	Objects  []string `json:"objects,omitempty"`
 	Compiled int      `json:"compiled,omitempty"`
+	// Targets are those that compiled the lines. A record that names none leaves that to its report.
+	Targets []string `json:"targets,omitempty"`
 	// LeftOut counts the sources that are known to use the lines, and that a limit left out.
 	LeftOut int    `json:"left_out,omitempty"`
 	Reason  string `json:"reason,omitempty"`
@@ -76,7 +78,8 @@ func (l *Ledger) Records() []Record {
 func addOnce(records []Record, from int, r Record) ([]Record, int) {
 	for n := from; n < len(records); n++ {
 		old := records[n]
-		if old.State == r.State && old.Reason == r.Reason && slices.Equal(old.Objects, r.Objects) {
+		sameBuilds := slices.Equal(old.Objects, r.Objects) && slices.Equal(old.Targets, r.Targets)
+		if old.State == r.State && old.Reason == r.Reason && sameBuilds {
 			return records, n
 		}
 	}
@@ -90,6 +93,7 @@ func (e *entry) record(o *outcome) Record {
 		State:    o.state,
 		Objects:  o.objects,
 		Compiled: o.compiled,
+		Targets:  o.targets,
 		LeftOut:  len(o.leftOut),
 		Reason:   o.reason,
 	}
