@@ -57,6 +57,8 @@ type Finding struct {
 	Blame
 	// Profile names the configuration that shows the finding, where several were built.
 	Profile string `json:"profile,omitempty"`
+	// BuiltFor names the target that shows the finding, if that was chosen from the patch.
+	BuiltFor string `json:"built_for,omitempty"`
 
 	// Kind tells apart the faults that one rule finds, in words that hold no offsets.
 	Kind string `json:"-"`
@@ -66,6 +68,8 @@ type Finding struct {
 	At, Cause objcheck.Addr `json:"-"`
 	// Repair is the mechanical change that should remove the finding, if there is one.
 	Repair Repair `json:"-"`
+	// Caller is an object in which C keeps a pointer to the function at Cause, and may call it that way.
+	Caller string `json:"-"`
 }
 
 // Blame is what a scan gives in place of a patch.
@@ -101,6 +105,7 @@ const (
 	GuessEndbr // the address is handed on, as that of a function would be
 	Annotate   // the address is compared, or returned to
 	AddEndbr   // the address is called, or exported
+	AddType    // C calls the address, so it needs a kCFI type as well
 )
 
 // AtTarget reports whether the edit goes where a reference points, and not where the finding sits.
@@ -121,9 +126,13 @@ func sameInstruction(f Finding) string {
 }
 
 // Objects returns the object in which the finding sits and, for one about code, that of its cause.
+// A Caller's comes first.
 func (f *Finding) Objects() []string {
 	if f.Cause.Section == nil {
 		return []string{f.Object}
+	}
+	if f.Caller != "" && f.Caller != f.Object {
+		return []string{f.Caller, f.Object, f.Cause.Section.Object.Name}
 	}
 	return []string{f.Object, f.Cause.Section.Object.Name}
 }
