@@ -147,7 +147,8 @@ type Subsystem struct {
 	// Maintainers are added to those of the entry.
 	Maintainers []string `toml:"maintainers"`
 	Mode        Word     `toml:"mode"`
-	// Rules, if not empty, are the only ones to report. Severity is the least that is worth a mail.
+	// Rules are the only ones to mail. "all" stands for all, and "default", or an empty list, for those that
+	// are mailed by default. Severity is the least that is worth a mail.
 	Rules    []Word `toml:"rules"`
 	Severity Word   `toml:"severity"`
 	// Patchwork is the project in which its patches get checks.

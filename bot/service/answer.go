@@ -22,6 +22,7 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 		s.conclude(r, store.Failed, fmt.Sprint("its mail or report cannot be read back: ", err))
 		return
 	}
+	r.Subject.Unmailed = nil // of an earlier round
 	if r.Kind == store.Scan {
 		s.announce(tx, r, result)
 		return
@@ -33,22 +34,24 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 		s.conclude(r, store.Clean, "nothing to report; "+report.Coverage(result))
 		return
 	}
-	wanted := s.wanted(tx, r, d, result)
-	if dropHacks(wanted, series) && !hasFaults(wanted) {
-		s.conclude(r, store.Faulty, "not answered: the faults are in patches that say they are not for merging")
+	chosen := selectFindings(tx, r, d, result)
+	holdBackHacks(chosen, series)
+	chosen.holdBackMinor(d)
+	if why := whySilent(tx, r, d); why != "" {
+		chosen.holdBack(why, anyFinding)
+	}
+	r.Subject.Unmailed = chosen.unmailed()
+	if len(chosen.wanted) == 0 {
+		s.conclude(r, store.Faulty, "not answered: "+chosen.explain())
 		return
 	}
-	if why := whyNoAnswer(tx, r, d, wanted); why != "" {
-		s.conclude(r, store.Faulty, "not answered: "+why)
-		return
-	}
-	written := 1
+	earlier := len(tx.MailsOf(r.ID))
 	if r.Kind == store.Pull {
-		s.answerPull(tx, r, d, result, series.Cover, wanted.Findings)
+		s.answerPull(tx, r, d, chosen.report(), series.Cover)
 	} else {
-		written = s.answerPatches(tx, r, d, report.Replies(wanted, series, d.Least))
+		s.answerPatches(tx, r, d, report.Replies(chosen.report(), series, d.Least))
 	}
-	s.conclude(r, store.Faulty, s.explainAnswer(tx, r, written, d))
+	s.conclude(r, store.Faulty, s.explainAnswer(tx, r, earlier, d))
 }
 
 // hasFaults reports whether anything was found that is more than a note.
@@ -56,85 +59,54 @@ func hasFaults(result *review.Report) bool {
 	return result.Count(rules.Error) > 0 || result.Count(rules.Warning) > 0
 }
 
-// dropHacks removes the findings in patches that are not for merging, and reports whether there were any.
-func dropHacks(result *review.Report, series *mail.Series) bool {
-	before := len(result.Findings)
+func holdBackHacks(chosen *selection, series *mail.Series) {
 	for _, patch := range series.Patches {
 		if policy.NotForMerging(patch) {
-			result.Findings = slices.DeleteFunc(result.Findings, func(f rules.Finding) bool { return f.Patch == patch.Number() })
+			chosen.holdBack("the patch says that it is not for merging", func(f rules.Finding) bool { return f.Patch == patch.Number() })
 		}
 	}
-	return len(result.Findings) < before
 }
 
-// whyNoAnswer says why a review that found faults gets no mail, or "" if it gets one.
-func whyNoAnswer(tx *store.Tx, r *store.Review, d *policy.Decision, wanted *review.Report) string {
-	worthAMail := func(f rules.Finding) bool { return f.Severity.AtLeast(d.Least) }
-	switch {
-	case d.Skip != "":
-		return d.Skip
-	case tx.Decided(store.Muted, r.LineageKey()) != "":
+// whySilent says why a review gets no mail whatever it found, or "".
+func whySilent(tx *store.Tx, r *store.Review, d *policy.Decision) string {
+	if d.Skip == "" && tx.Muted(r) {
 		return "the series is muted"
-	case slices.ContainsFunc(wanted.Findings, worthAMail):
-		return ""
-	case len(r.Subject.Unproven) > 0:
-		return "the build fails on a base that is kvet's guess, which may be the cause"
 	}
-	return "its findings are below the subsystem's severity, outside its rules, or marked invalid"
+	return d.Skip
 }
 
-func (s *Service) explainAnswer(tx *store.Tx, r *store.Review, written int, d *policy.Decision) string {
+// explainAnswer says what becomes of the review's mails, but for that many earlier ones.
+func (s *Service) explainAnswer(tx *store.Tx, r *store.Review, earlier int, d *policy.Decision) string {
+	all := tx.MailsOf(r.ID)
+	if len(all) <= earlier {
+		return "not answered: all that it found has been reported before"
+	}
+	written := all[earlier:]
 	outcome := d.Outcome()
-	for _, m := range tx.MailsOf(r.ID) {
+	if !d.Silent && !s.config.SMTP.Send {
+		outcome = "it is not sent, as smtp.send is off"
+	}
+	for _, m := range written {
 		if m.State == store.Held && !d.Held {
 			outcome = "it is held until the operator approves it, as " + m.Reason
 		}
 	}
-	if !s.config.SMTP.Send {
-		outcome = "it is not sent, as smtp.send is off"
+	if !slices.ContainsFunc(written, func(m *store.Mail) bool { return m.State != store.Dropped }) {
+		outcome = "it is dropped, as " + written[0].Reason
 	}
-	return fmt.Sprintf("%s written, and %s; %s", report.Count(written, "mail"), outcome, strings.Join(d.Why, "; "))
-}
-
-// wanted returns the report without the findings that nobody is to hear of.
-func (s *Service) wanted(tx *store.Tx, r *store.Review, d *policy.Decision, result *review.Report) *review.Report {
-	invalid := func(f rules.Finding) bool { return tx.MarkedInvalid(r, f.ID) }
-	kept := *result
-	kept.Findings = nil
-	if len(r.Subject.Unproven) > 0 {
-		// To say that a file does not compile would blame the patch all the same.
-		kept.Unchecked = slices.Clone(result.Unchecked)
-		for n := range kept.Unchecked {
-			kept.Unchecked[n].Reason = "kvet could not check it on the base that it had to guess"
-		}
-	}
-	for _, fault := range report.Faults(result.Findings) {
-		// Marking one of a fault's findings marks the whole fault.
-		findings := fault.Findings()
-		if slices.ContainsFunc(findings, invalid) {
-			continue
-		}
-		for _, f := range findings {
-			if d.Wants(f.Rule) && !slices.Contains(r.Subject.Unproven, f.ID) {
-				kept.Findings = append(kept.Findings, f)
-			}
-		}
-	}
-	return &kept
+	return fmt.Sprintf("%s written, and %s; %s", report.Count(len(written), "mail"), outcome, strings.Join(d.Why, "; "))
 }
 
 // answerPull writes the one reply to a pull request.
-func (s *Service) answerPull(tx *store.Tx, r *store.Review, d *policy.Decision, result *review.Report, request *mail.Message, findings []rules.Finding) {
-	findings = slices.DeleteFunc(findings, func(f rules.Finding) bool { return f.Severity == rules.Note })
-	draft := s.voice.AnswerPull(result, request, findings, s.page(r), s.Now())
+func (s *Service) answerPull(tx *store.Tx, r *store.Review, d *policy.Decision, said *review.Report, request *mail.Message) {
+	draft := s.voice.AnswerPull(said, request, said.Findings, s.page(r), s.Now())
 	d.Address(draft, r.Subject.Outline.Paths)
-	s.addToOutbox(tx, r, d, draft, findings)
+	s.addToOutbox(tx, r, d, draft, said.Findings)
 }
 
-// answerPatches writes the replies to a series, and returns how many are new.
-func (s *Service) answerPatches(tx *store.Tx, r *store.Review, d *policy.Decision, replies []report.Reply) int {
+// answerPatches writes the replies to a series.
+func (s *Service) answerPatches(tx *store.Tx, r *store.Review, d *policy.Decision, replies []report.Reply) {
 	reported := s.alreadyReported(tx, r, d)
-	added := 0
 	for _, reply := range replies {
 		earlier := separateRepeats(&reply, reported)
 		if len(reply.Findings) == 0 && answeredBefore(tx, earlier, reply.To) {
@@ -147,11 +119,8 @@ func (s *Service) answerPatches(tx *store.Tx, r *store.Review, d *policy.Decisio
 			draft.ID = s.voice.MessageID(fmt.Sprint(reply.To.ID, " ", r.ID, " ", r.Subject.Round))
 		}
 		d.Address(draft, reply.To.Paths(), reply.To.Author)
-		if s.addToOutbox(tx, r, d, draft, reply.Findings) {
-			added++
-		}
+		s.addToOutbox(tx, r, d, draft, reply.Findings)
 	}
-	return added
 }
 
 // answeredBefore reports whether the earlier mail was about a series that had this very patch.
@@ -169,6 +138,10 @@ func (s *Service) alreadyReported(tx *store.Tx, r *store.Review, d *policy.Decis
 		}
 		// What was only recorded has not been said, unless this would only be recorded too.
 		if m.State == store.Shadow && willSend {
+			continue
+		}
+		// To cite a private mail in public would give its result away, and leave the list none the wiser.
+		if !m.Public && !d.Private {
 			continue
 		}
 		for _, id := range m.Findings {
@@ -196,42 +169,6 @@ func separateRepeats(reply *report.Reply, reported map[string]*store.Mail) *stor
 	reply.Findings = fresh
 	reply.Earlier = earlier.MessageID
 	return earlier
-}
-
-// announce starts a thread for each fault of a scan that an opted-in subsystem wants to hear of.
-func (s *Service) announce(tx *store.Tx, r *store.Review, result *review.Report) {
-	p := s.Policy(tx).OnTree(r.Sender)
-	for _, f := range result.Findings {
-		if p.Decide([]string{f.File, f.TargetFile}, nil).Withheld() {
-			r.Subject.Withheld = true
-		}
-	}
-	watch, _ := s.watchNamed(r.Sender) // a tree that is no longer watched has nobody to copy
-	written := 0
-	for _, f := range report.Faults(result.Findings) {
-		files := []string{f.File, f.TargetFile}
-		d := p.Decide(files, nil)
-		r.Subsystems = append(r.Subsystems, d.Names()...)
-		wanted := d.Skip == "" && d.Wants(f.Rule) && f.Severity.AtLeast(d.Least)
-		if !wanted || tx.MarkedInvalid(r, f.ID) {
-			continue
-		}
-		draft := s.voice.Thread(result, f, s.page(r), s.Now())
-		draft.Cc = append(draft.Cc, mail.ParseAddresses(strings.Join(watch.Cc, ", "))...)
-		d.Address(draft, files, draft.To...)
-		if s.addToOutbox(tx, r, d, draft, f.Findings()) {
-			written++
-		}
-	}
-	slices.Sort(r.Subsystems)
-	r.Subsystems = slices.Compact(r.Subsystems)
-
-	state := store.Clean
-	if hasFaults(result) {
-		state = store.Faulty
-	}
-	reason := fmt.Sprintf("%s, %s written; %s", report.Tally(result.Findings), report.Count(written, "mail"), report.Coverage(result))
-	s.conclude(r, state, reason)
 }
 
 // page is the stable URL of a review's report, or "" if readers of its mail could not open one.

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"kvet/bot"
-	"kvet/bot/review"
 	"kvet/bot/review/report"
 	"kvet/bot/service/patchwork"
 	"kvet/bot/service/policy"
@@ -60,26 +59,29 @@ func (s *Service) verdict(tx *store.Tx, r *store.Review, number int) patchwork.C
 		check.Description = "not reviewed: " + string(r.State) // which must not look like success
 	default:
 		d := s.Policy(tx).Decide(r.Subject.Outline.Paths, nil)
-		check.State, check.Description = patchVerdict(s.wanted(tx, r, d, result), number)
-		unproven := func(f rules.Finding) bool { return slices.Contains(r.Subject.Unproven, f.ID) }
-		if check.State != "fail" && slices.ContainsFunc(report.OfPatch(result, number), unproven) {
-			check.State = "warning"
-			check.Description = "not fully checked: the build fails on a base that is kvet's guess"
-		}
+		check.State, check.Description = patchVerdict(selectFindings(tx, r, d, result), number)
 	}
 	return check
 }
 
-// patchVerdict gives success only to a patch that has no finding, and all of whose code was compiled.
-func patchVerdict(result *review.Report, number int) (state, description string) {
-	findings := slices.DeleteFunc(report.OfPatch(result, number), func(f rules.Finding) bool { return f.Severity == rules.Note })
-	own := *result
-	own.Unchecked = result.UncheckedIn(number)
-	description = report.Tally(findings) + "; " + report.Coverage(&own)
+// patchVerdict gives success only to a patch that has no finding of the subsystem's rules, and all of
+// whose code was compiled.
+func patchVerdict(chosen *selection, number int) (state, description string) {
+	said := chosen.report()
+	said.Unchecked = said.UncheckedIn(number)
+	findings := slices.DeleteFunc(report.OfPatch(said, number), func(f rules.Finding) bool { return f.Severity == rules.Note })
+	heldBack := slices.DeleteFunc(chosen.heldFaults(), func(f heldFinding) bool { return f.Patch != number })
+	tally := report.Tally(findings)
+	if len(findings) == 0 && len(heldBack) > 0 {
+		tally = "nothing that the subsystem has asked to hear of" // and "no findings" would be false
+	}
+	description = tally + "; " + report.Coverage(said)
 	switch {
 	case slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Severity == rules.Error }):
 		return "fail", description
-	case len(findings) > 0 || len(own.Unchecked) > 0:
+	case slices.ContainsFunc(heldBack, func(f heldFinding) bool { return f.why == guessedBase }):
+		return "warning", "not fully checked: the build fails on a base that is kvet's guess"
+	case len(findings) > 0 || len(said.Unchecked) > 0:
 		return "warning", description
 	}
 	return "success", description

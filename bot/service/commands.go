@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -82,12 +81,8 @@ func (m *signedMail) runAll() string {
 	}
 	var outcomes []string
 	for _, c := range policy.Commands(m.message.Description) {
-		outcome := "done"
-		if err := m.run(c); err != nil {
-			outcome = "refused: " + err.Error()
-		}
 		command := strings.TrimSpace(c.Verb + " " + c.Argument)
-		outcomes = append(outcomes, command+": "+outcome)
+		outcomes = append(outcomes, command+": "+m.outcome(c))
 	}
 	m.acknowledge(outcomes)
 	return strings.Join(outcomes, "; ")
@@ -130,6 +125,24 @@ func (m *signedMail) decide(topic store.Topic, about, value string) {
 	m.tx.Decide(topic, store.Decision{About: about, Value: value, By: m.proof.From, When: m.message.Date})
 }
 
+// outcome runs a command, and says what came of it.
+func (m *signedMail) outcome(c policy.Command) string {
+	var remark string
+	var err error
+	if c.Verb == "rules" {
+		remark, err = m.setRules(c.Argument)
+	} else {
+		err = m.run(c)
+	}
+	switch {
+	case err != nil:
+		return "refused: " + err.Error()
+	case remark != "":
+		return "done; " + remark
+	}
+	return "done"
+}
+
 func (m *signedMail) run(c policy.Command) error {
 	personal := strings.EqualFold(c.Argument, "me")
 	switch c.Verb {
@@ -149,32 +162,4 @@ func (m *signedMail) run(c policy.Command) error {
 		return m.runOnSeries(c)
 	}
 	return errors.New("there is no such command")
-}
-
-// setMode sets the mode of an entry of MAINTAINERS, if the sender maintains it.
-func (m *signedMail) setMode(name string, mode policy.Mode) error {
-	owners := m.service.Policy(m.tx).Owners
-	entry := owners.Named(name)
-	switch {
-	case name == "":
-		return errors.New(`name an entry of MAINTAINERS, or say "me"`)
-	case entry == nil:
-		return errors.New("MAINTAINERS has no such entry")
-	case !owners.Audience(entry.Maintainers).Has(m.proof.From):
-		return fmt.Errorf("%s is not among its M: addresses", m.proof.From)
-	}
-	m.decide(store.SubsystemMode, entry.Name, string(mode))
-	if mode == policy.Public {
-		return nil
-	}
-	// What is waiting to go out was addressed under the old mode.
-	var affected []*store.Mail
-	for _, pending := range m.tx.Mails(store.Pending, batchSize) {
-		r := m.tx.Peek(pending.Review)
-		if slices.ContainsFunc(r.Paths(), entry.Covers) {
-			affected = append(affected, pending)
-		}
-	}
-	dropUnsent(m.tx, affected, entry.Name+" has asked for less")
-	return nil
 }

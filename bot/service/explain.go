@@ -38,6 +38,9 @@ func (s *Service) Explain(ctx context.Context, all []*mail.Series) (string, erro
 	fmt.Fprintf(&b, "The configuration is valid, with %s.\n", report.Count(len(p.Subsystems), "subsystem"))
 	for _, each := range p.Subsystems {
 		fmt.Fprintf(&b, "  %s: %s\n", each.Name, each.Mode)
+		if _, others := each.RuleNames(); len(others) > 0 {
+			fmt.Fprintf(&b, "    rules that only the pages show: %s\n", strings.Join(others, ", "))
+		}
 	}
 	if !s.config.SMTP.Send {
 		fmt.Fprintln(&b, "smtp.send is off, so every reply is only recorded.")
@@ -63,7 +66,7 @@ func (s *Service) explainSeries(w io.Writer, p *policy.Policy, series *mail.Seri
 	}
 	var wanted []string
 	for _, rule := range rules.All {
-		if d.Wants(rule.Name) {
+		if d.Wants(rule) {
 			wanted = append(wanted, rule.Name)
 		}
 	}

@@ -2,11 +2,7 @@ package service_test
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/cgi"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -161,25 +157,17 @@ func TestPullRequests(t *testing.T) {
 	b := newBench(t)
 	remote := b.clone()
 	remote.Git("tag", "for-pull", remote.Commit("master", "a change", lab.Append(arm, "x\n")))
-	var requests atomic.Int32
-	backend := &cgi.Handler{Path: b.tree.Git("--exec-path") + "/git-http-backend", Env: []string{"GIT_PROJECT_ROOT=" + remote.Dir + "/..", "GIT_HTTP_EXPORT_ALL=1"}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
-		backend.ServeHTTP(w, r)
-	}))
-	defer server.Close()
+	server := lab.ServeGit(t, remote)
 	request := func(url string) string {
 		b.sent++
-		return fmt.Sprintf("From: author@example.org\nTo: list@example.org\nSubject: [GIT PULL] tracing\nMessage-ID: <%d@example.org>\n\n"+
-			"The following changes since commit %s:\n\nare available in the Git repository at:\n\n  %s tags/for-pull\n\nfor you to fetch changes up to %s:\n",
-			b.sent, remote.Git("rev-parse", "master"), url, remote.Git("rev-parse", "for-pull"))
+		return remote.PullRequest(url, fmt.Sprint("tracing ", b.sent), "for-pull")
 	}
 	b.configure("pull_hosts = ['git.example.org']", public+"severity = 'warning'")
-	b.run(request(server.URL+"/toy.git"), request(remote.Dir), request(strings.Replace(server.URL, "//", "//git.example.org@", 1)+"/toy.git"))
+	b.run(request(server.URL), request(remote.Dir), request(strings.Replace(server.URL, "//", "//git.example.org@", 1)))
 	b.states("skipped skipped skipped")
-	lab.Equal(t, "requests", requests.Load(), 0)
-	b.configure(fmt.Sprintf("pull_hosts = [%q]", server.Listener.Addr()), public+"severity = 'warning'")
-	b.run(request(server.URL + "/toy.git"))
+	lab.Equal(t, "requests", server.Requests.Load(), 0)
+	b.configure(fmt.Sprintf("pull_hosts = [%q]", server.Host), public+"severity = 'warning'")
+	b.run(request(server.URL))
 	lab.Contains(t, b.expect(everyone).Body, "without an ack", `("a change")`)
 }
 

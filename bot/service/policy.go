@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -82,6 +83,13 @@ func (s *Service) loadPolicy(tx *store.Tx) (*policy.Policy, error) {
 	var choices []policy.Choice
 	for _, d := range tx.Decisions(store.SubsystemMode) {
 		choices = append(choices, policy.Choice{Entry: d.About, Mode: policy.Mode(d.Value)})
+	}
+	for _, d := range tx.Decisions(store.SubsystemRules) {
+		choice := policy.Choice{Entry: d.About}
+		for name := range strings.FieldsSeq(d.Value) {
+			choice.Rules = append(choice.Rules, config.Word(name))
+		}
+		choices = append(choices, choice)
 	}
 	var optedOut []string
 	for _, d := range tx.Decisions(store.OptedOut) {

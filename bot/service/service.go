@@ -4,7 +4,7 @@
 // process may die at any moment. Only the worker builds; all other stages run in the one kvet serve.
 //
 // A series passes through these files in order: intake.go, group.go, series.go, triage.go, jobs.go,
-// worker.go, bases.go, review.go, answer.go, outbox.go and send.go. run.go starts them all.
+// worker.go, bases.go, review.go, answer.go, selection.go, outbox.go and send.go. run.go starts them all.
 package service
 
 import (

@@ -50,7 +50,7 @@ func TestAHackInASeriesIsNotAnswered(t *testing.T) {
 		parts := b.series(first, []string{first, arm})
 		b.run(parts[0], withSubject(parts[1], "[PATCH 2/2] DO NOT MERGE: a test"))
 	}
-	lab.Contains(t, b.states("faulty faulty"), "patches that say they are not for merging")
+	lab.Contains(t, b.states("faulty faulty"), "says that it is not for merging")
 	lab.Contains(t, b.expect(everyone).Header.Get("Subject"), "1/2")
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"kvet/config"
 	"kvet/mail"
 	"kvet/rules"
 )
@@ -88,11 +87,27 @@ func (d *Decision) add(s *Subsystem, file string) {
 // it is there so that maintainers can see what the bot would say.
 func (d *Decision) Withheld() bool { return d.Held || d.Private || d.optedOut }
 
-// Wants reports whether every subsystem concerned has chosen the rule.
-func (d *Decision) Wants(rule string) bool {
-	return !slices.ContainsFunc(d.Subsystems, func(s *Subsystem) bool {
-		return len(s.Rules) > 0 && !slices.Contains(s.Rules, config.Word(rule))
-	})
+// Wants reports whether every subsystem concerned takes the rule in its mail.
+func (d *Decision) Wants(rule *rules.Rule) bool { return d.WhyUnwanted(rule) == "" }
+
+// WhyUnwanted names a subsystem that does not take the rule in its mail, or returns "".
+func (d *Decision) WhyUnwanted(rule *rules.Rule) string {
+	for _, s := range d.Subsystems {
+		if !s.Wants(rule) {
+			return s.Name + " has not asked for the rule " + rule.Name
+		}
+	}
+	return ""
+}
+
+// WhyMinor says why a finding below the least severity gets no mail.
+func (d *Decision) WhyMinor() string {
+	for _, s := range d.Subsystems {
+		if rules.Severity(s.Severity) == rules.Error {
+			return s.Name + " has asked only for errors"
+		}
+	}
+	return "notes are never mailed"
 }
 
 // Names returns the names of the subsystems concerned.

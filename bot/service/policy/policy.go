@@ -52,10 +52,11 @@ type Policy struct {
 	optedOut   map[string]bool
 }
 
-// A Choice is a mode that an entry's maintainer has set by mail.
+// A Choice is what an entry's maintainer has set by mail: a mode, or else rules.
 type Choice struct {
 	Entry string
 	Mode  Mode
+	Rules []config.Word
 }
 
 // New builds the policy. The error lists what in the configuration means nothing; the rest still works.
@@ -96,7 +97,7 @@ func checkSubsystems(configured []config.Subsystem, owners *maintainers.File) er
 			errs = append(errs, fmt.Errorf("subsystem.entry: MAINTAINERS has no entry %q%s", s.Entry, suggest(owners, s.Entry)))
 		}
 		for _, name := range s.Rules {
-			if _, err := rules.Named(string(name)); err != nil {
+			if err := checkRule(name); err != nil {
 				errs = append(errs, fmt.Errorf("subsystem.rules: %w", err))
 			}
 		}
@@ -104,27 +105,33 @@ func checkSubsystems(configured []config.Subsystem, owners *maintainers.File) er
 	return errors.Join(errs...)
 }
 
-// withChoices overrides the configured modes, and adds the entries that have opted in by mail alone.
+// withChoices overrides the configuration, and adds the entries that have opted in by mail alone.
+// To choose rules does not opt an entry in.
 func withChoices(configured []config.Subsystem, choices []Choice) []config.Subsystem {
 	all := slices.Clone(configured)
 	for _, choice := range choices {
-		found := false
-		for n := range all {
-			if strings.EqualFold(all[n].Entry, choice.Entry) {
-				all[n].Mode = config.Word(choice.Mode)
-				found = true
-			}
+		if choice.Mode != "" && !slices.ContainsFunc(all, choice.concerns) {
+			all = append(all, config.Subsystem{Name: choice.Entry, Entry: choice.Entry, Severity: config.Word(rules.Error)})
 		}
-		if !found {
-			all = append(all, config.Subsystem{
-				Name:     choice.Entry,
-				Entry:    choice.Entry,
-				Mode:     config.Word(choice.Mode),
-				Severity: config.Word(rules.Error),
-			})
+	}
+	for _, choice := range choices {
+		for n := range all {
+			if choice.concerns(all[n]) {
+				choice.apply(&all[n])
+			}
 		}
 	}
 	return all
+}
+
+func (c Choice) concerns(s config.Subsystem) bool { return strings.EqualFold(s.Entry, c.Entry) }
+
+func (c Choice) apply(s *config.Subsystem) {
+	if c.Mode != "" {
+		s.Mode = config.Word(c.Mode)
+	} else {
+		s.Rules = c.Rules
+	}
 }
 
 func suggest(owners *maintainers.File, name string) string {

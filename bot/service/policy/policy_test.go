@@ -97,7 +97,8 @@ func TestAudience(t *testing.T) {
 
 func TestChoicesByMailOverrideTheConfiguration(t *testing.T) {
 	c := settings(entry("arm64 port", Public), entry("TRACING", Public))
-	p := build(t, c, Choice{"ARM64 PORT", Private}, Choice{"TRACING", Out}, Choice{"RISC-V PORT", Moderated}, Choice{"SINCE REMOVED", Out})
+	p := build(t, c, Choice{Entry: "ARM64 PORT", Mode: Private}, Choice{Entry: "TRACING", Mode: Out},
+		Choice{Entry: "RISC-V PORT", Mode: Moderated}, Choice{Entry: "SINCE REMOVED", Mode: Out})
 	var got []string
 	for _, s := range p.Subsystems {
 		got = append(got, fmt.Sprint(s.Name, " ", s.Mode, " ", s.People))
@@ -113,9 +114,10 @@ func TestEverySubsystemMustWantARuleOrTree(t *testing.T) {
 	tracing.Rules = []config.Word{"endbr"}
 	tracing.Trees = []string{"trace/for-next"}
 	p := build(t, settings(arm, tracing))
+	endbr, sls := &rules.Rule{Name: "endbr"}, &rules.Rule{Name: "sls"}
 	both := p.Decide([]string{armFile}, nil)
 	alone := p.Decide([]string{"arch/arm64/Makefile"}, nil)
-	lab.Equal(t, "rules", []bool{both.Wants("endbr"), both.Wants("sls"), alone.Wants("sls")}, []bool{true, false, true})
+	lab.Equal(t, "rules", []bool{both.Wants(endbr), both.Wants(sls), alone.Wants(sls)}, []bool{true, false, true})
 	lab.Equal(t, "severity", []rules.Severity{both.Least, alone.Least}, []rules.Severity{rules.Error, rules.Warning})
 	lab.Equal(t, "follows linux-next", []bool{both.Follows("linux-next"), alone.Follows("linux-next")}, []bool{false, true})
 	lab.Equal(t, "on linux-next", p.OnTree("linux-next").Decide([]string{armFile}, nil).Names(), []string{"ARM64 PORT"})

@@ -10,11 +10,12 @@ type Topic string
 
 // The topics, and what a decision on each is about.
 const (
-	SubsystemMode Topic = "mode"    // a MAINTAINERS entry; the value is a mode, or "out"
-	OptedOut      Topic = "person"  // an address
-	Muted         Topic = "muted"   // a lineage
-	Invalid       Topic = "invalid" // a lineage and a finding's ID
-	Obeyed        Topic = "obeyed"  // the digest of a mail, so that it counts once
+	SubsystemMode  Topic = "mode"    // a MAINTAINERS entry; the value is a mode, or "out"
+	SubsystemRules Topic = "rules"   // a MAINTAINERS entry; the value is names, with spaces between them
+	OptedOut       Topic = "person"  // an address
+	Muted          Topic = "muted"   // a lineage
+	Invalid        Topic = "invalid" // a lineage and a finding's ID
+	Obeyed         Topic = "obeyed"  // the digest of a mail, so that it counts once
 )
 
 // A Decision is the standing result of a command. An empty value takes it back.
@@ -47,6 +48,9 @@ func (r *Review) LineageKey() string { return fmt.Sprint(r.Lineage) }
 
 // FindingKey is what a decision on one finding, in all versions of the series, is about.
 func (r *Review) FindingKey(id string) string { return r.LineageKey() + " " + id }
+
+// Muted reports whether someone has asked for no mail on the series, in any version.
+func (t *Tx) Muted(r *Review) bool { return t.Decided(Muted, r.LineageKey()) != "" }
 
 // MarkedInvalid reports whether someone has declared the finding wrong, in any version of the series.
 func (t *Tx) MarkedInvalid(r *Review, findingID string) bool {

@@ -108,6 +108,8 @@ type Subject struct {
 	BaseSure bool `json:",omitempty"`
 	// Unproven holds the IDs of the findings that the bot's own choice of a base may have caused.
 	Unproven []string `json:",omitempty"`
+	// Unmailed are the findings that no mail was to tell of.
+	Unmailed []Unmailed `json:",omitempty"`
 	// Round counts the requests to review it again.
 	Round int `json:",omitempty"`
 	// Withheld means that its result is private, or held for approval.
@@ -115,6 +117,12 @@ type Subject struct {
 	// Config and Log are the keys of texts.
 	Config string `json:",omitempty"`
 	Log    string `json:",omitempty"`
+}
+
+// An Unmailed is the ID of a finding, and why only the pages show it.
+type Unmailed struct {
+	ID  string `json:"id"`
+	Why string `json:"why"`
 }
 
 // A Tag is one day of a watched tree.

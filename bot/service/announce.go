@@ -1,0 +1,62 @@
+package service
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"kvet/bot/review"
+	"kvet/bot/review/report"
+	"kvet/bot/service/policy"
+	"kvet/bot/service/store"
+	"kvet/mail"
+	"kvet/rules"
+)
+
+// announce starts a thread for each fault of a scan that an opted-in subsystem wants to hear of.
+func (s *Service) announce(tx *store.Tx, r *store.Review, result *review.Report) {
+	p := s.Policy(tx).OnTree(r.Sender)
+	for _, f := range result.Findings {
+		if p.Decide(filesOf(f), nil).Withheld() {
+			r.Subject.Withheld = true
+		}
+	}
+	written := 0
+	for _, fault := range report.Faults(result.Findings) {
+		d := p.Decide(filesOf(fault.Finding), nil)
+		r.Subsystems = append(r.Subsystems, d.Names()...)
+		chosen := &selection{whole: result}
+		chosen.add(tx, r, d, fault)
+		if d.Skip != "" {
+			chosen.holdBack(d.Skip, anyFinding)
+		}
+		chosen.holdBackMinor(d)
+		r.Subject.Unmailed = append(r.Subject.Unmailed, chosen.unmailed()...)
+		if len(chosen.wanted) > 0 && s.startThread(tx, r, d, chosen.report()) {
+			written++
+		}
+	}
+	slices.Sort(r.Subsystems)
+	r.Subsystems = slices.Compact(r.Subsystems)
+
+	state := store.Clean
+	if hasFaults(result) {
+		state = store.Faulty
+	}
+	reason := fmt.Sprintf("%s, %s written; %s", report.Tally(result.Findings), report.Count(written, "mail"), report.Coverage(result))
+	s.conclude(r, state, reason)
+}
+
+func filesOf(f rules.Finding) []string { return []string{f.File, f.TargetFile} }
+
+func anyFinding(rules.Finding) bool { return true }
+
+// startThread writes the mail about a report that has one fault, and reports whether that mail is new.
+func (s *Service) startThread(tx *store.Tx, r *store.Review, d *policy.Decision, said *review.Report) bool {
+	fault := report.Faults(said.Findings)[0]
+	watch, _ := s.watchNamed(r.Sender) // a tree that is no longer watched has nobody to copy
+	draft := s.voice.Thread(said, fault, s.page(r), s.Now())
+	draft.Cc = append(draft.Cc, mail.ParseAddresses(strings.Join(watch.Cc, ", "))...)
+	d.Address(draft, filesOf(fault.Finding), draft.To...)
+	return s.addToOutbox(tx, r, d, draft, fault.Findings())
+}
