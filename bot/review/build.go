@@ -175,7 +175,7 @@ func (b *build) locate(f *rules.Finding) {
 	tree := b.Kernel.Tree
 	switch {
 	case f.At.Section != nil:
-		f.File, f.Line = b.position(f.At)
+		f.File, f.Line = b.exactPosition(f.At)
 		if f.Cause != f.At || f.Repair.AtTarget() {
 			f.TargetFile, _ = b.position(f.Cause)
 		}

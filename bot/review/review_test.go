@@ -34,7 +34,7 @@ func TestFaultsInSources(t *testing.T) {
 			"reference into the middle", patch{lab.Replace(entryS, `^\tRET`, "\tENDBR\n\tRET"), lab.Append(mathC, "void *math_hook = entry + 5;\n")},
 			[]patch{{lab.Replace(entryS, `nop\n\tENDBR`, "nop")}}, "1 error endbr math.c:0 with fix",
 		},
-		{"source that another includes", nil, []patch{{lab.Append("kernel/part.c", `asm("ret; nop");`+"\n")}}, "1 error sls whole.c:0 with fix"},
+		{"source that another includes", nil, []patch{{lab.Append("kernel/part.c", `asm("ret; nop");`+"\n")}}, "1 error sls part.c:2 with fix"},
 		{"old fault, moved and renamed", patch{bareReturn}, []patch{{lab.Replace(entryS, "nop", "nop; nop")}, {lab.Replace(entryS, `(?s)entry(.*)entry`, "other${1}other")}}, ""},
 		{"old fault hides no second", patch{bareReturn}, []patch{{lab.Replace(entryS, `^\tnop`, "\tret\n\tnop")}}, "1 error sls entry.S:4 with fix"},
 		{
@@ -126,12 +126,12 @@ func TestBlamePastABreak(t *testing.T) {
 	checkVerdicts(t, []verdictCase{
 		{"a compile error hides nothing else", nil, []patch{{breaks(mathC), bareReturn}}, "1 error build math.c:6; 1 error sls entry.S:5 with fix; unchecked math.c"},
 		{"broken already", patch{breaks(mathC)}, []patch{{lab.Append(mathC, "int y;\n")}}, "unchecked math.c"},
-		{"fault while it is broken", nil, []patch{{breaks(inlineC)}, {inlineReturn}, {mends(inlineC)}}, "1 warning build inline.c:5 fixed by 3; 2 error sls inline.c:0"},
-		{"fault with the break", nil, []patch{{breaks(inlineC), inlineReturn}, {lab.Append(mathC, "int y;\n")}, {mends(inlineC)}}, "1 warning build inline.c:5 fixed by 3; 1 error sls inline.c:0"},
+		{"fault while it is broken", nil, []patch{{breaks(inlineC)}, {inlineReturn}, {mends(inlineC)}}, "1 warning build inline.c:5 fixed by 3; 2 error sls inline.c:4"},
+		{"fault with the break", nil, []patch{{breaks(inlineC), inlineReturn}, {lab.Append(mathC, "int y;\n")}, {mends(inlineC)}}, "1 warning build inline.c:5 fixed by 3; 1 error sls inline.c:4"},
 		{"fault with the mending", nil, []patch{{breaks(inlineC)}, {lab.Append(inlineC, "int y;\n")}, {mends(inlineC), inlineReturn}}, "1 warning build inline.c:5 fixed by 3; 3 error sls inline.c:4 with fix"},
 		{
 			"fault through a header", nil, []patch{{breaks(driverC)}, {lab.Replace("include/linux/private.h", "ASM_RET", `"ret; nop"`)}, {mends(driverC)}},
-			"1 warning build driver.c:5 fixed by 3; 2 error sls driver.c:0",
+			"1 warning build driver.c:5 fixed by 3; 2 error sls driver.c:4",
 		},
 		{"fault whose referrer is broken", nil, []patch{{breaks(tableC)}, {dropEndbr}, {mends(tableC)}}, "1 warning build table.c:3 fixed by 3; 2 error endbr table.c:0"},
 		{"whose referrer stays broken", nil, []patch{{breaks(tableC)}, {dropEndbr}}, "1 error build table.c:3; unchecked table.c"},
@@ -139,7 +139,7 @@ func TestBlamePastABreak(t *testing.T) {
 			"in a file that starts out broken", nil, []patch{
 				{lab.Create("kernel/new.c", `asm(".text\nnew: ret; nop");`+"\nint spare = no_such_constant;\n"), lab.Append(makefile, "obj-y += new.o\n")},
 				{mends("kernel/new.c")},
-			}, "1 warning build new.c:2 fixed by 2; 1 error sls new.c:0",
+			}, "1 warning build new.c:2 fixed by 2; 1 error sls new.c:1",
 		},
 		{
 			"fault while Kbuild is broken", nil, []patch{{lab.Append(makefile, "$(error no)\n")}, {bareReturn}, {lab.Replace(entryS, "nop", "nop; nop"), lab.Replace(makefile, `\$\(error no\)\n`, "")}},
@@ -147,7 +147,7 @@ func TestBlamePastABreak(t *testing.T) {
 		},
 		{
 			"repair while it is broken", nil, []patch{{inlineReturn}, {breaks(inlineC)}, {lab.Replace(inlineC, `"ret; nop\\n"`, "ASM_RET")}, {mends(inlineC)}},
-			"1 warning sls inline.c:0 fixed by 3; 2 warning build inline.c:5 fixed by 4",
+			"1 warning sls inline.c:4 fixed by 3; 2 warning build inline.c:5 fixed by 4",
 		},
 		{"one error for another", nil, []patch{{breaks(mathC)}, {mends(mathC), otherError}}, "1 warning build math.c:6 fixed by 2; 2 error build math.c:7; unchecked math.c"},
 		{"a second error", nil, []patch{{breaks(mathC)}, {lab.Replace(mathC, `twice\(x\)`, "twice(y)")}}, "1 error build math.c:6; 2 error build math.c:4; unchecked math.c"},

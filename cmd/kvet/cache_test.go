@@ -110,7 +110,7 @@ func TestPatchesCompiledAheadSeeTheirOwnFiles(t *testing.T) {
 	)
 	report := check(t, r.Dir, "--no-fix", "-j", "4", base+".."+tip).report(t)
 	lab.Equal(t, "verdict", digest(report), strings.Join([]string{
-		bareReturnAt(2, "probe_64.S:6", " fixed by 4"), bareReturnAt(3, "probe.c:0", " fixed by 6"), bareReturnAt(5, "probe.inc:1", ""),
+		bareReturnAt(2, "probe_64.S:6", " fixed by 4"), bareReturnAt(3, "probe.c:3", " fixed by 6"), bareReturnAt(5, "probe.inc:1", ""),
 	}, "; "))
 	lab.Equal(t, "objects", report.Objects, 3)
 	lab.Equal(t, "versions of the three sources", report.Compiled, 4+3+3)

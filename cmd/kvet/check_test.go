@@ -110,7 +110,7 @@ func TestVerdicts(t *testing.T) {
 		{"clean", nil, []patch{{lab.Replace(asmFile, "nop", "nop; nop"), pointAtIt}}, ""},
 		{"pinned to its patch", nil, []patch{{pointAtIt}, {bareReturn}, {lab.Append("README", "x\n")}}, bareReturnAt(2, "probe_64.S:6", fixed)},
 		{"untouched referrer", patch{pointAtIt}, []patch{{dropEndbr}}, "1 error endbr probe.c:0 with fix"},
-		{"header only", nil, []patch{{lab.Replace(header, "ASM_RET", `"ret"`)}}, bareReturnAt(1, "probe.c:0", fixed)},
+		{"header only", nil, []patch{{lab.Replace(header, "ASM_RET", `"ret"`)}}, bareReturnAt(1, "probe.c:3", fixed)},
 		{"directive in a header", nil, []patch{{lab.Append(header, "#error Input/output error\n")}}, "1 error build probe.h:4; unchecked probe.h"},
 		{"missing source", nil, []patch{{lab.Append(makefile, "obj-y += absent.o\n")}}, "1 error build Makefile:0; unchecked Makefile"},
 		{"broken Makefile", nil, []patch{{lab.Append(libMakefile, "$(error no)\n")}}, "1 error build " + appended(libMakefile) + "; unchecked Makefile"},
