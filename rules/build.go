@@ -19,7 +19,9 @@ Why: it breaks the build, or if a later patch repairs it, bisection.
 
 Fix: what the compiler says.
 
-Cannot see: link errors, warnings, and objects that were not compiled.`,
+Cannot see: objects that were not compiled. Link errors belong to the rule link.
+Warnings belong to the rule compiler, even where a WERROR symbol or W=e would
+make errors of them. They are errors only where a Makefile always does so.`,
 	DependsOnBase:   true,
 	MailedByDefault: true,
 	check:           perFailure(compileErrors),

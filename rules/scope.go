@@ -1,18 +1,26 @@
 package rules
 
-import "kvet/rules/maintainers"
+import (
+	"slices"
+
+	"kvet/objcheck"
+	"kvet/rules/maintainers"
+)
 
 // A Scope is what a rule looks at.
 type Scope uint8
 
 // The scopes.
 const (
-	FailureScope Scope = iota + 1 // the compiler's log of one object that did not compile
-	ObjectScope                   // one object
-	ProgramScope                  // the objects at hand, with their symbols resolved
-	ChangeScope                   // what a whole series adds and removes
-	MailScope                     // one patch and its recipients
-	CommitScope                   // one commit that is new in a tree
+	FailureScope  Scope = iota + 1 // the compiler's log of one object that did not compile
+	ObjectScope                    // one object
+	ProgramScope                   // the objects at hand, with their symbols resolved
+	ChangeScope                    // what a whole series adds and removes
+	MailScope                      // one patch and its recipients
+	CommitScope                    // one commit that is new in a tree
+	CompilerScope                  // the compiler's logs of the objects that compiled
+	ObjtoolScope                   // one object, and what objtool said of it
+	KconfigScope                   // what Kconfig said of a tree
 )
 
 // A scope is a rule's code, in the form that one of the Scopes calls for.
@@ -24,6 +32,10 @@ type (
 	perProgram func(*Program) []Finding
 	perMail    func(Patch, *maintainers.File) []Finding
 	perCommit  func(Commit, *maintainers.File) []Finding
+
+	perCompilations  func([]Compilation) []Finding
+	perValidation    func(Validation) []Finding
+	perConfiguration func(Configuration) []Finding
 )
 
 func (perFailure) scope() Scope { return FailureScope }
@@ -32,6 +44,13 @@ func (perProgram) scope() Scope { return ProgramScope }
 func (perChange) scope() Scope  { return ChangeScope }
 func (perMail) scope() Scope    { return MailScope }
 func (perCommit) scope() Scope  { return CommitScope }
+
+func (perCompilations) scope() Scope  { return CompilerScope }
+func (perValidation) scope() Scope    { return ObjtoolScope }
+func (perConfiguration) scope() Scope { return KconfigScope }
+
+// InSource reports whether the scope's findings are about lines of source, and not about machine code.
+func (s Scope) InSource() bool { return s == FailureScope || s == CompilerScope || s == KconfigScope }
 
 // Scope says what the rule looks at. It is zero for a rule that this kvet lacks.
 func (r *Rule) Scope() Scope {
@@ -45,6 +64,27 @@ func (r *Rule) Scope() Scope {
 type Failure struct {
 	Object, Source string
 	Log            string
+}
+
+// A Compilation is an object that compiled, with the compiler's log.
+type Compilation struct {
+	Object, Source string
+	Log            string
+}
+
+// A Validation is an object with objtool's log.
+type Validation struct {
+	Object *objcheck.Object
+	Log    string
+	// Linked means that objtool saw it as the first of several objects that were linked together.
+	Linked bool
+}
+
+// A Configuration is a tree that Kconfig has read.
+type Configuration struct {
+	Log string
+	// Undefined are lines that select a symbol which no Kconfig file defines.
+	Undefined []KconfigLine
 }
 
 // A Patch is what the rules about people need to know of one patch.
@@ -78,8 +118,31 @@ func runScope[C scope](call func(C) []Finding) []Finding {
 	return found
 }
 
-// CheckFailure applies the rules of FailureScope.
+// CheckCompilations applies the rules of CompilerScope.
+func CheckCompilations(all []Compilation) []Finding {
+	return runScope(func(check perCompilations) []Finding { return check(all) })
+}
+
+// CheckValidation applies the rules of ObjtoolScope.
+func CheckValidation(v Validation) []Finding {
+	return runScope(func(check perValidation) []Finding { return check(v) })
+}
+
+// CheckConfiguration applies the rules of KconfigScope.
+func CheckConfiguration(c Configuration) []Finding {
+	return runScope(func(check perConfiguration) []Finding { return check(c) })
+}
+
+// CheckFailure applies the rules of FailureScope. Where make failed before it came to an object, and a
+// rule of KconfigScope knows why, that rule has the say.
 func CheckFailure(f Failure) []Finding {
+	if f.Object == "" {
+		complaints := CheckConfiguration(Configuration{Log: f.Log})
+		fatal := slices.DeleteFunc(complaints, func(f Finding) bool { return f.Severity != Error })
+		if len(fatal) > 0 {
+			return fatal
+		}
+	}
 	return runScope(func(check perFailure) []Finding { return check(f) })
 }
 

@@ -18,10 +18,13 @@ func mendsAnything(v *verdict, f rules.Finding) bool {
 	})
 }
 
-// reveal reports whether a compile error is one that had only been hidden, and if so opens that again.
-func (t *tracker) reveal(found rules.Finding) bool {
+// reveal reports whether a finding is one that had only been hidden, and if so opens that again.
+func (t *tracker) reveal(found rules.Finding, in *build) bool {
 	for _, f := range t.faults {
-		if f.hidden && placeOf(f.latest) == placeOf(found) {
+		same := placeOf(f.latest) == placeOf(found) || isToolWarning(found) && identityOf(f.latest) == identityOf(found)
+		if f.hidden && same {
+			f.latest = found
+			f.objects = in.involved(found)
 			f.hidden = false
 			f.showing = true
 			f.FixedBy = 0
@@ -60,6 +63,11 @@ func (t *tracker) earlierErrors(f *fault) []int {
 func (t *tracker) confirm(v *verdict, step int) {
 	for _, f := range t.faults {
 		switch {
+		case f.hidden && isToolWarning(f.Finding):
+			f.hidden = v.after.anyFailed(f.latest)
+			if !f.hidden {
+				f.FixedBy = t.patchOf(step)
+			}
 		case f.hidden:
 			// After a fatal error the compiler stops, so the absence of others shows nothing.
 			if f.FixedBy == 0 && !v.after.stoppedEarly(f.latest.Object) {

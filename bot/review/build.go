@@ -20,6 +20,10 @@ type build struct {
 	// objects are those in the program, by name. For one that does not compile, that is its last good version.
 	objects  map[string]*objcheck.Object
 	failures []rules.Failure
+	// These hold what the tools said of the tree, and of the objects that compiled.
+	configuration rules.Configuration
+	compilations  []rules.Compilation
+	validations   []rules.Validation
 	// added holds the objects that were asked for, whether or not the tree has them.
 	added map[string]bool
 }
@@ -39,6 +43,10 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 		return nil, err
 	}
 	w.latest = k
+	configuration, err := w.kconfigs.configuration(k)
+	if err != nil {
+		return nil, err
+	}
 	return &build{
 		Results: kbuild.NewResults(k),
 		program: rules.Program{
@@ -47,8 +55,9 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 			Tables:               w.tables,
 			SectionPerAnnotation: SectionPerAnnotation(t.Read(AnnotationHeader)),
 		},
-		objects: map[string]*objcheck.Object{},
-		added:   map[string]bool{},
+		configuration: configuration,
+		objects:       map[string]*objcheck.Object{},
+		added:         map[string]bool{},
 	}, nil
 }
 
@@ -103,6 +112,7 @@ func (w *workspace) compile(ctx context.Context, b *build, choices []plan.Choice
 				return err
 			}
 		}
+		b.addLogs(out, o)
 		if o != nil {
 			b.objects[u.Object] = o
 			b.program.Add(o, u.Module)
@@ -111,17 +121,46 @@ func (w *workspace) compile(ctx context.Context, b *build, choices []plan.Choice
 	return nil
 }
 
+// addLogs notes what the tools said of an output, which o is parsed from if it is linked.
+func (b *build) addLogs(out *kbuild.Output, o *objcheck.Object) {
+	if out.Warnings != "" {
+		b.compilations = append(b.compilations, compilationOf(out))
+	}
+	if out.Validation.Log != "" {
+		b.validations = append(b.validations, rules.Validation{Object: o, Log: out.Validation.Log})
+	}
+}
+
+func compilationOf(out *kbuild.Output) rules.Compilation {
+	return rules.Compilation{Object: out.Unit.Object, Source: out.Unit.Source, Log: out.Warnings}
+}
+
 // findings applies the rules to all that the build has.
 func (b *build) findings() []rules.Finding {
 	var found []rules.Finding
 	for _, failure := range b.failures {
 		found = append(found, rules.CheckFailure(failure)...)
 	}
-	return append(found, b.program.Check()...)
+	found = append(found, b.program.Check()...)
+	var ofObjtool []rules.Finding
+	for _, v := range b.validations {
+		ofObjtool = append(ofObjtool, rules.CheckValidation(v)...)
+	}
+	return slices.Concat(found, rules.WithoutRepeats(ofObjtool, found),
+		rules.CheckCompilations(b.compilations), rules.CheckConfiguration(b.configuration))
 }
 
 // isCompileError tells the findings that come from a compiler's log from those that come from objects.
 func isCompileError(f rules.Finding) bool { return rules.Of(f).Scope() == rules.FailureScope }
+
+func isCompilerWarning(f rules.Finding) bool { return rules.Of(f).Scope() == rules.CompilerScope }
+
+func isOfKconfig(f rules.Finding) bool { return rules.Of(f).Scope() == rules.KconfigScope }
+
+// isToolWarning tells the findings that only an object which compiles can show.
+func isToolWarning(f rules.Finding) bool {
+	return isCompilerWarning(f) || rules.Of(f).Scope() == rules.ObjtoolScope
+}
 
 // anyFailed reports whether an object that the finding rests on does not compile.
 func (b *build) anyFailed(f rules.Finding) bool { return slices.ContainsFunc(f.Objects(), b.Failed) }
@@ -139,7 +178,9 @@ func (b *build) stoppedEarly(object string) bool {
 func (b *build) involved(f rules.Finding) []plan.Choice {
 	var all []plan.Choice
 	for _, object := range f.Objects() {
-		all = append(all, plan.ChoiceOf(b.Output(object).Unit))
+		if out := b.Output(object); out != nil { // Kconfig's findings have no object
+			all = append(all, plan.ChoiceOf(out.Unit))
+		}
 	}
 	return all
 }
@@ -179,7 +220,7 @@ func (b *build) locate(f *rules.Finding) {
 		if f.Cause != f.At || f.Repair.AtTarget() {
 			f.TargetFile, _ = b.position(f.Cause)
 		}
-	case !tree.Lookup(f.File).IsFile(): // the error is in generated code
+	case !tree.Lookup(f.File).IsFile() && b.Output(f.Object) != nil: // the error is in generated code
 		f.File = b.Output(f.Object).Unit.Source
 		f.Line = 0
 	}

@@ -100,7 +100,7 @@ func (s *culpritSearch) whoRepaired(ctx context.Context, f *fault, first int) (i
 			return unknown, err
 		}
 		comesBack := subtract(trial.findings(), last.findings(), last.defines).gone
-		if slices.ContainsFunc(comesBack, func(g rules.Finding) bool { return g.Identity() == f.latest.Identity() }) {
+		if slices.ContainsFunc(comesBack, func(g rules.Finding) bool { return identityOf(g) == identityOf(f.latest) }) {
 			return doesNotHappen, nil
 		}
 		return stillHappens, nil

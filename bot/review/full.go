@@ -35,6 +35,8 @@ func (w *workspace) compileEverything(ctx context.Context, planner *plan.Planner
 type digest struct {
 	// suspects have a finding of their own, or do not compile.
 	suspects []plan.Choice
+	// warned are the compiler's warnings so far. One object is enough to show each.
+	warned map[string]bool
 	// These hold objects by a symbol of code.
 	defining  map[string][]plan.Choice
 	exposing  map[string][]plan.Choice // it must not be pointed at, or not everywhere
@@ -48,6 +50,7 @@ func (w *workspace) suspectsIn(ctx context.Context, b *build) ([]plan.Choice, er
 		return nil, err
 	}
 	d := digest{
+		warned:    map[string]bool{},
 		defining:  map[string][]plan.Choice{},
 		exposing:  map[string][]plan.Choice{},
 		pointing:  map[string][]plan.Choice{},
@@ -79,6 +82,14 @@ func (w *workspace) suspectsIn(ctx context.Context, b *build) ([]plan.Choice, er
 	return d.suspects, nil
 }
 
+func (d *digest) hasNewWarning(out *kbuild.Output) bool {
+	known := len(d.warned)
+	for _, f := range rules.CheckCompilations([]rules.Compilation{compilationOf(out)}) {
+		d.warned[fmt.Sprintln(f.File, f.Line, f.Message, f.Listing)] = true
+	}
+	return len(d.warned) > known
+}
+
 // digest judges one object alone, in a copy of a program that has no objects yet.
 func (w *workspace) digest(d *digest, alone rules.Program, out *kbuild.Output) error {
 	choice := plan.ChoiceOf(out.Unit)
@@ -87,6 +98,9 @@ func (w *workspace) digest(d *digest, alone rules.Program, out *kbuild.Output) e
 		return nil
 	}
 	w.checked[choice.Object] = true
+	if d.hasNewWarning(out) || out.Validation.Log != "" || out.Validation.Trouble != "" && out.Validation.Ran {
+		d.suspects = append(d.suspects, choice)
+	}
 	if !out.Unit.Linked {
 		return nil
 	}

@@ -141,7 +141,7 @@ func identities(findings []rules.Finding) []string {
 		switch rules.Of(f).Scope() {
 		case rules.FailureScope:
 			all = append(all, "compile "+f.Object)
-		case rules.ObjectScope, rules.ProgramScope:
+		case rules.ObjectScope, rules.ProgramScope, rules.ObjtoolScope:
 			all = append(all, fmt.Sprint(f.Identity()))
 		}
 	}

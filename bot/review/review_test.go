@@ -209,17 +209,17 @@ func TestBrokenBaseIsNobodysFault(t *testing.T) {
 	lab.Fails(t, err, "make drivers/ failed")
 }
 
-func TestWarningsAreErrorsOnlyOnRequest(t *testing.T) {
+func TestWerrorLeavesAWarningAWarning(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	warning := patch{lab.Append(driverC, "static int unused;\n")}
 	r := b.review(t, nil, warning)
-	lab.Equal(t, "by default", summary(r), "")
+	lab.Equal(t, "by default", summary(r), "1 warning compiler driver.c:5")
 	lab.Contains(t, r.DotConfig, "# CONFIG_DRIVER_WERROR is not set", "# CONFIG_X86_NATIVE_CPU is not set")
 	for _, setting := range []string{"CONFIG_WERROR=y", "CONFIG_DRIVER_WERROR=y"} {
 		b.Targets = []kbuild.Target{stub.Target(setting, "CONFIG_OFF=y", "CONFIG_DRIVER=m")}
 		r = b.review(t, nil, warning)
-		lab.Equal(t, setting, summary(r), "1 error build driver.c:5; unchecked driver.c")
+		lab.Equal(t, setting, summary(r), "1 warning compiler driver.c:5")
 		lab.Equal(t, "what did not take", r.Unapplied, []string{"CONFIG_OFF=y"})
 	}
 }

@@ -96,20 +96,25 @@ func (w *workspace) compareEnds(ctx context.Context, ends Ends, r *Report) ([]*L
 	if errors.As(err, &broken) {
 		r.lines.Leave(noPatch, "not compiled, as the build breaks before it")
 		f := broken.finding()
+		w.kconfigs.locate(&f, ends.Old, ends.New)
 		return []*Lead{{Finding: f, Sources: []string{f.File}}}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.Objects = len(w.checked)
+	if err := w.refine(ctx, v); err != nil {
+		return nil, err
+	}
 	for _, f := range firstErrors(v.gone) {
 		if !v.after.Failed(f.Object) {
 			v.before.locate(&f)
+			w.kconfigs.locate(&f, ends.New, ends.Old)
 			r.Fixed = append(r.Fixed, f)
 		}
 	}
 	var leads []*Lead
-	introduced := firstErrors(v.introduced)
+	introduced := slices.DeleteFunc(firstErrors(v.introduced), repeatedWarning())
 	for n, f := range introduced {
 		if isCompileError(f) || !v.after.anyFailed(f) {
 			lead := newLead(f, v.after)
@@ -140,6 +145,9 @@ func newLead(f rules.Finding, b *build) *Lead {
 	lead := &Lead{Finding: f, Sources: []string{f.File, f.TargetFile}, objects: b.involved(f)}
 	for _, object := range f.Objects() {
 		out := b.Output(object)
+		if out == nil { // Kconfig's findings have no object
+			continue
+		}
 		lead.Read = slices.Concat(lead.Read, out.Read(), out.Unit.Dir.Makefiles)
 		lead.Sources = append(lead.Sources, out.Unit.Sources...)
 	}
@@ -149,7 +157,7 @@ func newLead(f rules.Finding, b *build) *Lead {
 func count(findings []rules.Finding, like rules.Finding) int {
 	n := 0
 	for _, f := range findings {
-		if f.Identity() == like.Identity() {
+		if identityOf(f) == identityOf(like) {
 			n++
 		}
 	}
@@ -167,10 +175,14 @@ func (s *Span) Shows(ctx context.Context, t repo.Tree, lead *Lead) (bool, error)
 		return false, err
 	case count(findings, lead.Finding) > lead.rank:
 		return true, nil
-	case slices.ContainsFunc(findings, isCompileError):
+	case slices.ContainsFunc(findings, stopsTheBuild):
 		return false, ErrUntestable
 	}
 	return false, nil
+}
+
+func stopsTheBuild(f rules.Finding) bool {
+	return isCompileError(f) || isOfKconfig(f) && f.Severity == rules.Error
 }
 
 func (s *Span) findings(ctx context.Context, t repo.Tree, objects []plan.Choice) ([]rules.Finding, error) {

@@ -24,7 +24,16 @@ type place struct {
 	offset         int
 }
 
-func placeOf(f rules.Finding) place { return place{f.Identity(), f.Symbol, f.Detail, f.Offset} }
+func placeOf(f rules.Finding) place { return place{identityOf(f), f.Symbol, f.Detail, f.Offset} }
+
+// identityOf leaves out the object of a compiler's warning. Any that prints it may stand for it.
+func identityOf(f rules.Finding) rules.Identity {
+	id := f.Identity()
+	if isCompilerWarning(f) {
+		id.Object = ""
+	}
+	return id
+}
 
 func includes(findings []rules.Finding, p place) bool {
 	return slices.ContainsFunc(findings, func(f rules.Finding) bool { return placeOf(f) == p })
@@ -34,13 +43,37 @@ func includes(findings []rules.Finding, p place) bool {
 // excuses one new one and no more, so an old fault never hides a second. defines tells which symbols an
 // object of the later tree has.
 func subtract(before, after []rules.Finding, defines func(object, symbol string) bool) difference {
-	d := difference{gone: before, introduced: after}
+	warnings := subtractWarnings(only(before, isCompilerWarning), only(after, isCompilerWarning))
+	d := difference{
+		gone:       slices.DeleteFunc(slices.Clone(before), isCompilerWarning),
+		introduced: slices.DeleteFunc(slices.Clone(after), isCompilerWarning),
+	}
 	d.pairBy(withCodeAround)
 	d.pairBy(withCodeBefore)
 	d.pairBy(func(f rules.Finding) rules.Identity { return f.Identity() })
 	d.pairBy(inAnyObject)
 	d.pairBy(byTargetAlone)
 	d.pairRenamed(defines)
+	d.gone = append(d.gone, warnings.gone...)
+	d.introduced = append(d.introduced, warnings.introduced...)
+	d.kept = append(d.kept, warnings.kept...)
+	return d
+}
+
+func only(findings []rules.Finding, wanted func(rules.Finding) bool) []rules.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f rules.Finding) bool { return !wanted(f) })
+}
+
+// subtractWarnings pairs off a compiler's warnings. A warning's kind has its file, its symbol is its
+// function, and its detail the text of its line. It stays the same warning if any one of those changes.
+func subtractWarnings(before, after []rules.Finding) difference {
+	key := func(parts ...string) rules.Identity { return rules.Identity{Kind: strings.Join(parts, "\n")} }
+	d := difference{gone: before, introduced: after}
+	d.pairBy(func(f rules.Finding) rules.Identity { return key(f.Kind, f.Symbol, f.Detail, f.Message) })
+	d.pairBy(func(f rules.Finding) rules.Identity { return key(f.Kind, f.Symbol, f.Detail) })
+	d.pairBy(func(f rules.Finding) rules.Identity { return key(rules.Wording(f), f.Symbol, f.Detail) })
+	d.pairBy(func(f rules.Finding) rules.Identity { return key(f.Kind, f.Symbol) })
+	d.pairBy(func(f rules.Finding) rules.Identity { return key(f.Kind, f.Detail) })
 	return d
 }
 

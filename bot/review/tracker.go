@@ -37,7 +37,8 @@ type fault struct {
 	objects []plan.Choice
 	// showing means that the last build has it.
 	showing bool
-	// hidden marks a compile error that has gone while its object still fails. Another may only hide it.
+	// hidden marks a compile error or a tool's warning that has gone while its object fails. An error may
+	// only hide it.
 	hidden bool
 	// unconfirmed means that it was seen only while something that it rests on did not compile. If that
 	// remains so, it is not reported.
@@ -86,6 +87,7 @@ func (t *tracker) add(f rules.Finding, step int) *fault {
 // noteBrokenBuild takes the failure of Kbuild on a step, which leaves nothing to compare.
 func (t *tracker) noteBrokenBuild(step int, f rules.Finding) {
 	if t.kbuild == nil {
+		newKconfigFiles(t.change.Start).locate(&f, t.change.treeBefore(step), t.change.Steps[step].Commit.Tree)
 		t.kbuild = t.add(f, step)
 		t.kbuildSince = step
 	}
@@ -94,6 +96,9 @@ func (t *tracker) noteBrokenBuild(step int, f rules.Finding) {
 // blame pins what a comparison has found to the steps that brought or repaired it.
 func (t *tracker) blame(ctx context.Context, w *workspace, step int, v *verdict) error {
 	if v.after != nil {
+		if err := w.refine(ctx, v); err != nil {
+			return err
+		}
 		search := &culpritSearch{workspace: w, change: t.change, last: step}
 		if err := t.follow(ctx, search, v); err != nil {
 			return err
@@ -145,8 +150,13 @@ func (t *tracker) follow(ctx context.Context, search *culpritSearch, v *verdict)
 		f := take(old)
 		if f == nil {
 			if !isCompileError(old) {
-				t.repaired = append(t.repaired, old.Identity())
+				t.repaired = append(t.repaired, identityOf(old))
 			}
+			continue
+		}
+		if isCompileError(old) || isToolWarning(old) && v.after.anyFailed(old) {
+			f.showing = false
+			f.hidden = true // until confirm has looked at its object
 			continue
 		}
 		if err := t.close(ctx, search, f); err != nil {
@@ -164,10 +174,6 @@ func (t *tracker) follow(ctx context.Context, search *culpritSearch, v *verdict)
 
 func (t *tracker) close(ctx context.Context, search *culpritSearch, f *fault) error {
 	f.showing = false
-	if isCompileError(f.Finding) {
-		f.hidden = true // until confirm has looked at its object
-		return nil
-	}
 	step, err := search.whoRepaired(ctx, f, t.firstSuspect(search.last, f.latest.Objects()))
 	f.FixedBy = t.patchOf(step)
 	return err
@@ -175,11 +181,11 @@ func (t *tracker) close(ctx context.Context, search *culpritSearch, f *fault) er
 
 func (t *tracker) addIntroduced(ctx context.Context, search *culpritSearch, v *verdict) error {
 	for _, found := range v.introduced {
-		if n := slices.Index(t.repaired, found.Identity()); n >= 0 {
+		if n := slices.Index(t.repaired, identityOf(found)); n >= 0 {
 			t.repaired = slices.Delete(t.repaired, n, n+1)
 			continue
 		}
-		if t.reveal(found) {
+		if t.reveal(found, v.after) {
 			continue
 		}
 		first := t.firstSuspect(search.last, found.Objects())
@@ -231,6 +237,7 @@ func (t *tracker) findings() []rules.Finding {
 			findings[n] = f.Finding
 		}
 	}
+	findings = slices.DeleteFunc(findings, repeatedWarning())
 	for n := range findings {
 		// Repaired within the series, a fault hurts only bisection.
 		if f := &findings[n]; f.FixedBy != 0 && f.Severity == rules.Error {

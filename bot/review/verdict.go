@@ -2,10 +2,12 @@ package review
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"kvet/bot/review/csource"
 	"kvet/bot/review/evidence"
+	"kvet/bot/review/kbuild"
 	"kvet/bot/review/plan"
 	"kvet/objcheck"
 	"kvet/rules"
@@ -46,6 +48,7 @@ func judge(c comparison, planner *plan.Planner, search *csource.Search, before, 
 		v.compiled.Shortfalls = planner.Shortfalls()
 	}
 	v.compiled.Shortfalls = append(v.compiled.Shortfalls, blindSpots(c, before, after)...)
+	v.compiled.Shortfalls = append(v.compiled.Shortfalls, v.unvalidated()...)
 	return v
 }
 
@@ -82,6 +85,26 @@ func blindSpots(c comparison, before, after *build) []plan.Shortfall {
 		if gap, found := newGap(before.objects[o.Name], o); found {
 			all = append(all, plan.Shortfall{File: after.Output(o.Name).Unit.Source, Reason: gap.String()})
 		}
+	}
+	return all
+}
+
+// unvalidated lists the objects that objtool did not see to the end, unless a new finding says why.
+func (v *verdict) unvalidated() []plan.Shortfall {
+	var all []plan.Shortfall
+	for _, o := range v.after.program.Objects {
+		out := v.after.Output(o.Name)
+		explained := slices.ContainsFunc(v.introduced, func(f rules.Finding) bool {
+			return f.Object == o.Name && rules.Of(f).Scope() == rules.ObjtoolScope
+		})
+		if out.Validation.Trouble == "" || explained {
+			continue
+		}
+		if !out.Validation.Ran {
+			// That holds for every object.
+			return []plan.Shortfall{{File: kbuild.ObjtoolDir, Reason: out.Validation.Trouble + ", so the rule objtool did not run"}}
+		}
+		all = append(all, plan.Shortfall{File: out.Unit.Source, Reason: out.Validation.Trouble})
 	}
 	return all
 }

@@ -29,8 +29,9 @@ type workspace struct {
 	limits  plan.Limits
 	tables  []string
 
-	builder *kbuild.Builder
-	index   *csource.Index
+	builder  *kbuild.Builder
+	index    *csource.Index
+	kconfigs *kconfigFiles
 	// search is that of the tree searched.
 	search   *csource.Search
 	searched repo.Hash
@@ -48,14 +49,15 @@ func (rv Reviewer) newWorkspace(target kbuild.Target, base repo.Tree, limits pla
 		options.Progress = func(string, int, int) {}
 	}
 	return &workspace{
-		options: options,
-		target:  target,
-		base:    base,
-		limits:  limits,
-		tables:  rv.Tables,
-		index:   csource.NewIndex(filepath.Join(options.Cache, "index"), target.Arch, base, options.Progress),
-		parsed:  map[string]*objcheck.Object{},
-		checked: map[string]bool{},
+		options:  options,
+		target:   target,
+		base:     base,
+		limits:   limits,
+		tables:   rv.Tables,
+		index:    csource.NewIndex(filepath.Join(options.Cache, "index"), target.Arch, base, options.Progress),
+		kconfigs: newKconfigFiles(base),
+		parsed:   map[string]*objcheck.Object{},
+		checked:  map[string]bool{},
 	}
 }
 
@@ -83,9 +85,12 @@ func (w *workspace) describe(r *Report) {
 	}
 }
 
-// codeChanges returns the files in which two trees differ, and that can alter an object.
+// codeChanges returns the files in which two trees differ, and that can alter an object or what
+// objtool says of one.
 func (w *workspace) codeChanges(before, after repo.Tree) []repo.Change {
-	return slices.DeleteFunc(before.Diff(after), func(c repo.Change) bool { return !evidence.MayCompile(w.target.Arch, c.Path) })
+	return slices.DeleteFunc(before.Diff(after), func(c repo.Change) bool {
+		return !evidence.MayCompile(w.target.Arch, c.Path) && !kbuild.IsObjtool(c.Path)
+	})
 }
 
 // kernel configures and prepares a tree.
@@ -128,7 +133,8 @@ func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, limits p
 	}
 	const batchPerJob = 4
 	limits.Batch = batchPerJob * w.builder.Jobs
-	return plan.New(before.Kernel, after.Kernel, w.search, w.codeChanges(old, now), limits), before, after, nil
+	changes := slices.DeleteFunc(w.codeChanges(old, now), func(c repo.Change) bool { return kbuild.IsObjtool(c.Path) })
+	return plan.New(before.Kernel, after.Kernel, w.search, changes, limits), before, after, nil
 }
 
 // ErrBadObject is wrapped by the error for a build whose output is no object of its architecture.

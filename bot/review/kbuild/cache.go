@@ -110,7 +110,9 @@ func (k *Kernel) match(dir, list string) (e entry, fits bool) {
 	for line := range strings.Lines(list) {
 		state, input, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		if proven {
+			k.mu.Lock()
 			k.states[input] = state
+			k.mu.Unlock()
 		} else if k.state(input) != state {
 			return entry{}, false
 		}

@@ -25,6 +25,9 @@ type Output struct {
 	Unit *Unit
 	// Failure is the compiler's log, if it failed.
 	Failure string
+	// Warnings is the log of the compiler and of kernel-doc, if it compiled.
+	Warnings   string
+	Validation Validation
 
 	dir string
 }
@@ -53,7 +56,18 @@ type compilation struct {
 // Compile compiles the units, or finds them in the cache.
 func (k *Kernel) Compile(ctx context.Context, units []*Unit) ([]*Output, error) {
 	outputs, missing := k.findCompiled(units)
-	return outputs, k.builder.compileAll(ctx, missing)
+	if err := k.builder.compileAll(ctx, missing); err != nil {
+		return nil, err
+	}
+	for _, o := range outputs {
+		if o.Failed() {
+			continue
+		}
+		if err := k.readLogs(o); err != nil {
+			return nil, err
+		}
+	}
+	return outputs, nil
 }
 
 func (k *Kernel) findCompiled(units []*Unit) (outputs []*Output, missing []compilation) {
@@ -91,21 +105,27 @@ func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
 
 // objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
 func (k *Kernel) objectKey(u *Unit) string {
-	return k.builder.keyDir("objects", u.target, u.Command, k.state(u.Source), strconv.FormatBool(u.generated))
+	return k.builder.keyDir("objects", u.target, u.Command, k.state(u.Source), strconv.FormatBool(u.generated),
+		u.checkDoc, k.validationKey(u))
 }
 
-// fixdep adds to the compiler's list of headers the Kconfig symbols that they mention.
+// fixdep adds to the compiler's list of headers the Kconfig symbols that they mention. objtool runs
+// meanwhile, and never on the file that is kept.
 const (
 	replayScript = `
 dir=$(dirname "$1"); mkdir -p "$dir"
 sh -ec "$2 $KCPPFLAGS"
+cp "$1" ../result/object
+validate "$1" &
 scripts/basic/fixdep "$dir/.${1##*/}.d" "$1" '' >../result/deps
-mv "$1" ../result/object`
+[ -z "$3" ] || sh -ec "$3"
+wait`
 	makeScript = `
 target=$1; shift
 make -rR -s -I "$src" -f "$src/scripts/Makefile.build" Q=@ quiet=silent_ cmd_objtool= "$@" "$target"
 cp "$(dirname "$target")/.${target##*/}.cmd" ../result/deps || : >../result/deps
-mv "$target" ../result/object`
+cp "$target" ../result/object
+validate "$target"`
 )
 
 func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
@@ -115,7 +135,7 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command}, Inputs: k.mounts(), Output: "result", Into: scratch}
+	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command, u.checkDoc}, Inputs: k.mounts(), Output: "result", Into: scratch}
 	if held != k.Tree {
 		files, err := b.scratch()
 		if err != nil {
@@ -132,6 +152,7 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 		job.Env = u.Dir.env
 		job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(b.Jobs)}, u.Dir.arguments, b.variables())
 	}
+	k.addObjtool(&job, u)
 	result, err := b.run(ctx, held, job, u.Source)
 	if err != nil {
 		return err
@@ -152,6 +173,9 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 	if err != nil {
 		return err
 	}
+	if err := writeLog(scratch, warningsName, result.Log); err != nil {
+		return err
+	}
 	e, err := k.keep(k.objectKey(u), scratch, inputs)
 	o.dir = e.dir
 	return err
@@ -165,6 +189,9 @@ func (k *Kernel) rememberFailure(o *Output) {
 	defer k.mu.Unlock()
 	k.failures[key] = o.Failure
 }
+
+// kernelDocFiles are the places in which releases keep kernel-doc.
+var kernelDocFiles = []string{"scripts/kernel-doc", "scripts/kernel-doc.py", "scripts/lib", "tools/docs", "tools/lib/python"}
 
 // compiledFrom turns fixdep's list into inputs, and records the files of the tree among them.
 func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
@@ -193,6 +220,9 @@ func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 	readsLink := slices.ContainsFunc(read, func(file string) bool { return !k.Tree.Lookup(file).IsFile() })
 	if u.generated || len(read) == 0 || assemblerIncludes || readsLink {
 		inputs = append(inputs, ".", "/.config")
+	}
+	if u.checkDoc != "" {
+		inputs = append(inputs, kernelDocFiles...)
 	}
 	inputs = slices.Concat(inputs, read, k.shadows(u, read))
 	if err := os.Remove(name); err != nil {

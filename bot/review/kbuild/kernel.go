@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sourcegraph/conc/pool"
+
 	"kvet/bot/review/repo"
 )
 
@@ -25,6 +27,7 @@ type Kernel struct {
 	differs  map[string]bool
 	programs []string
 	prepared entry
+	objtool  objtool
 	symbols  map[string]string // Kconfig's, from autoconf.h, without the CONFIG_
 	root     *Dir
 
@@ -79,7 +82,7 @@ func (b *Builder) Kernel(ctx context.Context, t repo.Tree) (*Kernel, error) {
 		return b.baseKernel, nil
 	}
 	k := b.newKernel(t)
-	if err := k.findPrepared(ctx); err != nil {
+	if err := k.setUp(ctx); err != nil {
 		return nil, err
 	}
 	if !k.Enabled(b.Target.Arch.symbol) {
@@ -96,6 +99,25 @@ func (b *Builder) Kernel(ctx context.Context, t repo.Tree) (*Kernel, error) {
 	return k, nil
 }
 
+// setUp prepares the tree and builds its objtool, unless the base or the cache has them.
+func (k *Kernel) setUp(ctx context.Context) error {
+	if k.findObjtool() {
+		return k.findPrepared(ctx)
+	}
+	if k.Tree.Hash != k.builder.base.Hash {
+		// Preparing this tree may check out the base, so nothing can run beside it.
+		if err := k.findPrepared(ctx); err != nil || k.findObjtool() {
+			return err
+		}
+		return k.buildObjtool(ctx)
+	}
+	// Much of make prepare runs on one core.
+	both := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
+	both.Go(k.findPrepared)
+	both.Go(k.buildObjtool)
+	return both.Wait()
+}
+
 // findPrepared takes the output of make prepare from the base or the cache, or else makes it.
 func (k *Kernel) findPrepared(ctx context.Context) error {
 	b := k.builder
@@ -104,7 +126,7 @@ func (k *Kernel) findPrepared(ctx context.Context) error {
 		k.symbols = k.base.symbols
 		return nil
 	}
-	key := b.keyDir("prepared", b.kconfig.target, b.kconfig.settings, b.kconfig.keptWerror(), prepareScript)
+	key := b.keyDir("prepared", b.kconfig.target, b.kconfig.settings, b.kconfig.keptWerror(), prepareScript, kconfigName)
 	var cached bool
 	k.prepared, cached = k.lookup(key)
 	if !cached {

@@ -47,6 +47,11 @@ type Unit struct {
 
 	target    string // as make spells it
 	generated bool
+	// checkDoc is the command that checks the source's kernel-doc comments, as with W=1.
+	checkDoc     string
+	objtoolFlags []string
+	// validatedLinked means that Kbuild delays objtool until it has linked vmlinux or the module.
+	validatedLinked bool
 }
 
 // Generated reports whether the unit needs something that only make can build.
@@ -108,7 +113,7 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 		return nil
 	}
 	b := k.builder
-	key := b.keyDir("plans", slices.Concat([]string{planMakefile, planScript}, d.arguments, d.env)...)
+	key := b.keyDir("plans", slices.Concat([]string{planMakefile, planScript}, d.arguments, d.env, b.variables())...)
 	e, cached := k.lookup(key)
 	if cached {
 		return k.readPlan(d, e.dir)
@@ -199,6 +204,10 @@ func (p *planReader) read(kind, rest string) {
 	case len(words) == 0:
 	case kind == "compile":
 		p.readCompile(rest)
+	case kind == "checkdoc":
+		_, p.unit(words[0]).checkDoc, _ = strings.Cut(rest, " ")
+	case kind == "objtool":
+		p.unit(words[0]).readObjtoolFlags(words[1:])
 	case kind == "builtin" || kind == "module":
 		for _, target := range words {
 			u := p.unit(target)

@@ -2,6 +2,7 @@ package kbuild
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -37,7 +38,7 @@ cd ..; mv obj result/`
 
 // variables returns what goes on make's command line. -g1 gives line tables and little else.
 func (b *Builder) variables() []string {
-	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.Target.Make...)
+	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.withoutWerror()...)
 }
 
 // A seed is the base's prepared output, from which a patched tree starts.
@@ -47,6 +48,7 @@ type seed struct {
 	inputs []string
 	// configured means that the patch changes nothing that the .config depends on.
 	configured bool
+	kconfigLog string
 }
 
 // seedFromBase also makes the inputs that the patch changes look newer than the seed.
@@ -60,6 +62,10 @@ func (k *Kernel) seedFromBase(ctx context.Context) (seed, error) {
 		return seed{}, err
 	}
 	s := seed{mounts: []sandbox.Input{{Name: "seed", Host: base.output()}}, configured: true}
+	s.kconfigLog, err = base.KconfigLog()
+	if err != nil {
+		return seed{}, err
+	}
 	var changed []string
 	for input, was := range base.prepared.inputs {
 		s.inputs = append(s.inputs, input)
@@ -114,6 +120,13 @@ func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
 	}
 	read, err := k.preparedFrom(scratch)
 	if err != nil {
+		return err
+	}
+	kconfigLog := result.Log
+	if from.configured {
+		kconfigLog = from.kconfigLog
+	}
+	if err := errors.Join(writeLog(scratch, kconfigName, kconfigLog), writeLog(scratch, warningsName, result.Log)); err != nil {
 		return err
 	}
 	k.prepared, err = k.keep(keyDir, scratch, append(from.inputs, read...))

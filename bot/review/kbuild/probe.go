@@ -16,6 +16,8 @@ func (k *Kernel) compileEdited(ctx context.Context, u Unit, name string, content
 	edited := k.builder.newKernel(k.Tree.With(map[string]repo.Content{name: file}))
 	edited.prepared = k.prepared
 	edited.symbols = k.symbols
+	u.checkDoc = ""
+	u.objtoolFlags = nil
 	outputs, err := edited.Compile(ctx, []*Unit{&u})
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func unlock(lock *os.File) error {
 
 // A CacheItem is something that the cache keeps or evicts as a whole.
 type CacheItem struct {
-	Kind string // checkouts, index, prepared, plans, objects, fetched or tmp
+	Kind string // checkouts, index, prepared, plans, objtool, objects, fetched or tmp
 	Size int64
 	Used time.Time
 	path string
@@ -56,6 +56,7 @@ func CacheItems(cache string) ([]CacheItem, error) {
 	for _, pattern := range []string{
 		"checkouts/kvet-*", "tmp/kvet-*", "index/kvet-*", "fetched/kvet-*",
 		"prepared/" + hash + "/" + hash, "plans/" + hash + "/" + hash, "objects/" + hash + "/" + hash,
+		"objtool/" + hash + "/" + hash,
 	} {
 		names, err := fs.Glob(os.DirFS(cache), pattern)
 		if err != nil {

@@ -61,8 +61,13 @@ func Position(f rules.Finding) string {
 
 // Place is the finding's place in its object, as objtool would write it.
 func Place(f rules.Finding) string {
-	if f.Symbol == "" {
+	switch {
+	case f.Object == "" && f.Symbol != "" && rules.Of(f).Scope() == rules.KconfigScope:
+		return "config " + f.Symbol
+	case f.Symbol == "":
 		return f.Object
+	case rules.Of(f).Scope().InSource():
+		return f.Object + ": " + f.Symbol + "()"
 	}
 	return fmt.Sprintf("%s: %s+%#x", f.Object, f.Symbol, f.Offset)
 }
@@ -74,10 +79,10 @@ var (
 
 // Mark splits a source line around the part that the finding is about.
 func Mark(source string, f rules.Finding) (before, marked, after string) {
-	fromCompiler := rules.Of(f).Scope() == rules.FailureScope
+	fromCompiler := rules.Of(f).Scope().InSource()
 	word := f.Target
 	quoted := quotedName.FindStringSubmatch(f.Message)
-	if fromCompiler && quoted != nil {
+	if fromCompiler && word == "" && quoted != nil {
 		word = quoted[1]
 	}
 	at := strings.Index(source, word)
@@ -94,8 +99,8 @@ func Mark(source string, f rules.Finding) (before, marked, after string) {
 // evidence writes all that follows a fault's headline.
 func (p *page) evidence(f Fault) {
 	const indent = "    "
-	if f.Object != "" && f.Object != Position(f.Finding) {
-		p.line(indent, "in ", Place(f.Finding))
+	if place := Place(f.Finding); place != "" && f.Object != Position(f.Finding) {
+		p.line(indent, "in ", place)
 	}
 	if f.Source != "" {
 		source := Clean(strings.ReplaceAll(strings.TrimSpace(f.Source), "\t", " "))
@@ -117,7 +122,7 @@ func (p *page) evidence(f Fault) {
 		p.line(indent, "The same fault shows in ", Count(len(f.Also), "more place"), ":")
 		const shown = 10
 		for _, other := range f.Also[:min(len(f.Also), shown)] {
-			p.line(indent, "  ", Place(other))
+			p.line(indent, "  ", cmp.Or(Place(other), Position(other)))
 		}
 		if len(f.Also) > shown {
 			p.line(indent, "  ...")

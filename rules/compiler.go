@@ -1,0 +1,98 @@
+package rules
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var _ = register(&Rule{
+	Name:    "compiler",
+	Summary: "the compiler has a new warning",
+	Doc: `Finds a warning of gcc, clang or the assembler that a patch adds, with its -W
+flag. With --make W=1 it finds the extra warnings too, and those of kernel-doc.
+A warning that only moves is not new. One in a header is reported once, and not
+at all if the header had it before.
+
+Why: under CONFIG_WERROR, which allmodconfig and linux-next's builds have, each
+of them breaks the build. kvet keeps them warnings, whatever the configuration.
+
+Fix: what the compiler says.
+
+Cannot see: the warnings of other compilers and configurations, of host programs
+and of objects that were not compiled.`,
+	DependsOnBase:      true,
+	MessageNamesSymbol: true,
+	check:              perCompilations(compilerWarnings),
+	fault:              func(f Finding) string { return fmt.Sprintln("warning at", f.File, f.Line, f.Message) },
+	rank:               21,
+})
+
+// drifting matches the numbers in a message, such as the size of a frame.
+var drifting = regexp.MustCompile(`\b(?:0x[0-9a-f]+|\d+)\b|(\.(?:isra|constprop|part|cold))\b`)
+
+// compilerWarnings gives one finding for each warning, however many objects print it.
+func compilerWarnings(all []Compilation) []Finding {
+	var found []Finding
+	seen := map[string]bool{}
+	// The order decides which object stands for a header, so it must not be that of compiling.
+	byName := func(a, b Compilation) int { return strings.Compare(a.Object, b.Object) }
+	for _, c := range slices.SortedFunc(slices.Values(all), byName) {
+		for _, w := range readWarnings(c.Log) {
+			key := fmt.Sprint(w.heading, w.trail)
+			if w.trail[0].File == "" && w.trail[0].Line > 0 {
+				key += c.Source // the assembler's input, which is another for each object
+			}
+			if !seen[key] {
+				seen[key] = true
+				found = append(found, w.finding(c))
+			}
+		}
+	}
+	return found
+}
+
+func (w warning) finding(c Compilation) Finding {
+	site := w.trail[len(w.trail)-1].Position
+	if site.File == "" {
+		site = Position{File: c.Source}
+	}
+	f := Finding{
+		Severity: Warning,
+		Object:   c.Object,
+		Symbol:   BaseName(w.function),
+		File:     site.File,
+		Line:     site.Line,
+		Message:  w.message,
+		Kind:     site.File + ": " + drifting.ReplaceAllString(unstable.ReplaceAllString(w.message, "$1"), ""),
+		Detail:   w.echo,
+	}
+	if len(w.trail) > 1 {
+		for _, step := range w.trail {
+			f.Listing = append(f.Listing, fmt.Sprintf("%s:%d: %s", step.File, step.Line, step.what))
+		}
+	}
+	return f
+}
+
+// Wording returns a compiler's warning without its file, and without the numbers that drift.
+func Wording(f Finding) string {
+	_, wording, _ := strings.Cut(f.Kind, ": ")
+	return wording
+}
+
+// Trail returns the lines that a compiler's warning comes from: the one that it names, and then each
+// that uses the macro or inline function before it.
+func Trail(f Finding) []Position {
+	var trail []Position
+	for _, line := range f.Listing {
+		if at, _, ok := cutPosition(line); ok {
+			trail = append(trail, at)
+		}
+	}
+	if len(trail) == 0 {
+		return []Position{{f.File, f.Line}}
+	}
+	return trail
+}

@@ -1,0 +1,146 @@
+package rules
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"kvet/objcheck"
+)
+
+var _ = register(&Rule{
+	Name:    "objtool",
+	Summary: "objtool has a new warning",
+	Doc: `Finds whatever the tree's own objtool newly says of an object, and no other rule
+does: a call with UACCESS enabled, a function that falls through to the next,
+unreachable code, a stack that is not as it should be, a missing __noreturn.
+objtool is built from the patched tree, and gets the flags that Kbuild has for
+the object. It leaves out objects that are marked OBJECT_FILES_NON_STANDARD.
+
+Why: such code unwinds wrongly, or runs with user memory exposed. objtool has
+false alarms too, but under CONFIG_OBJTOOL_WERROR even those break the build.
+
+Fix: tools/objtool/Documentation/objtool.txt explains each message.
+
+Cannot see: what shows only in all of vmlinux.o, such as the checks of --unret,
+or a jump into the middle of another object's code.`,
+	check: perValidation(objtoolWarnings),
+	rank:  20,
+})
+
+var (
+	objtoolLine = regexp.MustCompile(`^(?:\S+: )?(?:warning|error): objtool(?: \[\S+\])?: (\S.*)$`)
+	// A message starts with the place of an instruction, with the name of a function, or with neither.
+	atInstruction = regexp.MustCompile(`^(\S+)\+0x([0-9a-f]+): (.*)$`)
+	atFunction    = regexp.MustCompile(`^([\w.$]+)(?:\(\):?| uses) `)
+	namedFunction = regexp.MustCompile(`([\w.$]+)\(\)`)
+	// These change with the code around a fault: other places, and the registers and depths of a stack.
+	objtoolDetails = regexp.MustCompile(`\S+\+0x[0-9a-f]+|(stack state mismatch|stack layout conflict in alternatives):.*|\b(?:0x[0-9a-f]+|\d+)\b`)
+)
+
+func objtoolWarnings(v Validation) []Finding {
+	var found []Finding
+	for line := range strings.Lines(v.Log) {
+		m := objtoolLine.FindStringSubmatch(strings.TrimRight(line, "\n"))
+		if m == nil {
+			continue
+		}
+		f := objtoolWarning(v.Object, m[1])
+		// In a link of several objects, the others have their own turn.
+		if f.At.Section != nil || !v.Linked {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+func objtoolWarning(o *objcheck.Object, text string) Finding {
+	const longest = 500
+	text = strings.ToValidUTF8(text[:min(len(text), longest)], "?")
+	at, message := placeInObject(o, text)
+	f := Finding{Object: o.Name}
+	if at.Section != nil {
+		f = errorAt(at, message, "")
+	}
+	f.Severity = Warning
+	f.Message = message
+	f.Kind = objtoolDetails.ReplaceAllString(namedFunction.ReplaceAllString(message, "()"), "$1")
+	// What a function falls into is chance. What an instruction calls is not.
+	if m := namedFunction.FindStringSubmatch(message); m != nil && message != text {
+		f.Target = m[1]
+	}
+	f.Advice = objtoolAdvice(f)
+	return f
+}
+
+// placeInObject finds the instruction that a message is about, and returns what it says of that.
+func placeInObject(o *objcheck.Object, text string) (at objcheck.Addr, message string) {
+	if m := atInstruction.FindStringSubmatch(text); m != nil {
+		offset, err := strconv.ParseInt(m[2], 16, 32)
+		start := objcheck.Addr{Section: o.Section(m[1])}
+		if s := definition(o, m[1]); s != nil {
+			start = s.Addr
+		}
+		if err == nil && start.Section != nil && start.Offset+int(offset) < len(start.Section.Data) {
+			return start.Add(int(offset)), m[3]
+		}
+	}
+	m := atFunction.FindStringSubmatch(text)
+	if m == nil {
+		return objcheck.Addr{}, text
+	}
+	s := definition(o, m[1])
+	if s == nil || s.Offset >= len(s.Section.Data) {
+		return objcheck.Addr{}, text
+	}
+	at = s.Addr
+	if runsOffTheEnd(text) {
+		for i := range s.Insns() {
+			at = i.Addr
+		}
+	}
+	return at, text
+}
+
+// runsOffTheEnd reports whether a message is about a function whose last instruction leads on.
+func runsOffTheEnd(message string) bool {
+	return strings.Contains(message, "falls through") || strings.Contains(message, "unexpected end of section")
+}
+
+// definition returns the object's own symbol of that name, or nil.
+func definition(o *objcheck.Object, name string) *objcheck.Symbol {
+	for n := range o.Symbols {
+		if s := &o.Symbols[n]; s.Name == name && s.Section != nil {
+			return s
+		}
+	}
+	return nil
+}
+
+func objtoolAdvice(f Finding) string {
+	if runsOffTheEnd(f.Message) && f.At.Section != nil && f.At.Kind() == objcheck.Call {
+		return "If the function that it calls last never returns, add that to objtool's list of such functions."
+	}
+	return ""
+}
+
+// WithoutRepeats drops those of objtool's warnings that another rule has made, in objtool's words and
+// of the same function.
+func WithoutRepeats(warnings, others []Finding) []Finding {
+	type complaint struct{ object, symbol, words string }
+	of := func(f Finding) complaint {
+		// The Kconfig symbols in the messages were renamed.
+		return complaint{f.Object, BaseName(f.Symbol), strings.ReplaceAll(f.Message, "MITIGATION_", "")}
+	}
+	made := map[complaint]bool{}
+	for _, f := range others {
+		made[of(f)] = true
+	}
+	var kept []Finding
+	for _, f := range warnings {
+		if !made[of(f)] {
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}
