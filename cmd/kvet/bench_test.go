@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,10 +35,12 @@ func (b *bench) rethookSeries(first, second int) (mbox string) {
 }
 
 type bench struct {
-	t                        *testing.T
-	r                        *lab.Repo
-	kvet, source, out, cache string
-	table                    []string
+	t           *testing.T
+	r           *lab.Repo
+	source, out string // the peer's
+	now, before contender
+	pairs       []pair
+	table       []string
 }
 
 func verdict(met bool) string {
@@ -58,19 +61,22 @@ func (b *bench) note(format string, args ...any) {
 
 func (b *bench) run(dir string, argv ...string) cost { return measure(b.t, lab.Command(dir, argv...)) }
 
-func (b *bench) check(args ...string) cost {
-	return b.run(b.r.Dir, append([]string{b.kvet, "check", "--cache", b.cache, "--kconfig", b.out + "/.config", "--format", "json"}, args...)...)
+func (b *bench) check(k contender, args ...string) cost {
+	return b.run(b.r.Dir, append([]string{k.kvet, "check", "--cache", k.cache, "--kconfig", b.out + "/.config", "--format", "json"}, args...)...)
 }
 
 // checkRethook makes sure that a quick verdict is the right one, and took the compilations that it should.
-func (b *bench) checkRethook(compiled int, args ...string) cost {
-	c := b.check(args...)
-	report := c.report(b.t)
-	lab.Contains(b.t, digest(report), "2 error endbr", "2 error sls", "2 error ptregs", "with fix")
-	if compiled >= 0 {
-		lab.Equal(b.t, "compilations", report.Compiled, compiled)
-	}
-	return c
+// Other rules may have findings too.
+func (b *bench) checkRethook(work string, compiled int, args ...string) cost {
+	return b.both(work, func(k contender) cost {
+		c := b.check(k, args...)
+		report := c.report(b.t)
+		lab.Contains(b.t, digest(report), "2 error endbr", "2 error sls", "2 error ptregs", "with fix")
+		if compiled >= 0 {
+			lab.Equal(b.t, work+": compilations", report.Compiled, compiled)
+		}
+		return c
+	})
 }
 
 // rebuild is what kvet replaces: it applies the series to the base, and links.
@@ -97,22 +103,46 @@ func (b *bench) bare(objects ...string) (total cost) {
 // TestBench measures each row against its peer. docs/speed.md has the method.
 func TestBench(t *testing.T) {
 	dir := t.TempDir()
-	b := &bench{t: t, r: lab.Clone(t, lab.FullSizeKernel(t)), kvet: dir + "/kvet", source: dir + "/source", out: dir + "/out", cache: dir + "/cache"}
-	lab.Run(t, lab.Project("."), "env", "CGO_ENABLED=0", "go", "build", "-o", b.kvet, "./cmd/kvet")
-	lab.Run(t, "", "git", "clone", "-q", "--shared", b.r.Dir, b.source)
+	peer := peerDirectory(t)
+	b := &bench{t: t, r: lab.Clone(t, lab.FullSizeKernel(t)), source: peer + "/source", out: peer + "/out"}
+	b.now = contender{dir + "/kvet", dir + "/cache"}
+	b.before = olderKvet(t)
+	lab.Run(t, lab.Project("."), "env", "CGO_ENABLED=0", "go", "build", "-o", b.now.kvet, "./cmd/kvet")
+	lab.Run(t, "", "git", "clone", "-q", "--shared", lab.FullSizeKernel(t), b.source)
 	defconfig(t, b.source, b.out)
-	for _, rows := range []func(){b.first, b.versions, b.unchanged, b.objects, b.owners, b.applying, b.growth} {
+	for _, rows := range []func(){b.first, b.versions, b.unchanged, b.objects, b.exports, b.owners, b.applying, b.growth} {
 		t.Run("", func(t *testing.T) {
 			b.t = t
 			rows()
 		})
 	}
 	fmt.Println("| Work | Peer | Peer's cost | kvet's | Ratio | Target |\n|---|---|--:|--:|--:|---|\n" + strings.Join(b.table, "\n"))
+	b.printPairs()
+}
+
+// pathSetting takes a relative path from where make was run.
+func pathSetting(name string) string {
+	value := setting(name, "")
+	if value == "" || filepath.IsAbs(value) {
+		return value
+	}
+	return lab.Project(value)
+}
+
+func peerDirectory(t *testing.T) string {
+	dir := pathSetting("KEEP")
+	if dir == "" {
+		return t.TempDir()
+	}
+	if exists(dir+"/source") || exists(dir+"/out") {
+		t.Fatalf("KEEP: %s already has a source or out, and the peer must start from clean", dir)
+	}
+	return dir
 }
 
 func (b *bench) first() {
 	mbox := b.rethookSeries(1, 1)
-	ours := b.checkRethook(-1, mbox)
+	ours := b.checkRethook("First check, empty cache", -1, mbox)
 	b.row("First check, empty cache", "`git am`, `make vmlinux_o` from clean", b.rebuild(mbox).seconds, ours.seconds, "s", 15)
 }
 
@@ -121,11 +151,17 @@ func (b *bench) versions() {
 	version := 1
 	// Each count of compilations includes one for trying the fix.
 	c := medians(
-		func() cost { version++; mbox = b.rethookSeries(version, version); return b.checkRethook(3, mbox) },
-		func() cost { return b.checkRethook(0, mbox) },
+		func() cost {
+			version++
+			mbox = b.rethookSeries(version, version)
+			return b.checkRethook("A new version", 3, mbox)
+		},
+		func() cost { return b.checkRethook("The same again", 0, mbox) },
 		func() cost { return b.rebuild(mbox) },
 		func() cost { return b.bare(fprobe, rethook) },
-		func() cost { return b.checkRethook(2, b.rethookSeries(version, -version)) },
+		func() cost {
+			return b.checkRethook("A new version of the faulty patch alone", 2, b.rethookSeries(version, -version))
+		},
 		func() cost { return b.bare(rethook) },
 	)
 	const rebuild, limit = "`git am`, `make vmlinux_o`", "1.5 × the bare compiler + 0.5 s"
@@ -136,7 +172,8 @@ func (b *bench) versions() {
 }
 
 func (b *bench) unchanged() {
-	docs := b.check("master.." + b.r.Commit("master", "docs", lab.Append("Documentation/index.rst", "x\n")))
+	commit := b.r.Commit("master", "docs", lab.Append("Documentation/index.rst", "x\n"))
+	docs := medians(b.side("Only docs", func(k contender) cost { return b.check(k, "master.."+commit) }))[0]
 	b.note("| Only docs | | | %.2g s | | no build, %s |", docs.seconds, verdict(docs.report(b.t).Config == ""))
 
 	// A thousand sources elsewhere, a header that none of the objects includes, a Makefile on the way to
@@ -148,7 +185,7 @@ func (b *bench) unchanged() {
 		}
 	}
 	day = append(day, lab.Append("include/linux/mii.h", "/* moved */\n"), lab.Append("kernel/trace/Makefile", "obj-n += moved.o\n"), lab.Append("kernel/trace/rethook.c", "/* moved */\n"))
-	moved := b.checkRethook(1, "--base", b.r.Commit("master", "a day", day...), b.rethookSeries(1, 1))
+	moved := b.checkRethook("The base moves", 1, "--base", b.r.Commit("master", "a day", day...), b.rethookSeries(1, 1))
 	b.note("| The base moves by 1,003 files; one is an object's input | | | %.2g s | | that one alone is compiled, %s |", moved.seconds, verdict(moved.report(b.t).Compiled == 1))
 }
 
@@ -159,12 +196,13 @@ func (b *bench) objects() {
 		func() cost {
 			return b.run(b.out, "tools/objtool/objtool", "--ibt", "--sls", "--link", "--dry-run", "linked.o")
 		},
-		func() cost { return b.run(b.out, b.kvet, "objects", "linked.o") },
+		b.side("All object rules on `vmlinux.o`", func(k contender) cost { return b.run(b.out, k.kvet, "objects", "linked.o") }),
 	)
 	lab.Contains(b.t, c[0].stderr, "relocation to !ENDBR: arch_rethook_trampoline")
 	lab.Contains(b.t, c[1].stdout, "relocation to !ENDBR: arch_rethook_trampoline", "[sls]", "[ptregs]")
 	info, err := os.Stat(b.out + "/linked.o")
 	lab.Must(b.t, err)
+	lab.Must(b.t, os.Remove(b.out+"/linked.o"))
 	work := fmt.Sprintf("All object rules on `vmlinux.o` (%d MB)", info.Size()/1e6)
 	b.row(work, "`objtool --ibt --sls --link --dry-run`", c[0].seconds, c[1].seconds, "s", 5)
 	b.row("Its peak memory", "the same", float64(c[0].megabytes), float64(c[1].megabytes), "MB", 4)
@@ -181,7 +219,9 @@ func (b *bench) someFiles(count int) (files []string) {
 func (b *bench) owners() {
 	files := b.someFiles(1000)
 	theirs := b.run(b.source, append(strings.Fields("scripts/get_maintainer.pl --nogit --nogit-fallback --noemail --subsystem -f"), files...)...)
-	ours := b.run(b.source, append([]string{b.kvet, "cc", "--entries", "--files"}, files...)...)
+	ours := medians(b.side("Owners of 1,000 files", func(k contender) cost {
+		return b.run(b.source, append([]string{k.kvet, "cc", "--entries", "--files"}, files...)...)
+	}))[0]
 	sorted := func(text string) []string { return slices.Compact(slices.Sorted(strings.Lines(text))) }
 	// The script prints the entries' lists too, whatever it is told.
 	lists := regexp.MustCompile(`\((open|moderated) list`)
@@ -219,15 +259,22 @@ func (b *bench) applying() {
 func (b *bench) growth() {
 	files := strings.Fields(`arch/x86/lib/memcpy_64.S arch/x86/lib/getuser.S arch/x86/entry/entry_64.S arch/x86/kernel/irqflags.S
 		arch/x86/kernel/io_delay.c arch/x86/lib/delay.c lib/bcd.c lib/ctype.c lib/sort.c kernel/range.c`)
-	series := func(patches int) float64 {
+	series := func(patches int) string {
 		tip := "master"
 		for n := range patches {
 			tip = b.r.Commit(tip, "change", lab.Append(files[n%len(files)], fmt.Sprintf("/* %d of %d */\n", n, patches)))
 		}
-		c := b.check("master.." + tip)
+		return "master.." + tip
+	}
+	timed := func(patches int) float64 {
+		commits := series(patches)
+		c := b.both(fmt.Sprint(patches, " patches"), func(k contender) cost { return b.check(k, commits) })
 		b.t.Logf("%d patches: %d compilations", patches, c.report(b.t).Compiled)
 		return c.seconds
 	}
-	series(len(files) + 1) // so that both find the base's objects in the cache
-	b.row("100 patches", "10 × kvet on 10 patches", 10*series(10), series(100), "s", 1)
+	warming := series(len(files) + 1) // so that both lengths find the base's objects in the cache
+	for _, k := range b.contenders() {
+		b.check(k, warming)
+	}
+	b.row("100 patches", "10 × kvet on 10 patches", 10*timed(10), timed(100), "s", 1)
 }

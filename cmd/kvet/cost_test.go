@@ -48,8 +48,12 @@ func medians(sides ...func() cost) []cost {
 	}
 	middles := make([]cost, len(sides))
 	for n, all := range runs {
-		slices.SortFunc(all, func(a, b cost) int { return cmp.Compare(a.seconds, b.seconds) })
-		middles[n] = all[rounds/2]
+		middles[n] = median(all)
 	}
 	return middles
+}
+
+func median(runs []cost) cost {
+	slices.SortFunc(runs, func(a, b cost) int { return cmp.Compare(a.seconds, b.seconds) })
+	return runs[len(runs)/2]
 }

@@ -3,11 +3,8 @@
 package main
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"kvet/bot/lab"
@@ -53,11 +50,8 @@ func (l linkedKernel) endsAnother(name string) bool {
 }
 
 var (
-	objtoolWarning = regexp.MustCompile(`(?m)objtool: ([\w.]+?)(?:\(\))?(?:\+0x([0-9a-f]+))?:? (.*)$`)
-	// In current kernels an entry point without ENDBR ends objtool's run, before it looks at any reference.
-	objtoolStopped = regexp.MustCompile(`error: objtool: .*without ENDBR`)
-	coveredByRule  = regexp.MustCompile(`relocation to !ENDBR|without ENDBR|missing int3|'naked' return|indirect (call|jump) found|sibling call from`)
-	dataToNoEndbr  = regexp.MustCompile(`^data relocation to !ENDBR: ([\w.]+)\+0x([0-9a-f]+)`)
+	entryPoint    = regexp.MustCompile(`(?m)^(\S+)\.o: \w+: objtool: (.*IRET_REGS.*)`)
+	dataToNoEndbr = regexp.MustCompile(`data relocation to !ENDBR: ([\w.]+)\+0x([0-9a-f]+)`)
 )
 
 func hex(digits string) int {
@@ -71,59 +65,4 @@ func (l linkedKernel) fault(symbol string, offset int, message string) string {
 		return "data -> " + l.symbol(match[1], hex(match[2]))
 	}
 	return l.symbol(symbol, offset)
-}
-
-// A comparison sorts the faults of one mutation by which tool reports them.
-type comparison struct {
-	found, missed []string
-	hidden        []string // real, though the order of the link hides them from objtool
-	wrong         []string
-}
-
-func (l linkedKernel) compare(objtoolLog string, findings []rules.Finding) comparison {
-	warned := map[string]bool{}   // by objtool, for any reason
-	expected := map[string]bool{} // for a reason that a rule covers
-	entries := map[string]bool{}  // for an entry point's unwind hint
-	for _, match := range objtoolWarning.FindAllStringSubmatch(objtoolLog, -1) {
-		message := match[3]
-		fault := l.fault(match[1], hex(match[2]), message)
-		warned[fault] = true
-		if coveredByRule.MatchString(message) {
-			expected[fault] = true
-		}
-		if strings.Contains(message, "IRET_REGS") {
-			entries[fault] = true
-		}
-	}
-
-	stopped := objtoolStopped.MatchString(objtoolLog)
-	var result comparison
-	reported := map[string]bool{}
-	targets := map[string]bool{}
-	for _, f := range findings {
-		if f.Severity != rules.Error {
-			continue
-		}
-		target := l.symbol(f.Target, 0)
-		targets[target] = true
-		fault := l.fault(f.Symbol, f.Offset, f.Message)
-		switch {
-		case warned[fault] || reported[fault]:
-		case f.Rule == "endbr" && stopped && entries[target]:
-		case f.Rule == "endbr" && l.endsAnother(f.Target):
-			result.hidden = append(result.hidden, fault)
-		default:
-			result.wrong = append(result.wrong, fault)
-		}
-		reported[fault] = true
-	}
-	for _, fault := range slices.Sorted(maps.Keys(expected)) {
-		// kvet reports an entry point's unwind hint only where no reference to it shows the fault.
-		if reported[fault] || entries[fault] && targets[fault] {
-			result.found = append(result.found, fault)
-		} else {
-			result.missed = append(result.missed, fault)
-		}
-	}
-	return result
 }

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sourcegraph/conc/iter"
 
@@ -26,15 +25,15 @@ const mostUsers = 32
 // headerUsers holds, for each site in a header, the objects whose preprocessed source has that line.
 type headerUsers map[string][]string
 
-// findHeaderUsers keeps its answer beside the build.
-func (c *campaign) findHeaderUsers(units []unit, mutations []mutation) headerUsers {
+// findHeaderUsers keeps what it finds with the build's answers.
+func (c *campaign) findHeaderUsers(mutations []mutation) headerUsers {
 	var sites []mutation
 	for _, m := range mutations {
 		if m.inHeader() {
 			sites = append(sites, m)
 		}
 	}
-	saved := filepath.Join(c.out, "header-users.json")
+	saved := filepath.Join(c.answers, "header-users.json")
 	users := headerUsers{}
 	if exists(saved) {
 		lab.Must(c.t, json.Unmarshal([]byte(lab.Read(c.t, saved)), &users))
@@ -42,7 +41,7 @@ func (c *campaign) findHeaderUsers(units []unit, mutations []mutation) headerUse
 	if !slices.ContainsFunc(sites, func(m mutation) bool { return users[m.site()] == nil }) {
 		return users
 	}
-	users = c.traceSites(units, sites)
+	c.alone(func() { users = c.traceSites(sites) })
 	text, err := json.Marshal(users)
 	lab.Must(c.t, err)
 	lab.Write(c.t, saved, string(text))
@@ -50,17 +49,24 @@ func (c *campaign) findHeaderUsers(units []unit, mutations []mutation) headerUse
 }
 
 // traceSites puts a word of its own on each line, and looks for it in the preprocessor's output.
-func (c *campaign) traceSites(units []unit, sites []mutation) headerUsers {
+func (c *campaign) traceSites(sites []mutation) headerUsers {
 	users := headerUsers{}
 	siteOf := map[string]string{}
+	marked := map[string][]string{}
 	for n, m := range sites {
 		word := fmt.Sprint("mutation_site_", n)
 		siteOf[word] = m.site()
 		users[m.site()] = []string{}
-		undo := c.editLine(m, func(line string) string { return word + " " + line })
-		defer undo()
+		if marked[m.file] == nil {
+			marked[m.file] = c.lines(m.file)
+		}
+		marked[m.file][m.line-1] = word + " " + marked[m.file][m.line-1]
 	}
-	found, err := iter.MapErr(units, func(u *unit) ([]string, error) {
+	for file, lines := range marked {
+		c.writeUnnoticed(file, strings.Join(lines, ""))
+		defer c.restoreSource(file)
+	}
+	found, err := iter.MapErr(c.units, func(u *unit) ([]string, error) {
 		command := u.compiler + " -E -P -w " + filepath.Join(c.source, u.source)
 		text, err := lab.Command(c.out, "sh", "-c", command).Output()
 		if err != nil {
@@ -73,7 +79,7 @@ func (c *campaign) traceSites(units []unit, sites []mutation) headerUsers {
 		return words, nil
 	})
 	lab.Must(c.t, err)
-	for n, u := range units {
+	for n, u := range c.units {
 		for _, word := range found[n] {
 			site := siteOf[word]
 			if !slices.Contains(users[site], u.object) {
@@ -87,12 +93,13 @@ func (c *campaign) traceSites(units []unit, sites []mutation) headerUsers {
 var siteWord = regexp.MustCompile(`mutation_site_\d+`)
 
 // affordable drops the mutations in headers that reach no object, or too many C files.
-func (c *campaign) affordable(units []unit, mutations []mutation) []mutation {
+func (c *campaign) affordable(mutations []mutation) []mutation {
 	fromC := map[string]bool{}
-	for _, u := range units {
-		fromC[u.object] = strings.HasSuffix(u.source, ".c")
+	for _, u := range c.units {
+		fromC[u.object] = !u.assembly()
 	}
-	return slices.DeleteFunc(mutations, func(m mutation) bool {
+	costly := 0
+	kept := slices.DeleteFunc(mutations, func(m mutation) bool {
 		if !m.inHeader() {
 			return false
 		}
@@ -104,10 +111,13 @@ func (c *campaign) affordable(units []unit, mutations []mutation) []mutation {
 			}
 		}
 		if count > mostUsers {
-			c.t.Logf("%s at %s: left out, as %d C files have that line", m.kind, m.site(), count)
+			costly++
+			fmt.Printf("%s: left out, as %d C files have that line\n", m, count)
 		}
 		return len(users) == 0 || count > mostUsers
 	})
+	fmt.Printf("%d sites to choose from; %d more are left out for their cost\n", len(kept), costly)
+	return kept
 }
 
 // removeUsers makes Kbuild compile the objects that a line of a header ends up in.
@@ -115,22 +125,4 @@ func (c *campaign) removeUsers(m mutation) {
 	for _, object := range c.users[m.site()] {
 		lab.Must(c.t, os.RemoveAll(filepath.Join(c.out, object)))
 	}
-}
-
-// editLine changes the mutation's line until undo is called. A header keeps its time, so Kbuild does not notice.
-func (c *campaign) editLine(m mutation, edit func(line string) string) (undo func()) {
-	name := filepath.Join(c.source, m.file)
-	info, err := os.Stat(name)
-	lab.Must(c.t, err)
-	write := func(text string) {
-		lab.Write(c.t, name, text)
-		if m.inHeader() {
-			lab.Must(c.t, os.Chtimes(name, time.Time{}, info.ModTime()))
-		}
-	}
-	lines := c.lines(m.file)
-	original := strings.Join(lines, "")
-	lines[m.line-1] = edit(lines[m.line-1])
-	write(strings.Join(lines, ""))
-	return func() { write(original) }
 }

@@ -14,122 +14,133 @@ import (
 	"time"
 
 	"kvet/bot/lab"
+	"kvet/bot/review"
 )
 
-// TestMutations compares kvet check with objtool on the linked kernel. docs/accuracy.md has the method.
+// leastFound is the share of the build's complaints that kvet must find, in percent.
+const leastFound = 98
+
+// TestMutations compares kvet check with make vmlinux modules. docs/accuracy.md has the method.
 func TestMutations(t *testing.T) {
 	c := newCampaign(t)
-	units := c.readUnits()
-	mutations := c.allMutations(units)
-	c.users = c.findHeaderUsers(units, mutations)
-	mutations = c.affordable(units, mutations)
-
-	only := regexp.MustCompile(setting("ONLY", ""))
-	mutations = slices.DeleteFunc(mutations, func(m mutation) bool { return !only.MatchString(m.site()) })
-	seed := uint64(numberSetting(t, "SEED", 1))
-	mutations = takeTurns(mutations, rand.New(rand.NewPCG(seed, 0)))
-	count := min(len(mutations), numberSetting(t, "MUTATIONS", 120))
+	mutations := c.chooseSites()
+	if setting("BUILD_ONLY", "") != "" {
+		for n, m := range mutations {
+			start := time.Now()
+			c.ask(m)
+			fmt.Printf("%d of %d: Kbuild took %.0f s\n", n+1, len(mutations), time.Since(start).Seconds())
+		}
+		t.Skip("the build's answers are ready, and kvet was not run")
+	}
 
 	rows := map[string]tally{}
-	for _, m := range mutations[:count] {
-		if result, linked := c.try(m); linked {
-			rows[m.row()] = rows[m.row()].plus(result)
-		}
+	var total tally
+	for n, m := range mutations {
+		fmt.Printf("%d of %d: %s: ", n+1, len(mutations), m)
+		result := c.try(m)
+		rows[m.row().name] = rows[m.row().name].plus(result)
+		total = total.plus(result)
 	}
-	if len(rows) == 0 {
-		t.Fatal("no mutation was tried")
-	}
-	fmt.Println("| Mutation | Sites | With a fault | objtool's faults | Found by kvet | Only kvet | False errors |\n|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Mutation | Sites | With a complaint | Complaints | Found | Listed as unchecked | Silent misses | False errors | Only kvet |")
+	fmt.Println("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		r := rows[name]
-		fmt.Printf("| %s | %d | %d | %d | %d | %d | %d |\n", name, r.sites, r.faulty, r.faults, r.found, r.hidden, r.wrong)
+		rows[name].print(name)
 	}
+	total.print("All")
+	fmt.Printf("kvet found every complaint at %d of the %d sites that have any, and gave %d warnings that the build does not.\n",
+		total.whole, total.faulty, total.extra)
+
+	if 100*total.found < leastFound*total.complaints {
+		t.Errorf("kvet found %d of %d complaints, which is less than %d%%", total.found, total.complaints, leastFound)
+	}
+	lab.Equal(t, "silent misses", total.silent, 0)
+	lab.Equal(t, "false errors", total.wrong, 0)
 }
 
-// A campaign is a kernel that is linked again for each mutation.
-type campaign struct {
-	t *testing.T
-	kernelBuild
-	users      headerUsers
-	unmodified linkedKernel
+func (c *campaign) chooseSites() []mutation {
+	mutations := c.allMutations()
+	c.users = c.findHeaderUsers(mutations)
+	mutations = c.affordable(mutations)
+
+	seed := uint64(numberSetting(c.t, "SEED", 1))
+	mutations = takeTurns(mutations, rand.New(rand.NewPCG(seed, 0)))
+	only, err := regexp.Compile(setting("ONLY", ""))
+	lab.Must(c.t, err)
+	mutations = slices.DeleteFunc(mutations, func(m mutation) bool { return !only.MatchString(m.String()) })
+	count := min(len(mutations), numberSetting(c.t, "MUTATIONS", 200))
+	if count < 1 {
+		c.t.Fatal("no site is chosen")
+	}
+	return mutations[:count]
 }
 
-// newCampaign builds the kernel, or brings an earlier build back to the unmodified source.
-func newCampaign(t *testing.T) *campaign {
-	version := strings.TrimPrefix(filepath.Base(lab.Kernel(t)), "linux-")
-	dir := lab.Dir(t, "mutation-"+version)
-	c := &campaign{t: t, kernelBuild: kernelBuild{source: dir + "/source", out: dir + "/out"}}
-	if !exists(c.source) {
-		lab.Run(t, "", "git", "clone", "-q", "--shared", lab.Kernel(t), c.source)
-	}
-	// Files are restored one by one, as any header that git rewrites would rebuild the kernel.
-	for _, file := range strings.Fields(lab.Run(t, c.source, "git", "diff", "--name-only")) {
-		lab.Run(t, c.source, "git", "checkout", "-q", "--", file)
-	}
-	c.make(t, "KCONFIG_ALLCONFIG="+lab.Project("testdata/mutation.config"), "allnoconfig")
-	c.untieFromHost(t)
-	if clean := c.link(); clean.status != 0 || objtoolWarning.MatchString(clean.stderr) {
-		t.Fatalf("the kernel is not clean to begin with:\n%s", clean.stderr)
-	}
-	c.unmodified = readLinked(t, c.out+"/vmlinux.o")
-	return c
-}
-
-func (c *campaign) link() outcome {
-	return finish(c.t, lab.Command(c.source, c.command("vmlinux_o")...))
-}
-
-// try has both tools judge the mutation, and fails the test where they differ.
-func (c *campaign) try(m mutation) (result comparison, linked bool) {
-	t := c.t
-	where := m.kind + " at " + m.site()
+// try has both sides judge the mutation, and prints where they differ.
+func (c *campaign) try(m mutation) comparison {
+	a := c.ask(m)
 	start := time.Now()
+	args := []string{"check", "-C", c.kernel, "--cache", lab.Cache(c.t), "--no-fix", "--kconfig", c.clean + "/.config"}
+	check := kvet(c.t, "", append(args, "--format", "json", a.diff())...)
+	seconds := time.Since(start).Seconds()
+	report := &review.Report{}
+	if check.status == 0 || check.status == 1 {
+		report = check.report(c.t)
+	} else {
+		c.t.Errorf("%s: kvet's exit status is %d\n%s", m, check.status, check.stderr)
+	}
+	saved := lab.Write(c.t, filepath.Join(string(a), "kvet.json"), check.stdout)
 
-	undo := c.editLine(m, func(line string) string { return m.pattern.ReplaceAllString(line, m.with) })
-	c.removeUsers(m)
-	link := c.link()
-	diff := lab.Run(t, c.source, "git", "diff", "--", m.file)
-	c.removeUsers(m)
-	undo()
-	stopped := objtoolStopped.MatchString(link.stderr)
-	if link.status != 0 && !stopped {
-		t.Logf("%s: left out, as the kernel does not link:\n%.300s", where, link.stderr)
-		return result, false
+	trial := c.newTrial(a)
+	result := trial.compare(report)
+	fmt.Printf("found %d of %d in %.1f s\n", len(result.found), len(trial.complaints), seconds)
+	printSome("missed, and listed as unchecked", result.listed)
+	printSome("MISSED", result.silent)
+	printSome("FALSE ERROR", result.wrong)
+	printSome("hidden from the build", result.hidden)
+	printSome("a warning of kvet's alone", result.extra)
+	if len(result.listed) > 0 {
+		printSome("unchecked", report.Unchecked)
 	}
-	linkTime := time.Since(start)
-
-	patch := lab.Write(t, t.TempDir()+"/mutation.diff", diff+"\n")
-	check := kvet(t, c.source, "check", "--cache", lab.Cache(t), "--no-fix", "--kconfig", c.out+"/.config", "--format", "json", patch)
-	report := check.report(t)
-	checkTime := time.Since(start) - linkTime
-
-	kernel := c.unmodified // Kbuild deletes a vmlinux.o that objtool refuses
-	if !stopped {
-		kernel = readLinked(t, c.out+"/vmlinux.o")
+	if len(result.listed)+len(result.silent)+len(result.wrong)+len(result.extra) > 0 {
+		fmt.Printf("    see %s and %s beside it\n    kvet %s %s\n", a.log(), filepath.Base(saved), strings.Join(args, " "), a.diff())
 	}
-	result = kernel.compare(link.stderr, report.Findings)
-	t.Logf("%s: found %d of %d; Kbuild took %.0f s, and kvet %.0f s",
-		where, len(result.found), len(result.found)+len(result.missed), linkTime.Seconds(), checkTime.Seconds())
-	if len(result.hidden) > 0 {
-		t.Logf("%s: the order of the link hides %q from objtool", where, result.hidden)
-	}
-	if len(result.missed) > 0 || len(result.wrong) > 0 {
-		t.Errorf("%s: missed %q, false errors %q\nunchecked: %v\n%s", where, result.missed, result.wrong, report.Unchecked, link.stderr)
-	}
-	return result, true
+	return result
 }
 
-type tally struct{ sites, faulty, faults, found, hidden, wrong int }
+func printSome[T any](label string, items []T) {
+	const most = 8
+	for _, item := range items[:min(most, len(items))] {
+		fmt.Printf("    %s: %v\n", label, item)
+	}
+	if len(items) > most {
+		fmt.Printf("    %s: %d more\n", label, len(items)-most)
+	}
+}
+
+type tally struct {
+	sites, faulty, whole              int
+	complaints, found, listed, silent int
+	wrong, hidden, extra              int
+}
 
 func (t tally) plus(c comparison) tally {
-	faults := len(c.found) + len(c.missed)
+	complaints := len(c.found) + len(c.listed) + len(c.silent)
 	t.sites++
-	if faults > 0 {
+	if complaints > 0 {
 		t.faulty++
 	}
-	t.faults += faults
+	if complaints > 0 && complaints == len(c.found) {
+		t.whole++
+	}
+	t.complaints += complaints
 	t.found += len(c.found)
-	t.hidden += len(c.hidden)
+	t.listed += len(c.listed)
+	t.silent += len(c.silent)
 	t.wrong += len(c.wrong)
+	t.hidden += len(c.hidden)
+	t.extra += len(c.extra)
 	return t
+}
+
+func (t tally) print(name string) {
+	fmt.Printf("| %s | %d | %d | %d | %d | %d | %d | %d | %d |\n", name, t.sites, t.faulty, t.complaints, t.found, t.listed, t.silent, t.wrong, t.hidden)
 }

@@ -1,0 +1,94 @@
+//go:build measure
+
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kvet/bot/lab"
+	"kvet/rules"
+)
+
+// exports removes an export that some thirty sources name. Three of them are modules in defconfig.
+func (b *bench) exports() {
+	b.removedExport("net/netfilter/x_tables.c", "xt_register_targets")
+	if pathSetting("KEEP") != "" {
+		b.buildBase()
+	}
+}
+
+// buildBase leaves the peer with a finished build of the unmodified kernel.
+func (b *bench) buildBase() {
+	lab.Run(b.t, b.source, "git", "checkout", "-q", "--detach", "origin/master")
+	kernelBuild{source: b.source, out: b.out}.make(b.t, "vmlinux", "modules")
+}
+
+func (b *bench) removedExport(file, symbol string) {
+	var mbox string
+	var reported []string
+	version := 0
+	newVersion := func() cost {
+		version++
+		tip := commits(b.r, "master", patch{
+			lab.Replace(file, `^EXPORT_SYMBOL\w*\(`+symbol+`\);\n`, ""),
+			lab.Append(file, fmt.Sprintf("int export_version = %d;\n", version)),
+		})
+		mbox = lab.Write(b.t, b.t.TempDir()+"/mbox", lab.Mbox(b.r.Mails("master", tip, "--to=list@example.org")...))
+		c := b.check(b.now, mbox)
+		report := c.report(b.t)
+		b.t.Logf("version %d: %.2f s, %d compilations: %s", version, c.seconds, report.Compiled, digest(report))
+		reported = b.modulesReported(report.Findings, symbol)
+		return c
+	}
+	rebuild := func() cost {
+		lab.Run(b.t, b.source, "git", "checkout", "-q", "--detach", "origin/master")
+		c := b.run(b.source, "sh", "-ec", `git am -q "$1"; ! make -s "$2" O="$3" vmlinux modules`, "sh", mbox, jobs, b.out)
+		lab.Equal(b.t, "the peer's exit status", c.status, 0)
+		refused := modulesRefused(c.stderr, symbol)
+		if len(refused) == 0 {
+			b.t.Errorf("modpost does not miss %s:\n%s", symbol, c.stderr)
+		}
+		lab.Equal(b.t, "the modules that kvet reports", reported, refused)
+		return c
+	}
+
+	b.buildBase()
+	first := newVersion()
+	c := medians(newVersion, rebuild)
+	const peer = "`git am`, `make vmlinux modules`"
+	b.row(fmt.Sprintf("A removed export that %d untouched modules use", len(reported)), peer, c[1].seconds, c[0].seconds, "s", 10)
+	b.note("| The same, before kvet has compiled any of these files | %s | %.4g s | %.3g s | %.2f | |", peer, c[1].seconds, first.seconds, c[1].seconds/first.seconds)
+}
+
+// modulesReported takes each object for a module of its own, as these are.
+func (b *bench) modulesReported(findings []rules.Finding, symbol string) []string {
+	var modules []string
+	for _, f := range findings {
+		switch {
+		case f.Severity != rules.Error:
+		case f.Rule == "link" && f.Target == symbol:
+			modules = append(modules, strings.TrimSuffix(f.Object, ".o"))
+		default:
+			b.t.Errorf("a false error: [%s] %s: %s", f.Rule, f.Object, f.Message)
+		}
+	}
+	slices.Sort(modules)
+	return modules
+}
+
+var moduleFile = regexp.MustCompile(`([\w/-]+)\.ko`)
+
+func modulesRefused(log, symbol string) []string {
+	var modules []string
+	for line := range strings.Lines(log) {
+		match := moduleFile.FindStringSubmatch(line)
+		if match != nil && strings.Contains(line, symbol) && strings.Contains(line, "undefined!") {
+			modules = append(modules, match[1])
+		}
+	}
+	slices.Sort(modules)
+	return modules
+}
