@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -39,6 +38,9 @@ var toolEdits = []lab.Edit{
 	lab.Replace("scripts/mod/modpost.c", `(?s)(define MAX_UNRESOLVED_REPORTS\s+)\d+(.*return )error_occurred[^;]*`, "${1}1000000${2}0"),
 	// The first link is the last. The others differ only in the table of kallsyms.
 	lab.Replace("scripts/link-vmlinux.sh", `vmlinux_link \.tmp_vmlinux1$`, `out=$${VMLINUX:-vmlinux}; vmlinux_link $$out; echo $$out: $$0 >.$$out.d; exit`),
+	// Most of a build's time goes on finding that there is nothing to do. ENTER names the directories that have work.
+	lab.Replace("scripts/Makefile.build", `^\$\(subdir-ym\):$`, `$$(filter $$(or $$(ENTER),%),$$(subdir-ym)):`),
+	lab.Replace("Makefile", `^prepare: tools/objtool$`, `prepare: $$(if $$(ENTER),,tools/objtool)`),
 }
 
 func hash(parts ...string) string {
@@ -54,7 +56,11 @@ func newCampaign(t *testing.T) *campaign {
 
 	commit := lab.Run(t, kernel, "git", "rev-parse", "HEAD")
 	fragment := lab.Project("testdata/mutation.config")
-	stamp := "made-from-" + hash(commit, lab.Read(t, fragment), lab.Run(t, "", "gcc", "--version"), lab.Run(t, "", "ld", "--version"))
+	inputs := []string{commit, lab.Read(t, fragment), lab.Run(t, "", "gcc", "--version"), lab.Run(t, "", "ld", "--version")}
+	for _, edit := range toolEdits {
+		inputs = append(inputs, c.edited(edit))
+	}
+	stamp := "made-from-" + hash(inputs...)
 	if !exists(filepath.Join(c.clean, stamp)) {
 		c.alone(func() { c.buildUnmodified(fragment, stamp) })
 	}
@@ -64,17 +70,21 @@ func newCampaign(t *testing.T) *campaign {
 	return c
 }
 
+func (c *campaign) edited(edit lab.Edit) string {
+	original := lab.Read(c.t, filepath.Join(c.kernel, edit.File))
+	if edit.Apply(original) == original {
+		c.t.Fatalf("the edit no longer fits %s", edit.File)
+	}
+	return edit.Apply(original)
+}
+
 func (c *campaign) buildUnmodified(fragment, stamp string) {
 	t := c.t
 	if !exists(c.source) {
 		lab.Run(t, "", "git", "clone", "-q", "--shared", c.kernel, c.source)
 	}
 	for _, edit := range toolEdits {
-		original := lab.Read(t, filepath.Join(c.kernel, edit.File))
-		if edit.Apply(original) == original {
-			t.Fatalf("the edit no longer fits %s", edit.File)
-		}
-		lab.Write(t, filepath.Join(c.source, edit.File), edit.Apply(original))
+		lab.Write(t, filepath.Join(c.source, edit.File), c.edited(edit))
 	}
 	lab.Must(t, os.RemoveAll(c.clean))
 	c.make(t, "KCONFIG_ALLCONFIG="+fragment, "allnoconfig")
@@ -88,8 +98,8 @@ func (c *campaign) buildUnmodified(fragment, stamp string) {
 	lab.Must(t, os.Rename(c.clean+".new", c.clean))
 }
 
-func (c *campaign) build(flag string) outcome {
-	return finish(c.t, lab.Command(c.source, c.command(flag, "vmlinux", "modules")...))
+func (c *campaign) build(args ...string) outcome {
+	return finish(c.t, lab.Command(c.source, c.command(append(args, "vmlinux", "modules")...)...))
 }
 
 // alone gives the work the source and the build directory to itself, both unmodified, even after a run that was killed.
@@ -158,64 +168,4 @@ func (c *campaign) restoreBuild() {
 		lab.Must(c.t, os.Remove(filepath.Join(c.out, name)))
 	}
 	lab.Run(c.t, "", "cp", "-a", "-u", c.clean+"/.", c.out)
-}
-
-// An answer is a directory with a mutation's diff, what the real build printed, and the objects that it wrote.
-type answer string
-
-func (a answer) diff() string              { return filepath.Join(string(a), "mutation.diff") }
-func (a answer) log() string               { return filepath.Join(string(a), "build.log") }
-func (a answer) object(name string) string { return filepath.Join(string(a), "objects", name) }
-
-var objtoolFailed = regexp.MustCompile(`error: objtool`)
-
-// ask has the real build judge the mutation, unless it has done so before.
-func (c *campaign) ask(m mutation) answer {
-	t := c.t
-	lines := c.lines(m.file)
-	a := answer(filepath.Join(c.answers, hash(m.diff(lines))))
-	if exists(a.log()) {
-		return a
-	}
-	c.alone(func() {
-		lab.Must(t, os.RemoveAll(string(a)))
-		lab.Write(t, a.diff(), m.diff(lines))
-		if m.inHeader() {
-			c.writeUnnoticed(m.file, m.apply(lines))
-			c.removeUsers(m)
-		} else {
-			lab.Write(t, filepath.Join(c.source, m.file), m.apply(lines))
-		}
-		result := c.build("-k")
-		if objtoolFailed.MatchString(result.stderr) {
-			// Kbuild has deleted the object. Told to ignore errors, it goes on to modpost and the linker.
-			result.stderr += c.build("-i").stderr
-		}
-		if result.status < 0 || result.status > 0 && result.stderr == "" {
-			t.Fatalf("%s: make was cut short", m)
-		}
-		c.keepObjects(a)
-		c.restoreSource(m.file)
-		c.restoreBuild()
-		lab.Write(t, a.log()+".new", strings.ReplaceAll(result.stderr, c.source+"/", ""))
-		lab.Must(t, os.Rename(a.log()+".new", a.log()))
-	})
-	return a
-}
-
-func (c *campaign) keepObjects(a answer) {
-	for _, name := range c.writtenFiles() {
-		if name == "vmlinux.o" || c.modules[name] != "" {
-			lab.Must(c.t, os.MkdirAll(filepath.Dir(a.object(name)), 0o755))
-			lab.Must(c.t, os.Rename(filepath.Join(c.out, name), a.object(name)))
-		}
-	}
-}
-
-// object returns the file of an object as the answer's build had it.
-func (c *campaign) object(a answer, name string) string {
-	if exists(a.object(name)) {
-		return a.object(name)
-	}
-	return filepath.Join(c.clean, name)
 }
