@@ -3,7 +3,7 @@ package objcheck
 import "encoding/binary"
 
 // An Annotation is a set of remarks that the source made about one instruction.
-type Annotation uint8
+type Annotation uint16
 
 // The annotations that kvet understands.
 const (
@@ -14,6 +14,8 @@ const (
 	NonStandardFrame // on the first instruction of a function
 	Reachable
 	Unreachable
+	instrumentationBegin
+	instrumentationEnd
 )
 
 // Kernels up to 6.12 keep one section for each annotation. Later ones keep a typed table.
@@ -24,6 +26,8 @@ var annotationEncodings = []struct {
 }{
 	{NoEndbr, ".discard.noendbr", 1},
 	{RetpolineSafe, ".discard.retpoline_safe", 2},
+	{instrumentationBegin, ".discard.instr_begin", 3},
+	{instrumentationEnd, ".discard.instr_end", 4},
 	{IgnoreAlternatives, ".discard.ignore_alts", 6},
 	{IntraFunctionCall, ".discard.intra_function_calls", 7},
 	{Reachable, ".discard.reachable", 8},

@@ -182,6 +182,11 @@ func (o *Object) Insns(kinds ...Kind) iter.Seq[Insn] {
 	}
 }
 
+// Insns yields the section's instructions of the given kinds, or all of them.
+func (s *Section) Insns(kinds ...Kind) iter.Seq[Insn] {
+	return func(yield func(Insn) bool) { s.scan(0, len(s.kinds), kinds, yield) }
+}
+
 // Insns yields the instructions inside the symbol that are of the given kinds, or all of them.
 func (s *Symbol) Insns(kinds ...Kind) iter.Seq[Insn] {
 	return func(yield func(Insn) bool) {

@@ -25,11 +25,12 @@ type Object struct {
 	Symbols  []Symbol
 	Gaps     []Gap
 
-	file  *elf.File
-	notes map[Addr]Annotation
-	hints map[Addr]Hint
-	edges *edges
-	lines func() []lineRow
+	file    *elf.File
+	notes   map[Addr]Annotation
+	hints   map[Addr]Hint
+	edges   *edges
+	lines   func() []lineRow
+	exports func() []Export
 }
 
 // A Section is a named run of code or data.
@@ -73,6 +74,7 @@ func Parse(name string, data []byte) (*Object, error) {
 	o.readHints()
 	o.edges = o.readEdges()
 	o.lines = sync.OnceValue(o.readLines)
+	o.exports = sync.OnceValue(o.readExports)
 	return o, nil
 }
 

@@ -16,7 +16,9 @@ type Symbol struct {
 	Addr
 	Name          string
 	Size          int
+	index         int32 // in its object's table
 	kind, binding uint8
+	absolute      bool
 }
 
 func (s *Symbol) is(kind elf.SymType) bool { return elf.SymType(s.kind) == kind }
@@ -51,11 +53,12 @@ func (o *Object) loadSymbols() error {
 	for i := range o.Symbols {
 		e := parseSymbol(table[i*size:], names)
 		s := &o.Symbols[i]
-		*s = Symbol{Name: e.Name, kind: e.Info & 0xf, binding: e.Info >> 4}
+		*s = Symbol{Name: e.Name, index: int32(i), kind: e.Info & 0xf, binding: e.Info >> 4}
 		switch {
 		case e.Section == elf.SHN_XINDEX:
 			return errors.New("more than 65,279 sections")
 		case e.Section == elf.SHN_UNDEF || e.Section >= elf.SHN_LORESERVE:
+			s.absolute = e.Section != elf.SHN_UNDEF
 			continue
 		case int(e.Section) >= len(o.Sections):
 			return fmt.Errorf("symbol %q lies in a section that does not exist", e.Name)

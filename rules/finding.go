@@ -70,6 +70,13 @@ type Finding struct {
 	Repair Repair `json:"-"`
 	// Caller is an object in which C keeps a pointer to the function at Cause, and may call it that way.
 	Caller string `json:"-"`
+	// Namespace is the one that the repair ImportNamespace adds.
+	Namespace string `json:"-"`
+	// Words, found in turn in the source, lead to the line of a finding for which the object has none.
+	Words []string `json:"-"`
+	// Questions are those whose answers the finding rests on, and Witnesses the objects that they brought.
+	Questions []Question `json:"-"`
+	Witnesses []string   `json:"-"`
 }
 
 // Blame is what a scan gives in place of a patch.
@@ -102,6 +109,7 @@ const (
 	NoRepair Repair = iota
 	UseRET
 	AddInt3
+	ImportNamespace
 	GuessEndbr // the address is handed on, as that of a function would be
 	Annotate   // the address is compared, or returned to
 	AddEndbr   // the address is called, or exported
@@ -125,16 +133,19 @@ func sameInstruction(f Finding) string {
 	return fmt.Sprintln("instruction", f.Object, f.Symbol, f.Offset, f.Listing)
 }
 
-// Objects returns the object in which the finding sits and, for one about code, that of its cause.
+// Objects returns the object in which the finding sits, its witnesses and, last, the object of its cause.
 // A Caller's comes first.
 func (f *Finding) Objects() []string {
-	if f.Cause.Section == nil {
-		return []string{f.Object}
-	}
+	var objects []string
 	if f.Caller != "" && f.Caller != f.Object {
-		return []string{f.Caller, f.Object, f.Cause.Section.Object.Name}
+		objects = append(objects, f.Caller)
 	}
-	return []string{f.Object, f.Cause.Section.Object.Name}
+	objects = append(objects, f.Object)
+	objects = append(objects, f.Witnesses...)
+	if f.Cause.Section != nil {
+		objects = append(objects, f.Cause.Section.Object.Name)
+	}
+	return objects
 }
 
 // errorAt starts a finding about the instruction or data at a.

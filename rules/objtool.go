@@ -78,7 +78,7 @@ func placeInObject(o *objcheck.Object, text string) (at objcheck.Addr, message s
 	if m := atInstruction.FindStringSubmatch(text); m != nil {
 		offset, err := strconv.ParseInt(m[2], 16, 32)
 		start := objcheck.Addr{Section: o.Section(m[1])}
-		if s := definition(o, m[1]); s != nil {
+		if s := ownSymbol(o, m[1]); s != nil {
 			start = s.Addr
 		}
 		if err == nil && start.Section != nil && start.Offset+int(offset) < len(start.Section.Data) {
@@ -89,7 +89,7 @@ func placeInObject(o *objcheck.Object, text string) (at objcheck.Addr, message s
 	if m == nil {
 		return objcheck.Addr{}, text
 	}
-	s := definition(o, m[1])
+	s := ownSymbol(o, m[1])
 	if s == nil || s.Offset >= len(s.Section.Data) {
 		return objcheck.Addr{}, text
 	}
@@ -107,8 +107,8 @@ func runsOffTheEnd(message string) bool {
 	return strings.Contains(message, "falls through") || strings.Contains(message, "unexpected end of section")
 }
 
-// definition returns the object's own symbol of that name, or nil.
-func definition(o *objcheck.Object, name string) *objcheck.Symbol {
+// ownSymbol returns the object's own symbol of that name, or nil.
+func ownSymbol(o *objcheck.Object, name string) *objcheck.Symbol {
 	for n := range o.Symbols {
 		if s := &o.Symbols[n]; s.Name == name && s.Section != nil {
 			return s

@@ -26,6 +26,12 @@ type Program struct {
 	Tables []string
 	// SectionPerAnnotation marks a kernel with the earlier annotation encoding, if no object shows it.
 	SectionPerAnnotation bool
+	// NoinstrValidation marks one built with CONFIG_NOINSTR_VALIDATION, if no object shows it.
+	NoinstrValidation bool
+	Modpost           Modpost
+	// Answers has the questions for which no object is lacking, each with the objects that it brought.
+	// What is in none of those is nowhere in the kernel.
+	Answers map[Question][]string
 }
 
 // Check applies the rules of ObjectScope and ProgramScope, side by side. If one panics, so does Check.

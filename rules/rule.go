@@ -31,6 +31,8 @@ type Rule struct {
 	check scope
 	// widen, if set, asks for the other objects that are needed to judge a changed one.
 	widen func(*Program, Revision) []Lookup
+	// ask, if set, does the same for what only the objects together can tell. It is called again until no more come.
+	ask func(Comparison) []Inquiry
 	// fault, if set, is equal for the findings that one edit would remove. Reports show them as one.
 	fault func(Finding) string
 	// rank orders the rules in reports. Those without one come last, by name.

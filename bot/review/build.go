@@ -26,6 +26,8 @@ type build struct {
 	validations   []rules.Validation
 	// added holds the objects that were asked for, whether or not the tree has them.
 	added map[string]bool
+	// choices names each of those, so that it can be built in another tree.
+	choices map[string]plan.Choice
 }
 
 // AnnotationHeader is the file that says how a tree encodes annotations.
@@ -47,27 +49,34 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 	if err != nil {
 		return nil, err
 	}
+	config := k.Generated(".config")
 	return &build{
 		Results: kbuild.NewResults(k),
 		program: rules.Program{
 			Machine:              w.target.Arch.Machine,
-			Mitigations:          rules.ConfiguredMitigations(string(k.Generated(".config"))),
+			Mitigations:          rules.ConfiguredMitigations(string(config)),
 			Tables:               w.tables,
 			SectionPerAnnotation: SectionPerAnnotation(t.Read(AnnotationHeader)),
+			NoinstrValidation:    k.Enabled("NOINSTR_VALIDATION"),
+			Modpost:              rules.ReadModpost(t.Read(rules.ModpostSource), config),
 		},
 		configuration: configuration,
 		objects:       map[string]*objcheck.Object{},
 		added:         map[string]bool{},
+		choices:       map[string]plan.Choice{},
 	}, nil
 }
 
-// buildOnly compiles just these objects in a tree.
+// buildOnly compiles these objects in a tree, and those that it takes to see earlier findings among them.
 func (w *workspace) buildOnly(ctx context.Context, t repo.Tree, choices []plan.Choice) (*build, error) {
 	b, err := w.newBuild(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	return b, w.compile(ctx, b, choices, nil)
+	if err := w.compile(ctx, b, choices, nil); err != nil {
+		return nil, err
+	}
+	return b, w.answerAgain(ctx, b)
 }
 
 // units returns those of the choices that the tree has, and that the build has not been asked for before.
@@ -77,6 +86,9 @@ func (b *build) units(ctx context.Context, choices []plan.Choice) ([]*kbuild.Uni
 		u, err := b.Kernel.Unit(ctx, c.Dir, c.Object)
 		if err != nil {
 			return nil, err
+		}
+		if !b.added[c.Object] {
+			b.choices[c.Object] = c
 		}
 		if u != nil && !b.added[c.Object] {
 			b.added[c.Object] = true
@@ -178,8 +190,8 @@ func (b *build) stoppedEarly(object string) bool {
 func (b *build) involved(f rules.Finding) []plan.Choice {
 	var all []plan.Choice
 	for _, object := range f.Objects() {
-		if out := b.Output(object); out != nil { // Kconfig's findings have no object
-			all = append(all, plan.ChoiceOf(out.Unit))
+		if choice, ok := b.choices[object]; ok { // Kconfig's findings have no object
+			all = append(all, choice)
 		}
 	}
 	return all
@@ -217,6 +229,7 @@ func (b *build) locate(f *rules.Finding) {
 	switch {
 	case f.At.Section != nil:
 		f.File, f.Line = b.exactPosition(f.At)
+		placeByWords(tree, f)
 		if f.Cause != f.At || f.Repair.AtTarget() {
 			f.TargetFile, _ = b.position(f.Cause)
 		}

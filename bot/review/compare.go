@@ -50,7 +50,11 @@ func (w *workspace) compare(ctx context.Context, c comparison) (*verdict, error)
 	if err != nil {
 		return nil, w.attribute(ctx, c, err)
 	}
-	return judge(c, planner, w.search, before, after), nil
+	after.program.Answers = planner.Answers()
+	before.program.Answers = after.program.Answers
+	v := judge(c, planner, w.search, before, after)
+	w.rememberQuestions(v.introduced)
+	return v, nil
 }
 
 func (w *workspace) compileChanges(ctx context.Context, c comparison, planner *plan.Planner, before, after *build) error {
@@ -66,6 +70,7 @@ func (w *workspace) compileChanges(ctx context.Context, c comparison, planner *p
 		for _, choice := range chosen {
 			askRules(planner, before, after, choice.Object, c.extent)
 		}
+		w.inquire(planner, before, after, c.extent)
 		if err := planner.Widen(ctx, before.Results, after.Results); err != nil {
 			return err
 		}

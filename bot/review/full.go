@@ -20,15 +20,28 @@ func (w *workspace) compileEverything(ctx context.Context, planner *plan.Planner
 		return err
 	}
 	var suspects []plan.Choice
-	for _, b := range []*build{before, after} {
-		found, err := w.suspectsIn(ctx, b)
+	var outlines [2]map[plan.Choice]rules.Outline
+	for side, b := range []*build{before, after} {
+		d, err := w.digestAll(ctx, b)
 		if err != nil {
 			return err
 		}
-		suspects = append(suspects, found...)
+		suspects = append(suspects, d.suspects...)
+		outlines[side] = d.outlines
+	}
+	// An object that looks the same to the others brings no new fault to the link.
+	for side := range outlines {
+		for choice, outline := range outlines[side] {
+			if outlines[1-side][choice] != outline {
+				suspects = append(suspects, choice)
+			}
+		}
 	}
 	slices.SortFunc(suspects, func(a, b plan.Choice) int { return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Dir, b.Dir)) })
-	return w.compileBoth(ctx, before, after, slices.Compact(suspects), nil)
+	if err := w.compileBoth(ctx, before, after, slices.Compact(suspects), nil); err != nil {
+		return err
+	}
+	return w.answerQuestions(ctx, planner, before, after)
 }
 
 // A digest is the little that is kept of each object when every one of a kernel is built.
@@ -36,7 +49,8 @@ type digest struct {
 	// suspects have a finding of their own, or do not compile.
 	suspects []plan.Choice
 	// warned are the compiler's warnings so far. One object is enough to show each.
-	warned map[string]bool
+	warned   map[string]bool
+	outlines map[plan.Choice]rules.Outline
 	// These hold objects by a symbol of code.
 	defining  map[string][]plan.Choice
 	exposing  map[string][]plan.Choice // it must not be pointed at, or not everywhere
@@ -44,13 +58,14 @@ type digest struct {
 	depending map[string][]plan.Choice // on what its definition is like in any other way
 }
 
-func (w *workspace) suspectsIn(ctx context.Context, b *build) ([]plan.Choice, error) {
+func (w *workspace) digestAll(ctx context.Context, b *build) (*digest, error) {
 	units, err := b.Kernel.AllUnits(ctx)
 	if err != nil {
 		return nil, err
 	}
 	d := digest{
 		warned:    map[string]bool{},
+		outlines:  map[plan.Choice]rules.Outline{},
 		defining:  map[string][]plan.Choice{},
 		exposing:  map[string][]plan.Choice{},
 		pointing:  map[string][]plan.Choice{},
@@ -79,7 +94,7 @@ func (w *workspace) suspectsIn(ctx context.Context, b *build) ([]plan.Choice, er
 	for symbol, users := range d.depending {
 		d.suspects = append(d.suspects, slices.Concat(d.defining[symbol], users)...)
 	}
-	return d.suspects, nil
+	return &d, nil
 }
 
 func (d *digest) hasNewWarning(out *kbuild.Output) bool {
@@ -109,6 +124,7 @@ func (w *workspace) digest(d *digest, alone rules.Program, out *kbuild.Output) e
 		return err
 	}
 	alone.Add(o, out.Unit.Module)
+	d.outlines[choice] = alone.Outline(o)
 	if len(alone.Check()) > 0 || len(o.Gaps) > 0 {
 		d.suspects = append(d.suspects, choice)
 	}

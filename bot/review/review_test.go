@@ -35,7 +35,9 @@ func TestFaultsInSources(t *testing.T) {
 			[]patch{{lab.Replace(entryS, `nop\n\tENDBR`, "nop")}}, "1 error endbr math.c:0 with fix",
 		},
 		{"source that another includes", nil, []patch{{lab.Append("kernel/part.c", `asm("ret; nop");`+"\n")}}, "1 error sls part.c:2 with fix"},
-		{"old fault, moved and renamed", patch{bareReturn}, []patch{{lab.Replace(entryS, "nop", "nop; nop")}, {lab.Replace(entryS, `(?s)entry(.*)entry`, "other${1}other")}}, ""},
+		{"old fault, moved and renamed", patch{bareReturn}, []patch{{lab.Replace(entryS, "nop", "nop; nop")}, {
+			lab.Replace(entryS, `(?s)entry(.*)entry`, "other${1}other"), lab.Append(commonH, "void other(void);\n#define entry other\n"),
+		}}, ""},
 		{"old fault hides no second", patch{bareReturn}, []patch{{lab.Replace(entryS, `^\tnop`, "\tret\n\tnop")}}, "1 error sls entry.S:4 with fix"},
 		{
 			"old fault goes and the new one stays", patch{bareReturn},
@@ -112,7 +114,7 @@ func TestFaultsInBuildFiles(t *testing.T) {
 	checkVerdicts(t, []verdictCase{
 		{"flag", nil, []patch{{lab.Append("arch/x86/Makefile", "AFLAGS_entry.o += -DODD\n")}}, "1 error sls entry.S:14 with fix"},
 		{"symbol turned on", nil, []patch{{lab.Replace("Kconfig", `\tdepends on BROKEN\n`, "")}}, "1 error endbr idle.c:0 with fix; 1 error sls off.c:2 with fix"},
-		{"wired up later", nil, []patch{{newDriver}, {lab.Append("Kconfig", "config NEW\n\ttristate\n"), lab.Append("drivers/Makefile", "obj-$(CONFIG_NEW) += new.o\n")}}, "2 error sls new.S:3 with fix"},
+		{"wired up later", nil, []patch{{newDriver}, {lab.Append("Kconfig", "config NEW\n\ttristate\n"), lab.Append("drivers/Makefile", "obj-$(CONFIG_NEW) += new.o\n")}}, "2 error link new.S:4; 2 error sls new.S:3 with fix"},
 		{"never wired up", nil, []patch{{newDriver}}, "unchecked new.S"},
 		{"object removed", nil, []patch{{lab.Replace(makefile, " math.o", ""), lab.Create(mathC, "")}}, ""},
 		{"missing source", nil, []patch{{lab.Append(makefile, "obj-y += absent.o\n")}}, "1 error build Makefile:0; unchecked Makefile"},

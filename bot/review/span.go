@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,7 +118,7 @@ func (w *workspace) compareEnds(ctx context.Context, ends Ends, r *Report) ([]*L
 	introduced := slices.DeleteFunc(firstErrors(v.introduced), repeatedWarning())
 	for n, f := range introduced {
 		if isCompileError(f) || !v.after.anyFailed(f) {
-			lead := newLead(f, v.after)
+			lead := newLead(f, v)
 			lead.rank = count(v.old, f) + count(introduced[:n], f)
 			leads = append(leads, lead)
 		}
@@ -141,11 +142,11 @@ func firstErrors(findings []rules.Finding) []rules.Finding {
 	return kept
 }
 
-func newLead(f rules.Finding, b *build) *Lead {
-	lead := &Lead{Finding: f, Sources: []string{f.File, f.TargetFile}, objects: b.involved(f)}
+func newLead(f rules.Finding, v *verdict) *Lead {
+	lead := &Lead{Finding: f, Sources: []string{f.File, f.TargetFile}, objects: v.after.involved(f)}
 	for _, object := range f.Objects() {
-		out := b.Output(object)
-		if out == nil { // Kconfig's findings have no object
+		out := cmp.Or(v.after.Output(object), v.before.Output(object)) // a witness may be gone
+		if out == nil {                                                // Kconfig's findings have no object
 			continue
 		}
 		lead.Read = slices.Concat(lead.Read, out.Read(), out.Unit.Dir.Makefiles)

@@ -44,11 +44,7 @@ func judge(c comparison, planner *plan.Planner, search *csource.Search, before, 
 		ChosenFor:     planner.ChosenFor,
 		BrokenAlready: func(object string) bool { return c.brokenAlready(before, object) },
 	}
-	if c.extent != everyObject {
-		v.compiled.Shortfalls = planner.Shortfalls()
-	}
-	v.compiled.Shortfalls = append(v.compiled.Shortfalls, blindSpots(c, before, after)...)
-	v.compiled.Shortfalls = append(v.compiled.Shortfalls, v.unvalidated()...)
+	v.compiled.Shortfalls = slices.Concat(planner.Shortfalls(), blindSpots(c, before, after), v.unvalidated())
 	return v
 }
 

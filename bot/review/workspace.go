@@ -18,6 +18,7 @@ import (
 	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
 	"kvet/objcheck"
+	"kvet/rules"
 )
 
 // A workspace builds trees for one target, and keeps what is costly to get again. It holds no verdict.
@@ -36,6 +37,9 @@ type workspace struct {
 	search   *csource.Search
 	searched repo.Hash
 	parsed   map[string]*objcheck.Object // by their path in the cache
+
+	// questions are those that the findings so far rest on.
+	questions []rules.Question
 
 	// For the report: the objects that compiled, their commands, and the last kernel that was built.
 	checked map[string]bool

@@ -34,7 +34,7 @@ type Index struct {
 }
 
 const (
-	segmentSuffix, listSuffix = ".terms2", ".files2"
+	segmentSuffix, listSuffix = ".terms3", ".files2"
 	// Headers above this size are register maps. They are a third of the kernel's bytes, and use nothing.
 	largestHeader = 1 << 20
 )
@@ -174,6 +174,7 @@ func (x *Index) Search(ctx context.Context, t repo.Tree) (*Search, error) {
 		parsed:  map[string][]Item{},
 		found:   map[uint32][]string{},
 		pasters: map[string][]string{},
+		hidden:  map[string]Answer{},
 	}
 	var missing []repo.File
 	for _, c := range x.base.Diff(t) {
@@ -214,7 +215,7 @@ func (x *Index) add(ctx context.Context, files []repo.File) error {
 		return true
 	}
 	if err := x.base.Repo.ReadFiles(files, wanted, func(f repo.File, data []byte) error {
-		note(f, slices.Clone(terms(data, kbuild.IsMakefile(f.Path))))
+		note(f, slices.Clone(terms(data, kindOf(f.Path))))
 		return ctx.Err()
 	}); err != nil {
 		return err

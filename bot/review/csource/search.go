@@ -1,6 +1,7 @@
 package csource
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -21,7 +22,14 @@ type Search struct {
 	tokens  int // in parsed
 	found   map[uint32][]string
 	pasters map[string][]string
+	hidden  map[string]Answer
 }
+
+// Of returns the search of another tree near the same base.
+func (s *Search) Of(ctx context.Context, t repo.Tree) (*Search, error) { return s.index.Search(ctx, t) }
+
+// OfBase returns that of the base itself.
+func (s *Search) OfBase(ctx context.Context) (*Search, error) { return s.Of(ctx, s.index.base) }
 
 func filter(files []string, keep func(string) bool) []string {
 	return slices.DeleteFunc(slices.Clone(files), func(f string) bool { return !keep(f) })

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"kvet/bot/review/kbuild"
 )
 
 // A file is indexed by terms. Each is a word, and one of these marks for the part that it plays.
@@ -16,6 +18,7 @@ const (
 	forced    = '-' // the base name of a header that a Makefile gives to -include
 	prefix    = '>' // pasted onto what follows: asm_##name, "asm_" #name or asm_\name
 	suffix    = '<' // pasted onto what precedes
+	topLevel  = '{' // where it may be defined or exported: see scopeTracker
 	included  = '/' // the end of an #include's path, or a file that a Makefile names
 )
 
@@ -43,8 +46,27 @@ var (
 	makeFile    = regexp.MustCompile(`[\w+-]+\.o\b|\b(?:Makefile|Kbuild)[.\w-]+|[\w-]+\.mk\b`)
 )
 
+// A fileKind decides which terms a file gets.
+type fileKind uint8
+
+const (
+	sourceFile fileKind = iota
+	headerFile
+	makefile
+)
+
+func kindOf(name string) fileKind {
+	switch {
+	case kbuild.IsMakefile(name):
+		return makefile
+	case kbuild.IsHeader(name):
+		return headerFile
+	}
+	return sourceFile
+}
+
 // terms returns the sorted terms of a file.
-func terms(src []byte, makefile bool) []uint32 {
+func terms(src []byte, kind fileKind) []uint32 {
 	var all []uint32
 	var recent [1024]uint32 // most words repeat, and sorting them all would take most of the time
 	add := func(mark byte, name []byte) {
@@ -55,7 +77,7 @@ func terms(src []byte, makefile bool) []uint32 {
 			all = append(all, h)
 		}
 	}
-	if makefile {
+	if kind == makefile {
 		wordsIn(src, func(w []byte) { add(mentioned, w) })
 		for _, name := range makeFile.FindAll(src, -1) {
 			add(included, name)
@@ -64,17 +86,22 @@ func terms(src []byte, makefile bool) []uint32 {
 			add(forced, m[1])
 		}
 	} else {
-		scanTerms(src, add)
+		scanTerms(src, kind, add)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
-func scanTerms(src []byte, add func(mark byte, name []byte)) {
+func scanTerms(src []byte, kind fileKind, add func(mark byte, name []byte)) {
 	l := lexer{src: src}
 	var last, beforeLast []byte
+	var scope scopeTracker
+	addTopLevel := func(w []byte) { add(topLevel, w) }
 	for t := l.next(); t.kind != 0; t = l.next() {
 		this := src[t.start:t.end]
+		if kind == sourceFile {
+			scope.step(src, t, addTopLevel)
+		}
 		switch t.kind {
 		case word:
 			add(mentioned, this)

@@ -17,6 +17,8 @@ type Question struct {
 	Names []string
 	// Symbols are labels of code whose address must not be taken. A call is no use of one.
 	Symbols []string
+	// Linked are symbols of which any use counts, calls included.
+	Linked []string
 	// Header, if set, is where the Names are defined. Only sources that include it count.
 	Header string
 	// Near is the file that changed. Sources near it rank higher.
@@ -52,9 +54,12 @@ type leadKind uint8
 
 const (
 	nameLead leadKind = iota
+	addressLead
 	symbolLead
 	headerLead
 )
+
+func (l lead) isSymbol() bool { return l.kind == addressLead || l.kind == symbolLead }
 
 type leadKey struct {
 	kind            leadKind
@@ -92,6 +97,9 @@ func (s *Search) Users(ctx context.Context, q Question) Answer {
 		in.reach = s.reachOf(q.Header)
 	}
 	for _, symbol := range q.Symbols {
+		in.add(lead{kind: addressLead, name: symbol})
+	}
+	for _, symbol := range q.Linked {
 		in.add(lead{kind: symbolLead, name: symbol})
 	}
 	for _, name := range q.Names {
@@ -109,7 +117,7 @@ func (s *Search) Users(ctx context.Context, q Question) Answer {
 }
 
 func (in *inquiry) followLeads() {
-	allowed := mostNames + len(in.Symbols)
+	allowed := mostNames + len(in.Symbols) + len(in.Linked)
 	for n := 0; n < len(in.leads) && !in.stopped(); n++ {
 		l := in.leads[n]
 		if l.arguments == nil { // most of the others lead nowhere, and quickly
@@ -196,7 +204,7 @@ func (in *inquiry) follow(l lead) {
 		return
 	}
 	hits := in.with(mentioned, l.name)
-	if l.kind == symbolLead {
+	if l.isSymbol() {
 		hits = in.mentions(l.name)
 	}
 	var headers []string
@@ -206,7 +214,7 @@ func (in *inquiry) follow(l lead) {
 		case kbuild.IsHeader(file):
 			headers = append(headers, file)
 		case !in.hasAny(file, l.arguments):
-		case l.kind == symbolLead && in.ctx.Err() == nil && in.onlyCalls(file, l.name):
+		case l.kind == addressLead && in.ctx.Err() == nil && in.onlyCalls(file, l.name):
 		default:
 			in.found(file, l.distance)
 		}
@@ -259,7 +267,7 @@ func (in *inquiry) readHeader(header string, l lead) {
 			if l.distance == 0 && l.kind == nameLead {
 				in.headers[header] = true
 			}
-		case l.kind == symbolLead && it.onlyCalls(l.name):
+		case l.kind == addressLead && it.onlyCalls(l.name):
 		case l.arguments != nil && !slices.ContainsFunc(l.arguments, it.Mentions):
 			if it.Kind == Macro { // which may hand an argument on
 				in.add(lead{kind: nameLead, name: it.Names[0], distance: l.distance + 1, arguments: l.arguments})
@@ -279,7 +287,7 @@ func (in *inquiry) passOn(header string, it Item, l lead) {
 		in.headers[header] = true
 	}
 	// A macro that only declares a symbol passes on no reference to it.
-	if !emits && it.Kind == Expansion && l.kind == symbolLead {
+	if !emits && it.Kind == Expansion && l.isSymbol() {
 		return
 	}
 	for _, name := range it.Names {

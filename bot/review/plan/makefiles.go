@@ -155,8 +155,8 @@ func (w *dirWalk) walk(ctx context.Context, starts, changed []string, everywhere
 			}
 		}
 	}
-	// What is no longer built can have no new fault, so nothing is missed if the budget leaves it out.
-	w.chooseAll(removed, changed)
+	// What is no longer built comes last. Others may still need its symbols.
+	leftOut.Sources = append(leftOut.Sources, w.chooseAll(removed, changed)...)
 	p.reportLeftOut(leftOut, outOfObjects)
 	return nil
 }

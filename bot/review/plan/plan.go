@@ -11,6 +11,7 @@ import (
 	"kvet/bot/review/csource"
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/repo"
+	"kvet/rules"
 )
 
 // A Choice is an object, and the directory whose Makefile builds it. It names a unit in any kernel.
@@ -65,7 +66,7 @@ func New(before, after *kbuild.Kernel, search *csource.Search, changes []repo.Ch
 		chosenFor: map[string][]string{},
 		users:     newBudget(limits.Users),
 		includers: newBudget(limits.Includers),
-		symbols:   symbolSearch{budget: newBudget(limits.Symbols), asked: map[question]bool{}},
+		symbols:   symbolSearch{budget: newBudget(limits.Symbols), asked: map[question]bool{}, byQuestion: map[rules.Question]*inquiry{}},
 	}
 	p.prioritise()
 	return p
@@ -101,7 +102,14 @@ func (p *Planner) AddChanges(ctx context.Context) error {
 // ChosenFor is to name for the changed sources and Makefiles.
 func (p *Planner) Attribute(ctx context.Context) error {
 	const unlimited = 1 << 24
-	p.limits = Limits{Sources: unlimited, Users: unlimited, Symbols: unlimited}
+	p.limits = Limits{Sources: unlimited, Users: unlimited, Symbols: unlimited, SearchTime: unlimited * time.Second, Batch: p.limits.Batch}
+	p.symbols.budget = newBudget(unlimited)
+	// Nothing is left out, and the caller does not take these choices.
+	defer func() {
+		p.shortfalls = nil
+		p.pending = nil
+		clear(p.chosen)
+	}()
 	if err := p.AddSources(ctx); err != nil {
 		return err
 	}

@@ -21,6 +21,9 @@ type symbolSearch struct {
 	lookups  []lookup
 	requests []*request
 	found    int // sources, in all requests
+
+	inquiries  []*inquiry
+	byQuestion map[rules.Question]*inquiry
 }
 
 type question struct {
@@ -61,21 +64,27 @@ func (s *symbolSearch) isNew(kind rules.LookupKind, symbol string) bool {
 // Stage says how far the search for the other ends of references has come, or "" if there is none.
 func (p *Planner) Stage() string {
 	s := &p.symbols
-	if len(s.requests) == 0 {
-		return ""
-	}
-	done := s.found
+	found, done := s.found, s.found
 	for _, r := range s.requests {
 		done -= len(r.Sources)
 	}
+	for _, in := range s.inquiries {
+		if in.open {
+			found += len(in.seen)
+			done += len(in.seen) - len(in.candidates.Sources)
+		}
+	}
+	if found == 0 {
+		return ""
+	}
 	left := max(0, time.Until(s.deadline)).Round(time.Second)
-	return fmt.Sprintf("following references, %d of %d files, at most %v more", done, s.found, left)
+	return fmt.Sprintf("following references, %d of %d files, at most %v more", done, found, left)
 }
 
 // addBySymbols chooses the next batch, or if there is to be none reports what is left.
 func (p *Planner) addBySymbols(ctx context.Context) error {
 	s := &p.symbols
-	if len(s.lookups)+len(s.requests) == 0 {
+	if len(s.lookups)+len(s.requests) == 0 && !s.anyOpen() {
 		return nil
 	}
 	if s.deadline.IsZero() {
@@ -93,14 +102,20 @@ func (p *Planner) addBySymbols(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	why := fmt.Sprintf("the time budget of %v ran out", p.limits.SearchTime)
+	if err := p.serveInquiries(ctx, timed); err != nil {
+		return err
+	}
 	if timed.Err() == nil {
-		why = outOfObjects
 		if err := p.serve(ctx, s.requests, &s.budget, p.limits.Batch); err != nil {
 			return err
 		}
 	}
+	why := outOfObjects
+	if timed.Err() != nil {
+		why = fmt.Sprintf("the time budget of %v ran out", p.limits.SearchTime)
+	}
 	if len(p.pending) == 0 {
+		p.reportOpenInquiries(why)
 		for _, r := range s.requests {
 			p.reportLeftOut(r, why)
 		}

@@ -1,0 +1,263 @@
+package csource
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"kvet/bot/review/kbuild"
+)
+
+// HiddenDefiners returns the sources that may define or export a symbol without spelling it out at their top
+// level: through a header, in a macro of their own, or by pasting. It errs on the side of too many.
+func (s *Search) HiddenDefiners(ctx context.Context, symbol string) Answer {
+	if known, ok := s.hidden[symbol]; ok {
+		return known
+	}
+	h := hiddenSearch{Search: s, ctx: ctx, symbol: symbol}
+	h.throughPastes()
+	h.throughSpelling()
+	if ctx.Err() == nil {
+		s.hidden[symbol] = h.Answer
+	}
+	return h.Answer
+}
+
+type hiddenSearch struct {
+	*Search
+	Answer
+	ctx    context.Context
+	symbol string
+	read   int
+}
+
+// mayRead counts a file that is about to be parsed, and ends the search if there have been too many.
+func (h *hiddenSearch) mayRead() bool {
+	const mostFiles = 1500
+	h.read++
+	if h.read > mostFiles || h.ctx.Err() != nil {
+		h.Partial = true
+	}
+	return h.read <= mostFiles && h.ctx.Err() == nil
+}
+
+// add takes a source, or for a header those that include it.
+func (h *hiddenSearch) add(file string) {
+	sources := []string{file}
+	switch {
+	case kbuild.IsLinkerScript(file):
+		return
+	case kbuild.IsHeader(file):
+		// A header that many sources include can define something only for the one that asks for it.
+		const few = 24
+		includers := h.Includers(file)
+		sources = includers.Sources
+		if includers.Partial || len(sources) > few {
+			sources = filter(h.includers(file), func(source string) bool {
+				return !kbuild.IsHeader(source) && (IsAssembly(source) || h.has(source, "CREATE_TRACE_POINTS"))
+			})
+		}
+	}
+	for _, source := range sources {
+		if !slices.Contains(h.Sources, source) {
+			h.Sources = append(h.Sources, source)
+		}
+	}
+}
+
+// throughSpelling looks at the headers, and at the macros of sources, that have the whole name.
+func (h *hiddenSearch) throughSpelling() {
+	files := h.with(mentioned, h.symbol)
+	// The callers of a common function are too many to read, and it has a definition in plain sight.
+	const common = 300
+	if len(files) > common {
+		files = filter(files, kbuild.IsHeader)
+	}
+	for _, file := range files {
+		if kbuild.IsMakefile(file) || IsAssembly(file) || !h.mayRead() {
+			continue
+		}
+		for _, it := range h.items(file) {
+			switch {
+			case !it.Mentions(h.symbol):
+			case it.Kind == Macro && it.Names[0] != h.symbol && macroMayDefine(it, h.symbol):
+				h.addUsersOf(it.Names[0], file)
+			case it.Kind == Macro && slices.Equal(it.Body()[2:], []string{h.symbol}): // a definition is renamed
+				for _, offer := range h.Offers(it.Names[0]) {
+					h.add(offer.Source)
+				}
+			case !kbuild.IsHeader(file):
+			case it.Kind == Expansion && !strings.Contains(it.callee(), "DECLARE"), it.Kind != Macro && definesGlobal(it.Body(), h.symbol):
+				h.add(file)
+			}
+		}
+	}
+}
+
+// macroMayDefine reports whether a macro has the name outside its braces, and ends a statement.
+func macroMayDefine(it Item, symbol string) bool {
+	body := it.Body()
+	if body[0] == "macro" {
+		return true
+	}
+	defines := slices.ContainsFunc(body, func(t string) bool {
+		return t == "{" || t == ";" || strings.Contains(t, "EXPORT") || strings.Contains(t, "DEFINE")
+	})
+	inString := slices.ContainsFunc(body, func(t string) bool { return t[0] == '"' && strings.Contains(t, symbol+":") })
+	return inString || defines && indexOutsideBraces(body, symbol) >= 0
+}
+
+// addUsersOf adds the sources that use a macro outside their functions.
+func (h *hiddenSearch) addUsersOf(macro, definedIn string) {
+	if !kbuild.IsHeader(definedIn) {
+		h.add(definedIn)
+		return
+	}
+	for _, source := range h.with(topLevel, macro) {
+		h.add(source)
+	}
+}
+
+// throughPastes tries each part of the name that some file pastes onto another, as "sys_" is in __x64_sys_read.
+// The part beside it must be handed to a macro that leads there, and all else must be in one of the two files.
+func (h *hiddenSearch) throughPastes() {
+	name := h.symbol
+	cuts := wordBoundaries(name)
+	for _, start := range cuts {
+		for _, end := range cuts {
+			if end <= start || end-start == len(name) || strings.Trim(name[start:end], "_0123456789") == "" {
+				continue
+			}
+			affix := name[start:end]
+			// An outer macro may have pasted underscores onto the argument.
+			for at := end; at < len(name) && (at == end || name[at-1] == '_'); at++ {
+				h.tryPaste(prefix, affix, name[at:], name[:start])
+			}
+			for at := start; at > 0 && (at == start || name[at] == '_'); at-- {
+				h.tryPaste(suffix, affix, name[:at], name[end:])
+			}
+		}
+	}
+}
+
+// wordBoundaries returns the offsets in a name at which an underscore or a number starts or ends, and its two ends.
+func wordBoundaries(name string) []int {
+	isDigit := func(c byte) bool { return c >= '0' && c <= '9' }
+	cuts := []int{0}
+	for at := 1; at < len(name); at++ {
+		if name[at] == '_' || name[at-1] == '_' || isDigit(name[at]) != isDigit(name[at-1]) {
+			cuts = append(cuts, at)
+		}
+	}
+	return append(cuts, len(name))
+}
+
+// tryPaste follows one affix. Beside it in the name is what an argument would give, and opposite the rest.
+func (h *hiddenSearch) tryPaste(mark byte, affix, beside, opposite string) {
+	for _, paster := range h.with(mark, affix) {
+		if kbuild.IsMakefile(paster) {
+			continue
+		}
+		if !kbuild.IsHeader(paster) {
+			if h.madeOfWords(beside, paster) && h.madeOfWords(opposite, paster) {
+				h.add(paster)
+			}
+			continue
+		}
+		h.tryHeader(paster, mark, affix, beside, opposite)
+	}
+}
+
+// tryHeader looks for the file that gives the argument to a header's pasting macro.
+func (h *hiddenSearch) tryHeader(paster string, mark byte, affix, beside, opposite string) {
+	for _, cut := range wordBoundaries(beside) {
+		argument, beyond := beside[:cut], beside[cut:]
+		if mark == suffix {
+			argument, beyond = beyond, argument
+		}
+		if argument == "" || !h.madeOfWords(beyond, paster) || !h.madeOfWords(opposite, paster) {
+			continue
+		}
+		users := slices.Concat(h.with(topLevel, argument), filter(h.with(mentioned, argument), kbuild.IsHeader))
+		if len(users) == 0 || !h.mayRead() {
+			continue
+		}
+		macros := h.wrappers(paster, affix)
+		for _, user := range users {
+			if slices.ContainsFunc(macros, func(macro string) bool { return h.has(user, macro) }) && h.mayRead() && h.handsOn(user, argument, macros) {
+				h.add(user)
+			}
+		}
+	}
+}
+
+// madeOfWords reports whether a piece of a name can be put together from numbers, underscores and words of the file.
+func (s *Search) madeOfWords(piece, file string) bool {
+	if strings.Trim(piece, "_0123456789") == "" {
+		return true
+	}
+	for _, cut := range wordBoundaries(piece)[1:] {
+		first := piece[:cut]
+		if (strings.Trim(first, "_0123456789") == "" || s.has(file, first)) && s.madeOfWords(piece[cut:], file) {
+			return true
+		}
+	}
+	return false
+}
+
+// wrappers returns the macros of a header that paste the affix, and those of any header that lead to them.
+func (s *Search) wrappers(header, affix string) []string {
+	key := header + " " + affix
+	if macros, known := s.pasters[key]; known {
+		return macros
+	}
+	var macros []string
+	for _, it := range s.items(header) {
+		if it.Kind == Macro && it.Mentions(affix) && !slices.Contains(macros, it.Names[0]) {
+			macros = append(macros, it.Names[0])
+		}
+	}
+	const mostMacros, mostHeaders = 200, 12
+	for n := 0; n < min(len(macros), mostMacros); n++ {
+		headers := filter(s.with(mentioned, macros[n]), kbuild.IsHeader)
+		// Where a macro is in many headers, they use it. Its wrappers are in those that all can include.
+		if len(headers) > mostHeaders {
+			headers = filter(headers, func(other string) bool { return other == header || s.global(other) })
+		}
+		for _, other := range headers[:min(len(headers), mostHeaders)] {
+			for _, it := range s.items(other) {
+				if it.Kind == Macro && !slices.Contains(macros, it.Names[0]) && it.Mentions(macros[n]) {
+					macros = append(macros, it.Names[0])
+				}
+			}
+		}
+	}
+	s.pasters[key] = macros
+	return macros
+}
+
+// handsOn reports whether the file gives the word to one of the macros outside its functions, or to a macro of
+// its own that may.
+func (s *Search) handsOn(file, word string, macros []string) bool {
+	if IsAssembly(file) {
+		return true
+	}
+	macros = slices.Clone(macros)
+	for _, it := range s.items(file) {
+		body := it.Body()
+		at := indexOutsideBraces(body, word)
+		usesMacro := func(tokens []string) bool {
+			return slices.ContainsFunc(tokens, func(t string) bool { return slices.Contains(macros, t) })
+		}
+		switch {
+		case it.Kind == Macro && usesMacro(body[2:]):
+			macros = append(macros, it.Names[0])
+			if at >= 0 && !kbuild.IsHeader(file) {
+				return true
+			}
+		case it.Kind != Macro && at >= 0 && usesMacro(body[:at]):
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,310 @@
+package csource
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"kvet/bot/review/kbuild"
+)
+
+// An Offer is what a source's text seems to do for a symbol.
+type Offer struct {
+	Source string
+	// Defines and Exports mean that it spells out a global definition, and an export.
+	Defines, Exports bool
+	// PlainDefinition means that the definition is C, with no attribute that could move it or make it weak.
+	// PlainExport means that the export has no namespace. Both hold if all of Conditions are defined.
+	PlainDefinition, PlainExport bool
+	Conditions                   []string
+}
+
+// Offers returns the sources that spell out a symbol outside their functions, the likeliest definers first.
+// Those that neither seem to define nor to export it hand it to a macro.
+func (s *Search) Offers(symbol string) []Offer {
+	return s.OffersAmong(symbol, func(string) bool { return true })
+}
+
+// OffersAmong is Offers for some of the sources. It reads no other.
+func (s *Search) OffersAmong(symbol string, among func(source string) bool) []Offer {
+	var offers []Offer
+	for _, source := range s.with(topLevel, symbol) {
+		if kbuild.IsLinkerScript(source) || !among(source) {
+			continue
+		}
+		if offer, ok := s.offer(source, symbol); ok {
+			offers = append(offers, offer)
+		}
+	}
+	rank := func(o Offer) int {
+		switch {
+		case o.Defines && o.Exports:
+			return 0
+		case o.Defines || o.Exports:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(offers, func(a, b Offer) int { return rank(a) - rank(b) })
+	return offers
+}
+
+func (s *Search) offer(source, symbol string) (offer Offer, ok bool) {
+	offer.Source = source
+	if IsAssembly(source) {
+		offer.Defines, offer.Exports = assemblyOffers(s.tree.Read(source), symbol)
+		return offer, offer.Defines || offer.Exports || !strings.HasSuffix(source, ".S") || s.hasLineFor(source, symbol)
+	}
+	oddPrototype := false
+	for _, it := range s.items(source) {
+		if it.Kind == Macro || !it.Mentions(symbol) {
+			continue
+		}
+		body := it.Body()
+		macro := it.callee()
+		conditions, simple := it.ifdefs()
+		switch {
+		case it.Kind == Expansion && strings.Contains(macro, "EXPORT"):
+			offer.Exports = true
+			offer.PlainExport = simple && (macro == "EXPORT_SYMBOL" || macro == "EXPORT_SYMBOL_GPL") && !s.mayHaveNamespace(source)
+			offer.Conditions = append(offer.Conditions, conditions...)
+		case it.Kind == Expansion:
+			ok = ok || body[0] != "static"
+			offer.Defines = offer.Defines || body[0] != "static" && definesByMacro(body, macro, symbol)
+		case definesGlobal(body, symbol):
+			offer.PlainDefinition = simple && !offer.Defines && isPlain(body, symbol)
+			offer.Defines = true
+			offer.Conditions = append(offer.Conditions, conditions...)
+		case slices.Contains(it.Names, symbol) && (body[0] == "static" || !isPlain(body, symbol)):
+			oddPrototype = true
+		}
+	}
+	// An exported symbol is in no init section, or modpost would have said so.
+	offer.PlainDefinition = offer.PlainDefinition && !oddPrototype && (offer.Exports || !s.declaredOddly(symbol))
+	return offer, ok || offer.Defines || offer.Exports
+}
+
+// ifdefs returns the macros that must be defined for the item to be compiled, if that is all it takes.
+func (it *Item) ifdefs() (macros []string, simple bool) {
+	for pair := range slices.Chunk(it.Tokens[:it.body], 2) {
+		if len(pair) < 2 || pair[0] != "ifdef" {
+			return nil, false
+		}
+		macros = append(macros, pair[1])
+	}
+	return macros, true
+}
+
+// definesGlobal reports whether the tokens are a function or a variable of that name, and not static.
+func definesGlobal(tokens []string, symbol string) bool {
+	head := tokens
+	if end := slices.IndexFunc(tokens, func(t string) bool { return t == "=" }); end >= 0 {
+		head = tokens[:end]
+	}
+	at := indexOutsideBraces(head, symbol)
+	if at < 1 || slices.Contains([]string{"struct", "union", "enum"}, head[at-1]) {
+		return false
+	}
+	if slices.ContainsFunc(head[:at], func(t string) bool { return t == "static" || t == "extern" || t == "typedef" }) {
+		return false
+	}
+	isFunction := at+1 < len(head) && head[at+1] == "("
+	if !isFunction {
+		isPointer := at > 1 && head[at-2] == "(" && head[at-1] == "*"
+		return isPointer || depthAt(head, at) == 0
+	}
+	return tokens[len(tokens)-1] != ";" || slices.ContainsFunc(tokens, func(t string) bool { return strings.Contains(t, "alias") })
+}
+
+func indexOutsideBraces(tokens []string, word string) int {
+	braces := 0
+	for n, t := range tokens {
+		switch {
+		case t == "{":
+			braces++
+		case t == "}":
+			braces--
+		case t == word && braces == 0:
+			return n
+		}
+	}
+	return -1
+}
+
+// depthAt counts the parentheses that are open at a token.
+func depthAt(tokens []string, at int) int {
+	depth := 0
+	for _, t := range tokens[:at] {
+		switch t {
+		case "(":
+			depth++
+		case ")":
+			depth--
+		}
+	}
+	return depth
+}
+
+// definesByMacro guesses from a macro's name, as with DEFINE_MUTEX(name), or from a label in asm().
+func definesByMacro(tokens []string, macro, symbol string) bool {
+	if slices.ContainsFunc(tokens, func(t string) bool { return t[0] == '"' && strings.Contains(t, symbol+":") }) {
+		return true
+	}
+	declares := strings.Contains(strings.ToUpper(macro), "DEFINE") || strings.Contains(macro, "DECLARE") || strings.Contains(macro, "HEAD")
+	return declares && slices.Contains(arguments(tokens), symbol)
+}
+
+// These attributes say nothing of a symbol's section or binding, or name a section that lasts.
+var harmlessAttributes = strings.Fields(`__always_unused __cacheline_aligned __cacheline_aligned_in_smp __acquires __aligned __attribute_const__
+	__bitwise __cold __iomem __kprobes __lockfunc __malloc __maybe_unused __must_check __must_hold __noreturn __percpu __printf __pure
+	__rcu __read_mostly __ref __refdata __releases __ro_after_init __sched __used __user __visible
+	__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64 __le16 __le32 __le64 __be16 __be32 __be64 __poll_t __sum16 __wsum`)
+
+// isPlain reports whether a declaration has nothing but types and harmless attributes outside its parentheses.
+func isPlain(tokens []string, symbol string) bool {
+	depth := 0
+	for _, t := range tokens {
+		switch {
+		case t == "{" || t == "=":
+			return true
+		case t == "(" || t == "[":
+			depth++
+		case t == ")" || t == "]":
+			depth--
+		case depth > 0 || t == symbol || !wordByte[t[0]] || slices.Contains(harmlessAttributes, t):
+		case strings.HasPrefix(t, "__"), t == "inline", t == strings.ToUpper(t):
+			return false
+		}
+	}
+	return true
+}
+
+// declaredOddly reports whether a header may give the symbol an attribute, or another name.
+func (s *Search) declaredOddly(symbol string) bool {
+	const mostHeaders = 20
+	headers := filter(s.with(mentioned, symbol), kbuild.IsHeader)
+	if len(headers) > mostHeaders {
+		return true
+	}
+	return slices.ContainsFunc(headers, func(header string) bool {
+		return slices.ContainsFunc(s.items(header), func(it Item) bool {
+			body := it.Body()
+			return it.Kind == Declaration && body[0] != "static" && indexOutsideBraces(body, symbol) >= 0 && !isPlain(body, symbol)
+		})
+	})
+}
+
+const defaultNamespace = "DEFAULT_SYMBOL_NAMESPACE"
+
+// mayHaveNamespace reports whether the source, or a header or Makefile near it, may put all its exports in one.
+func (s *Search) mayHaveNamespace(source string) bool {
+	setters := slices.Concat(s.with(mentioned, defaultNamespace), s.with(mentioned, "D"+defaultNamespace)) // as in -D
+	return slices.ContainsFunc(setters, func(file string) bool {
+		return file == source || kindOf(file) != sourceFile && isAbove(file, source)
+	})
+}
+
+// assemblyOffers goes by the lines of an assembly source.
+func assemblyOffers(src []byte, symbol string) (defines, exports bool) {
+	l := lexer{src: src}
+	for l.at < len(src) {
+		line := l.line()
+		at := slices.Index(line, symbol)
+		switch {
+		case at < 0:
+		case strings.Contains(line[0], "EXPORT"):
+			exports = true
+		case strings.HasPrefix(line[0], "SYM_"), at == 0, line[0] == ".", strings.Contains(line[0], "function"):
+			defines = defines || !strings.Contains(line[0], "LOCAL") && !isDataDirective(line)
+		}
+	}
+	return defines, exports
+}
+
+func isDataDirective(line []string) bool {
+	return line[0] == "." && len(line) > 1 && slices.Contains([]string{"quad", "long", "word", "byte", "extern"}, line[1])
+}
+
+var commonInstruction = regexp.MustCompile(`^(?:call|j[a-z]+|mov|lea|push|cmp|add|sub|test|and|or|x?or)[a-z]{0,5}$`)
+
+// hasLineFor reports whether an assembly source has the symbol in anything but an instruction.
+func (s *Search) hasLineFor(source, symbol string) bool {
+	l := lexer{src: s.tree.Read(source)}
+	for l.at < len(l.src) {
+		line := l.line()
+		if slices.Contains(line, symbol) && !commonInstruction.MatchString(line[0]) && !isDataDirective(line) {
+			return true
+		}
+	}
+	return false
+}
+
+// LinkerDefines reports whether a linker script seems to give the symbol a value, and whether one has it at all.
+func (s *Search) LinkerDefines(symbol string) (defines, mentions bool) {
+	for _, script := range filter(s.with(mentioned, symbol), s.linksKernel) {
+		mentions = true
+		l := lexer{src: s.tree.Read(script)}
+		for l.at < len(l.src) {
+			line := l.line()
+			at := slices.Index(line, symbol)
+			assigned := at >= 0 && at+2 < len(line) && line[at+1] == "=" && line[at+2] != "="
+			defines = defines || assigned
+		}
+	}
+	// The bounds of a section are pasted together from its name, or from a label.
+	for _, bound := range []string{"__start", "__stop", "_start", "_end"} {
+		for _, stem := range []string{strings.TrimPrefix(symbol, bound), strings.TrimSuffix(symbol, bound)} {
+			for _, word := range []string{stem, strings.TrimPrefix(stem, "_"), strings.TrimLeft(stem, "_")} {
+				defines = defines || stem != symbol && strings.HasPrefix(symbol, "__") && slices.ContainsFunc(s.with(mentioned, word), s.linksKernel)
+			}
+		}
+	}
+	return defines, mentions
+}
+
+// linksKernel tells the linker scripts of vmlinux from those of the vDSO and of boot code.
+func (s *Search) linksKernel(file string) bool {
+	return kbuild.IsLinkerScript(file) && strings.Contains(file, "vmlinux") && !strings.Contains(file, "/boot/")
+}
+
+// InNamespace returns a test for the sources that may export into a namespace or import it, be it through a
+// header or a Makefile's flags.
+func (s *Search) InNamespace(namespace string) func(source string) bool {
+	var words []string
+	wordsIn([]byte(namespace), func(w []byte) { words = append(words, string(w)) })
+	if len(words) == 0 {
+		return func(string) bool { return true }
+	}
+	marks := []string{defaultNamespace, "MODULE_IMPORT_NS", "EXPORT_SYMBOL_NS", "EXPORT_SYMBOL_NS_GPL"}
+	var makefiles []string
+	var headers []reach
+	for _, file := range s.with(mentioned, words[0]) {
+		switch {
+		case kbuild.IsMakefile(file):
+			makefiles = append(makefiles, file)
+		case kbuild.IsHeader(file) && s.hasAny(file, marks):
+			headers = append(headers, s.reachOf(file))
+		}
+	}
+	return func(source string) bool {
+		includes := func(r reach) bool { return r.partial || r.distance[source] > 0 }
+		above := func(makefile string) bool { return isAbove(makefile, source) }
+		return s.has(source, words[0]) || slices.ContainsFunc(headers, includes) || slices.ContainsFunc(makefiles, above)
+	}
+}
+
+// isAbove reports whether a file's directory is that of the source, or one on the way to it.
+func isAbove(file, source string) bool {
+	return nearness(file, source) >= max(1, strings.Count(file, "/"))
+}
+
+// IsIncluded reports whether another source may #include this one.
+func (s *Search) IsIncluded(source string) bool { return len(s.includers(source)) > 0 }
+
+// Spells reports whether any source or Makefile has the word. A header that only declares it does not count.
+func (s *Search) Spells(word string) bool {
+	return slices.ContainsFunc(s.with(mentioned, word), func(file string) bool { return !kbuild.IsHeader(file) })
+}
+
+// Has reports whether the file has the word.
+func (s *Search) Has(file, word string) bool { return s.has(file, word) }

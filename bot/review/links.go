@@ -1,0 +1,84 @@
+package review
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/plan"
+	"kvet/bot/review/repo"
+	"kvet/rules"
+)
+
+// inquire hands the planner what the rules ask of two builds. For a build that is judged alone, both are the same.
+func (w *workspace) inquire(planner *plan.Planner, before, after *build, extent extent) {
+	asked := rules.Comparison{Before: &before.program, After: &after.program, Earlier: w.questions}.Ask()
+	if before != after && len(w.questions) > 0 { // or what the change has repaired would not be seen to go
+		asked = append(asked, rules.Comparison{Before: &before.program, After: &before.program, Earlier: w.questions}.Ask()...)
+	}
+	if extent == goneFaults {
+		asked = append(asked, rules.Comparison{Before: &after.program, After: &before.program}.Ask()...)
+	}
+	planner.Inquire(asked, func(object string) *kbuild.Unit {
+		return cmp.Or(after.Output(object), before.Output(object)).Unit
+	})
+}
+
+// rememberQuestions keeps those that findings rest on, so that every later build answers them too.
+func (w *workspace) rememberQuestions(findings []rules.Finding) {
+	for _, f := range findings {
+		for _, q := range f.Questions {
+			if !slices.Contains(w.questions, q) {
+				w.questions = append(w.questions, q)
+			}
+		}
+	}
+}
+
+// answerQuestions compiles what the rules ask for of two builds, until they ask for nothing that can be found.
+func (w *workspace) answerQuestions(ctx context.Context, planner *plan.Planner, before, after *build) error {
+	for {
+		w.inquire(planner, before, after, newFaults)
+		if err := planner.Widen(ctx, before.Results, after.Results); err != nil {
+			return err
+		}
+		chosen := planner.Take()
+		if len(chosen) == 0 {
+			return nil
+		}
+		if err := w.compileBoth(ctx, before, after, chosen, nil); err != nil {
+			return err
+		}
+	}
+}
+
+// answerAgain adds to a build of a few objects the others that earlier findings' questions call for in its tree.
+func (w *workspace) answerAgain(ctx context.Context, b *build) error {
+	b.program.Answers = map[rules.Question][]string{}
+	if len(rules.Comparison{Before: &b.program, After: &b.program, Earlier: w.questions}.Ask()) == 0 {
+		return nil
+	}
+	planner, _, _, err := w.newPlanner(ctx, b.Kernel.Tree, b.Kernel.Tree, w.limits)
+	if err != nil {
+		return err
+	}
+	err = w.answerQuestions(ctx, planner, b, b)
+	b.program.Answers = planner.Answers()
+	return err
+}
+
+// placeByWords gives a line to a finding in data or in an export, for which an object has none. What is
+// missing from a file belongs at its end.
+func placeByWords(t repo.Tree, f *rules.Finding) {
+	if f.Line > 0 || len(f.Words) == 0 {
+		return
+	}
+	src := t.Read(f.File)
+	f.Line = csource.LineOf(src, f.Words)
+	if f.Line == 0 && f.Symbol == "" {
+		f.Line = bytes.Count(src, []byte("\n"))
+	}
+}

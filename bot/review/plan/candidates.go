@@ -1,0 +1,246 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/rules"
+)
+
+// planInquiry says where the candidates for each kind of question come from, and which of their units count.
+func (p *Planner) planInquiry(in *inquiry) {
+	inLink := func(u *kbuild.Unit) bool { return slices.Contains(strings.Split(u.Module, ":"), in.Module) }
+	anywhere := func(*kbuild.Unit) bool { return true }
+	in.wanted = inLink
+	switch in.Kind {
+	case rules.Providers:
+		in.wanted = anywhere
+		in.stages = []stage{p.spareIfPlain, p.addOffers, p.addHiddenDefiners}
+	case rules.EveryProvider:
+		in.wanted = anywhere
+		in.stages = []stage{p.addOffers, p.addHiddenDefiners}
+	case rules.Neighbours:
+		in.stages = []stage{p.spareIfPlain, p.addSpelledOffers}
+	case rules.Rivals:
+		in.stages = []stage{p.addSpelledOffers}
+	case rules.Exporters:
+		in.wanted = anywhere
+		in.stages = []stage{p.addExporters}
+	case rules.Users:
+		in.stages = []stage{p.addUsers}
+	case rules.UsersInModules:
+		in.wanted = func(u *kbuild.Unit) bool { return u.Module != "" }
+		in.stages = []stage{p.addUsers}
+	case rules.Members, rules.Importers:
+		in.stages = []stage{p.addMembers}
+	case rules.NoinstrCode:
+		in.stages = []stage{p.addNoinstrCode}
+	}
+}
+
+// spareIfPlain ends a search for providers if one plain definition is built, and the link can use it.
+func (p *Planner) spareIfPlain(ctx, _ context.Context, in *inquiry) error {
+	if len(in.Definers) > 0 { // an object has shown something else
+		return nil
+	}
+	for _, offer := range p.search.Offers(in.Symbol) {
+		inactive := slices.ContainsFunc(offer.Conditions, func(macro string) bool {
+			symbol, isKconfig := strings.CutPrefix(macro, "CONFIG_")
+			return !isKconfig || !p.after.Enabled(symbol)
+		})
+		if !offer.PlainDefinition || inactive {
+			continue
+		}
+		units, _, err := p.unitsOf(ctx, p.after, offer.Source)
+		if err != nil {
+			return err
+		}
+		for _, u := range units {
+			usable := u.Module == in.Module || in.Module != "" && (offer.PlainExport || in.Kind == rules.Neighbours)
+			if u.Linked && u.Source == offer.Source && usable && !p.chosen[ChoiceOf(u)] {
+				in.spare()
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func (in *inquiry) spare() {
+	in.spared = true
+	in.stages = nil
+}
+
+func (in *inquiry) addCandidate(source string) {
+	if !in.seen[source] {
+		in.seen[source] = true
+		in.candidates.Sources = append(in.candidates.Sources, source)
+	}
+}
+
+func (in *inquiry) addCandidates(a csource.Answer) {
+	for _, source := range a.Sources {
+		in.addCandidate(source)
+	}
+	in.candidates.Partial = in.candidates.Partial || a.Partial
+}
+
+// addSpelledOffers adds the sources that spell out a definition.
+func (p *Planner) addSpelledOffers(ctx, _ context.Context, in *inquiry) error {
+	members, err := p.membersOf(ctx, in)
+	mayBeMember := func(source string) bool { return members == nil || members[source] || p.search.IsIncluded(source) }
+	for _, offer := range p.search.OffersAmong(in.Symbol, mayBeMember) {
+		if offer.Defines {
+			in.addCandidate(offer.Source)
+		}
+	}
+	return err
+}
+
+// addOffers adds the sources that spell out a definition or an export. For built-in code a linker script will do.
+func (p *Planner) addOffers(_, _ context.Context, in *inquiry) error {
+	if defines, _ := p.search.LinkerDefines(in.Symbol); defines && in.Module == "" {
+		in.spare()
+		return nil
+	}
+	for _, offer := range p.search.Offers(in.Symbol) {
+		if offer.Defines || offer.Exports {
+			in.addCandidate(offer.Source)
+		}
+	}
+	return nil
+}
+
+// addHiddenDefiners adds all other sources that could define the symbol, in either tree, and notes if a
+// generator might.
+func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) error {
+	earlier, err := p.search.Of(ctx, p.before.Tree)
+	if err != nil {
+		return err
+	}
+	in.addCandidates(p.search.HiddenDefiners(timed, in.Symbol))
+	spelledOut := false
+	for _, offer := range slices.Concat(p.search.Offers(in.Symbol), earlier.Offers(in.Symbol)) {
+		in.addCandidate(offer.Source)
+		spelledOut = spelledOut || offer.Defines
+	}
+	if len(in.Definers) > 0 || spelledOut || in.Again {
+		return nil
+	}
+	base, err := p.search.OfBase(ctx)
+	if err != nil {
+		return err
+	}
+	// The base links, so what its sources use and none defines comes from somewhere else.
+	if base.Spells(in.Symbol) || p.mayBeMadeByTools(in.Symbol) {
+		in.doubt = fmt.Sprintf("no source defines %s, and only a link would show whether a generator or the linker does", in.Symbol)
+	}
+	return nil
+}
+
+var toolPrefix = regexp.MustCompile(`^_+[a-z0-9]+_`)
+
+// mayBeMadeByTools reports whether ld, objcopy or the compiler's own library may make a name that no source has.
+func (p *Planner) mayBeMadeByTools(symbol string) bool {
+	prefix := toolPrefix.FindString(symbol)
+	if slices.Contains([]string{"__start_", "__stop_", "_binary_", "__dtb_", "__dtbo_"}, prefix) {
+		return true
+	}
+	return prefix != "" && len(p.search.MakefilesUsing(prefix)) > 0 || len(p.search.MakefilesUsing(symbol)) > 0
+}
+
+// addExporters adds the sources that spell out an export, and if a namespace is named may put it there.
+func (p *Planner) addExporters(_, _ context.Context, in *inquiry) error {
+	mayBeInNamespace := func(string) bool { return true }
+	if in.Namespace != "" {
+		mayBeInNamespace = p.search.InNamespace(in.Namespace)
+	}
+	for _, offer := range p.search.OffersAmong(in.Symbol, mayBeInNamespace) {
+		// A macro such as EXPORT_NS_GPL_DEV_PM_OPS may do both.
+		if offer.Exports || in.Namespace != "" {
+			in.addCandidate(offer.Source)
+		}
+	}
+	return nil
+}
+
+// The compiler, and macros that paste a size, call these where no source spells them out.
+var calledUnseen = regexp.MustCompile(`^(?:mem(?:cpy|set|move|cmp)|str(?:len|cpy)|mcount|__(?:fentry__|x86_|ref_stack_chk|stack_chk_|[a-z]+san_|sanitizer_|llvm_|gcov_)\w*|__\w+_\d+)$`)
+
+func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
+	in.stride = p.limits.Batch // all are wanted
+	members, err := p.membersOf(ctx, in)
+	if err != nil {
+		return err
+	}
+	users := p.search.Users(timed, csource.Question{Linked: []string{in.Symbol}, Near: in.source})
+	if members != nil {
+		users.Sources = slices.DeleteFunc(users.Sources, func(source string) bool { return !members[source] && !p.search.IsIncluded(source) })
+	}
+	in.addCandidates(users)
+	if _, mentions := p.search.LinkerDefines(in.Symbol); mentions && in.Kind == rules.Users && in.Module == "" && len(in.Definers) > 0 {
+		in.doubt = "a linker script refers to " + in.Symbol + ", and only a link would show whether it still may"
+	}
+	if calledUnseen.MatchString(in.Symbol) {
+		in.doubt = "the compiler or a macro can call " + in.Symbol + " from any file, and not all were compiled"
+	}
+	return nil
+}
+
+// membersOf returns the sources of the module that a question is for, in either kernel, or nil for vmlinux.
+// All its objects come from one Makefile.
+func (p *Planner) membersOf(ctx context.Context, in *inquiry) (map[string]bool, error) {
+	if in.Module == "" {
+		return nil, nil //nolint:nilnil // vmlinux is built from everywhere
+	}
+	members := map[string]bool{}
+	for _, k := range []*kbuild.Kernel{p.after, p.before} {
+		d, err := planned(ctx, k, in.dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, u := range d.Units {
+			if slices.Contains(strings.Split(u.Module, ":"), in.Module) {
+				members[u.Source] = true
+			}
+		}
+	}
+	return members, nil
+}
+
+// addMembers adds a module's sources, or those that may import a namespace. Its licence and its imports
+// are usually in one, which comes first.
+func (p *Planner) addMembers(ctx, _ context.Context, in *inquiry) error {
+	members, err := p.membersOf(ctx, in)
+	if err != nil {
+		return err
+	}
+	sources := slices.Sorted(maps.Keys(members))
+	word := "MODULE_LICENSE"
+	if in.Kind == rules.Importers {
+		word = "MODULE_IMPORT_NS"
+		mayImport := p.search.InNamespace(in.Namespace)
+		sources = slices.DeleteFunc(sources, func(source string) bool { return !mayImport(source) })
+	}
+	for _, source := range sources {
+		if p.search.Has(source, word) {
+			in.addCandidate(source)
+		}
+	}
+	in.addCandidates(csource.Answer{Sources: sources})
+	return nil
+}
+
+func (p *Planner) addNoinstrCode(_, _ context.Context, in *inquiry) error {
+	in.stride = p.limits.Batch
+	for _, word := range []string{"__cpuidle", "noinstr", "DEFINE_IDTENTRY", "DEFINE_IDTENTRY_RAW", "DEFINE_IDTENTRY_SYSVEC"} {
+		in.addCandidates(csource.Answer{Sources: p.search.SourcesWith(word)})
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"kvet/bot/review/csource"
+	"kvet/bot/review/kbuild"
+	"kvet/rules"
+)
+
+// An inquiry is the search for the objects that answer one of the rules' questions.
+type inquiry struct {
+	rules.Inquiry
+	// source is the changed file that is listed if the answer stays incomplete.
+	source string
+	// dir is the directory whose Makefile builds that.
+	dir string
+	// open means that a rule still asks it.
+	open bool
+
+	// stages find the candidates, the likeliest first. Each runs once those of the one before are used up.
+	stages     []stage
+	candidates csource.Answer
+	seen       map[string]bool
+	// wanted tells which of a candidate's units count.
+	wanted func(*kbuild.Unit) bool
+	// stride is how many objects the next round may add. An answer is often the first, so it starts at one.
+	stride int
+
+	objects []string
+	// spared means that the source leaves no doubt, so nothing is compiled, and no finding can rest on it.
+	spared bool
+	// doubt says why compiling every candidate does not settle it.
+	doubt string
+}
+
+// A stage adds candidates to an inquiry. Its search of the text ends with timed.
+type stage func(ctx, timed context.Context, in *inquiry) error
+
+func (in *inquiry) exhausted() bool { return len(in.candidates.Sources) == 0 && len(in.stages) == 0 }
+
+// Inquire takes all that the rules ask now. What they no longer ask is searched no further.
+// unitOf gives the unit of an object at hand.
+func (p *Planner) Inquire(asked []rules.Inquiry, unitOf func(object string) *kbuild.Unit) {
+	s := &p.symbols
+	for _, in := range s.inquiries {
+		in.open = false
+	}
+	for _, a := range asked {
+		in := s.byQuestion[a.Question]
+		if in == nil {
+			u := unitOf(a.Object)
+			in = &inquiry{Inquiry: a, source: u.Source, dir: u.Dir.Path, seen: map[string]bool{}, stride: 1}
+			p.planInquiry(in)
+			s.byQuestion[a.Question] = in
+			s.inquiries = append(s.inquiries, in)
+		}
+		in.open = true
+		in.Again = in.Again || a.Again
+		if len(a.Definers) > 0 {
+			in.Definers = a.Definers
+		}
+	}
+}
+
+// Answers returns the questions for which every candidate has been chosen, with the objects of those.
+func (p *Planner) Answers() map[rules.Question][]string {
+	answers := map[rules.Question][]string{}
+	for _, in := range p.symbols.inquiries {
+		if in.exhausted() && !in.spared && !in.candidates.Partial && in.doubt == "" {
+			objects := slices.Concat(in.objects, in.Definers)
+			slices.Sort(objects)
+			answers[in.Question] = slices.Compact(objects)
+		}
+	}
+	return answers
+}
+
+func (s *symbolSearch) anyOpen() bool {
+	return slices.ContainsFunc(s.inquiries, func(in *inquiry) bool { return in.open })
+}
+
+// serveInquiries gives each open inquiry a turn, until a batch is waiting. Those for users come last, as they
+// can be many, and tell nothing until the others are answered.
+func (p *Planner) serveInquiries(ctx, timed context.Context) error {
+	const batches = 2
+	for _, forUsers := range []bool{false, true} {
+		for _, in := range p.symbols.inquiries {
+			if !in.open || in.forUsers() != forUsers || len(p.pending) >= batches*p.limits.Batch {
+				continue
+			}
+			if err := p.takeTurn(ctx, timed, in); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (in *inquiry) forUsers() bool {
+	return in.Kind == rules.Users || in.Kind == rules.UsersInModules || in.Kind == rules.NoinstrCode
+}
+
+// takeTurn goes through an inquiry's candidates until it has chosen its stride of objects.
+func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
+	before := len(p.pending)
+	for !in.exhausted() && len(p.pending) < before+in.stride {
+		pastLimit := p.symbols.budget.spent() || timed.Err() != nil
+		// Each module that has lost a symbol asks for the same objects, so the last ones cost nothing.
+		if pastLimit && (in.forUsers() || len(in.Definers) == 0) {
+			break
+		}
+		if len(in.candidates.Sources) > 0 {
+			if err := p.takeCandidate(ctx, in, pastLimit); err != nil {
+				return err
+			}
+			continue
+		}
+		if len(p.pending) > before {
+			break // those just chosen may make the next stage needless
+		}
+		next := in.stages[0]
+		in.stages = in.stages[1:]
+		if err := next(ctx, timed, in); err != nil {
+			return err
+		}
+	}
+	if len(p.pending) > before {
+		in.stride = min(2*in.stride, p.limits.Batch)
+	}
+	return nil
+}
+
+// takeCandidate chooses the units of the first. Past a limit it takes only those that are chosen already.
+func (p *Planner) takeCandidate(ctx context.Context, in *inquiry, pastLimit bool) error {
+	source := in.candidates.Sources[0]
+	in.candidates.Sources = in.candidates.Sources[1:]
+	before := len(in.objects)
+	// The earlier kernel must be complete too, or its references would look undefined.
+	for _, k := range []*kbuild.Kernel{p.after, p.before} {
+		if !k.Tree.Lookup(source).Exists() {
+			continue
+		}
+		units, whole, err := p.unitsOf(ctx, k, source)
+		if err != nil {
+			return err
+		}
+		in.candidates.Partial = in.candidates.Partial || !whole
+		for _, u := range units {
+			switch {
+			case !u.Linked || !in.wanted(u):
+			case pastLimit && !p.chosen[ChoiceOf(u)]:
+				in.candidates.Partial = true
+			default:
+				p.chooseFor(in, u)
+			}
+		}
+	}
+	if len(in.objects) == before {
+		p.symbols.budget.misses--
+	}
+	return nil
+}
+
+func (p *Planner) chooseFor(in *inquiry, u *kbuild.Unit) {
+	p.choose(u, &p.symbols.budget, nil)
+	in.objects = append(in.objects, u.Object)
+}
+
+// reportOpenInquiries lists the files on whose behalf a question is still asked, and has no full answer.
+func (p *Planner) reportOpenInquiries(why string) {
+	type topic struct {
+		source string
+		kind   rules.QuestionKind
+	}
+	reported := map[topic]bool{}
+	for _, in := range p.symbols.inquiries {
+		complete := in.exhausted() && !in.candidates.Partial && in.doubt == ""
+		if !in.open || in.spared || complete || reported[topic{in.source, in.Kind}] {
+			continue
+		}
+		reported[topic{in.source, in.Kind}] = true
+		if in.exhausted() && in.doubt != "" {
+			p.shortfalls = append(p.shortfalls, Shortfall{File: in.source, Reason: in.doubt})
+			continue
+		}
+		left := in.candidates
+		left.Partial = left.Partial || len(in.stages) > 0
+		p.reportLeftOut(&request{Answer: left, source: in.source, relation: relationOf(in.Question)}, why)
+	}
+}
+
+// relationOf completes "files that ...".
+func relationOf(q rules.Question) string {
+	switch q.Kind {
+	case rules.Users, rules.UsersInModules:
+		return "may refer to " + q.Symbol
+	case rules.Exporters:
+		return "may export " + q.Symbol
+	case rules.Members, rules.Importers:
+		return "are part of the module " + q.Module
+	case rules.NoinstrCode:
+		return "have noinstr code"
+	}
+	return "may define " + q.Symbol
+}

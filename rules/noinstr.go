@@ -1,0 +1,227 @@
+package rules
+
+import (
+	"debug/elf"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"kvet/objcheck"
+)
+
+var _ = register(&Rule{
+	Name:    "noinstr",
+	Summary: "a call leaves code that must not be instrumented",
+	Doc: `Finds a call from .noinstr.text, .entry.text or .cpuidle.text to a function
+outside those sections, unless it lies between instrumentation_begin() and
+instrumentation_end(). Either end may be the one that changed. A call through a
+pointer counts too, and one through pv_ops is judged by what its slot can hold.
+It also finds a return with instrumentation still on.
+
+Why: this code runs before RCU is watching, or on a stack that cannot take a
+breakpoint. A tracer or a sanitizer in the callee would run there too. objtool
+says so only when vmlinux.o is linked.
+
+Fix: make the callee noinstr or __always_inline. If instrumentation is safe at
+that point, put instrumentation_begin() and instrumentation_end() around it.
+
+Cannot see: a caller that was not compiled, and what a static call leads to.
+It runs only with CONFIG_NOINSTR_VALIDATION, without which there are no markers.`,
+	Needs: Needs{Machine: elf.EM_X86_64, Optional: true},
+	check: perProgram(checkNoinstr),
+	ask:   askNoinstr,
+	rank:  7,
+	fault: func(f Finding) string {
+		if f.Cause == f.At {
+			return sameInstruction(f)
+		}
+		return fmt.Sprintln("callee", f.Target, f.TargetFile, f.Commit, f.OtherCommit, f.OnlyIn)
+	},
+})
+
+func isNoinstr(s *objcheck.Section) bool {
+	if s == nil {
+		return false
+	}
+	return s.Name == ".noinstr.text" || s.Name == ".entry.text" || s.Name == ".cpuidle.text" || strings.HasPrefix(s.Name, ".text..__x86.")
+}
+
+func (p *Program) validatesNoinstr() bool {
+	return p.NoinstrValidation || slices.ContainsFunc(p.Objects, (*objcheck.Object).HasInstrumentationMarkers)
+}
+
+// noinstrFunctions yields those of an object, which may be nil.
+func noinstrFunctions(o *objcheck.Object) iter.Seq[*objcheck.Symbol] {
+	return func(yield func(*objcheck.Symbol) bool) {
+		if o == nil {
+			return
+		}
+		for _, s := range o.Sections {
+			if !isNoinstr(s) {
+				continue
+			}
+			for _, fn := range s.Functions() {
+				if !fn.Cold() && !fn.Padding() && !fn.Has(objcheck.NonStandardFrame) && !yield(fn) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// bareCalls returns the calls and tail calls that an object's noinstr code makes with instrumentation off.
+func bareCalls(o *objcheck.Object) []objcheck.Insn {
+	var calls []objcheck.Insn
+	for fn := range noinstrFunctions(o) {
+		for _, d := range fn.Departures(true) {
+			if !d.Instrumented && d.Kind != objcheck.Return && !(isDirect(&d.Insn) && harmlessCallee(d.Destination())) {
+				calls = append(calls, d.Insn)
+			}
+		}
+	}
+	if o == nil {
+		return nil
+	}
+	// Entry code is no function, and has no markers.
+	for _, s := range o.Sections {
+		if !isNoinstr(s) {
+			continue
+		}
+		for i := range s.Insns(objcheck.Call) {
+			if i.Function() == nil && isDirect(&i) && !harmlessCallee(i.Destination()) {
+				calls = append(calls, i)
+			}
+		}
+	}
+	return calls
+}
+
+func isDirect(i *objcheck.Insn) bool {
+	return i.Kind != objcheck.IndirectCall && i.Kind != objcheck.IndirectJump && !i.Destination().IndirectThunk()
+}
+
+// harmlessCallee is true for a return thunk, a static call, and the calls that objtool takes out or
+// that come only once all is lost.
+func harmlessCallee(t objcheck.Target) bool {
+	return t.ReturnThunk() || matchesAny(t.Name(), "__SCT__*", "__sanitizer_cov_*", "__ubsan_handle_*")
+}
+
+func checkNoinstr(p *Program) []Finding {
+	if !p.validatesNoinstr() {
+		return nil
+	}
+	slots := p.paravirtSlots()
+	return p.eachObject(func(o *objcheck.Object) []Finding {
+		var found []Finding
+		for _, call := range bareCalls(o) {
+			found = append(found, p.judgeCall(o, call, slots)...)
+		}
+		for fn := range noinstrFunctions(o) {
+			for _, d := range fn.Departures(false) {
+				if d.Instrumented && d.Returns() {
+					f := errorAt(d.Addr, "return with instrumentation enabled", "An instrumentation_end() is missing on this path.")
+					f.Severity = Warning
+					found = append(found, f)
+				}
+			}
+		}
+		return found
+	})
+}
+
+func (p *Program) judgeCall(o *objcheck.Object, call objcheck.Insn, slots map[int][]objcheck.Addr) []Finding {
+	if isDirect(&call) {
+		to, resolved := p.Resolve(o, call.Destination())
+		if !resolved || isNoinstr(to.Section) || to.Origin() != to {
+			return nil
+		}
+		name, _ := call.Destination().Place()
+		return []Finding{leavingCall(call, name, name, to)}
+	}
+	slot, paravirt := paravirtSlot(&call)
+	if !paravirt {
+		f := leavingCall(call, "{dynamic}", "", call.Addr)
+		f.Advice = "A pointer may lead anywhere, so such a call needs instrumentation_begin() before it."
+		return []Finding{f}
+	}
+	var found []Finding
+	for _, to := range slots[slot] {
+		if !isNoinstr(to.Section) {
+			name, _ := to.Place()
+			found = append(found, leavingCall(call, fmt.Sprintf("pv_ops[%d]", slot), name, to))
+		}
+	}
+	return found
+}
+
+func leavingCall(call objcheck.Insn, spelled, callee string, to objcheck.Addr) Finding {
+	f := errorAt(call.Addr, "call leaves .noinstr.text", fmt.Sprintf(
+		"%s can be traced, and is called where that is not safe. Make it noinstr or __always_inline, "+
+			"or call it between instrumentation_begin() and instrumentation_end().", callee))
+	f.Severity = Warning
+	f.Message = fmt.Sprintf("call to %s() leaves .noinstr.text section", spelled)
+	f.Target = callee
+	f.Cause = to
+	return f
+}
+
+// askNoinstr asks for the callees that noinstr code has newly, and for the callers of what is no longer noinstr.
+func askNoinstr(c Comparison) []Inquiry {
+	if !c.After.validatesNoinstr() {
+		return nil
+	}
+	var inquiries []Inquiry
+	slotsWorsen := c.slotsWorsen()
+	for r := range c.revisions() {
+		if r.New == nil {
+			continue
+		}
+		module := c.After.modulesOf(r.New)[0]
+		ask := func(kind QuestionKind, module, symbol string) {
+			inquiries = append(inquiries, Inquiry{Question: Question{Kind: kind, Module: module, Symbol: symbol}, Object: r.New.Name})
+		}
+		known := c.Before.unresolvedCallees(r.Old)
+		for _, callee := range c.After.unresolvedCallees(r.New) {
+			if !slices.Contains(known, callee) {
+				ask(EveryProvider, module, callee)
+			}
+		}
+		for _, name := range leftNoinstr(r) {
+			ask(Users, module, name)
+			ask(UsersInModules, "", name)
+		}
+		if slotsWorsen && len(paravirtStores(r.New))+len(leftNoinstr(r)) > 0 {
+			ask(NoinstrCode, "", "")
+		}
+	}
+	return inquiries
+}
+
+func (p *Program) unresolvedCallees(o *objcheck.Object) []string {
+	var names []string
+	for _, call := range bareCalls(o) {
+		if !isDirect(&call) {
+			continue
+		}
+		if _, resolved := p.Resolve(o, call.Destination()); !resolved {
+			names = append(names, call.Destination().Symbol.Name)
+		}
+	}
+	return names
+}
+
+// leftNoinstr returns the global functions that were noinstr, and are so no more.
+func leftNoinstr(r Revision) []string {
+	was := map[string]bool{}
+	for _, s := range globalDefinitions(r.Old) {
+		was[s.Name] = isNoinstr(s.Section)
+	}
+	var names []string
+	for _, s := range globalDefinitions(r.New) {
+		if was[s.Name] && !isNoinstr(s.Section) && !s.Padding() {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,228 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+
+	"kvet/objcheck"
+)
+
+var _ = register(&Rule{
+	Name:    "section",
+	Summary: "code or data that stays refers to an init or exit section",
+	Doc: `Finds modpost's section mismatches: lasting code or data refers to __init or
+__exit code or data, one of those two refers to the other, or such a symbol is
+exported. Either end may be the one that changed.
+
+Why: init sections are freed after boot, and exit sections of built-in code are
+thrown away. A reference that outlives them points at whatever comes next.
+
+Fix: mark the referrer __init too, or take the mark off what it refers to. If
+the reference is never followed after boot, mark the referrer __ref.
+
+Cannot see: a reference from an object that was not compiled. Like modpost, it
+accepts references from const data, and from variables whose names end as the
+tree's scripts/mod/modpost.c allows, such as *_ops.`,
+	MessageNamesSymbol: true,
+	check:              perProgram(checkSections),
+	ask:                askSections,
+	rank:               7,
+	fault: func(f Finding) string {
+		return fmt.Sprintln("section of", f.Target, f.TargetFile, f.Commit, f.OtherCommit, f.OnlyIn)
+	},
+})
+
+// A lifetime says how long a section is there.
+type lifetime uint8
+
+const (
+	unwatched lifetime = iota // modpost does not look at its references
+	lasting
+	initOnly
+	memoryInit // Linux 6.1 keeps these if memory can be plugged in
+	exitOnly
+)
+
+func lifetimeOf(s *objcheck.Section) lifetime {
+	if s == nil {
+		return unwatched
+	}
+	switch name := s.Name; {
+	case strings.HasPrefix(name, ".init."):
+		return initOnly
+	case strings.HasPrefix(name, ".meminit."):
+		return memoryInit
+	case strings.HasPrefix(name, ".exit."):
+		return exitOnly
+	case isData(s), strings.HasPrefix(name, ".text."), strings.HasPrefix(name, ".ltext"):
+		return lasting
+	}
+	switch s.Name {
+	case ".text", ".sched.text", ".kprobes.text", ".cpuidle.text", ".noinstr.text":
+		return lasting
+	}
+	return unwatched
+}
+
+func isData(s *objcheck.Section) bool { return s.Name == ".data" || s.Name == ".data.rel" }
+
+// isPCIFixup reports whether the section lists quirks, which also run for devices that come after boot.
+func isPCIFixup(s *objcheck.Section) bool {
+	return strings.HasPrefix(s.Name, ".pci_fixup_") && s.Name != ".pci_fixup_suspend_late"
+}
+
+func watched(s *objcheck.Section) bool { return lifetimeOf(s) != unwatched || isPCIFixup(s) }
+
+func (l lifetime) ends() bool { return l >= initOnly }
+
+func mismatched(from, to *objcheck.Section) bool {
+	source, target := lifetimeOf(from), lifetimeOf(to)
+	switch {
+	case isPCIFixup(from):
+		return target == initOnly
+	case source == initOnly && target == memoryInit:
+		return false
+	}
+	return target.ends() && source != target
+}
+
+// resolveInLink is Resolve without the module loader, as modpost sees one link at a time.
+func (p *Program) resolveInLink(o *objcheck.Object, t objcheck.Target) (objcheck.Addr, bool) {
+	to, resolved := p.Resolve(o, t)
+	return to, resolved && to.Section != nil && p.Module(to.Section.Object) == p.Module(o)
+}
+
+func checkSections(p *Program) []Finding {
+	return p.eachObject(func(o *objcheck.Object) []Finding {
+		var found []Finding
+		type pair struct{ from, to string }
+		seen := map[pair]bool{}
+		mayEnd := func(s *objcheck.Symbol) bool { return s.Undefined() || s.Weak() || lifetimeOf(s.Section).ends() }
+		for ref := range o.Relocations(watched, mayEnd) {
+			to, resolved := p.resolveInLink(o, ref.To)
+			if !resolved || !mismatched(ref.From.Section, to.Section) {
+				continue
+			}
+			f := sectionMismatch(ref, to)
+			if !seen[pair{f.Symbol, f.Target}] && !p.excused(ref.From.Section, f.Symbol, to.Section, f.Target) {
+				seen[pair{f.Symbol, f.Target}] = true
+				found = append(found, f)
+			}
+		}
+		return append(found, p.shortLivedExports(o)...)
+	})
+}
+
+// excused reports whether modpost lets the reference pass.
+func (p *Program) excused(from *objcheck.Section, referrer string, to *objcheck.Section, referent string) bool {
+	switch {
+	case matchesAny(referent, "__init_begin", "_sinittext", "_einittext"):
+		return true
+	case !isData(from): // gcc makes these copies for one caller, and forgets that caller's section
+		return strings.Contains(referrer, ".constprop.") && lifetimeOf(to) != exitOnly
+	case strings.HasPrefix(referrer, "__param_ops_") && to.Name == ".init.text":
+		return true
+	case strings.HasPrefix(referrer, "__param") && !to.Code && lifetimeOf(to) != exitOnly:
+		return true
+	}
+	return p.Modpost.exempts(referrer, to.Name)
+}
+
+func sectionMismatch(ref objcheck.Reference, to objcheck.Addr) Finding {
+	target, _ := to.Place()
+	if ref.To.Symbol != nil {
+		target = ref.To.Symbol.Name
+	}
+	f := symbolError(ref.From, target, "section mismatch", "", "")
+	f.Severity = Warning
+	f.Cause = to
+	f.Words = []string{BaseName(f.Symbol), BaseName(target)}
+	f.Message = fmt.Sprintf("section mismatch in reference: %s+%#x (section: %s) -> %s (section: %s)",
+		f.Symbol, f.Offset, ref.From.Section.Name, target, to.Section.Name)
+	f.Advice = fmt.Sprintf("%s can be gone while the code that refers to it is still in use. "+
+		"Give both the same annotation, or use __ref if the reference is never followed then.", target)
+	return f
+}
+
+func (p *Program) shortLivedExports(o *objcheck.Object) []Finding {
+	var found []Finding
+	for _, e := range o.Exports() {
+		to, resolved := p.resolveInLink(o, objcheck.Target{Symbol: e.Symbol, Local: e.Symbol.Addr})
+		life := lifetimeOf(to.Section)
+		if !resolved || life != initOnly && life != exitOnly {
+			continue
+		}
+		mark := "init"
+		if life == exitOnly {
+			mark = "exit"
+		}
+		message := fmt.Sprintf("EXPORT_SYMBOL used for %s symbol '%s'. Remove __%s or EXPORT_SYMBOL.", mark, e.Name, mark)
+		f := symbolError(e.At, e.Name, "exported "+mark+" symbol", message, "A module can be loaded after it is gone.")
+		f.Severity = Warning
+		f.Cause = to
+		found = append(found, f)
+	}
+	return found
+}
+
+// askSections asks for the users of what has moved to an init or exit section, and for the definitions of
+// what is referred to from a kind of section that did not do so before.
+func askSections(c Comparison) []Inquiry {
+	var inquiries []Inquiry
+	for r := range c.revisions() {
+		if r.New == nil {
+			continue
+		}
+		ask := func(kind QuestionKind, symbol string) {
+			for _, module := range c.After.modulesOf(r.New) {
+				inquiries = append(inquiries, Inquiry{Question: Question{Kind: kind, Module: module, Symbol: symbol}, Object: r.New.Name})
+			}
+		}
+		was := map[string]lifetime{}
+		for _, s := range globalDefinitions(r.Old) {
+			was[s.Name] = lifetimeOf(s.Section)
+		}
+		for _, s := range globalDefinitions(r.New) {
+			if life := lifetimeOf(s.Section); life.ends() && life != was[s.Name] && !s.Padding() && !isModuleEntry(s.Name) {
+				ask(Users, s.Name)
+			}
+		}
+		known := map[watchedUse]bool{}
+		for _, use := range watchedUses(r.Old) {
+			known[use] = true
+		}
+		for _, use := range watchedUses(r.New) {
+			_, resolved := c.After.Resolve(r.New, objcheck.Target{Symbol: &objcheck.Symbol{Name: use.symbol}})
+			// What lasting code could refer to is in neither kind of section.
+			if !resolved && !known[use] && !known[watchedUse{use.symbol, lasting}] {
+				ask(Neighbours, use.symbol)
+			}
+		}
+	}
+	return inquiries
+}
+
+// isModuleEntry reports whether only the module loader uses the symbol. Many macros define these.
+func isModuleEntry(symbol string) bool { return symbol == "init_module" || symbol == "cleanup_module" }
+
+// A watchedUse is a reference to another object's symbol, from a kind of section.
+type watchedUse struct {
+	symbol string
+	from   lifetime
+}
+
+func watchedUses(o *objcheck.Object) []watchedUse {
+	if o == nil {
+		return nil
+	}
+	var uses []watchedUse
+	seen := map[watchedUse]bool{}
+	for ref := range o.Relocations(watched, (*objcheck.Symbol).Undefined) {
+		use := watchedUse{ref.To.Symbol.Name, lifetimeOf(ref.From.Section)}
+		if !seen[use] {
+			seen[use] = true
+			uses = append(uses, use)
+		}
+	}
+	return uses
+}
