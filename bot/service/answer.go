@@ -22,6 +22,7 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 		s.conclude(r, store.Failed, fmt.Sprint("its mail or report cannot be read back: ", err))
 		return
 	}
+	r.Subject.Worst = worst(result)
 	r.Subject.Unmailed = nil // of an earlier round
 	if r.Kind == store.Scan {
 		s.announce(tx, r, result)
@@ -55,8 +56,16 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 }
 
 // hasFaults reports whether anything was found that is more than a note.
-func hasFaults(result *review.Report) bool {
-	return result.Count(rules.Error) > 0 || result.Count(rules.Warning) > 0
+func hasFaults(result *review.Report) bool { return worst(result) != "" }
+
+// worst returns Error or Warning, or "" for a report that has neither.
+func worst(result *review.Report) rules.Severity {
+	for _, severity := range []rules.Severity{rules.Error, rules.Warning} {
+		if result.Count(severity) > 0 {
+			return severity
+		}
+	}
+	return ""
 }
 
 func holdBackHacks(chosen *selection, series *mail.Series) {

@@ -41,10 +41,12 @@ func TestLifeOfASeries(t *testing.T) {
 			b.query(func(tx *store.Tx) {
 				kept := tx.Unreadable(10)
 				lab.Equal(t, "kept", fmt.Sprint(len(kept), string(tx.Raw(kept[1].Envelope.ID))), "2X: y\r\n\r\nnot mail")
-				lab.Equal(t, "by rule", len(tx.Reviews(store.Filter{Rule: "archcc", Subsystem: "arm64 port", Shown: true}, 10)), 2)
+				lab.Equal(t, "by rule", len(tx.Reviews(store.Filter{Rule: "archcc", Subsystem: "arm64 port"}, 10)), 2)
 				lab.Equal(t, "by a pattern", len(tx.Reviews(store.Filter{Rule: "arch%"}, 10)), 0)
-				count, _ := tx.Durations(1e6)
+				count, _ := tx.Durations(store.Public, 1e6)
 				lab.Equal(t, "timed", count, 2)
+				counts := []int{tx.CountShown(store.Public, store.Faulty), tx.CountWithheld(store.Public), tx.CountShownMails(store.Public, store.Sent)}
+				lab.Equal(t, "faulty, withheld and sent", counts, []int{2, 0, 2})
 			})
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"kvet/bot/review/report"
 	"kvet/bot/service/store"
+	"kvet/rules"
 )
 
 // A Status is what the bot has been doing.
@@ -25,22 +26,43 @@ type Status struct {
 
 // A Summary is a review without its findings.
 type Summary struct {
-	ID         int64       `json:"id"`
-	Kind       store.Kind  `json:"kind"`
-	Title      string      `json:"title"`
-	Version    int         `json:"version,omitempty"`
-	Sender     string      `json:"sender,omitempty"`
-	Arrived    time.Time   `json:"arrived"`
-	State      store.State `json:"state"`
-	Reason     string      `json:"reason"`
-	Subsystems []string    `json:"subsystems"`
-	Rules      []string    `json:"rules"`
-	Attempts   int         `json:"attempts"`
-	Seconds    float64     `json:"seconds"`
+	ID      int64       `json:"id"`
+	Kind    store.Kind  `json:"kind"`
+	Title   string      `json:"title"`
+	Version int         `json:"version,omitempty"`
+	Sender  string      `json:"sender,omitempty"`
+	Arrived time.Time   `json:"arrived"`
+	State   store.State `json:"state"`
+	// Result is the state as people are shown it. It tells a review with only warnings from a faulty one.
+	Result     string   `json:"result"`
+	Reason     string   `json:"reason"`
+	Subsystems []string `json:"subsystems"`
+	Rules      []string `json:"rules"`
+	Attempts   int      `json:"attempts"`
+	Seconds    float64  `json:"seconds"`
+}
+
+// OnlyWarnings is the result of a review that found warnings and no error.
+const OnlyWarnings = "warnings"
+
+func resultOf(tx *store.Tx, r *store.Review) string {
+	if r.State != store.Faulty {
+		return string(r.State)
+	}
+	severity := r.Subject.Worst
+	if severity == "" {
+		if result := tx.Report(r.ID); result != nil {
+			severity = worst(result)
+		}
+	}
+	if severity == rules.Warning {
+		return OnlyWarnings
+	}
+	return string(r.State)
 }
 
 // Summarise describes a review.
-func Summarise(r *store.Review) Summary {
+func Summarise(tx *store.Tx, r *store.Review) Summary {
 	return Summary{
 		ID:         r.ID,
 		Kind:       r.Kind,
@@ -49,6 +71,7 @@ func Summarise(r *store.Review) Summary {
 		Sender:     r.Sender,
 		Arrived:    r.Arrived,
 		State:      r.State,
+		Result:     resultOf(tx, r),
 		Reason:     r.Reason,
 		Subsystems: r.Subsystems,
 		Rules:      r.Rules,
@@ -56,6 +79,8 @@ func Summarise(r *store.Review) Summary {
 		Seconds:    r.Seconds,
 	}
 }
+
+const timeWithZone = time.DateTime + " MST"
 
 // Status returns the counts, and the newest few of everything.
 func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
@@ -70,13 +95,13 @@ func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
 			status.Outbox[state] = tx.CountMails(state)
 		}
 		for _, r := range tx.Reviews(store.Filter{}, limit) {
-			status.Reviews = append(status.Reviews, Summarise(r))
+			status.Reviews = append(status.Reviews, Summarise(tx, r))
 		}
 		for _, c := range tx.Commands(limit) {
-			status.Commands = append(status.Commands, c.Received.Format(time.DateTime)+" "+c.Outcome)
+			status.Commands = append(status.Commands, c.Received.Format(timeWithZone)+" "+c.Outcome)
 		}
 		for _, m := range tx.Unreadable(limit) {
-			status.Unreadable = append(status.Unreadable, fmt.Sprintf("%s from %s: %s", m.Received.Format(time.DateTime), m.Source, m.Problem))
+			status.Unreadable = append(status.Unreadable, fmt.Sprintf("%s from %s: %s", m.Received.Format(timeWithZone), m.Source, m.Problem))
 		}
 	})
 	return status, err
@@ -98,10 +123,10 @@ func (s *Status) Text() string {
 	}
 	var sources, reviews []string
 	for _, c := range s.Sources {
-		sources = append(sources, fmt.Sprintf("%s, read to its end at %s  %s", c.Source, c.Polled.Format(time.DateTime), c.Problem))
+		sources = append(sources, fmt.Sprintf("%s, read to its end at %s  %s", c.Source, c.Polled.Format(timeWithZone), c.Problem))
 	}
 	for _, r := range s.Reviews {
-		reviews = append(reviews, fmt.Sprintf("%5d  %-10s  %s", r.ID, r.State, r.Title))
+		reviews = append(reviews, fmt.Sprintf("%5d  %-10s  %s", r.ID, r.Result, r.Title))
 		reviews = append(reviews, fmt.Sprintf("%19s%s", "", r.Reason))
 	}
 	section("sources", sources)

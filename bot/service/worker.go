@@ -60,6 +60,10 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 		r.Seconds = time.Since(start).Seconds()
 		if t.outline != nil {
 			r.Subject.Outline = t.outline
+			// Only now is it known whose a pull request is. Even a failure may have to be private.
+			d := t.policy.Decide(t.outline.Paths, t.series.Messages())
+			r.Subsystems = d.Names()
+			r.Subject.Withheld = d.Skip == "" && d.Withheld()
 		}
 		var skip skipError
 		switch {

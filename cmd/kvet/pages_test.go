@@ -1,14 +1,8 @@
 package main
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,82 +11,7 @@ import (
 	"kvet/bot/service/store"
 )
 
-func fetch(t *testing.T, method, address, body string) string {
-	t.Helper()
-	req, err := http.NewRequest(method, address, strings.NewReader(body))
-	lab.Must(t, err)
-	resp, err := http.DefaultClient.Do(req)
-	lab.Must(t, err)
-	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
-	lab.Must(t, err)
-	return string(text)
-}
-
-// A browser is headless Chromium, driven through WebDriver.
-type browser struct {
-	t       *testing.T
-	session string
-}
-
-func newBrowser(t *testing.T) *browser {
-	address := lab.FreeAddress(t)
-	lab.Start(t, lab.Command(t.TempDir(), "chromedriver", "--port="+address[strings.Index(address, ":")+1:]), address, syscall.SIGTERM)
-	flags := `"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--hide-scrollbars", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"`
-	if os.Getuid() == 0 {
-		flags += `, "--no-sandbox"`
-	}
-	b := &browser{t, "http://" + address + "/session"}
-	var session struct{ SessionID string }
-	lab.Must(t, json.Unmarshal(b.do("POST", "", `{"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": [`+flags+`]}}}}`), &session))
-	b.session += "/" + session.SessionID
-	t.Cleanup(func() { b.do("DELETE", "", "") })
-	return b
-}
-
-func (b *browser) do(method, path, body string) json.RawMessage {
-	b.t.Helper()
-	var answer struct{ Value json.RawMessage }
-	lab.Must(b.t, json.Unmarshal([]byte(fetch(b.t, method, b.session+path, body)), &answer))
-	if bytes.HasPrefix(answer.Value, []byte(`{"error"`)) {
-		b.t.Fatalf("%s %s: %.300s", path, body, answer.Value)
-	}
-	return answer.Value
-}
-
-func (b *browser) click(xpath string) {
-	b.t.Helper()
-	var element map[string]string
-	lab.Must(b.t, json.Unmarshal(b.do("POST", "/element", fmt.Sprintf(`{"using": "xpath", "value": %q}`, xpath)), &element))
-	for _, id := range element {
-		b.do("POST", "/element/"+id+"/click", "{}")
-	}
-}
-
-func (b *browser) evaluate(expression string) (text string) {
-	lab.Must(b.t, json.Unmarshal(b.do("POST", "/execute/sync", fmt.Sprintf(`{"script": %q, "args": []}`, "return String("+expression+")")), &text))
-	return text
-}
-
-// look checks the page's text, and that it fits a phone. It saves pictures into $SCREENSHOTS, if that is set.
-func (b *browser) look(name string, parts ...string) {
-	b.t.Helper()
-	lab.Eventually(b.t, "the page "+name, func() bool { return strings.Contains(b.evaluate("document.body.innerText"), parts[0]) })
-	lab.Contains(b.t, b.evaluate("document.body.innerText"), parts...)
-	for _, width := range []int{390, 1100} {
-		b.do("POST", "/goog/cdp/execute", fmt.Sprintf(`{"cmd": "Emulation.setDeviceMetricsOverride", "params": {"width": %d, "height": 1400, "deviceScaleFactor": 1, "mobile": false}}`, width))
-		lab.Equal(b.t, name+": width and foreign elements", b.evaluate("[document.documentElement.scrollWidth, document.querySelectorAll('script, img, link').length]"), fmt.Sprint(width, ",0"))
-		if dir := os.Getenv("SCREENSHOTS"); dir != "" {
-			var encoded string
-			lab.Must(b.t, json.Unmarshal(b.do("GET", "/screenshot", ""), &encoded))
-			picture, err := base64.StdEncoding.DecodeString(encoded)
-			lab.Must(b.t, err)
-			lab.Write(b.t, fmt.Sprintf("%s/%s-%d.png", dir, name, width), string(picture))
-		}
-	}
-}
-
+// TestPages shows the demonstration series on the real kernel. Its picture of the report is docs/report.png.
 func TestPages(t *testing.T) {
 	r, inbox, dir, address := probeKernel(t), lab.NewMailbox(t), t.TempDir(), lab.FreeAddress(t)
 	remote := t.TempDir()
@@ -114,20 +33,21 @@ func TestPages(t *testing.T) {
 	lab.Start(t, lab.Command("", "kvet", "serve", "--config", settings), address, syscall.SIGTERM)
 	site, b := "http://"+address, newBrowser(t)
 
-	b.do("POST", "/url", fmt.Sprintf(`{"url": %q}`, site))
+	b.open(site)
 	b.look("list", hostile, "withheld", "nothing to report", "whose mode is shadow")
 	b.click("//select[@name='rule']/option[.='ptregs']")
-	b.click("//button")
-	lab.Eventually(t, "the filter", func() bool { return b.evaluate("document.querySelectorAll('.rows li').length") == "1" })
-	b.click("//a[contains(., 'return trampoline')]")
-	b.look("report", "Patch 1: x86: Time calls", "pushq $lapse_return", "&lapse_return", "+\tRET", "build log", "shadow")
+	b.follow("//button[.='Filter']")
+	lab.Equal(t, "rows", b.evaluate("document.querySelectorAll('.rows li').length"), "1")
+	b.follow("//a[contains(., 'return trampoline')]")
+	b.look("report", "Patch 1: x86: Time calls", "pushq $lapse_return", "&lapse_return", "+\tRET", "build log", "shadow",
+		"arch/x86/kernel/lapse_64.S\ncompiled x86-64 allmodconfig")
 	page := b.evaluate("location.href")
 	lab.Contains(t, fetch(t, "GET", page+"/config", ""), "CONFIG_X86_KERNEL_IBT=y")
 	lab.Contains(t, fetch(t, "GET", page+"/log", ""), "-o arch/x86/kernel/lapse.o")
 	lab.Contains(t, fetch(t, "GET", strings.Replace(page, "/reviews", "/api/reviews", 1), ""), `"rule": "ptregs"`)
-	b.click("//nav/a[.='linux-next']")
+	b.follow("//nav/a[.='linux-next']")
 	b.look("next", "linux-next by day", "next-20260102 2 new, 0 fixed", "next-20260103 0 new, 1 fixed")
-	b.click("//nav/a[.='Subsystems']")
+	b.follow("//nav/a[.='Subsystems']")
 	b.look("subsystems", "would have said", "1\nonly recorded", "1\nwithheld")
 
 	found := fetch(t, "GET", site+"/api/reviews?id="+url.QueryEscape(lab.ID(t, private)), "")
@@ -137,5 +57,133 @@ func TestPages(t *testing.T) {
 		t.Errorf("a private result shows:\n%s", leaks)
 	}
 	lab.Equal(t, "health", fetch(t, "GET", site+"/healthz", ""), "ok\n")
-	lab.Contains(t, fetch(t, "GET", site+"/metrics", ""), "kvet_queue_depth 0", "kvet_review_seconds_count 5", "kvet_source_lag_seconds{", "kvet_mail_sent_total 0")
+	lab.Contains(t, fetch(t, "GET", site+"/metrics", ""), "kvet_queue_depth 0", "kvet_review_seconds_count 4", "kvet_source_lag_seconds{", "kvet_mail_sent_total 0")
+}
+
+const stubSubsystems = `
+[[subsystem]]
+name = 'x86'
+entry = 'X86 ARCHITECTURE'
+
+[[subsystem]]
+name = 'core'
+paths = ['kernel/', 'include/']
+mode = 'public'
+
+[[subsystem]]
+name = 'drivers'
+paths = ['drivers/']
+mode = 'moderated'
+`
+
+// A stubSite is a bot on the stub kernel that has had a series in each state.
+type stubSite struct {
+	url  string
+	tree *lab.Repo
+	// shadowed is the commit of a series in shadow mode, and shadowedID is that of its mail.
+	shadowed, shadowedID string
+}
+
+func newStubSite(t *testing.T) *stubSite {
+	r, inbox, smtp, dir, address := lab.Stub(t), lab.NewMailbox(t), lab.NewSMTP(t, false), t.TempDir(), lab.FreeAddress(t)
+	remote := lab.Clone(t, r.Dir)
+	server := lab.ServeGit(t, remote)
+	settings := lab.Config(t, dir, r.Dir, fmt.Sprintf("pull_hosts = [%q]", server.Host),
+		fmt.Sprintf("[build]\ncache = %q\n[policy]\nwait_for_parts = '0s'\nunknown_recipients = 3", dir+"/cache"),
+		fmt.Sprintf("[web]\nlisten = %q\nurl = 'http://%[1]s'\n[[watch]]\nurl = %q", address, remote.Dir),
+		inbox.Settings(), smtp.Settings(), stubSubsystems)
+	post := func(commit string, options ...string) []string {
+		return r.Mails("master", commit, append(options, "--to=list@example.org")...)
+	}
+	const entry = "arch/x86/entry.S"
+	slip := func(file string) lab.Edit { return lab.Append(file, `asm("ret; nop");`+"\n") }
+
+	site := &stubSite{url: "http://" + address, tree: r}
+	inbox.Post(post(r.Commit("master", "core: Muted", slip("kernel/math.c")))...)
+	site.shadowed = r.Commit("master", "x86: Shadowed", lab.Replace(entry, `^\tENDBR\n`, ""),
+		lab.Append("arch/arm64/setup.c", "int spare;\n"), lab.Append("kernel/limit.c", "/* A comment. */\n"))
+	shadowed := post(site.shadowed, "--cc=arch-owner@example.org")[0]
+	site.shadowedID = strings.Trim(lab.ID(t, shadowed), "<>")
+	inbox.Post(shadowed)
+	repaired := r.Commit(r.Commit("master", "core: Warned", slip("kernel/box.c")), "core: Repair it", lab.Replace("kernel/box.c", `^asm.*\n`, ""))
+	inbox.Post(post(repaired)...)
+	inbox.Post(post(r.Commit("master", "core: Held", slip("kernel/idle.c")), "--cc=a@example.org", "--cc=b@example.org")...)
+	inbox.Post(post(r.Commit("master", "drivers: Moderated", slip("drivers/driver.c")))...)
+	inbox.Post(post(r.Commit(r.Commit("master", "core: Incomplete", slip("kernel/whole.c")), "core: Lost", slip("kernel/table.c")))[0])
+	failed := post(r.Commit("master", "core: Failed", slip("kernel/table.c")))[0]
+	inbox.Post(strings.NewReplacer("= HOOK", "= OTHER", "\nindex ", "\nindex f").Replace(failed))
+	for _, version := range []string{"1", "2"} {
+		inbox.Post(post(r.Commit("master", "core: Superseded", lab.Append("kernel/caller.c", "int spare"+version+";\n")), "-v"+version)...)
+	}
+	remote.Git("tag", "for-pull", remote.Commit("master", "core: A pulled change", slip("kernel/pasted.c")))
+	inbox.Post(remote.PullRequest(server.URL, "core: Pulled", "for-pull"))
+	for day, edits := range []patch{{lab.Append(entry, "\tnop\n")}, {slip("kernel/limit.c")}, {lab.Append(entry, "\tnop\n")}} {
+		remote.Git("tag", fmt.Sprint("next-2026010", day+1), remote.Commit("master", "A change\n\nAcked-by: <arch-owner@example.org>", edits...))
+		serveOnce(t, settings)
+	}
+	mute(t, dir, 1)
+	lab.Start(t, lab.Command("", "kvet", "serve", "--config", settings), address, syscall.SIGTERM)
+	return site
+}
+
+// mute leaves in the store what "#kvet mute" does. The command itself would need a key in the DNS.
+func mute(t *testing.T, dir string, review int64) {
+	db, err := store.Open(t.Context(), "", dir+"/state")
+	lab.Must(t, err)
+	defer db.Close()
+	lab.Must(t, db.Do(t.Context(), func(tx *store.Tx) {
+		tx.Decide(store.Muted, store.Decision{About: tx.Peek(review).LineageKey(), Value: "yes"})
+	}))
+}
+
+// applies checks that git takes the diff on top of the shadowed series.
+func (s *stubSite) applies(diff string) {
+	s.tree.Git("read-tree", s.shadowed)
+	s.tree.Pipe(diff, "apply", "--cached")
+}
+
+func TestPagesInEveryState(t *testing.T) {
+	if testing.Short() {
+		t.Skip("compiles, and starts a browser")
+	}
+	site, b := newStubSite(t), newBrowser(t)
+	b.open(site.url)
+	b.look("states", "core: Pulled pull request", "withheld", "warnings", " UTC")
+	for _, c := range []struct {
+		title string
+		shows []string
+	}{
+		{"Muted", []string{"faulty muted", "missing int3", "sent Re: [PATCH] core: Muted"}},
+		{"Warned", []string{"warnings not answered: 1 warning, but core has asked only for errors", "repaired by patch 2", "Not mailed: core has"}},
+		{"Held", []string{"held until the operator approves it", "missing int3"}},
+		{"Moderated", []string{"withheld a subsystem"}},
+		{"Incomplete", []string{"incomplete gave up", "lacks number 2"}},
+		{"Failed", []string{"failed", "does not apply", "kernel/table.c"}},
+		{"Pulled", []string{"Pull request", "Caused by", "core: A pulled change", "kernel/pasted.c\ncompiled x86-64", "Re: [GIT PULL]"}},
+		{"Superseded", []string{"superseded v2", "There is a newer version"}},
+	} {
+		b.open(site.url)
+		b.follow(fmt.Sprintf("(//a[contains(., ': %s')])[last()]", c.title))
+		b.look(strings.ToLower(c.title), c.shows...)
+	}
+	b.follow("//a[.='a newer version']")
+	b.look("clean", "core: Superseded (v2)", "clean nothing to report", "kernel/caller.c\ncompiled x86-64 allmodconfig\nin kernel/caller.o")
+
+	b.follow("//nav/a[.='linux-next']")
+	b.look("days", "linux-next by day", "2026-01-02", "2026-01-03", "1 new, 0 fixed")
+	b.follow("//a[.='next-20260102']")
+	b.look("day", "New findings", "Caused by", "linux-next: sls error")
+	b.follow("//nav/a[.='Subsystems']")
+	b.look("modes", "would have said", "#kvet opt-in X86 ARCHITECTURE public", "to bot@example.org", "Rules in its mail: build")
+	b.open(site.url + "/no/such/page")
+	b.look("missing", "No such page")
+
+	b.search("Link: lore.kernel.org/r/" + site.shadowedID)
+	b.look("found", "x86: Shadowed")
+	b.follow("//a[.='x86: Shadowed']")
+	b.look("shadow", "What was compiled", "not checked not built for x86-64", "only comments", "is a guess",
+		"To: \"Patch Author\" <author@example.org>", "Cc: list@example.org, arch-owner@example.org", "To reproduce", "#kvet opt-in X86 ARCHITECTURE private")
+	site.applies(b.copy(".diff"))
+	site.applies(fetch(t, "GET", b.evaluate("document.querySelector('.fix a[href*=fix]').href"), ""))
+	site.applies(fetch(t, "GET", b.evaluate("document.querySelector('.mail a').href"), ""))
 }

@@ -5,6 +5,7 @@ import (
 
 	"kvet/bot/review"
 	"kvet/mail"
+	"kvet/rules"
 )
 
 // A Kind is what a review is of.
@@ -108,6 +109,8 @@ type Subject struct {
 	BaseSure bool `json:",omitempty"`
 	// Unproven holds the IDs of the findings that the bot's own choice of a base may have caused.
 	Unproven []string `json:",omitempty"`
+	// Worst is the highest severity among the findings of a faulty review. Older reviews lack it.
+	Worst rules.Severity `json:",omitempty"`
 	// Unmailed are the findings that no mail was to tell of.
 	Unmailed []Unmailed `json:",omitempty"`
 	// Round counts the requests to review it again.
@@ -203,8 +206,8 @@ type Filter struct {
 	State           State
 	Subsystem, Rule string
 	Before          int64 // an ID
-	// Shown leaves out the reviews that are withheld.
-	Shown bool
+	// Withheld selects only the reviews that are.
+	Withheld bool
 }
 
 // Reviews returns the newest reviews that the filter selects.
@@ -214,9 +217,9 @@ func (t *Tx) Reviews(f Filter, limit int) []*Review {
 		AND ($3 = '' OR subsystems LIKE $4 ESCAPE '!')
 		AND ($5 = '' OR rules LIKE $6 ESCAPE '!')
 		AND (id < $7 OR $7 = 0)
-		AND ($8 = 0 OR withheld = 0)
+		AND ($8 = 0 OR withheld = 1)
 		ORDER BY id DESC LIMIT $9`,
-		string(f.Kind), string(f.State), f.Subsystem, containing(f.Subsystem), f.Rule, containing(f.Rule), f.Before, boolColumn(f.Shown), limit)
+		string(f.Kind), string(f.State), f.Subsystem, containing(f.Subsystem), f.Rule, containing(f.Rule), f.Before, boolColumn(f.Withheld), limit)
 }
 
 // Count returns the number of reviews in a state.
@@ -234,12 +237,4 @@ func (t *Tx) Report(id int64) *review.Report {
 // SaveReport stores a review's report.
 func (t *Tx) SaveReport(id int64, r *review.Report) {
 	t.exec("UPDATE reviews SET report = $2 WHERE id = $1", id, asJSON(&r))
-}
-
-// Durations returns how many reviews took at most that many seconds, and how long those took together.
-func (t *Tx) Durations(atMost float64) (count int, sum float64) {
-	const from = " FROM reviews WHERE seconds > 0 AND seconds <= $1"
-	count = value[int](t, "SELECT count(*)"+from, atMost)
-	sum = value[float64](t, "SELECT coalesce(sum(seconds), 0)"+from, atMost)
-	return count, sum
 }

@@ -99,14 +99,14 @@ func testFilters(t *testing.T, tx *Tx) {
 	last := &Review{Title: "c", State: Clean, Kind: Scan, Subsystems: []string{"x86 more"}}
 	tx.Save(last)
 	for filter, want := range map[Filter]string{
-		{}:                           "cba",
-		{Before: last.ID}:            "ba",
-		{Kind: Scan}:                 "c",
-		{State: Faulty, Shown: true}: "a",
-		{Subsystem: "x86"}:           "b",
-		{Subsystem: "x_6"}:           "a",
-		{Subsystem: "%"}:             "",
-		{Rule: "sls"}:                "a",
+		{}:                              "cba",
+		{Before: last.ID}:               "ba",
+		{Kind: Scan}:                    "c",
+		{State: Faulty, Withheld: true}: "b",
+		{Subsystem: "x86"}:              "b",
+		{Subsystem: "x_6"}:              "a",
+		{Subsystem: "%"}:                "",
+		{Rule: "sls"}:                   "a",
 	} {
 		got := ""
 		for _, r := range tx.Reviews(filter, 9) {

@@ -11,7 +11,10 @@ import (
 )
 
 // metrics reads everything from the store, so that the work of other machines counts and a restart loses nothing.
-type metrics struct{ service *service.Service }
+type metrics struct {
+	service *service.Service
+	view    store.View
+}
 
 var (
 	queueDepth  = prometheus.NewDesc("kvet_queue_depth", "Reviews that wait for a worker or are running.", nil, nil)
@@ -47,24 +50,25 @@ func (m metrics) read(tx *store.Tx) []prometheus.Metric {
 	}
 	gauge(queueDepth, float64(tx.Count(store.Ready)+tx.Count(store.Queued)))
 	for _, state := range store.States {
-		gauge(reviewCount, float64(tx.Count(state)), string(state))
+		gauge(reviewCount, float64(tx.CountShown(m.view, state)), string(state))
 	}
+	gauge(reviewCount, float64(tx.CountWithheld(m.view)), string(withheld))
 	for _, state := range store.MailStates {
-		gauge(outboxCount, float64(tx.CountMails(state)), string(state))
+		gauge(outboxCount, float64(tx.CountShownMails(m.view, state)), string(state))
 	}
 	for _, c := range tx.Cursors() {
 		gauge(sourceLag, m.service.Now().Sub(c.Polled).Seconds(), c.Source)
 	}
-	sent := prometheus.MustNewConstMetric(mailSent, prometheus.CounterValue, float64(tx.CountMails(store.Sent)))
-	return append(all, sent, reviewTimes(tx))
+	sent := prometheus.MustNewConstMetric(mailSent, prometheus.CounterValue, float64(tx.CountShownMails(m.view, store.Sent)))
+	return append(all, sent, m.reviewTimes(tx))
 }
 
-func reviewTimes(tx *store.Tx) prometheus.Metric {
+func (m metrics) reviewTimes(tx *store.Tx) prometheus.Metric {
 	buckets := map[float64]uint64{}
 	for _, limit := range []float64{1, 5, 15, 60, 300, 1800} {
-		count, _ := tx.Durations(limit)
+		count, _ := tx.Durations(m.view, limit)
 		buckets[limit] = uint64(count)
 	}
-	count, sum := tx.Durations(math.MaxFloat32)
+	count, sum := tx.Durations(m.view, math.MaxFloat32)
 	return prometheus.MustNewConstHistogram(reviewTime, uint64(count), sum, buckets)
 }

@@ -10,45 +10,30 @@ import (
 	"kvet/bot/review/report"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
-	"kvet/mail"
 	"kvet/rules"
 )
-
-const withheld store.State = "withheld"
-
-func (s *site) hides(r *store.Review) bool { return r.Subject.Withheld && !s.config.Web.ShowPrivate }
-
-// summary gives away nothing of a private or held review, not even whether it found anything.
-func (s *site) summary(r *store.Review) service.Summary {
-	summary := service.Summarise(r)
-	if s.hides(r) {
-		summary.State = withheld
-		summary.Rules = nil
-		summary.Seconds = 0
-		summary.Reason = "a subsystem, list or author has asked for results to be private or held"
-	}
-	return summary
-}
 
 type reviewPage struct {
 	service.Summary
 	MessageID string         `json:"message_id,omitempty"`
 	Report    *review.Report `json:"report"`
+	Files     []*changedFile `json:"files,omitempty"`
 	Mails     []shownMail    `json:"mails"`
 	// Invalid holds the IDs of the findings that have been marked so.
 	Invalid []string `json:"invalid"`
-	// BaseSure and Unproven are as in store.Subject.
-	BaseSure  bool     `json:"base_sure"`
-	Unproven  []string `json:"unproven,omitempty"`
-	HasConfig bool     `json:"-"`
-	HasLog    bool     `json:"-"`
-}
+	// BaseSure, Unproven and Unmailed are as in store.Subject.
+	BaseSure bool             `json:"base_sure"`
+	Unproven []string         `json:"unproven,omitempty"`
+	Unmailed []store.Unmailed `json:"unmailed,omitempty"`
+	Muted    bool             `json:"muted,omitempty"`
+	// Successor is the review of the version that has taken its place.
+	Successor int64 `json:"successor,omitempty"`
 
-type shownMail struct {
-	State   store.MailState `json:"state"`
-	Reason  string          `json:"reason,omitempty"`
-	Subject string          `json:"subject"`
-	Body    string          `json:"body"`
+	HasConfig      bool               `json:"-"`
+	HasLog         bool               `json:"-"`
+	Fixes          []fix              `json:"-"`
+	OtherUnchecked []review.Unchecked `json:"-"`
+	Invitations    []invitation       `json:"-"`
 }
 
 func find(tx *store.Tx, req *http.Request) *store.Review {
@@ -62,42 +47,33 @@ func find(tx *store.Tx, req *http.Request) *store.Review {
 
 func (s *site) review(tx *store.Tx, req *http.Request) reviewPage {
 	r := find(tx, req)
-	p := reviewPage{Summary: s.summary(r), MessageID: r.Subject.Cover}
-	if p.MessageID == "" && len(r.Subject.Patches) > 0 {
-		p.MessageID = r.Subject.Patches[0]
-	}
+	p := reviewPage{Summary: s.summary(tx, r), MessageID: firstMessage(r), Successor: tx.Message(r.Subject.Successor).Review}
 	if !s.shows(r) {
 		return p
 	}
-	p.Report = tx.Report(r.ID)
 	p.HasConfig = tx.HasText(r.Subject.Config)
 	p.HasLog = tx.HasText(r.Subject.Log)
 	p.BaseSure = r.Subject.BaseSure
 	p.Unproven = r.Subject.Unproven
-	p.Invalid = invalid(tx, r, p.Report)
-	for _, m := range tx.MailsOf(r.ID) {
-		if m.State == store.Held && !s.config.Web.ShowPrivate {
-			continue
+	p.Unmailed = r.Subject.Unmailed
+	p.Muted = tx.Muted(r)
+	p.Mails = s.shownMails(tx, r)
+	p.Report = tx.Report(r.ID)
+	if p.Report != nil {
+		p.Invalid = invalid(tx, r, p.Report)
+		p.Fixes = s.linkedFixes(r, p.Report)
+		p.Files, p.OtherUnchecked = changedFiles(p.Report, r.Paths())
+	}
+	for _, subsystem := range s.service.Policy(tx).Subsystems {
+		if i := s.invite(subsystem); i.Shadow && len(p.Mails) > 0 && slices.Contains(r.Subsystems, subsystem.Name) {
+			p.Invitations = append(p.Invitations, i)
 		}
-		shown := shownMail{State: m.State, Reason: m.Reason, Subject: m.Subject}
-		if parsed, err := mail.Parse(m.Raw); err == nil { // unless it has been pruned
-			shown.Body = parsed.Description
-		}
-		p.Mails = append(p.Mails, shown)
 	}
 	return p
 }
 
-// shows waits for the decision on a reply, which may still make the report private.
-func (s *site) shows(r *store.Review) bool {
-	return !s.hides(r) && (r.State == store.Clean || r.State == store.Faulty)
-}
-
 func invalid(tx *store.Tx, r *store.Review, result *review.Report) []string {
 	var ids []string
-	if result == nil {
-		return nil
-	}
 	for _, f := range result.Findings {
 		if tx.MarkedInvalid(r, f.ID) {
 			ids = append(ids, f.ID)
@@ -106,35 +82,35 @@ func invalid(tx *store.Tx, r *store.Review, result *review.Report) []string {
 	return ids
 }
 
-// IsUnproven is for the page.
-func (p reviewPage) IsUnproven(id string) bool { return slices.Contains(p.Unproven, id) }
-
 // IsInvalid is for the page.
-func (p reviewPage) IsInvalid(id string) bool { return slices.Contains(p.Invalid, id) }
+func (p reviewPage) IsInvalid(fault report.Fault) bool { return hasAnyID(fault, p.Invalid) }
 
-func (s *site) text(w http.ResponseWriter, req *http.Request) {
-	var text string
-	err := s.service.Store().Do(req.Context(), func(tx *store.Tx) {
-		r := find(tx, req)
-		name := req.PathValue("text")
+func hasAnyID(fault report.Fault, ids []string) bool {
+	return slices.ContainsFunc(fault.Findings(), func(f rules.Finding) bool { return slices.Contains(ids, f.ID) })
+}
+
+// WhyUnmailed is for the page. It returns "" if any of the fault's findings was for a mail.
+func (p reviewPage) WhyUnmailed(fault report.Fault) string {
+	why := ""
+	for _, f := range slices.Backward(fault.Findings()) {
+		n := slices.IndexFunc(p.Unmailed, func(u store.Unmailed) bool { return u.ID == f.ID })
 		switch {
-		case s.shows(r) && name == "config":
-			text = tx.Text(r.Subject.Config)
-		case s.shows(r) && name == "log":
-			text = tx.Text(r.Subject.Log)
+		case slices.Contains(p.Unproven, f.ID):
+			why = "kvet chose this base itself, and the patch may well build on the author's"
+		case n >= 0:
+			why = p.Unmailed[n].Why
+		default:
+			return ""
 		}
-		if text == "" {
-			tx.Fail(errNotFound)
-		}
-	})
-	s.respond(w, "text/plain; charset=utf-8", []byte(text), err)
+	}
+	return why
 }
 
 // A section is the findings of one patch, or of a whole scan.
 type section struct {
 	Title    string
 	Findings []rules.Finding
-	Fixes    []string
+	Fixes    []fix
 }
 
 // Sections is for the page.
@@ -143,12 +119,49 @@ func (p reviewPage) Sections() []section {
 		return nil
 	}
 	if p.Report.Scan != nil {
-		return []section{{Title: "New", Findings: p.Report.Findings}}
+		return []section{{Title: "New findings", Findings: p.Report.Findings}}
 	}
 	var all []section
 	for _, patch := range p.Report.Patches {
-		findings := report.OfPatch(p.Report, patch.Number)
-		all = append(all, section{fmt.Sprintf("Patch %d: %s", patch.Number, patch.Subject), findings, report.Fixes(findings)})
+		all = append(all, section{
+			Title:    fmt.Sprintf("Patch %d: %s", patch.Number, patch.Subject),
+			Findings: report.OfPatch(p.Report, patch.Number),
+			Fixes:    slices.DeleteFunc(slices.Clone(p.Fixes), func(f fix) bool { return f.Patch != patch.Number }),
+		})
 	}
 	return all
+}
+
+// A textLoader returns one text of a review, or "" if there is none.
+type textLoader func(*store.Tx, *store.Review, *http.Request) string
+
+func rawConfig(tx *store.Tx, r *store.Review, _ *http.Request) string {
+	return tx.Text(r.Subject.Config)
+}
+
+func rawLog(tx *store.Tx, r *store.Review, _ *http.Request) string { return tx.Text(r.Subject.Log) }
+
+// text serves a text as it is, if the review's result is shown.
+func (s *site) text(load textLoader) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		var text string
+		err := s.service.Store().Do(req.Context(), func(tx *store.Tx) {
+			if r := find(tx, req); s.shows(r) {
+				text = load(tx, r, req)
+			}
+			if text == "" {
+				tx.Fail(errNotFound)
+			}
+		})
+		s.respond(w, req, "text/plain; charset=utf-8", []byte(text), err)
+	}
+}
+
+// numbered returns the item that the request's path names, counting from 1.
+func numbered[T any](all []T, req *http.Request) (item T, found bool) {
+	number, err := strconv.Atoi(req.PathValue("number"))
+	if err != nil || number < 1 || number > len(all) {
+		return item, false
+	}
+	return all[number-1], true
 }

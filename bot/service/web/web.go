@@ -32,6 +32,7 @@ type site struct {
 	service *service.Service
 	config  *config.Config
 	log     *slog.Logger
+	missing *template.Template
 }
 
 // Serve answers on the listener until ctx ends.
@@ -45,16 +46,21 @@ func Serve(ctx context.Context, l net.Listener, s *service.Service) {
 
 // Handler returns all routes.
 func Handler(s *service.Service) http.Handler {
-	site := &site{s, s.Config(), s.Log()}
+	site := &site{service: s, config: s.Config(), log: s.Log()}
+	site.missing = site.template("missing.html")
 	mux := http.NewServeMux()
 	route(mux, site, "/{$}", "/api/reviews", "list.html", site.list)
 	route(mux, site, "/reviews/{id}", "/api/reviews/{id}", "review.html", site.review)
 	route(mux, site, "/next", "/api/next", "next.html", site.days)
 	route(mux, site, "/subsystems", "/api/subsystems", "subsystems.html", site.subsystems)
-	mux.HandleFunc("GET /reviews/{id}/{text}", site.text)
+	mux.Handle("GET /reviews/{id}/config", site.text(rawConfig))
+	mux.Handle("GET /reviews/{id}/log", site.text(rawLog))
+	mux.Handle("GET /reviews/{id}/fix/{number}", site.text(rawFix))
+	mux.Handle("GET /reviews/{id}/mail/{number}", site.text(site.rawMail))
+	mux.HandleFunc("GET /", site.notFound)
 	mux.HandleFunc("GET /healthz", site.health)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(metrics{s})
+	registry.MustRegister(metrics{s, site.view()})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
@@ -63,12 +69,13 @@ func Handler(s *service.Service) http.Handler {
 	})
 }
 
+const htmlType = "text/html; charset=utf-8"
+
 var errNotFound = errors.New("there is no such page")
 
 // route serves what load returns, as a page and as JSON.
 func route[T any](mux *http.ServeMux, s *site, page, api, name string, load func(*store.Tx, *http.Request) T) {
-	t := template.New("layout.html").Funcs(s.helpers())
-	template.Must(t.ParseFS(pages, "pages/layout.html", "pages/style.css", "pages/"+name))
+	t := s.template(name)
 	serve := func(kind string, render func(*bytes.Buffer, T) error) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			var data T
@@ -77,17 +84,35 @@ func route[T any](mux *http.ServeMux, s *site, page, api, name string, load func
 			if err == nil {
 				err = render(&body, data)
 			}
-			s.respond(w, kind, body.Bytes(), err)
+			s.respond(w, r, kind, body.Bytes(), err)
 		}
 	}
-	mux.Handle("GET "+page, serve("text/html; charset=utf-8", func(b *bytes.Buffer, data T) error { return t.Execute(b, data) }))
+	mux.Handle("GET "+page, serve(htmlType, func(b *bytes.Buffer, data T) error { return t.Execute(b, data) }))
 	mux.Handle("GET "+api, serve("application/json", func(b *bytes.Buffer, data T) error { return report.JSON(b, data) }))
 }
 
-func (s *site) respond(w http.ResponseWriter, kind string, body []byte, err error) {
+func (s *site) template(name string) *template.Template {
+	t := template.New("layout.html").Funcs(s.helpers())
+	return template.Must(t.ParseFS(pages, "pages/layout.html", "pages/parts.html", "pages/style.css", "pages/"+name))
+}
+
+func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
+
+// notFound shows a reader the way on.
+func (s *site) notFound(w http.ResponseWriter, r *http.Request) {
+	if isAPI(r) {
+		http.Error(w, errNotFound.Error(), http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Content-Type", htmlType)
+	w.WriteHeader(http.StatusNotFound)
+	_ = s.missing.Execute(w, r.URL.Path) // the reader has gone
+}
+
+func (s *site) respond(w http.ResponseWriter, r *http.Request, kind string, body []byte, err error) {
 	switch {
 	case errors.Is(err, errNotFound):
-		http.Error(w, err.Error(), http.StatusNotFound)
+		s.notFound(w, r)
 	case err != nil:
 		s.log.Error("serving a page", "error", err)
 		http.Error(w, "the page cannot be made now; the log says why", http.StatusServiceUnavailable)
@@ -99,7 +124,7 @@ func (s *site) respond(w http.ResponseWriter, kind string, body []byte, err erro
 
 func (s *site) health(w http.ResponseWriter, r *http.Request) {
 	err := s.service.Store().Do(r.Context(), func(tx *store.Tx) { tx.Cursors() })
-	s.respond(w, "text/plain", []byte("ok\n"), err)
+	s.respond(w, r, "text/plain", []byte("ok\n"), err)
 }
 
 type markedLine struct{ Before, Marked, After string }
@@ -116,7 +141,8 @@ func (s *site) helpers() template.FuncMap {
 		"prefixed": strings.HasPrefix,
 		"lines":    func(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") },
 		"short":    func(hash string) string { return fmt.Sprintf("%.12s", hash) },
-		"day":      func(t time.Time) string { return t.Format("2006-01-02 15:04") },
+		"count":    report.Count,
+		"when":     func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") },
 		"archive":  func(id string) string { return mail.Link(s.config.Bot.Archive, id) },
 		"mark": func(f report.Fault) (m markedLine) {
 			m.Before, m.Marked, m.After = report.Mark(report.Clean(strings.TrimSpace(f.Source)), f.Finding)

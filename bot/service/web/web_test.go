@@ -66,7 +66,7 @@ func (v *visitor) addFaulty(title, text string, withheld bool) {
 		finding := rules.Finding{ID: "0123", Rule: "sls", Severity: rules.Error, Patch: 1, Message: text}
 		tx.SaveReport(r.ID, &review.Report{Patches: []review.Patch{{Number: 1, Subject: title}}, Findings: []rules.Finding{finding}})
 		reply := mail.Draft{From: mail.Address{Email: "bot@example.org"}, Body: text}
-		tx.AddMail(&store.Mail{MessageID: "reply@example.org", Review: r.ID, State: store.Sent, Subject: title, Raw: reply.Bytes()})
+		tx.AddMail(&store.Mail{MessageID: "reply@example.org", Review: r.ID, State: store.Sent, Public: !withheld, Subject: title, Raw: reply.Bytes()})
 	})
 }
 
@@ -93,7 +93,7 @@ func TestJSONHasNoControlCharacters(t *testing.T) {
 
 func TestWithheldResultsShowOnlyIfAsked(t *testing.T) {
 	paths := []string{
-		"/", "/api/reviews", "/reviews/1", "/api/reviews/1", "/reviews/1/log", "/subsystems", "/api/subsystems",
+		"/", "/api/reviews", "/reviews/1", "/api/reviews/1", "/reviews/1/log", "/reviews/1/mail/1", "/subsystems", "/api/subsystems",
 		"/?id=reply@example.org", "/?state=faulty", "/?rule=sls",
 	}
 	for _, show := range []bool{false, true} {
@@ -104,6 +104,7 @@ func TestWithheldResultsShowOnlyIfAsked(t *testing.T) {
 				_, page := v.get(path)
 				lab.Equal(t, path+" shows the result", strings.Contains(page, "the secret"), show)
 			}
+			lab.Equal(t, "the metrics count it", strings.Contains(v.read("/metrics"), `kvet_reviews{state="faulty"} 1`), show)
 			lab.Equal(t, "a filter gives it away", strings.Contains(v.read("/?state=faulty"), "a title"), show)
 		})
 	}
@@ -146,7 +147,7 @@ func TestCounts(t *testing.T) {
 func TestStatuses(t *testing.T) {
 	v := visit(t)
 	v.addFaulty("a", "a fault", false)
-	for _, path := range []string{"/reviews/2", "/reviews/x", "/api/reviews/-1", "/reviews/1/config", "/reviews/1/other"} {
+	for _, path := range []string{"/reviews/2", "/reviews/x", "/api/reviews/-1", "/reviews/1/config", "/reviews/1/other", "/reviews/1/fix/1", "/reviews/1/mail/0", "/reviews/1/mail/2"} {
 		status, _ := v.get(path)
 		lab.Equal(t, path, status, http.StatusNotFound)
 	}
