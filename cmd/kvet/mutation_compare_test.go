@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -47,6 +48,9 @@ func (t *trial) linked(module string) linkedKernel {
 
 func (t *trial) compare(report *review.Report) comparison {
 	var result comparison
+	for n, f := range report.Findings {
+		report.Findings[n].Object = path.Clean(f.Object)
+	}
 	for _, c := range t.complaints {
 		switch {
 		case slices.ContainsFunc(report.Findings, func(f rules.Finding) bool { return t.same(c, f) }):

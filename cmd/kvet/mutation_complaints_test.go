@@ -3,6 +3,7 @@
 package main
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,6 +38,8 @@ func (c complaint) String() string {
 var (
 	objtoolLine  = regexp.MustCompile(`^(\S+)\.o: (?:warning|error): objtool: (.*)`)
 	objtoolPlace = regexp.MustCompile(`^([\w.]+)(?:\(\):?|\+0x([0-9a-f]+):|:) (.*)`)
+	// This line comes before the warning about a call through pv_ops, and names the function that it would reach.
+	paravirtTarget = regexp.MustCompile(`objtool: pv_ops\[\d+\]: `)
 
 	modpostLine   = regexp.MustCompile(`^(?:ERROR|WARNING): modpost: (?:(\S+?)(?:\.ko)?: )?(.*)`)
 	modpostSymbol = regexp.MustCompile(`symbol '(\w+)'`)
@@ -62,6 +65,9 @@ func readComplaints(log string, linked func(module string) linkedKernel) []compl
 	failed := false
 	for line := range strings.Lines(log) {
 		line = strings.TrimSuffix(line, "\n")
+		if paravirtTarget.MatchString(line) {
+			continue
+		}
 		if match := objtoolLine.FindStringSubmatch(line); match != nil {
 			all = append(all, objtoolComplaint(match[1], match[2], linked(match[1])))
 		} else if match := modpostLine.FindStringSubmatch(line); match != nil {
@@ -69,11 +75,11 @@ func readComplaints(log string, linked func(module string) linkedKernel) []compl
 		} else if match := linkerSymbol.FindStringSubmatch(line); match != nil {
 			all = append(all, complaint{topic: badSymbol, where: vmlinux, subject: match[1]})
 		} else if match := warningLine.FindStringSubmatch(line); match != nil {
-			all = append(all, complaint{topic: compilerWarning, where: match[1], subject: plainQuotes(match[2])})
+			all = append(all, complaint{topic: compilerWarning, where: path.Clean(match[1]), subject: plainQuotes(match[2])})
 		} else if errorLine.MatchString(line) {
 			failed = true
 		} else if match := failedTarget.FindStringSubmatch(line); match != nil && failed {
-			all = append(all, complaint{topic: failedObject, where: match[1]})
+			all = append(all, complaint{topic: failedObject, where: path.Clean(match[1])})
 		} else if !commentary.MatchString(line) {
 			all = append(all, complaint{topic: otherTopic, subject: linkerLine.ReplaceAllString(line, "$1")})
 		}
