@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -20,8 +21,8 @@ of them breaks the build. kvet keeps them warnings, whatever the configuration.
 
 Fix: what the compiler says.
 
-Cannot see: the warnings of other compilers and configurations, of host programs
-and of objects that were not compiled.`,
+Cannot see: the warnings of other compilers and configurations, and of objects
+that were not compiled. Of W=1, it lacks the checks that read the whole tree.`,
 	DependsOnBase:      true,
 	MessageNamesSymbol: true,
 	check:              perCompilations(compilerWarnings),
@@ -37,7 +38,8 @@ func compilerWarnings(all []Compilation) []Finding {
 	var found []Finding
 	seen := map[string]bool{}
 	// The order decides which object stands for a header, so it must not be that of compiling.
-	byName := func(a, b Compilation) int { return strings.Compare(a.Object, b.Object) }
+	// Any object comes before make prepare, which has none.
+	byName := func(a, b Compilation) int { return strings.Compare(cmp.Or(a.Object, "~"), cmp.Or(b.Object, "~")) }
 	for _, c := range slices.SortedFunc(slices.Values(all), byName) {
 		for _, w := range readWarnings(c.Log) {
 			key := fmt.Sprint(w.heading, w.trail)

@@ -102,7 +102,7 @@ func (r *warningReader) read(line string, following []string) {
 		return
 	}
 	at, text, ok := cutPosition(line)
-	if !ok {
+	if !ok || isOfKconfig(at.File) {
 		return
 	}
 	m := warningTag.FindStringSubmatch(text)
@@ -115,6 +115,11 @@ func (r *warningReader) read(line string, following []string) {
 	default: // the assembler and kernel-doc run after the compiler has finished
 		r.startOutsideFunctions(line, at, m[1])
 	}
+}
+
+// isOfKconfig reports whether the file is one that only Kconfig reads.
+func isOfKconfig(file string) bool {
+	return strings.HasPrefix(path.Base(file), "Kconfig") || strings.HasSuffix(file, "config") || file == "../settings"
 }
 
 var hasColumn = regexp.MustCompile(`^[^:]+:\d+:\d+:`)

@@ -16,6 +16,8 @@ does: a call with UACCESS enabled, a function that falls through to the next,
 unreachable code, a stack that is not as it should be, a missing __noreturn.
 objtool is built from the patched tree, and gets the flags that Kbuild has for
 the object. It leaves out objects that are marked OBJECT_FILES_NON_STANDARD.
+Where Kbuild runs objtool only after linking, a caller is linked with the
+functions at hand that never return.
 
 Why: such code unwinds wrongly, or runs with user memory exposed. objtool has
 false alarms too, but under CONFIG_OBJTOOL_WERROR even those break the build.
@@ -25,6 +27,7 @@ Fix: tools/objtool/Documentation/objtool.txt explains each message.
 Cannot see: what shows only in all of vmlinux.o, such as the checks of --unret,
 or a jump into the middle of another object's code.`,
 	check: perValidation(objtoolWarnings),
+	widen: widenObjtool,
 	rank:  20,
 })
 
@@ -47,11 +50,34 @@ func objtoolWarnings(v Validation) []Finding {
 		}
 		f := objtoolWarning(v.Object, m[1])
 		// In a link of several objects, the others have their own turn.
-		if f.At.Section != nil || !v.Linked {
-			found = append(found, f)
+		if f.At.Section == nil && len(v.DeadEnds) > 0 {
+			continue
 		}
+		if callee := deadEndBefore(f.At, v.DeadEnds); callee != nil {
+			f.Cause = callee.Addr
+			f.Target = callee.Name
+			f.Advice = callee.Name + "() never returns, and its callers are not told so."
+		}
+		found = append(found, f)
 	}
 	return found
+}
+
+// deadEndBefore returns the one that the instruction before a calls, or nil.
+func deadEndBefore(a objcheck.Addr, deadEnds []*objcheck.Symbol) *objcheck.Symbol {
+	if len(deadEnds) == 0 {
+		return nil
+	}
+	call, ok := a.Previous()
+	if !ok || call.Kind != objcheck.Call {
+		return nil
+	}
+	for _, f := range deadEnds {
+		if f.Name == call.Destination().Name() {
+			return f
+		}
+	}
+	return nil
 }
 
 func objtoolWarning(o *objcheck.Object, text string) Finding {
@@ -93,13 +119,10 @@ func placeInObject(o *objcheck.Object, text string) (at objcheck.Addr, message s
 	if s == nil || s.Offset >= len(s.Section.Data) {
 		return objcheck.Addr{}, text
 	}
-	at = s.Addr
 	if runsOffTheEnd(text) {
-		for i := range s.Insns() {
-			at = i.Addr
-		}
+		return lastInstruction(s), text
 	}
-	return at, text
+	return s.Addr, text
 }
 
 // runsOffTheEnd reports whether a message is about a function whose last instruction leads on.

@@ -66,7 +66,7 @@ type Failure struct {
 	Log            string
 }
 
-// A Compilation is an object that compiled, with the compiler's log.
+// A Compilation is an object that compiled, with the compiler's log. That of make prepare has no object.
 type Compilation struct {
 	Object, Source string
 	Log            string
@@ -76,8 +76,9 @@ type Compilation struct {
 type Validation struct {
 	Object *objcheck.Object
 	Log    string
-	// Linked means that objtool saw it as the first of several objects that were linked together.
-	Linked bool
+	// DeadEnds are functions that it calls and that never return. If there are any, objtool saw it with
+	// their objects linked behind it.
+	DeadEnds []*objcheck.Symbol
 }
 
 // A Configuration is a tree that Kconfig has read.

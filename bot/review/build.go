@@ -23,7 +23,9 @@ type build struct {
 	// These hold what the tools said of the tree, and of the objects that compiled.
 	configuration rules.Configuration
 	compilations  []rules.Compilation
-	validations   []rules.Validation
+	validations   map[string]rules.Validation // by object
+	// deadEnds are the functions of those objects that objtool takes for such only in a link.
+	deadEnds []*objcheck.Symbol
 	// added holds the objects that were asked for, whether or not the tree has them.
 	added map[string]bool
 	// choices names each of those, so that it can be built in another tree.
@@ -50,6 +52,10 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 		return nil, err
 	}
 	config := k.Generated(".config")
+	prepareLog, err := k.PrepareLog()
+	if err != nil {
+		return nil, err
+	}
 	return &build{
 		Results: kbuild.NewResults(k),
 		program: rules.Program{
@@ -61,6 +67,8 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 			Modpost:              rules.ReadModpost(t.Read(rules.ModpostSource), config),
 		},
 		configuration: configuration,
+		compilations:  []rules.Compilation{{Source: "Makefile", Log: prepareLog}},
+		validations:   map[string]rules.Validation{},
 		objects:       map[string]*objcheck.Object{},
 		added:         map[string]bool{},
 		choices:       map[string]plan.Choice{},
@@ -130,7 +138,7 @@ func (w *workspace) compile(ctx context.Context, b *build, choices []plan.Choice
 			b.program.Add(o, u.Module)
 		}
 	}
-	return nil
+	return b.validateWithDeadEnds(ctx)
 }
 
 // addLogs notes what the tools said of an output, which o is parsed from if it is linked.
@@ -139,8 +147,9 @@ func (b *build) addLogs(out *kbuild.Output, o *objcheck.Object) {
 		b.compilations = append(b.compilations, compilationOf(out))
 	}
 	if out.Validation.Log != "" {
-		b.validations = append(b.validations, rules.Validation{Object: o, Log: out.Validation.Log})
+		b.validations[out.Unit.Object] = rules.Validation{Object: o, Log: out.Validation.Log}
 	}
+	b.deadEnds = append(b.deadEnds, unlistedDeadEnds(b.Kernel, out, o)...)
 }
 
 func compilationOf(out *kbuild.Output) rules.Compilation {
@@ -155,8 +164,8 @@ func (b *build) findings() []rules.Finding {
 	}
 	found = append(found, b.program.Check()...)
 	var ofObjtool []rules.Finding
-	for _, v := range b.validations {
-		ofObjtool = append(ofObjtool, rules.CheckValidation(v)...)
+	for _, o := range b.program.Objects {
+		ofObjtool = append(ofObjtool, rules.CheckValidation(b.validations[o.Name])...)
 	}
 	return slices.Concat(found, rules.WithoutRepeats(ofObjtool, found),
 		rules.CheckCompilations(b.compilations), rules.CheckConfiguration(b.configuration))

@@ -81,7 +81,7 @@ func (w *workspace) digestAll(ctx context.Context, b *build) (*digest, error) {
 		}
 		for _, out := range outputs {
 			b.Add(out)
-			if err := w.digest(&d, b.program, out); err != nil {
+			if err := w.digest(&d, b.Kernel, b.program, out); err != nil {
 				return nil, err
 			}
 		}
@@ -106,7 +106,7 @@ func (d *digest) hasNewWarning(out *kbuild.Output) bool {
 }
 
 // digest judges one object alone, in a copy of a program that has no objects yet.
-func (w *workspace) digest(d *digest, alone rules.Program, out *kbuild.Output) error {
+func (w *workspace) digest(d *digest, k *kbuild.Kernel, alone rules.Program, out *kbuild.Output) error {
 	choice := plan.ChoiceOf(out.Unit)
 	if out.Failed() {
 		d.suspects = append(d.suspects, choice)
@@ -125,7 +125,7 @@ func (w *workspace) digest(d *digest, alone rules.Program, out *kbuild.Output) e
 	}
 	alone.Add(o, out.Unit.Module)
 	d.outlines[choice] = alone.Outline(o)
-	if len(alone.Check()) > 0 || len(o.Gaps) > 0 {
+	if len(alone.Check()) > 0 || len(o.Gaps) > 0 || len(unlistedDeadEnds(k, out, o)) > 0 {
 		d.suspects = append(d.suspects, choice)
 	}
 	bySymbol := map[rules.LookupKind]map[string][]plan.Choice{

@@ -25,6 +25,10 @@ func (w *workspace) refine(ctx context.Context, v *verdict) error {
 	for _, f := range v.introduced {
 		w.kconfigs.locate(&f, edits.before, edits.after)
 		if isCompilerWarning(f) && !edits.moveToEdit(&f) {
+			// make prepare repeats an old warning whenever it has to compile that file again.
+			if f.Object == "" && edits.before.Lookup(f.File) == edits.after.Lookup(f.File) {
+				continue
+			}
 			old, err := w.headerHadWarning(ctx, v.before, f)
 			if err != nil {
 				return err

@@ -37,6 +37,7 @@ func readOptional(dir, name string) (string, error) {
 func (k *Kernel) readLogs(o *Output) error {
 	var err error
 	o.Warnings, err = readOptional(o.dir, warningsName)
+	o.Warnings += o.Unit.kbuildWarning
 	if err != nil || !o.Unit.validated() {
 		return err
 	}
@@ -50,6 +51,10 @@ func (k *Kernel) readLogs(o *Output) error {
 
 // KconfigLog returns what was printed while the kernel was configured.
 func (k *Kernel) KconfigLog() (string, error) { return readOptional(k.prepared.dir, kconfigName) }
+
+// PrepareLog returns what was printed while it was prepared. Of a patched tree, that is about what had to
+// be compiled again.
+func (k *Kernel) PrepareLog() (string, error) { return readOptional(k.prepared.dir, warningsName) }
 
 // withoutWerror returns the user's make variables, and more, such that a warning stays a warning. The
 // .config keeps the symbols that the user turned on, and only the Makefiles see them as off.

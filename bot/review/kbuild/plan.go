@@ -47,6 +47,8 @@ type Unit struct {
 
 	target    string // as make spells it
 	generated bool
+	// kbuildWarning is what W=1 has Kbuild itself say of it, in the form of a compiler's warning.
+	kbuildWarning string
 	// checkDoc is the command that checks the source's kernel-doc comments, as with W=1.
 	checkDoc     string
 	objtoolFlags []string
@@ -206,6 +208,10 @@ func (p *planReader) read(kind, rest string) {
 		p.readCompile(rest)
 	case kind == "checkdoc":
 		_, p.unit(words[0]).checkDoc, _ = strings.Cut(rest, " ")
+	case kind == "shared" && len(words) > 2:
+		makefile, _ := p.kernel.builder.treePath(words[1])
+		p.unit(words[0]).kbuildWarning = fmt.Sprintf("%s:0: warning: %s is added to multiple modules: %s\n",
+			makefile, path.Base(words[0]), strings.Join(words[2:], " "))
 	case kind == "objtool":
 		p.unit(words[0]).readObjtoolFlags(words[1:])
 	case kind == "builtin" || kind == "module":

@@ -17,9 +17,11 @@ $(foreach d,$(subdir-ym),$(info kvet subdir $d \
 override SHELL = $(if $@,$(info kvet needs $@ $^ $|))/bin/sh
 override MAKE = :
 override cmd_objtool =
-override if_changed_rule = $(if $(filter cc_o_c as_o_S,$1),$(kvet-compile)$(kvet-checkdoc)$(kvet-objtool))@:
+override if_changed_rule = $(if $(filter cc_o_c as_o_S,$1),$(kvet-compile)$(kvet-checkdoc)$(kvet-objtool)$(kvet-shared))@:
 kvet-compile = $(info kvet compile $@ $< $(or $(modname),-) $(cmd_$1))
 kvet-checkdoc = $(if $(filter cc_o_c,$1),$(if $(cmd_checkdoc),$(info kvet checkdoc $@ $(cmd_checkdoc))))
+kvet-shared = $(if $(and $(value cmd_warn_shared_object),$(word 2,$(modname-multi))),\
+	$(info kvet shared $@ $(kbuild-file) $(modname-multi)))
 # The flags had an underscore in their name at first.
 kvet-objtool = $(if $(and $(CONFIG_OBJTOOL),$(is-standard-object)),$(info kvet objtool $@ $(objtool-args) $(objtool_args)))
 

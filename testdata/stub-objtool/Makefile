@@ -1,0 +1,3 @@
+$(O)/objtool: objtool.sh noreturns.h
+	cat noreturns.h objtool.sh >$@
+	chmod +x $@
