@@ -84,6 +84,19 @@ func Wording(f Finding) string {
 	return wording
 }
 
+// Shorten leaves in a warning's listing, of the lines other than its own, the one that the compiler
+// names and the outermost.
+func Shorten(f *Finding) {
+	var kept []string
+	for n, line := range f.Listing {
+		at, what, _ := cutPosition(line)
+		if at != (Position{f.File, f.Line}) && (what == namedByCompiler || n == len(f.Listing)-1) {
+			kept = append(kept, line)
+		}
+	}
+	f.Listing = kept
+}
+
 // Trail returns the lines that a compiler's warning comes from: the one that it names, and then each
 // that uses the macro or inline function before it.
 func Trail(f Finding) []Position {

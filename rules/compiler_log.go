@@ -24,6 +24,9 @@ type warning struct {
 	trail []step
 }
 
+const namedByCompiler = "the compiler reports it here"
+
+// A step is a line on the way from a macro or an inline function to its use.
 type step struct {
 	Position
 	what string
@@ -89,7 +92,7 @@ func (r *warningReader) read(line string, following []string) {
 	if m := inlinedFrom.FindStringSubmatch(line); m != nil {
 		r.function = m[1]
 		if m[2] != "" {
-			r.callers = append(r.callers, step{newPosition(m[2], m[3]), "inlined into " + m[1] + "()"})
+			r.callers = append(r.callers, step{newPosition(m[2], m[3]), "through this call in " + m[1] + "()"})
 		}
 		return
 	}
@@ -131,7 +134,7 @@ func (r *warningReader) start(line string, at Position, message string) {
 		line = message // the name of a temporary file is another each time
 	}
 	message = strings.ToValidUTF8(message[:min(len(message), longest)], "?")
-	r.open = &warning{heading: line, message: message, function: r.function, trail: []step{{at, "the warning is here"}}}
+	r.open = &warning{heading: line, message: message, function: r.function, trail: []step{{at, namedByCompiler}}}
 }
 
 func (r *warningReader) startOutsideFunctions(line string, at Position, message string) {
@@ -149,7 +152,7 @@ func (r *warningReader) readNote(at Position, text string) {
 		r.finish() // any macros after this are the note's own
 	case r.open == nil || at.File == "":
 	case m[1] == "in expansion of":
-		r.open.trail = append(r.open.trail, step{at, "in this use of " + m[2]})
+		r.open.trail = append(r.open.trail, step{at, "through this use of " + m[2]})
 	default:
 		r.open.trail = slices.Insert(r.open.trail, 0, step{at, "in the macro " + m[2]})
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -28,14 +29,24 @@ Cannot see: what shows only in all of vmlinux.o, such as the checks of --unret,
 or a jump into the middle of another object's code.`,
 	check: perValidation(objtoolWarnings),
 	widen: widenObjtool,
+	fault: objtoolFault,
 	rank:  20,
 })
 
+// objtoolFault is the same for all calls to one function that never returns.
+func objtoolFault(f Finding) string {
+	if f.TargetFile != "" {
+		return fmt.Sprintln("dead end", f.Target)
+	}
+	return fmt.Sprintln("objtool", f.ID)
+}
+
 var (
 	objtoolLine = regexp.MustCompile(`^(?:\S+: )?(?:warning|error): objtool(?: \[\S+\])?: (\S.*)$`)
-	// A message starts with the place of an instruction, with the name of a function, or with neither.
+	// A message starts with the place of an instruction, with the name of a function or section, or with none.
 	atInstruction = regexp.MustCompile(`^(\S+)\+0x([0-9a-f]+): (.*)$`)
 	atFunction    = regexp.MustCompile(`^([\w.$]+)(?:\(\):?| uses) `)
+	atSectionEnd  = regexp.MustCompile(`^(?:(\S+): )?unexpected end of section(?: (\S+))?$`)
 	namedFunction = regexp.MustCompile(`([\w.$]+)\(\)`)
 	// These change with the code around a fault: other places, and the registers and depths of a stack.
 	objtoolDetails = regexp.MustCompile(`\S+\+0x[0-9a-f]+|(stack state mismatch|stack layout conflict in alternatives):.*|\b(?:0x[0-9a-f]+|\d+)\b`)
@@ -110,6 +121,14 @@ func placeInObject(o *objcheck.Object, text string) (at objcheck.Addr, message s
 		if err == nil && start.Section != nil && start.Offset+int(offset) < len(start.Section.Data) {
 			return start.Add(int(offset)), m[3]
 		}
+	}
+	if m := atSectionEnd.FindStringSubmatch(text); m != nil && !strings.HasSuffix(m[1], "()") {
+		for i := range o.Insns() {
+			if i.Section.Name == m[1]+m[2] {
+				at = i.Addr
+			}
+		}
+		return at, text
 	}
 	m := atFunction.FindStringSubmatch(text)
 	if m == nil {

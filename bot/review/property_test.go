@@ -141,6 +141,10 @@ func identities(findings []rules.Finding) []string {
 		switch rules.Of(f).Scope() {
 		case rules.FailureScope:
 			all = append(all, "compile "+f.Object)
+		case rules.KconfigScope:
+			all = append(all, "compile ") // the edits bring no complaint but a cycle, which stops make
+		case rules.CompilerScope:
+			all = append(all, "warning "+rules.Wording(f))
 		case rules.ObjectScope, rules.ProgramScope, rules.ObjtoolScope:
 			all = append(all, fmt.Sprint(f.Identity()))
 		}

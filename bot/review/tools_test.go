@@ -103,7 +103,7 @@ func TestKconfigComplaints(t *testing.T) {
 		{"undefined before", patch{lab.Append("Kconfig", "\tselect ABSENT\n")}, []patch{{lab.Append("Kconfig", "config MORE\n\tselect OFF if ABSENT\n\tselect MISSING\n")}}, "1 warning kconfig Kconfig:22; 1 warning kconfig Kconfig:23; " + noObject},
 		{"no longer defined", patch{defineSpare}, []patch{{lab.Replace("Kconfig", `^config SPARE`, "config RENAMED")}}, "1 warning kconfig Kconfig:24; " + noObject},
 		{"defined for another architecture", patch{lab.Create("arch/arm64/Kconfig", "config THEIRS\n")}, []patch{{lab.Append("Kconfig", "\tselect THEIRS\n")}}, noObject},
-		{"defined later", nil, []patch{{lab.Append("Kconfig", "\tselect LATE\n")}, {lab.Append("Kconfig", "config LATE\n")}}, "1 warning kconfig Kconfig:20 fixed by 2; " + noObject},
+		{"defined later", nil, []patch{{lab.Append("Kconfig", "\tselect LATE\n")}, {lab.Append("Kconfig", "config LATE\n")}}, "1 warning kconfig Kconfig:20 fixed by 2; " + noObject + "; " + noObject},
 		{"recursive", nil, []patch{{addCycle}}, "1 error kconfig Kconfig:22; " + noObject},
 	})
 }
@@ -144,7 +144,7 @@ func TestObjtoolWarnings(t *testing.T) {
 		{"new", withObjtool(t), []patch{{exposed}}, "1 warning objtool entry.S:18"},
 		{"at the end of a function", withObjtool(t), []patch{{function("falling", "nop\n\tcli")}}, "1 warning objtool entry.S:19"},
 		{"old, and moved", withObjtool(t, exposed, function("falling", "cli")), []patch{{lab.Replace(entryS, `^\tENDBR\n`, "\tENDBR\n\tnop\n")}}, ""},
-		{"what another rule says too", withObjtool(t), []patch{{function("untrapped", "ret")}}, "1 error sls entry.S:18 with fix"},
+		{"what another rule says too", withObjtool(t), []patch{{function("untrapped", "ret")}}, "1 error sls entry.S:18"},
 		{"not standard", withObjtool(t, lab.Append("arch/x86/Makefile", "OBJECT_FILES_NON_STANDARD_entry.o := y\n")), []patch{{exposed}}, ""},
 		{"judged by the patched one", withObjtool(t), []patch{{exposed, excuse}}, "unchecked noreturns.h"},
 		{"repaired in objtool", withObjtool(t), []patch{{exposed}, {excuse}}, "1 warning objtool entry.S:18 fixed by 2; unchecked noreturns.h"},

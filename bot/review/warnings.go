@@ -24,12 +24,10 @@ func (w *workspace) refine(ctx context.Context, v *verdict) error {
 	var introduced []rules.Finding
 	for _, f := range v.introduced {
 		w.kconfigs.locate(&f, edits.before, edits.after)
-		if isCompilerWarning(f) && !edits.moveToEdit(&f) {
-			// make prepare repeats an old warning whenever it has to compile that file again.
-			if f.Object == "" && edits.before.Lookup(f.File) == edits.after.Lookup(f.File) {
-				continue
-			}
-			old, err := w.headerHadWarning(ctx, v.before, f)
+		if isCompilerWarning(f) {
+			edited := edits.moveToEdit(&f)
+			rules.Shorten(&f)
+			old, err := w.isOldWarning(ctx, v, f, edited)
 			if err != nil {
 				return err
 			}
@@ -82,6 +80,17 @@ func repeatedWarning() func(rules.Finding) bool {
 		seen[key] = true
 		return repeated
 	}
+}
+
+// isOldWarning reports whether the earlier tree has a warning that its own build did not print.
+func (w *workspace) isOldWarning(ctx context.Context, v *verdict, f rules.Finding, edited bool) (bool, error) {
+	switch {
+	case edited:
+		return false, nil
+	case f.Object == "": // make prepare repeats a warning whenever it has to compile that file again
+		return v.before.Kernel.Tree.Lookup(f.File) == v.after.Kernel.Tree.Lookup(f.File), nil
+	}
+	return w.headerHadWarning(ctx, v.before, f)
 }
 
 // headerHadWarning reports whether a warning on lines that were not edited shows only because one more

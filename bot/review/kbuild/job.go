@@ -60,11 +60,13 @@ trap 'finish $?' EXIT
 
 // make and gcc hide how the programs that they start have ended. With this, each is started by a script
 // that notes the statuses of machineTrouble. A $(shell) in a Makefile may fail, so only recipes are watched.
+// One that a recipe expands is told by its hiding that a program is missing.
 const (
 	watchMake = `cat >"$top/watch" <<END
 #!/bin/sh
 [ "\$1" != -c ] || set -- /bin/sh "\$@"
 "\$@"; status=\$?
+case "\$status \$*" in "127 "*"2>/dev/null") exit 127 ;; esac
 case \$status in 4|70|12[679]|1[3-8]?|19[0-2]) echo \$status >>"$top/trouble" ;; esac
 exit \$status
 END
@@ -120,12 +122,14 @@ func (b *Builder) retryWithEveryArea(ctx context.Context, t repo.Tree, job sandb
 	return b.start(ctx, job, prologue)
 }
 
-// ruleOutMachine returns nil if a job failed because of the code. Where no tool has named a line of
-// source, the job is run again with its programs watched.
+// ruleOutMachine returns nil if a job failed because of the code. Where no tool has named a fault in
+// the source, the job is run again with its programs watched.
 func (b *Builder) ruleOutMachine(ctx context.Context, job sandbox.Job, failed sandbox.Result) error {
 	_, line, message := rules.FirstError(failed.Log)
+	// Kconfig gives no line for a recursive dependency.
+	verdict := line > 0 || rules.Of(rules.CheckFailure(rules.Failure{Log: failed.Log})[0]).Scope() == rules.KconfigScope
 	trouble := machineTrouble(failed.Status)
-	if trouble == "" && line == 0 {
+	if trouble == "" && !verdict {
 		watch := watchMake
 		if !strings.Contains(b.toolchain.compiler, "clang") { // which does its work in one process
 			watch += watchGCC
