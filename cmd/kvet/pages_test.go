@@ -158,8 +158,8 @@ func TestPagesInEveryState(t *testing.T) {
 		{"Held", []string{"held until the operator approves it", "missing int3"}},
 		{"Moderated", []string{"withheld a subsystem"}},
 		{"Incomplete", []string{"incomplete gave up", "lacks number 2"}},
-		{"Failed", []string{"failed", "does not apply", "kernel/table.c"}},
-		{"Pulled", []string{"Pull request", "Caused by", "core: A pulled change", "kernel/pasted.c\ncompiled x86-64", "Re: [GIT PULL]"}},
+		{"Failed", []string{"failed", "no verdict", "does not apply", "kernel/table.c"}},
+		{"Pulled", []string{"(pull request)", "Caused by", "core: A pulled change", "kernel/pasted.c\ncompiled x86-64", "Re: [GIT PULL]"}},
 		{"Superseded", []string{"superseded v2", "There is a newer version"}},
 	} {
 		b.open(site.url)

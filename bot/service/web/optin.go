@@ -16,11 +16,19 @@ type invitation struct {
 	// Inboxes are where the bot reads commands, and Contact is the operator.
 	Inboxes []string
 	Contact string
+	// Sending is false if the operator has turned all mail off.
+	Sending bool
 }
 
 func (s *site) invite(subsystem *policy.Subsystem) invitation {
 	voice := bot.Voice(s.config)
-	i := invitation{Subsystem: subsystem.Name, Shadow: policy.Mode(subsystem.Mode) == policy.Shadow, Entry: subsystem.Entry, Contact: voice.Contact}
+	i := invitation{
+		Subsystem: subsystem.Name,
+		Shadow:    policy.Mode(subsystem.Mode) == policy.Shadow,
+		Entry:     subsystem.Entry,
+		Contact:   voice.Contact,
+		Sending:   s.config.SMTP.Send,
+	}
 	if len(s.config.IMAP) > 0 {
 		i.Inboxes = []string{voice.From.Email}
 		return i

@@ -101,9 +101,9 @@ func TestAFixClaimsOnlyWhatWasRebuilt(t *testing.T) {
 		})
 	})
 	cards := strings.Split(v.read("/reviews/1"), `<article class="fix">`)
-	lab.Contains(t, cards[1], "recompiled for x86-64 defconfig:", "<code>a.o</code>, and", "ENDBR is a guess.",
+	lab.Contains(t, cards[1], "again for x86-64 defconfig.", "covered <code>a.o</code> and", "ENDBR is a guess.",
 		"It leaves 1 other finding", "not tried with the 2 later patches", "curl -sf https://kvet.example.org/reviews/1/fix/1 | git apply")
-	lab.Contains(t, cards[2], "recompiled for the profile clang:")
+	lab.Contains(t, cards[2], "again for the profile clang.")
 	lab.Equal(t, "the last patch's card has limits", strings.Contains(cards[2], "It leaves") || strings.Contains(cards[2], "later patch"), false)
 	lab.Equal(t, "the raw diff", v.read("/reviews/1/fix/2"), "second\n")
 }
