@@ -114,10 +114,9 @@ func TestBuildErrorsNeedASureBase(t *testing.T) {
 	}
 }
 
-func TestAGuessIsAWarningInPatchwork(t *testing.T) {
-	b, world := newStubBench(t)
-	patch := post(world, "master", "[PATCH] a", "", mistake)
-	var last patchwork.Check
+// lastCheck has the bot review a patch, and returns what it told Patchwork in the end.
+func (b *bench) lastCheck(patch string) (last patchwork.Check) {
+	t := b.t
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			fmt.Fprintf(w, `[{"id": 1, "msgid": %q}]`, lab.ID(t, patch))
@@ -128,6 +127,12 @@ func TestAGuessIsAWarningInPatchwork(t *testing.T) {
 	b.configure("", core+"patchwork = 'x86'", fmt.Sprintf("[patchwork]\nurl = %q\ntoken_file = 'password'", server.URL))
 	b.run(patch)
 	server.Close()
+	return last
+}
+
+func TestAGuessIsAWarningInPatchwork(t *testing.T) {
+	b, world := newStubBench(t)
+	last := b.lastCheck(post(world, "master", "[PATCH] a", "", mistake))
 	lab.Equal(t, "state", last.State, "warning")
 	lab.Contains(t, last.Description, "kvet's guess")
 }

@@ -80,7 +80,7 @@ func patchVerdict(chosen *selection, number int) (state, description string) {
 	case slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Severity == rules.Error }):
 		return "fail", description
 	case slices.ContainsFunc(heldBack, func(f heldFinding) bool { return f.why == guessedBase }):
-		return "warning", "not fully checked: the build fails on a base that is kvet's guess"
+		return "warning", "not fully checked: the base is kvet's guess, and the patch may not suit it"
 	case len(findings) > 0 || len(said.Unchecked) > 0:
 		return "warning", description
 	}

@@ -27,7 +27,7 @@ type heldFinding struct {
 	why string
 }
 
-const guessedBase = "the build fails on a base that is kvet's guess, which may be the cause"
+const guessedBase = "the base is kvet's guess, and may be the cause"
 
 // selectFindings holds back what the subsystems have not asked for, what is marked invalid, and what is not proven.
 func selectFindings(tx *store.Tx, r *store.Review, d *policy.Decision, result *review.Report) *selection {

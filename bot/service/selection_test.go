@@ -2,12 +2,16 @@ package service_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
 	"kvet/bot/lab"
+	"kvet/bot/service"
 	"kvet/bot/service/store"
+	"kvet/bot/service/web"
 	"kvet/rules"
 )
 
@@ -173,4 +177,50 @@ func TestAPublicReplyCitesNoPrivateOne(t *testing.T) {
 	b.expect("author arm-owner")
 	b.run(b.patch("a", arm, "-v2"))
 	lacks(t, b.expect(everyone).Body, "Reported before")
+}
+
+// addedRules has a slip for sls, and one each for link, section and compiler.
+var addedRules = []lab.Edit{
+	lab.Append("kernel/math.c", `asm("ret; nop");`+"\n"),
+	lab.Append("kernel/limit.c", "int nowhere(void);\nint caller_of_nothing(void) { return nowhere() + 1; }\n"),
+	lab.Append("kernel/box.c", "#include <linux/module.h>\nstatic int __init early(void) { return 1; }\nint (*kept)(void) = early;\n"),
+	lab.Append("kernel/idle.c", "#warning an odd thing\n"),
+}
+
+func TestAnUpgradeAddsNothingToTheMail(t *testing.T) {
+	b, world := newStubBench(t)
+	base := "base-commit: " + world.Git("rev-parse", "master")
+	added := []string{"undefined reference to", "mismatch", "an odd thing"}
+	b.run(post(world, "master", "[PATCH] a", base, addedRules...))
+	body := b.expect(authorsList).Body
+	lab.Contains(t, body, "kvet found 1 error in", "missing int3", "+asm(ASM_RET")
+	lacks(t, body, added...)
+	b.with(func(s *service.Service) {
+		page := httptest.NewRecorder()
+		web.Handler(s).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/reviews/1", nil))
+		lab.Contains(t, page.Body.String(), append(added, "has not asked for the rule link")...)
+	})
+
+	b.configure("", core+"rules = ['default', 'link']")
+	b.run(post(world, "master", "[PATCH] b", base, addedRules...))
+	body = b.expect(authorsList).Body
+	lab.Contains(t, body, "missing int3", added[0])
+	lacks(t, body, added[1:]...)
+
+	b.configure("", core+"rules = ['all']")
+	b.run(post(world, "master", "[PATCH] c", base, addedRules...))
+	lab.Contains(t, b.expect(authorsList).Body, added...)
+}
+
+func TestPatchworkHearsOnlyOfTheAgreedRules(t *testing.T) {
+	b, world := newStubBench(t)
+	undefined := addedRules[1]
+	sure := post(world, "master", "[PATCH] a", "base-commit: "+world.Git("rev-parse", "master"), undefined)
+	guessed := post(world, "master", "[PATCH] b", "", undefined)
+	for _, patch := range []string{sure, guessed} {
+		check := b.lastCheck(patch)
+		lab.Equal(t, "state", check.State, "success")
+		lacks(t, check.Description, "no findings", "error", "guess")
+	}
+	b.expect()
 }

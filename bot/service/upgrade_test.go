@@ -31,6 +31,9 @@ func TestStoreOfFormat1OpensWhole(t *testing.T) {
 			b.run()
 			b.states("faulty faulty faulty skipped faulty faulty")
 			b.expect("author list risc-owner", everyone, everyone)
+			pages := b.readEverything()
+			lab.Contains(t, pages["/reviews/1"], "200", arm, "not checked", "To:</b>", "muted")
+			lab.Contains(t, pages["/metrics"], `kvet_reviews{state="withheld"} 1`)
 		})
 	}
 }

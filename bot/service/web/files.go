@@ -132,7 +132,10 @@ func anyTarget(result *review.Report) string {
 
 // targetOf returns the target in which a finding first showed.
 func targetOf(result *review.Report, f rules.Finding) string {
-	if f.Profile != "" {
+	switch {
+	case f.BuiltFor != "":
+		return f.BuiltFor
+	case f.Profile != "":
 		return "the profile " + f.Profile
 	}
 	return targetNames(result)[0]

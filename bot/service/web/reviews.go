@@ -96,7 +96,7 @@ func (p reviewPage) WhyUnmailed(fault report.Fault) string {
 		n := slices.IndexFunc(p.Unmailed, func(u store.Unmailed) bool { return u.ID == f.ID })
 		switch {
 		case slices.Contains(p.Unproven, f.ID):
-			why = "kvet chose this base itself, and the patch may well build on the author's"
+			why = "kvet chose this base itself, and the finding may not show on the author's"
 		case n >= 0:
 			why = p.Unmailed[n].Why
 		default:
