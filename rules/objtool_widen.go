@@ -25,6 +25,23 @@ func widenObjtool(_ *Program, r Revision) []Lookup {
 	return lookups
 }
 
+// SuspectCallee returns the function of another object that objtool's warning would be explained by, if
+// that never returned. It is called last in a function, or just before the warning's place.
+func SuspectCallee(f Finding) (name string, ok bool) {
+	if f.At.Section == nil || f.Cause != f.At {
+		return "", false
+	}
+	call, ok := f.At.Previous()
+	if runsOffTheEnd(f.Message) {
+		call, ok = f.At.Decode()
+	}
+	if !ok || call.Kind != objcheck.Call {
+		return "", false
+	}
+	to := call.Destination()
+	return to.Name(), to.Local.Section == nil && to.Name() != ""
+}
+
 // DeadEnds returns the functions that other objects can call, and that never return.
 func DeadEnds(o *objcheck.Object) []*objcheck.Symbol {
 	var found []*objcheck.Symbol

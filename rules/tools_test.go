@@ -14,6 +14,8 @@ import (
 	"kvet/rules"
 )
 
+func TestMain(m *testing.M) { lab.SeededMain(m) }
+
 func describeAll(findings []rules.Finding) []string {
 	var all []string
 	for _, f := range findings {

@@ -48,3 +48,34 @@ func (b *build) validateWithDeadEnds(ctx context.Context) error {
 	}
 	return nil
 }
+
+// silentOnceLinked reports whether a warning of objtool goes away when the object is linked with a function
+// that it calls. The real build then does not print it.
+func (w *workspace) silentOnceLinked(ctx context.Context, after *build, f rules.Finding) (bool, error) {
+	callee, ok := rules.SuspectCallee(f)
+	if !ok {
+		return false, nil
+	}
+	unit := after.Output(f.Object).Unit
+	if !unit.ValidatedLinked() {
+		return false, nil
+	}
+	planner, b, _, err := w.newPlanner(ctx, after.Kernel.Tree, after.Kernel.Tree, w.limits)
+	if err != nil {
+		return false, err
+	}
+	question := rules.Question{Kind: rules.EveryProvider, Module: unit.Module, Symbol: callee}
+	for chosen := after.involved(f); len(chosen) > 0; chosen = planner.Take() {
+		if err := w.compile(ctx, b, chosen, nil); err != nil {
+			return false, err
+		}
+		planner.Inquire([]rules.Inquiry{{Question: question, Object: f.Object}}, func(string) *kbuild.Unit { return unit })
+		if err := planner.Widen(ctx, b.Results, b.Results); err != nil {
+			return false, err
+		}
+		if len(b.validations[f.Object].DeadEnds) > 0 {
+			break
+		}
+	}
+	return !includes(rules.CheckValidation(b.validations[f.Object]), placeOf(f)), nil
+}

@@ -140,6 +140,7 @@ func TestObjtoolWarnings(t *testing.T) {
 	excuse := lab.Replace("tools/objtool/noreturns.h", `none`, "exposed")
 	waiting := function("waiting", "call halt\n\tRET")
 	halt := lab.Append(mathC, "void halt(void)\n{\n}\n")
+	spin := lab.Replace(mathC, `^\{\n\}`, "{\n\tfor (;;)\n\t\t;\n}")
 	checkVerdicts(t, []verdictCase{
 		{"new", withObjtool(t), []patch{{exposed}}, "1 warning objtool entry.S:18"},
 		{"at the end of a function", withObjtool(t), []patch{{function("falling", "nop\n\tcli")}}, "1 warning objtool entry.S:19"},
@@ -149,8 +150,10 @@ func TestObjtoolWarnings(t *testing.T) {
 		{"judged by the patched one", withObjtool(t), []patch{{exposed, excuse}}, "unchecked noreturns.h"},
 		{"repaired in objtool", withObjtool(t), []patch{{exposed}, {excuse}}, "1 warning objtool entry.S:18 fixed by 2; unchecked noreturns.h"},
 		{"hidden by an error", withObjtool(t), []patch{{exposed}, {lab.Append(entryS, "nonsense\n")}, {lab.Replace(entryS, `^nonsense\n`, "")}}, "1 warning objtool entry.S:18; 2 warning build entry.S:20 fixed by 3"},
-		{"a callee that no longer returns", withObjtool(t, waiting, halt), []patch{{lab.Replace(mathC, `^\{\n\}`, "{\n\tfor (;;)\n\t\t;\n}")}}, "1 warning objtool entry.S:19"},
+		{"a callee that no longer returns", withObjtool(t, waiting, halt), []patch{{spin}}, "1 warning objtool entry.S:19"},
 		{"a callee that still does", withObjtool(t, waiting, halt), []patch{{lab.Append(mathC, "int more;\n"), lab.Append(entryS, "nop\n")}}, ""},
+		{"a last call that returns", withObjtool(t, halt), []patch{{function("ending", "call halt")}}, "1 warning objtool entry.S:18"},
+		{"one that never does", withObjtool(t, halt, spin), []patch{{function("ending", "call halt")}}, ""},
 		{"it crashes", withObjtool(t), []patch{{function("crashing", "RET")}}, "unchecked entry.S"},
 		{"it does not build", withObjtool(t, lab.Append("tools/objtool/Makefile", "\tfalse\n")), []patch{{exposed}}, "unchecked objtool"},
 	})

@@ -14,28 +14,37 @@ import (
 	"kvet/rules"
 )
 
-// refine moves the new warnings of the compiler and of Kconfig to the lines that bring them, and drops
-// those that a header had before.
+// refine moves what the tools newly say to the lines that bring it. It drops what only looks new, or only
+// shows, because few objects were built.
 func (w *workspace) refine(ctx context.Context, v *verdict) error {
 	if v.after == nil {
 		return nil
 	}
+	// The report describes the kernel that was reviewed, whatever is built here.
+	defer func(latest *kbuild.Kernel) { w.latest = latest }(w.latest)
 	edits := editedLines{v.before.Kernel.Tree, v.after.Kernel.Tree, map[string][]linediff.Hunk{}}
 	var introduced []rules.Finding
 	for _, f := range v.introduced {
-		w.kconfigs.locate(&f, edits.before, edits.after)
-		if isCompilerWarning(f) {
+		var excused bool
+		var err error
+		switch rules.Of(f).Scope() {
+		case rules.KconfigScope:
+			w.kconfigs.locate(&f, edits.before, edits.after)
+		case rules.CompilerScope:
 			edited := edits.moveToEdit(&f)
 			rules.Shorten(&f)
-			old, err := w.isOldWarning(ctx, v, f, edited)
-			if err != nil {
-				return err
+			if !edited {
+				excused, err = w.isOldWarning(ctx, v, f)
 			}
-			if old {
-				continue
-			}
+		case rules.ObjtoolScope:
+			excused, err = w.silentOnceLinked(ctx, v.after, f)
 		}
-		introduced = append(introduced, f)
+		if err != nil {
+			return err
+		}
+		if !excused {
+			introduced = append(introduced, f)
+		}
 	}
 	v.introduced = introduced
 	return nil
@@ -82,12 +91,10 @@ func repeatedWarning() func(rules.Finding) bool {
 	}
 }
 
-// isOldWarning reports whether the earlier tree has a warning that its own build did not print.
-func (w *workspace) isOldWarning(ctx context.Context, v *verdict, f rules.Finding, edited bool) (bool, error) {
-	switch {
-	case edited:
-		return false, nil
-	case f.Object == "": // make prepare repeats a warning whenever it has to compile that file again
+// isOldWarning reports whether the earlier tree has a warning, on lines that were not edited, which its
+// own build did not print.
+func (w *workspace) isOldWarning(ctx context.Context, v *verdict, f rules.Finding) (bool, error) {
+	if f.Object == "" { // make prepare repeats a warning whenever it has to compile that file again
 		return v.before.Kernel.Tree.Lookup(f.File) == v.after.Kernel.Tree.Lookup(f.File), nil
 	}
 	return w.headerHadWarning(ctx, v.before, f)
@@ -106,7 +113,6 @@ func (w *workspace) headerHadWarning(ctx context.Context, before *build, f rules
 	if err != nil {
 		return false, err
 	}
-	defer func(latest *kbuild.Kernel) { w.latest = latest }(w.latest)
 	b, err := w.buildOnly(ctx, before.Kernel.Tree, includers)
 	if err != nil {
 		return false, err

@@ -1,6 +1,7 @@
 # Stands in for objtool. It has a message for each kind of symbol, which it tells by the name.
 for file; do :; done
 case " $* " in *" --ibt "* | *" --werror "*) echo "usage: objtool"; exit 129 ;; esac
+case " $* " in *" --link "*) linked=y ;; esac
 warn() { echo "$file: warning: objtool: $*" >&2; }
 nm -n --defined-only "$file" | while read -r address _ name; do
 	case $name in
@@ -9,6 +10,7 @@ nm -n --defined-only "$file" | while read -r address _ name; do
 	falling*) warn "$name() falls through to next function next_$address()" ;;
 	untrapped*) warn "$name+0x0: missing int3 after ret" ;;
 	crashing*) exit 139 ;;
-	halt) case " $* " in *" --link "*) warn "waiting+0x5: halt() missing __noreturn in .c/.h or NORETURN() in noreturns.h" ;; esac ;;
+	halt) [ -z "$linked" ] || warn "waiting+0x5: halt() missing __noreturn in .c/.h or NORETURN() in noreturns.h" ;;
+	ending) [ -n "$linked" ] || warn "ending(): unexpected end of section .text" ;;
 	esac
 done
