@@ -2,15 +2,23 @@ package csource
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
 	"kvet/bot/review/kbuild"
 )
 
+// Hidden is the answer of HiddenDefiners.
+type Hidden struct {
+	Answer
+	// Explained means that a place was found where macros can put the name together.
+	Explained bool
+}
+
 // HiddenDefiners returns the sources that may define or export a symbol without spelling it out at their top
 // level: through a header, in a macro of their own, or by pasting. It errs on the side of too many.
-func (s *Search) HiddenDefiners(ctx context.Context, symbol string) Answer {
+func (s *Search) HiddenDefiners(ctx context.Context, symbol string) Hidden {
 	if known, ok := s.hidden[symbol]; ok {
 		return known
 	}
@@ -18,14 +26,14 @@ func (s *Search) HiddenDefiners(ctx context.Context, symbol string) Answer {
 	h.throughPastes()
 	h.throughSpelling()
 	if ctx.Err() == nil {
-		s.hidden[symbol] = h.Answer
+		s.hidden[symbol] = h.Hidden
 	}
-	return h.Answer
+	return h.Hidden
 }
 
 type hiddenSearch struct {
 	*Search
-	Answer
+	Hidden
 	ctx    context.Context
 	symbol string
 	read   int
@@ -68,6 +76,13 @@ func (h *hiddenSearch) add(file string) {
 // throughSpelling looks at the headers, and at the macros of sources, that have the whole name.
 func (h *hiddenSearch) throughSpelling() {
 	files := h.with(mentioned, h.symbol)
+	// However oddly it is written, a definition is in one of these.
+	const few = 12
+	if sources := filter(files, isSource); len(sources) <= few {
+		for _, source := range sources {
+			h.add(source)
+		}
+	}
 	// The callers of a common function are too many to read, and it has a definition in plain sight.
 	const common = 300
 	if len(files) > common {
@@ -87,7 +102,7 @@ func (h *hiddenSearch) throughSpelling() {
 					h.add(offer.Source)
 				}
 			case !kbuild.IsHeader(file):
-			case it.Kind == Expansion && !strings.Contains(it.callee(), "DECLARE"), it.Kind != Macro && definesGlobal(it.Body(), h.symbol):
+			case it.Kind == Expansion && !strings.Contains(it.callee(), "DECLARE_"), it.Kind != Macro && definesGlobal(it.Body(), h.symbol):
 				h.add(file)
 			}
 		}
@@ -159,7 +174,11 @@ func (h *hiddenSearch) tryPaste(mark byte, affix, beside, opposite string) {
 			continue
 		}
 		if !kbuild.IsHeader(paster) {
-			if h.madeOfWords(beside, paster) && h.madeOfWords(opposite, paster) {
+			// A source may be a template for those that include it, or expand a list in a header beside it.
+			lists := filter(h.headersWith(beside), func(header string) bool { return path.Dir(header) == path.Dir(paster) })
+			files := slices.Concat([]string{paster}, h.includers(paster), lists)
+			if h.madeOfWords(beside, files...) && h.madeOfWords(opposite, files...) {
+				h.Explained = true
 				h.add(paster)
 			}
 			continue
@@ -175,30 +194,38 @@ func (h *hiddenSearch) tryHeader(paster string, mark byte, affix, beside, opposi
 		if mark == suffix {
 			argument, beyond = beyond, argument
 		}
-		if argument == "" || !h.madeOfWords(beyond, paster) || !h.madeOfWords(opposite, paster) {
+		if argument == "" {
 			continue
 		}
-		users := slices.Concat(h.with(topLevel, argument), filter(h.with(mentioned, argument), kbuild.IsHeader))
-		if len(users) == 0 || !h.mayRead() {
-			continue
-		}
-		macros := h.wrappers(paster, affix)
-		for _, user := range users {
-			if slices.ContainsFunc(macros, func(macro string) bool { return h.has(user, macro) }) && h.mayRead() && h.handsOn(user, argument, macros) {
+		for _, user := range slices.Concat(h.with(topLevel, argument), h.headersWith(argument)) {
+			if !h.madeOfWords(beyond, paster, user) || !h.madeOfWords(opposite, paster, user) {
+				continue
+			}
+			macros := h.wrappers(paster, affix)
+			if h.hasAny(user, macros) && len(macros) > 0 && h.mayRead() && h.handsOn(user, argument, macros) {
+				h.Explained = true
 				h.add(user)
 			}
 		}
 	}
 }
 
-// madeOfWords reports whether a piece of a name can be put together from numbers, underscores and words of the file.
-func (s *Search) madeOfWords(piece, file string) bool {
-	if strings.Trim(piece, "_0123456789") == "" {
+func (s *Search) headersWith(word string) []string {
+	return filter(s.with(mentioned, word), kbuild.IsHeader)
+}
+
+// madeOfWords reports whether a piece of a name can be put together from numbers, underscores, words of the
+// files, and reserved prefixes such as __SCK__ that any file pastes.
+func (s *Search) madeOfWords(piece string, files ...string) bool {
+	trivial := func(part string) bool { return strings.Trim(part, "_0123456789") == "" }
+	if trivial(piece) {
 		return true
 	}
 	for _, cut := range wordBoundaries(piece)[1:] {
 		first := piece[:cut]
-		if (strings.Trim(first, "_0123456789") == "" || s.has(file, first)) && s.madeOfWords(piece[cut:], file) {
+		known := trivial(first) || slices.ContainsFunc(files, func(file string) bool { return s.has(file, first) })
+		reserved := strings.HasPrefix(first, "__") && len(s.with(prefix, first)) > 0
+		if (known || reserved) && s.madeOfWords(piece[cut:], files...) {
 			return true
 		}
 	}
@@ -219,7 +246,7 @@ func (s *Search) wrappers(header, affix string) []string {
 	}
 	const mostMacros, mostHeaders = 200, 12
 	for n := 0; n < min(len(macros), mostMacros); n++ {
-		headers := filter(s.with(mentioned, macros[n]), kbuild.IsHeader)
+		headers := s.headersWith(macros[n])
 		// Where a macro is in many headers, they use it. Its wrappers are in those that all can include.
 		if len(headers) > mostHeaders {
 			headers = filter(headers, func(other string) bool { return other == header || s.global(other) })

@@ -34,7 +34,7 @@ type Index struct {
 }
 
 const (
-	segmentSuffix, listSuffix = ".terms3", ".files2"
+	segmentSuffix, listSuffix = ".terms5", ".files2"
 	// Headers above this size are register maps. They are a third of the kernel's bytes, and use nothing.
 	largestHeader = 1 << 20
 )
@@ -174,7 +174,7 @@ func (x *Index) Search(ctx context.Context, t repo.Tree) (*Search, error) {
 		parsed:  map[string][]Item{},
 		found:   map[uint32][]string{},
 		pasters: map[string][]string{},
-		hidden:  map[string]Answer{},
+		hidden:  map[string]Hidden{},
 	}
 	var missing []repo.File
 	for _, c := range x.base.Diff(t) {

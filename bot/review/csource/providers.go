@@ -77,6 +77,8 @@ func (s *Search) offer(source, symbol string) (offer Offer, ok bool) {
 			offer.Conditions = append(offer.Conditions, conditions...)
 		case slices.Contains(it.Names, symbol) && (body[0] == "static" || !isPlain(body, symbol)):
 			oddPrototype = true
+		default: // as in "__visible DEFINE_PER_CPU(int, name)"
+			ok = ok || body[0] != "static" && indexOutsideBraces(body, symbol) >= 0 && !slices.Contains(it.Names, symbol)
 		}
 	}
 	// An exported symbol is in no init section, or modpost would have said so.
@@ -102,18 +104,21 @@ func definesGlobal(tokens []string, symbol string) bool {
 		head = tokens[:end]
 	}
 	at := indexOutsideBraces(head, symbol)
-	if at < 1 || slices.Contains([]string{"struct", "union", "enum"}, head[at-1]) {
+	if at < 1 {
 		return false
 	}
-	if slices.ContainsFunc(head[:at], func(t string) bool { return t == "static" || t == "extern" || t == "typedef" }) {
+	if slices.ContainsFunc(head[:at], func(t string) bool { return t == "static" || t == "typedef" }) {
 		return false
 	}
 	isFunction := at+1 < len(head) && head[at+1] == "("
+	if !isFunction && slices.Contains(head[:at], "extern") {
+		return false
+	}
 	if !isFunction {
 		isPointer := at > 1 && head[at-2] == "(" && head[at-1] == "*"
 		return isPointer || depthAt(head, at) == 0
 	}
-	return tokens[len(tokens)-1] != ";" || slices.ContainsFunc(tokens, func(t string) bool { return strings.Contains(t, "alias") })
+	return slices.ContainsFunc(tokens, func(t string) bool { return t == "{" || t == "alias" || t == "__alias" })
 }
 
 func indexOutsideBraces(tokens []string, word string) int {
@@ -124,6 +129,7 @@ func indexOutsideBraces(tokens []string, word string) int {
 			braces++
 		case t == "}":
 			braces--
+		case n > 0 && slices.Contains([]string{"struct", "union", "enum"}, tokens[n-1]): // a type may have the same name
 		case t == word && braces == 0:
 			return n
 		}
@@ -182,7 +188,7 @@ func isPlain(tokens []string, symbol string) bool {
 // declaredOddly reports whether a header may give the symbol an attribute, or another name.
 func (s *Search) declaredOddly(symbol string) bool {
 	const mostHeaders = 20
-	headers := filter(s.with(mentioned, symbol), kbuild.IsHeader)
+	headers := s.headersWith(symbol)
 	if len(headers) > mostHeaders {
 		return true
 	}
@@ -200,7 +206,7 @@ const defaultNamespace = "DEFAULT_SYMBOL_NAMESPACE"
 func (s *Search) mayHaveNamespace(source string) bool {
 	setters := slices.Concat(s.with(mentioned, defaultNamespace), s.with(mentioned, "D"+defaultNamespace)) // as in -D
 	return slices.ContainsFunc(setters, func(file string) bool {
-		return file == source || kindOf(file) != sourceFile && isAbove(file, source)
+		return file == source || !isSource(file) && isAbove(file, source)
 	})
 }
 
@@ -301,9 +307,17 @@ func isAbove(file, source string) bool {
 // IsIncluded reports whether another source may #include this one.
 func (s *Search) IsIncluded(source string) bool { return len(s.includers(source)) > 0 }
 
-// Spells reports whether any source or Makefile has the word. A header that only declares it does not count.
-func (s *Search) Spells(word string) bool {
-	return slices.ContainsFunc(s.with(mentioned, word), func(file string) bool { return !kbuild.IsHeader(file) })
+// Spells reports whether any file has the word.
+func (s *Search) Spells(word string) bool { return len(s.with(mentioned, word)) > 0 }
+
+// CountsOn reports whether the tree seems to have a definition of the symbol: a source or a Makefile has its name,
+// or a header declares it as a variable. A function that only headers have may be there to break the link.
+func (s *Search) CountsOn(symbol string) bool {
+	return slices.ContainsFunc(s.with(mentioned, symbol), func(file string) bool {
+		return !kbuild.IsHeader(file) || slices.ContainsFunc(s.items(file), func(it Item) bool {
+			return it.Kind != Macro && it.Mentions(symbol) && !it.onlyCalls(symbol)
+		})
+	})
 }
 
 // Has reports whether the file has the word.

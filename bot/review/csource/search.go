@@ -22,7 +22,7 @@ type Search struct {
 	tokens  int // in parsed
 	found   map[uint32][]string
 	pasters map[string][]string
-	hidden  map[string]Answer
+	hidden  map[string]Hidden
 }
 
 // Of returns the search of another tree near the same base.

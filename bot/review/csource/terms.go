@@ -51,6 +51,7 @@ type fileKind uint8
 
 const (
 	sourceFile fileKind = iota
+	assemblyFile
 	headerFile
 	makefile
 )
@@ -61,9 +62,13 @@ func kindOf(name string) fileKind {
 		return makefile
 	case kbuild.IsHeader(name):
 		return headerFile
+	case IsAssembly(name):
+		return assemblyFile
 	}
 	return sourceFile
 }
+
+func isSource(name string) bool { return kindOf(name) <= assemblyFile }
 
 // terms returns the sorted terms of a file.
 func terms(src []byte, kind fileKind) []uint32 {
@@ -105,6 +110,13 @@ func scanTerms(src []byte, kind fileKind, add func(mark byte, name []byte)) {
 		switch t.kind {
 		case word:
 			add(mentioned, this)
+			if kind == assemblyFile { // which has no scopes
+				add(topLevel, this)
+			}
+			// The value of a macro that is then given to one such as __PASTE().
+			if string(beforeLast) == "define" && bytes.HasSuffix(this, []byte("_")) {
+				add(prefix, this)
+			}
 			switch {
 			case string(last) == "define" || string(last) == "macro" && string(beforeLast) == ".":
 				add(defined, this)
@@ -119,6 +131,9 @@ func scanTerms(src []byte, kind fileKind, add func(mark byte, name []byte)) {
 			}
 		case text:
 			wordsIn(this, func(w []byte) { add(mentioned, w) })
+			if kind == assemblyFile {
+				wordsIn(this, addTopLevel)
+			}
 		case punctuation:
 			if this[0] != '#' && this[0] != '\\' {
 				break

@@ -12,7 +12,7 @@ type scopeTracker struct {
 	lineStarted bool
 	// inMacroUse means that the open parenthesis follows a statement's first or second word.
 	inMacroUse bool
-	// isStatic means that the statement began with "static" or "extern", so it offers nothing.
+	// isStatic means that the statement began with "static", so it offers nothing.
 	isStatic   bool
 	afterParen bool
 }
@@ -40,7 +40,7 @@ func (s *scopeTracker) step(src []byte, t token, use func([]byte)) {
 	switch t.kind {
 	case word:
 		if s.inStatement == 0 {
-			s.isStatic = string(this) == "static" || string(this) == "extern"
+			s.isStatic = string(this) == "static"
 		}
 		if outside && !s.isStatic {
 			use(this)

@@ -124,7 +124,8 @@ func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) err
 	if err != nil {
 		return err
 	}
-	in.addCandidates(p.search.HiddenDefiners(timed, in.Symbol))
+	hidden := p.search.HiddenDefiners(timed, in.Symbol)
+	in.addCandidates(hidden.Answer)
 	spelledOut := false
 	for _, offer := range slices.Concat(p.search.Offers(in.Symbol), earlier.Offers(in.Symbol)) {
 		in.addCandidate(offer.Source)
@@ -138,15 +139,21 @@ func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) err
 		return err
 	}
 	// The base links, so what its sources use and none defines comes from somewhere else.
-	if base.Spells(in.Symbol) || p.mayBeMadeByTools(in.Symbol) {
-		in.doubt = fmt.Sprintf("no source defines %s, and only a link would show whether a generator or the linker does", in.Symbol)
+	generated := base.CountsOn(in.Symbol) || p.mayBeMadeByTools(in.Symbol)
+	// The reference was put together in a way that the search does not follow, as its definition may be.
+	unexplained := !p.search.Spells(in.Symbol) && !hidden.Explained && !calledByCompiler.MatchString(in.Symbol)
+	if generated || unexplained {
+		in.doubt = fmt.Sprintf("no source defines %s, and only a link would show whether a macro, a generator or the linker does", in.Symbol)
 	}
 	return nil
 }
 
+// These are routines of the compiler's own library, such as __udivti3, which the kernel does not link.
+var calledByCompiler = regexp.MustCompile(`^__[a-z]+[sdt][if]\d?$`)
+
 var toolPrefix = regexp.MustCompile(`^_+[a-z0-9]+_`)
 
-// mayBeMadeByTools reports whether ld, objcopy or the compiler's own library may make a name that no source has.
+// mayBeMadeByTools reports whether ld or objcopy may make a name that no source has.
 func (p *Planner) mayBeMadeByTools(symbol string) bool {
 	prefix := toolPrefix.FindString(symbol)
 	if slices.Contains([]string{"__start_", "__stop_", "_binary_", "__dtb_", "__dtbo_"}, prefix) {
