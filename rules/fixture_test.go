@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	wantComment = regexp.MustCompile(`# want (\w+) "(.*)"$`)
+	wantComment = regexp.MustCompile(`# (want|warn) (\w+) "(.*)"$`)
 	directive   = regexp.MustCompile(`^# (object|mitigations) (\S+)$`)
 )
 
@@ -85,9 +85,13 @@ func TestFixtures(t *testing.T) {
 				if want == nil {
 					continue
 				}
+				severity := rules.Error
+				if want[1] == "warn" {
+					severity = rules.Warning
+				}
 				i := slices.IndexFunc(findings, func(found rules.Finding) bool {
 					return slices.Contains(found.At.Section.Object.Pointers(fmt.Sprint(".discard.want", n)), found.At) &&
-						found.Rule == want[1] && found.Severity == rules.Error && regexp.MustCompile(want[2]).MatchString(found.Message)
+						found.Rule == want[2] && found.Severity == severity && regexp.MustCompile(want[3]).MatchString(found.Message)
 				})
 				if i < 0 {
 					t.Errorf("line %d: no finding for: %s", n+1, line)

@@ -1,4 +1,5 @@
 # Shorthands for the fixtures. A line that must give a finding ends in: # want RULE "pattern"
+# For a warning, that is: # warn RULE "pattern"
 # A file with a line "# object NAME" is several objects. "# mitigations LIST" replaces "ibt,sls".
 .macro FUNC name
 	.globl \name

@@ -251,6 +251,12 @@ func FuzzSource(f *testing.F) {
 	f.Fuzz(func(t *testing.T, src []byte) {
 		for _, it := range Items(src) {
 			it.pastes("a_b")
+			definesGlobal(it.Body(), "a")
+			isPlain(it.Body(), "a")
+		}
+		assemblyOffers(src, "a")
+		if LineOf(src, []string{"a", "b"}) > len(linediff.Split(src)) {
+			t.Error("a line lies past the end")
 		}
 		lines := Lines(src)
 		if len(lines) != len(linediff.Split(src)) || len(Probe(src, lines)) < len(src) {

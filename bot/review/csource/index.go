@@ -34,7 +34,7 @@ type Index struct {
 }
 
 const (
-	segmentSuffix, listSuffix = ".terms5", ".files2"
+	segmentSuffix, listSuffix = ".terms4", ".files2"
 	// Headers above this size are register maps. They are a third of the kernel's bytes, and use nothing.
 	largestHeader = 1 << 20
 )

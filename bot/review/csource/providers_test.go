@@ -1,0 +1,129 @@
+package csource
+
+import (
+	"fmt"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"kvet/bot/lab"
+)
+
+func TestOffers(t *testing.T) {
+	s := searchIn(t,
+		lab.Create("kernel/a.c", `int plain(void)
+{
+	return called();
+}
+EXPORT_SYMBOL_GPL(plain);
+int __init early(void) { return 0; }
+__weak int weak(void) { return 0; }
+static int local(void) { return 0; }
+int declared(void);
+extern int elsewhere;
+struct tagged *tagged __read_mostly;
+void (*pointer)(int parameter);
+DEFINE_MUTEX(lock);
+static DEFINE_MUTEX(own_lock);
+__visible DEFINE_PER_CPU(int, counter);
+int by_header(void) { return 0; }
+#ifdef CONFIG_A
+int conditional;
+#else
+int otherwise;
+#endif
+int spaced;
+EXPORT_SYMBOL_NS(spaced, "SPACE");
+`),
+		lab.Create("include/linux/a.h", "int __init by_header(void);\n"),
+		lab.Create("drivers/b/Makefile", "ccflags-y += -DDEFAULT_SYMBOL_NAMESPACE=B\n"),
+		lab.Create("drivers/b/b.c", "int by_flag;\nEXPORT_SYMBOL(by_flag);\n"),
+		lab.Create("arch/x86/c.S", "\tnop # an open ( in a comment\nSYM_FUNC_START(coded)\n\tcall called\nEXPORT_SYMBOL(coded)\n"),
+	)
+	for symbol, want := range map[string]string{
+		"plain": "plain definition, plain export", "early": "definition", "weak": "definition", "by_header": "definition",
+		"tagged": "plain definition", "pointer": "plain definition", "lock": "definition", "counter": "candidate",
+		"conditional": "plain definition [CONFIG_A]", "otherwise": "definition",
+		"spaced": "plain definition, export", "by_flag": "plain definition, export", "coded": "definition, export",
+		"called": "", "local": "", "declared": "", "elsewhere": "", "parameter": "", "own_lock": "",
+	} {
+		got := ""
+		for _, o := range s.Offers(symbol) {
+			got = describeOffer(o)
+		}
+		lab.Equal(t, symbol, got, want)
+	}
+}
+
+func describeOffer(o Offer) string {
+	text := "candidate"
+	switch {
+	case o.PlainDefinition:
+		text = "plain definition"
+	case o.Defines:
+		text = "definition"
+	}
+	switch {
+	case o.PlainExport:
+		text += ", plain export"
+	case o.Exports:
+		text += ", export"
+	}
+	if len(o.Conditions) > 0 {
+		text += fmt.Sprint(" ", o.Conditions)
+	}
+	return text
+}
+
+func TestHiddenDefiners(t *testing.T) {
+	s := searchIn(t,
+		lab.Create("include/linux/key.h", `#define KEY_PREFIX __KEY__
+#define KEY(name) __PASTE(KEY_PREFIX, name)
+#define DEFINE_KEY(name) int KEY(name)
+`),
+		lab.Create("include/linux/event.h", "#define EVENT(name) DEFINE_KEY(fire_##name); int __event_##name\n"),
+		lab.Create("include/events/door.h", "#define PAIR(name) EVENT(name##_opens); EVENT(name##_shuts)\nPAIR(door);\n"),
+		lab.Create("kernel/door.c", "#define CREATE_TRACE_POINTS\n#include <events/door.h>\n"),
+		lab.Create("kernel/key.c", "DEFINE_KEY(idle);\n"),
+		lab.Create("kernel/user.c", "int user(void)\n{\n\treturn KEY(idle) + KEY(absent);\n}\n"),
+		lab.Create("kernel/sized.c", "#define READER(bits) int read_port##bits(void) { return 0; }\nREADER(32)\n"),
+	)
+	for symbol, want := range map[string]string{
+		"__KEY__idle": "[kernel/key.c]", "__KEY__absent": "[]", "read_port32": "[kernel/sized.c]", "write_port32": "[]",
+		"__event_door_opens": "[kernel/door.c]", "__KEY__fire_door_shuts": "[kernel/door.c]",
+	} {
+		hidden := s.HiddenDefiners(t.Context(), symbol)
+		lab.Equal(t, symbol, fmt.Sprint(hidden.Sources), want)
+		lab.Equal(t, symbol+" is explained", hidden.Explained, want != "[]")
+	}
+}
+
+func TestLineOf(t *testing.T) {
+	src := []byte("int f(void);\n/* table = f */\nvoid *table[] = {\n\tf,\n};\nint f(void) { return 0; }\nEXPORT_SYMBOL(f);\n")
+	for want, words := range map[int][]string{4: {"table", "f"}, 7: {"EXPORT_*", "f"}, 3: {"table", "hidden"}, 0: {"absent"}} {
+		lab.Equal(t, fmt.Sprint(words), LineOf(src, words), want)
+	}
+}
+
+// The index must have every definition that the reading of a file finds, or that file would never be read.
+func TestIndexHasEveryDefinition(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		others := rapid.SliceOf(rapid.SampledFrom([]string{
+			"static int a;\n", "#define OPEN (\n", "int b(void)\n{\n#if A\n\tif (a) {\n#else\n\tif (b) {\n#endif\n\t}\n}\n", "/* { */\n",
+			"MACRO(c)\n\n", "char *s = \"{(\";\n", "static struct d e = {\n\t.f = 1,\n};\n", "\n",
+		})).Draw(r, "others")
+		src := ""
+		for _, other := range others {
+			src += other
+		}
+		src += rapid.SampledFrom([]string{
+			"int name;\n", "int\nname(int x)\n{\n}\n", "struct s name = {\n};\n", "int (*name)(void);\n", "DEFINE_X(int, name);\n", "long name[2] __aligned(8);\n",
+		}).Draw(r, "definition")
+		for _, h := range terms([]byte(src), sourceFile) {
+			if h == term(topLevel, "name") {
+				return
+			}
+		}
+		r.Fatalf("no term for name in:\n%s", src)
+	})
+}
