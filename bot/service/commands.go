@@ -94,7 +94,7 @@ func (m *signedMail) acknowledge(outcomes []string) {
 	var body strings.Builder
 	body.WriteString("kvet has read your mail. This is what came of it:\n\n")
 	for _, outcome := range outcomes {
-		fmt.Fprintf(&body, "  %.300s\n", report.Clean(outcome))
+		fmt.Fprintf(&body, "  %.500s\n", report.Clean(outcome))
 	}
 	fmt.Fprintf(&body, "\n-- \nOnly you get this mail. To reach a person, write to %s\n", s.voice.Contact)
 
@@ -127,13 +127,7 @@ func (m *signedMail) decide(topic store.Topic, about, value string) {
 
 // outcome runs a command, and says what came of it.
 func (m *signedMail) outcome(c policy.Command) string {
-	var remark string
-	var err error
-	if c.Verb == "rules" {
-		remark, err = m.setRules(c.Argument)
-	} else {
-		err = m.run(c)
-	}
+	remark, err := m.run(c)
 	switch {
 	case err != nil:
 		return "refused: " + err.Error()
@@ -143,23 +137,26 @@ func (m *signedMail) outcome(c policy.Command) string {
 	return "done"
 }
 
-func (m *signedMail) run(c policy.Command) error {
+// run may return a remark, which says what now holds.
+func (m *signedMail) run(c policy.Command) (remark string, err error) {
 	personal := strings.EqualFold(c.Argument, "me")
 	switch c.Verb {
 	case "opt-in":
 		if !personal {
-			return m.setMode(c.Argument, c.Mode)
+			return "its mode is " + string(c.Mode), m.setMode(c.Argument, c.Mode)
 		}
 		m.decide(store.OptedOut, mailbox(m.proof.From), "")
-		return nil
+		return "", nil
 	case "opt-out":
 		if !personal {
-			return m.setMode(c.Argument, policy.Out)
+			return "", m.setMode(c.Argument, policy.Out)
 		}
 		m.decide(store.OptedOut, mailbox(m.proof.From), "yes")
-		return nil
+		return "", nil
+	case "rules":
+		return m.setRules(c.Argument)
 	case "mute", "unmute", "recheck", "invalid":
-		return m.runOnSeries(c)
+		return "", m.runOnSeries(c)
 	}
-	return errors.New("there is no such command")
+	return "", errors.New("there is no such command")
 }

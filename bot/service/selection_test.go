@@ -130,7 +130,7 @@ func TestScansAndPullRequestsKeepToTheAgreedRules(t *testing.T) {
 func TestRulesByMail(t *testing.T) {
 	b := newBench(t)
 	const anyMail = "<x@example.org>"
-	b.command("arm-owner", anyMail, "opt-in ARM64 PORT public", "done")
+	b.command("arm-owner", anyMail, "opt-in ARM64 PORT public", "done; its mode is public")
 	b.run(b.cleanPatch("a"))
 	b.finds(unagreed)
 	b.expect()
