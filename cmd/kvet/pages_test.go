@@ -11,7 +11,7 @@ import (
 	"kvet/bot/service/store"
 )
 
-// TestPages shows the demonstration series on the real kernel. Its picture of the report is docs/report.png.
+// TestPages shows the demonstration series on the real kernel. docs/report.png is the top of its picture of the report.
 func TestPages(t *testing.T) {
 	r, inbox, dir, address := probeKernel(t), lab.NewMailbox(t), t.TempDir(), lab.FreeAddress(t)
 	remote := t.TempDir()
