@@ -172,6 +172,9 @@ func missingEndbr(ref objcheck.Reference, to objcheck.Addr) Finding {
 	default:
 		f.Repair = GuessEndbr
 	}
+	if from := ref.From.Section.Object; from.FromC() && lacksType(to) && mayCall(ref, to) && callable(to) {
+		f.Caller = from.Name
+	}
 	f.Message = fmt.Sprintf("%s: %s+%#x", kind, name, offset)
 	return f.unlessAnnotated(to.Section.Object)
 }

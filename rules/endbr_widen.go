@@ -10,9 +10,13 @@ import (
 // widenEndbr does for the endbr rule what a link would: it asks for the objects at the other end of a reference.
 func widenEndbr(p *Program, r Revision) []Lookup {
 	return []Lookup{
-		{Kind: Definers, Symbols: p.newlyTaken(r), Relation: "may define code whose address it now takes"},
+		p.definersOfTaken(r),
 		{Kind: Referrers, Symbols: newlyExposed(r), Relation: "may refer to its code that has no ENDBR"},
 	}
+}
+
+func (p *Program) definersOfTaken(r Revision) Lookup {
+	return Lookup{Kind: Definers, Symbols: p.newlyTaken(r), Relation: "may define code whose address it now takes"}
 }
 
 // An addressUse is a function or variable that holds the address of another object's symbol.

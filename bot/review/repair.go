@@ -3,7 +3,6 @@ package review
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"kvet/bot/review/csource"
 	"kvet/bot/review/fix"
 	"kvet/bot/review/kbuild"
-	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
 	"kvet/rules"
 )
@@ -24,8 +22,10 @@ type repair struct {
 	workspace    *workspace
 	before, tree repo.Tree
 	findings     []*rules.Finding
-	objects      []plan.Choice
-	trials       int
+	rebuilds     []*rebuild
+	// withKCFI means that one of the rebuilds is with kCFI.
+	withKCFI bool
+	trials   int
 
 	edits   []fix.Edit
 	chosen  map[objectPlace]fix.Proposal
@@ -36,14 +36,19 @@ type repair struct {
 const mostTrials, proposalsPerFault = 12, 4
 
 // offerFixes adds a tested fix, where it finds one, to the faults that the series leaves open.
-func offerFixes(ctx context.Context, w *workspace, c *Change, open []*fault) error {
+func offerFixes(ctx context.Context, c *Change, w *workspace, open []*fault, kcfi *followUp) error {
 	for n, step := range c.Steps {
 		r := repair{workspace: w, before: c.treeBefore(n), tree: step.Commit.Tree, chosen: map[objectPlace]fix.Proposal{}}
-		for _, f := range open {
-			if f.Patch == step.Patch.Number && f.Repair != rules.NoRepair {
-				r.findings = append(r.findings, &f.Finding)
-				r.objects = append(r.objects, f.objects...)
-			}
+		main := &rebuild{compare: w.compare}
+		main.watch(open, step.Patch.Number)
+		r.rebuilds = []*rebuild{main}
+		r.withKCFI = w.latest != nil && w.latest.HasKCFI()
+		if more := kcfi.rebuild(n); more != nil {
+			r.rebuilds = append(r.rebuilds, more)
+			r.withKCFI = true
+		}
+		for _, b := range r.rebuilds {
+			r.findings = append(r.findings, b.findings...)
 		}
 		if err := r.search(ctx); err != nil {
 			return err
@@ -102,32 +107,75 @@ func (r *repair) offer() {
 	for f := range r.cleared {
 		f.Fix = diff
 		p, ok := r.chosen[causeOf(f)]
-		if !ok {
+		if !ok || !r.made(p) { // another finding's edit has cleared it
 			continue
 		}
-		f.FixNote = p.Note
+		f.FixNote = p.Note + r.caveat(f, p)
 		// File-scope asm() has no line information, but the line whose change removes the fault is the one.
-		if f.Line == 0 && p.Edits[0].File == f.File && !f.Repair.AtTarget() {
+		if f.Line == 0 && p.Edits[0].File == f.File && f.Cause == f.At {
 			f.Line = p.Edits[0].Line
 			f.Source = sourceLine(r.tree, f.File, f.Line)
 		}
 	}
 }
 
+// made reports whether the diff has all of a proposal's edits.
+func (r *repair) made(p fix.Proposal) bool {
+	return !slices.ContainsFunc(p.Edits, func(e fix.Edit) bool { return !slices.Contains(r.edits, e) })
+}
+
+// caveat says what the rebuild of a proposal has not shown.
+func (r *repair) caveat(f *rules.Finding, p fix.Proposal) string {
+	switch {
+	case p.Typed && r.withKCFI:
+		return " A rebuild with kCFI shows that a type is there, and not that it is the one that callers expect."
+	case p.Typed:
+		return " It was not rebuilt with kCFI, so only the ENDBR is tested."
+	case p.BareEndbr && f.Caller != "":
+		return " The diff adds no kCFI type, which the function needs if C calls it through a pointer."
+	}
+	return ""
+}
+
 type objectPlace struct{ object, place string }
 
+// causeOf is equal for the findings that one edit would remove.
 func causeOf(f *rules.Finding) objectPlace {
 	return objectPlace{f.Cause.Section.Object.Name, f.Cause.String()}
 }
 
-func (r *repair) propose(f *rules.Finding) []fix.Proposal {
-	// Of all the references to one label, the one that says most about its use decides.
+// kindFor returns the repair for a finding. Of all the references to one label, the one that says most
+// about its use decides.
+func (r *repair) kindFor(f *rules.Finding) rules.Repair {
 	kind := f.Repair
-	for _, other := range r.findings {
-		if other.Repair.AtTarget() && f.Repair.AtTarget() && causeOf(other) == causeOf(f) {
+	for _, other := range r.atSameLabel(f) {
+		if other.Repair != rules.AddType {
 			kind = max(kind, other.Repair)
 		}
 	}
+	return kind
+}
+
+func (r *repair) atSameLabel(f *rules.Finding) []*rules.Finding {
+	return slices.DeleteFunc(slices.Clone(r.findings), func(other *rules.Finding) bool {
+		return !f.Repair.AtTarget() || !other.Repair.AtTarget() || causeOf(other) != causeOf(f)
+	})
+}
+
+// needsType reports whether C calls the finding's target through a pointer. A build with kCFI has the last
+// word, as a type that C does not declare would not link.
+func (r *repair) needsType(f *rules.Finding) bool {
+	guess := !r.withKCFI && r.kindFor(f) != rules.Annotate
+	return slices.ContainsFunc(r.atSameLabel(f), func(other *rules.Finding) bool {
+		return other.Repair == rules.AddType || guess && other.Caller != ""
+	})
+}
+
+func (r *repair) source(name string) fix.Source {
+	return fix.Source{Name: name, Old: r.before.Read(name), New: r.tree.Read(name)}
+}
+
+func (r *repair) propose(f *rules.Finding) []fix.Proposal {
 	names := []string{cmp.Or(f.TargetFile, f.File)}
 	for _, c := range r.workspace.codeChanges(r.before, r.tree) {
 		isSource := kbuild.IsCode(c.Path) || csource.IsAssembly(c.Path)
@@ -138,9 +186,15 @@ func (r *repair) propose(f *rules.Finding) []fix.Proposal {
 	const mostFiles = 50
 	var sources []fix.Source
 	for _, name := range names[:min(len(names), mostFiles)] {
-		sources = append(sources, fix.Source{Name: name, Old: r.before.Read(name), New: r.tree.Read(name)})
+		sources = append(sources, r.source(name))
 	}
-	all := fix.Propose(*f, kind, sources)
+	var all []fix.Proposal
+	if r.needsType(f) {
+		all = fix.Propose(*f, rules.AddType, sources)
+	}
+	if kind := r.kindFor(f); kind != rules.AddType {
+		all = append(all, fix.Propose(*f, kind, sources)...)
+	}
 	return all[:min(len(all), proposalsPerFault)]
 }
 
@@ -156,17 +210,13 @@ func (r *repair) try(ctx context.Context, more []fix.Edit, wanted ...*rules.Find
 	if !ok {
 		return false, nil
 	}
-	v, err := r.workspace.compare(ctx, comparison{before: r.tree, after: fixed, watched: r.objects})
-	var broken *kbuild.BrokenError
-	if errors.As(err, &broken) {
-		return false, nil // the patch's own tree may be one that a later patch mends
-	}
-	if err != nil || len(v.introduced) > 0 {
-		return false, err
-	}
 	cleared := map[*rules.Finding]bool{}
-	for _, f := range r.findings {
-		if includes(v.gone, placeOf(*f)) {
+	for _, b := range r.rebuilds {
+		gone, sound, err := b.run(ctx, r.tree, fixed)
+		if !sound {
+			return false, err
+		}
+		for _, f := range gone {
 			cleared[f] = true
 		}
 	}

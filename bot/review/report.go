@@ -40,6 +40,8 @@ type Report struct {
 	Fixed []rules.Finding `json:"fixed,omitzero"`
 
 	lines *evidence.Ledger
+	// unsettled are the questions that a follow-up could not answer, about lines that were compiled.
+	unsettled []Unchecked
 }
 
 // newReport puts the findings of a series in order, and gives them their IDs.

@@ -63,6 +63,7 @@ func (rv Reviewer) review(ctx context.Context, w *workspace, c *Change) (*Report
 	lines := evidence.NewLedger(w.target.Arch)
 	faults := newTracker(c)
 	census := newCensus()
+	kcfi := newKCFI(w)
 	lastBuilt := c.Start // the latest tree that Kbuild could prepare
 	for n, step := range c.Steps {
 		patch := step.Patch.Number
@@ -100,8 +101,14 @@ func (rv Reviewer) review(ctx context.Context, w *workspace, c *Change) (*Report
 			return nil, err
 		}
 		census.count(v, patch)
+		kcfi.add(n, patch, v, suspectCFI(v))
 	}
 	objects := len(w.checked)
+
+	// Build a few objects for the targets that the patches call for.
+	if err := kcfi.review(ctx, c); err != nil {
+		return nil, err
+	}
 
 	// Judge the series as a whole, and try fixes.
 	added, err := census.judge(ctx, w, c.Start)
@@ -109,16 +116,17 @@ func (rv Reviewer) review(ctx context.Context, w *workspace, c *Change) (*Report
 		return nil, err
 	}
 	if !rv.NoFixes {
-		if err := offerFixes(ctx, w, c, faults.open()); err != nil {
+		if err := offerFixes(ctx, c, w, faults.open(), kcfi); err != nil {
 			return nil, err
 		}
 	}
 
 	// Report.
 	reading.Wait()
-	report := newReport(c, lines, faults.findings(), added, missingCc)
+	report := newReport(c, lines, faults.findings(), kcfi.findings(), added, missingCc)
 	report.Objects = objects
 	w.describe(report)
+	kcfi.describe(report)
 	return report, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sourcegraph/conc/panics"
 
@@ -28,6 +29,9 @@ func (rv Reviewer) eachTarget(run func(kbuild.Target) (*Report, error)) (*Report
 		if err != nil {
 			return nil, inTarget(target, err)
 		}
+		if len(rv.Targets) > 1 {
+			r.limitFixes()
+		}
 		if merged == nil {
 			merged = r
 		} else {
@@ -38,8 +42,17 @@ func (rv Reviewer) eachTarget(run func(kbuild.Target) (*Report, error)) (*Report
 		return nil, errors.New("there is no target to build for")
 	}
 	merged.Evidence = merged.lines.Records()
-	merged.Unchecked = merged.lines.Unchecked()
+	merged.Unchecked = append(merged.lines.Unchecked(), merged.unsettled...)
 	return merged, nil
+}
+
+// limitFixes says of each fix that the other targets were not rebuilt with it.
+func (r *Report) limitFixes() {
+	for n := range r.Findings {
+		if f := &r.Findings[n]; f.Fix != "" {
+			f.FixNote = strings.TrimSpace(f.FixNote + " Of the profiles, only " + r.Target() + " was rebuilt.")
+		}
+	}
 }
 
 func hasID(findings []rules.Finding, id string) bool {
@@ -72,6 +85,9 @@ func (r *Report) merge(other *Report, profile string) {
 		if !slices.Contains(r.Unapplied, setting) {
 			r.Unapplied = append(r.Unapplied, setting)
 		}
+	}
+	for _, u := range other.unsettled {
+		r.leaveUnsettled(u.File, u.Reason, u.Patches...)
 	}
 	r.Log += other.Log
 	r.Objects += other.Objects

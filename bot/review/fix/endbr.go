@@ -42,7 +42,8 @@ func (t *text) atLabel(symbol string, repair rules.Repair) []Proposal {
 	default:
 		edit = t.replace(n, line[:end]+" "+macro+";"+line[end:])
 	}
-	return t.variants(Proposal{Edits: []Edit{edit}, Note: note(symbol, repair), rank: unrelated}, header)
+	p := Proposal{Edits: []Edit{edit}, Note: note(symbol, repair), BareEndbr: repair != rules.Annotate, rank: unrelated}
+	return t.variants(p, header)
 }
 
 var endbrOrAnnotation = regexp.MustCompile(`^\s*(?:(?:ASM_)?ENDBR|ANNOTATE_NOENDBR)\b`)

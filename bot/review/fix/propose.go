@@ -20,7 +20,11 @@ type Proposal struct {
 	Edits []Edit
 	// Note explains a choice, if one was made.
 	Note string
-	rank int // lower is likelier
+	// Typed means that it gives a function a kCFI type, which only a build with kCFI shows.
+	Typed bool
+	// BareEndbr means that it adds an ENDBR which was not there before the patch, and no type.
+	BareEndbr bool
+	rank      int // lower is likelier
 }
 
 // Propose returns the likeliest ways to make the repair, best first.
@@ -34,16 +38,20 @@ func Propose(f rules.Finding, repair rules.Repair, sources []Source) []Proposal 
 		case rules.AddInt3:
 			all = append(all, t.atInstruction(f, indirectJump, t.addInt3)...)
 		case rules.GuessEndbr, rules.Annotate, rules.AddEndbr:
+			all = append(all, t.retyped(f.Target)...)
 			all = append(all, t.restored(f.Target, repair)...)
 			all = append(all, t.atLabel(f.Target, repair)...)
+		case rules.AddType:
+			all = append(all, t.retyped(f.Target)...)
+			all = append(all, t.typed(f.Target)...)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Proposal) int { return a.rank - b.rank })
 	return all
 }
 
-// unrelated ranks a proposal after all those that are some number of lines from the fault.
-const unrelated = 1 << 20
+// These rank a proposal before and after all those that are some number of lines from the fault.
+const first, unrelated = -1, 1 << 20
 
 // A text is a Source, in lines.
 type text struct {

@@ -59,6 +59,8 @@ func readKconfig(t Target) (kconfig, error) {
 		switch {
 		case !isFile && word == "nothunks":
 			k.settings += assign("n", t.Arch.thunks...)
+		case !isFile && word == kcfiConfig:
+			k.settings += assign("y", kcfiSymbols...)
 		case !isFile && configTarget.MatchString(word):
 			if n > 0 {
 				return k, fmt.Errorf("the kconfig target %s must come before any fragment", part)

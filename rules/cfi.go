@@ -1,0 +1,143 @@
+package rules
+
+import (
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kvet/objcheck"
+)
+
+var cfi = register(&Rule{
+	Name:    "cfi",
+	Summary: "assembly that C calls through a pointer has no kCFI type",
+	Doc: `Finds a function written in assembly, in a .S file or in asm() at file scope,
+whose address C code takes and that has no kCFI type. Only clang builds with
+kCFI, so where a patch raises the question, the function and the C code are
+compiled with it as well. Without clang, the file is listed as unchecked.
+
+Why: with kCFI (CONFIG_CFI, earlier CONFIG_CFI_CLANG) each indirect call from C
+first compares a hash of the pointer's type with the one before the function.
+If there is none, the kernel dies with "CFI failure". No build warns of that,
+and an ENDBR does not help.
+
+Fix: start the function with SYM_TYPED_FUNC_START, from <linux/cfi_types.h>.
+If it is never called through a pointer, say so with ANNOTATE_NOENDBR. This is
+only ever a warning.
+
+Cannot see: what becomes of a pointer once it is stored or passed on, so it
+warns even if only assembly or a __nocfi function elsewhere calls it. Nor does
+it see a wrong type. It accepts addresses that are compared or returned to,
+exports, static calls, paravirt operations, entry points that never return, and
+calls from a function that is __nocfi or has ANNOTATE_NOCFI_SYM.`,
+	Needs:              Needs{Machine: elf.EM_X86_64},
+	MessageNamesSymbol: true,
+	check:              perProgram(checkCFI),
+	widen:              widenCFI,
+	rank:               7,
+})
+
+func checkCFI(p *Program) []Finding {
+	var found []Finding
+	reported := map[objcheck.Addr]bool{}
+	for _, o := range p.Objects {
+		// The compiler has listed what it knows as a function, and takes the address of.
+		declared := o.TypeIDs()
+		if len(declared) == 0 {
+			continue
+		}
+		for _, ptr := range p.untypedPointers(o) {
+			name := ptr.nameIn(declared)
+			if name != "" && !reported[ptr.to] && callable(ptr.to) && !ptr.madeUnchecked() {
+				reported[ptr.to] = true
+				found = append(found, missingType(ptr, name))
+			}
+		}
+	}
+	return found
+}
+
+// A pointer is the address of a function, taken in one place.
+type pointer struct {
+	from, to objcheck.Addr
+}
+
+// nameIn returns that name of the function which is in the set, or "".
+func (ptr pointer) nameIn(names map[string]bool) string {
+	for _, label := range ptr.to.Labels() {
+		if names[label.Name] {
+			return label.Name
+		}
+	}
+	return ""
+}
+
+// untypedPointers returns those that an object may call through, and that lead to code with no kCFI type.
+func (p *Program) untypedPointers(o *objcheck.Object) []pointer {
+	var all []pointer
+	for ref := range p.addressesTaken(o) {
+		to, resolved := p.Resolve(o, ref.To)
+		if resolved && lacksType(to) && mayCall(ref, to) {
+			all = append(all, pointer{ref.From, to})
+		}
+	}
+	return all
+}
+
+// lacksType reports whether a labels code that has no type, and no annotation that excuses it.
+func lacksType(a objcheck.Addr) bool {
+	return a.Kind() != 0 && len(a.Labels()) > 0 && !a.Typed() && !a.Has(objcheck.NoEndbr)
+}
+
+// mayCall reports whether a reference gives a pointer that a call with a kCFI check may go through.
+func mayCall(ref objcheck.Reference, to objcheck.Addr) bool {
+	if ref.From.Section.Exports() || objcheck.SameFunction(ref.From, to) {
+		return false
+	}
+	return !ref.Use().Compared && !patchedToDirectCall(ref.Recipient())
+}
+
+// madeUnchecked reports whether the pointer is taken by a function that opts out of kCFI for its own calls.
+func (ptr pointer) madeUnchecked() bool {
+	caller := ptr.from.Function()
+	return caller != nil && (caller.NoCFI() || caller.CallsUnchecked())
+}
+
+// patchedToDirectCall reports whether a variable or function takes the target of a static call or of a
+// paravirt operation. The calls to those are rewritten at run time, and have no check.
+func patchedToDirectCall(recipient string) bool {
+	return strings.HasPrefix(recipient, "__SCK__") || recipient == "__static_call_update" || strings.HasPrefix(recipient, "pv_ops")
+}
+
+// callable reports whether the code at a label is a function, which returns to its caller. Entry points,
+// return trampolines and labels inside other code are not.
+func callable(a objcheck.Addr) bool {
+	labels := a.Labels()
+	code := labels[len(labels)-1]
+	if code.Padding() || code.NoCFI() || makesReturnAddress(code) {
+		return false
+	}
+	if function := a.Function(); function != nil {
+		return function.Addr == a
+	}
+	exits := objcheck.Paths{}.Exits(code.Extent())
+	return slices.ContainsFunc(exits, func(e objcheck.Exit) bool { return !e.Tail && e.Known && e.Depth == 0 })
+}
+
+func missingType(ptr pointer, name string) Finding {
+	holder, _ := ptr.from.Origin().Place()
+	caller := ptr.from.Section.Object.Name
+	f := errorAt(ptr.to, "no kCFI type", fmt.Sprintf(
+		"%s, in %s, takes its address. With kCFI, a call from C through that pointer ends in a CFI failure. "+
+			"Start it with SYM_TYPED_FUNC_START, or add ANNOTATE_NOENDBR if it is never called that way.", BaseName(holder), caller))
+	f.Severity = Warning
+	f.Symbol = name
+	f.Target = name
+	f.Message = fmt.Sprintf("C takes the address of %s, which has no kCFI type", name)
+	f.Listing = nil
+	f.Words = []string{name}
+	f.Caller = caller
+	f.Repair = AddType
+	return f.unlessAnnotated(ptr.to.Section.Object)
+}
