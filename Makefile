@@ -47,7 +47,7 @@ dist:
 # Measurements, each described in docs/. None is part of "make test".
 # "make kernels VERSIONS=7.3" chooses among the kernels that testdata/kernel.sh --list prints.
 bench: MEASUREMENT = TestBench
-mutations: MEASUREMENT = TestMutations
+mutations: MEASUREMENT = Test(Method.*|Mutations)
 kernels: MEASUREMENT = TestWholeKernels
 faults: MEASUREMENT = TestFaultCampaign
 load: MEASUREMENT = TestLoad

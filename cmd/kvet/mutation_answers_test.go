@@ -19,7 +19,7 @@ func (a answer) diff() string              { return filepath.Join(string(a), "mu
 func (a answer) log() string               { return filepath.Join(string(a), "build.log") }
 func (a answer) object(name string) string { return filepath.Join(string(a), "objects", name) }
 
-var objtoolFailed = regexp.MustCompile(`error: objtool`)
+var objtoolFailed = regexp.MustCompile(`(?m)^(\S+\.o): error: objtool`)
 
 // ask has the real build judge the mutation, unless it has done so before.
 func (c *campaign) ask(m mutation) answer {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -29,13 +30,31 @@ type trial struct {
 	answer     answer
 	log        string
 	complaints []complaint
+	later      []complaint // objtool's, beyond an error that ends its run
 	objects    map[string]linkedKernel
 }
 
 func (c *campaign) newTrial(a answer) *trial {
 	t := &trial{campaign: c, answer: a, log: lab.Read(c.t, a.log()), objects: map[string]linkedKernel{}}
 	t.complaints = readComplaints(t.log, t.linked)
+	t.later = readComplaints(t.driveObjtoolOn(), t.linked)
 	return t
+}
+
+// driveObjtoolOn gets past an error in the unwind hints, by giving objtool the object without them.
+func (t *trial) driveObjtoolOn() (log string) {
+	failed := objtoolFailed.FindStringSubmatch(t.log)
+	if failed == nil {
+		return ""
+	}
+	dir, object := t.t.TempDir(), failed[1]
+	lab.Must(t.t, os.MkdirAll(path.Join(dir, path.Dir(object)), 0o755))
+	lab.Run(t.t, dir, "objcopy", "--remove-section", ".discard.unwind_hints", t.object(t.answer, object), object)
+	flags := []string{"--ibt", "--sls", "--retpoline", "--rethunk", "--link", "--dry-run"}
+	if object != "vmlinux.o" {
+		flags = append(flags, "--module")
+	}
+	return finish(t.t, lab.Command(dir, slices.Concat([]string{t.clean + "/tools/objtool/objtool"}, flags, []string{object})...)).stderr
 }
 
 // linked takes a module or vmlinux, or any other object without its suffix.
@@ -143,10 +162,14 @@ func (t *trial) isEntryPoint(c complaint) bool {
 	})
 }
 
-// hidden reports whether the linked object shows that an error is real, where the tools say nothing of it.
+// hidden reports whether an error is real, though the build says nothing of it.
 func (t *trial) hidden(f rules.Finding) bool {
 	module := t.moduleOf(f)
 	switch {
+	case slices.ContainsFunc(t.later, func(c complaint) bool { return t.same(c, f) }):
+		return true
+	case f.Rule == "endbr" && strings.Contains(f.Message, "IRET_REGS"):
+		return entryPoint.MatchString(t.log) && t.linked(module).lacksEndbr(f.Symbol)
 	case f.Rule == "endbr":
 		return t.linked(module).endsAnother(f.Target)
 	case f.Rule == "link" && module == vmlinux && linkerStopped.MatchString(t.log):

@@ -38,15 +38,19 @@ func (l linkedKernel) symbol(name string, offset int) string {
 	return rules.BaseName(name)
 }
 
+func (l linkedKernel) lacksEndbr(name string) bool {
+	return len(l[name]) > 0 && !l[name][0].Landing()
+}
+
 // endsAnother reports whether the symbol really lacks ENDBR, and the link has put it right after one
 // that does not. objtool then takes its address for the end of that other symbol, and says nothing.
 func (l linkedKernel) endsAnother(name string) bool {
-	if len(l[name]) == 0 {
+	if !l.lacksEndbr(name) {
 		return false
 	}
 	at := l[name][0]
 	before := at.Add(-1).Enclosing()
-	return !at.Landing() && before != nil && before.Add(before.Size) == at && before.Landing()
+	return before != nil && before.Add(before.Size) == at && before.Landing()
 }
 
 var (

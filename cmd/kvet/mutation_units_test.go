@@ -30,7 +30,6 @@ func (u unit) assembly() bool { return strings.HasSuffix(u.source, ".S") }
 var (
 	recordedCommand = regexp.MustCompile(`^\w*cmd_\S+ := (.*?) -c -o `)
 	recordedSource  = regexp.MustCompile(`(?m)^source_\S+ := (\S+)`)
-	recordedHeader  = regexp.MustCompile(`(?m)^  (\S+\.h) \\$`)
 	dependencyFlag  = regexp.MustCompile(` -Wp,-MM?D,\S+`)
 )
 
@@ -75,8 +74,11 @@ func (c *campaign) readRecord(u *unit) bool {
 	}
 	u.source = name
 	u.compiler = dependencyFlag.ReplaceAllString(command[1], "")
-	for _, header := range recordedHeader.FindAllStringSubmatch(record, -1) {
-		if name, ok := inTree(header[1]); ok {
+	for line := range strings.Lines(record) {
+		if !strings.HasSuffix(line, ".h \\\n") {
+			continue
+		}
+		if name, ok := inTree(strings.Fields(line)[0]); ok {
 			u.headers = append(u.headers, name)
 		}
 	}
