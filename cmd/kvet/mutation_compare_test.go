@@ -41,7 +41,7 @@ func (c *campaign) newTrial(a answer) *trial {
 	return t
 }
 
-// driveObjtoolOn gets past an error in the unwind hints, by giving objtool the object without them.
+// driveObjtoolOn gets past an error in the unwind hints, by hiding them from objtool.
 func (t *trial) driveObjtoolOn() (log string) {
 	failed := objtoolFailed.FindStringSubmatch(t.log)
 	if failed == nil {
@@ -49,7 +49,7 @@ func (t *trial) driveObjtoolOn() (log string) {
 	}
 	dir, object := t.t.TempDir(), failed[1]
 	lab.Must(t.t, os.MkdirAll(path.Join(dir, path.Dir(object)), 0o755))
-	lab.Run(t.t, dir, "objcopy", "--remove-section", ".discard.unwind_hints", t.object(t.answer, object), object)
+	lab.Run(t.t, dir, "objcopy", "--rename-section", ".discard.unwind_hints=.discard.unread", t.object(t.answer, object), object)
 	flags := []string{"--ibt", "--sls", "--retpoline", "--rethunk", "--link", "--dry-run"}
 	if object != "vmlinux.o" {
 		flags = append(flags, "--module")
