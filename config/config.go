@@ -149,8 +149,8 @@ type Subsystem struct {
 	Mode        Word     `toml:"mode"`
 	// Rules are the only ones to mail. "all" stands for all, and "default", or an empty list, for those that
 	// are mailed by default. Severity is the least that is worth a mail.
-	Rules    []Word `toml:"rules"`
-	Severity Word   `toml:"severity"`
+	Rules    RuleNames `toml:"rules"`
+	Severity Word      `toml:"severity"`
 	// Patchwork is the project in which its patches get checks.
 	Patchwork string `toml:"patchwork"`
 }
