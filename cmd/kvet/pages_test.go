@@ -6,9 +6,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"kvet/bot/lab"
+	"kvet/bot/review"
 	"kvet/bot/service/store"
+	"kvet/rules"
 )
 
 // TestPages shows the demonstration series on the real kernel. docs/report.png is the top of its picture of the report.
@@ -78,8 +81,8 @@ mode = 'moderated'
 
 // A stubSite is a bot on the stub kernel that has had a series in each state.
 type stubSite struct {
-	url  string
-	tree *lab.Repo
+	url, state string
+	tree       *lab.Repo
 	// shadowed is the commit of a series in shadow mode, and shadowedID is that of its mail.
 	shadowed, shadowedID string
 }
@@ -98,7 +101,7 @@ func newStubSite(t *testing.T) *stubSite {
 	const entry = "arch/x86/entry.S"
 	slip := func(file string) lab.Edit { return lab.Append(file, `asm("ret; nop");`+"\n") }
 
-	site := &stubSite{url: "http://" + address, tree: r}
+	site := &stubSite{url: "http://" + address, state: dir + "/state", tree: r}
 	inbox.Post(post(r.Commit("master", "core: Muted", slip("kernel/math.c")))...)
 	site.shadowed = r.Commit("master", "x86: Shadowed", lab.Replace(entry, `^\tENDBR\n`, ""),
 		lab.Append("arch/arm64/setup.c", "int spare;\n"), lab.Append("kernel/limit.c", "/* A comment. */\n"))
@@ -121,19 +124,33 @@ func newStubSite(t *testing.T) *stubSite {
 		remote.Git("tag", fmt.Sprint("next-2026010", day+1), remote.Commit("master", "A change\n\nAcked-by: <arch-owner@example.org>", edits...))
 		serveOnce(t, settings)
 	}
-	mute(t, dir, 1)
+	// This is what "#kvet mute" leaves. The command itself would need a key in the DNS.
+	site.change(t, func(tx *store.Tx) {
+		tx.Decide(store.Muted, store.Decision{About: tx.Peek(1).LineageKey(), Value: "yes"})
+	})
 	lab.Start(t, lab.Command("", "kvet", "serve", "--config", settings), address, syscall.SIGTERM)
 	return site
 }
 
-// mute leaves in the store what "#kvet mute" does. The command itself would need a key in the DNS.
-func mute(t *testing.T, dir string, review int64) {
-	db, err := store.Open(t.Context(), "", dir+"/state")
+// change writes to the bot's store.
+func (s *stubSite) change(t *testing.T, work func(*store.Tx)) {
+	db, err := store.Open(t.Context(), "", s.state)
 	lab.Must(t, err)
 	defer db.Close()
-	lab.Must(t, db.Do(t.Context(), func(tx *store.Tx) {
-		tx.Decide(store.Muted, store.Decision{About: tx.Peek(review).LineageKey(), Value: "yes"})
-	}))
+	lab.Must(t, db.Do(t.Context(), work))
+}
+
+// addDays stores more scans than the chart has room for.
+func addDays(tx *store.Tx) {
+	for day := range 50 {
+		r := &store.Review{Kind: store.Scan, State: store.Faulty, Title: time.Date(2026, 2, 1+day, 0, 0, 0, 0, time.UTC).Format("next-20060102")}
+		tx.Save(r)
+		var findings []rules.Finding
+		for n := range 1 + day%12 {
+			findings = append(findings, rules.Finding{ID: fmt.Sprint(n), Severity: rules.Error})
+		}
+		tx.SaveReport(r.ID, &review.Report{Findings: findings, Fixed: findings[:day%3%len(findings)]})
+	}
 }
 
 // applies checks that git takes the diff on top of the shadowed series.
@@ -186,4 +203,10 @@ func TestPagesInEveryState(t *testing.T) {
 	site.applies(b.copy(".diff"))
 	site.applies(fetch(t, "GET", b.evaluate("document.querySelector('.fix a[href*=fix]').href"), ""))
 	site.applies(fetch(t, "GET", b.evaluate("document.querySelector('.mail a').href"), ""))
+
+	site.change(t, addDays)
+	b.follow("//nav/a[.='linux-next']")
+	b.look("weeks", "2026-02-06", "2026-03-22")
+	b.follow("//a[.='Older']")
+	b.look("older", "2026-01-02", "2026-02-05", "Newest")
 }
