@@ -88,6 +88,29 @@ func TestEvidence(t *testing.T) {
 			"1 Makefile +6-7 unchecked: has lines for Kconfig symbols that are off in x86-64 allmodconfig",
 			"1 Makefile +9-9 unchecked: has lines that change no object of x86-64 allmodconfig",
 		}},
+		{"flags and parts of an object that is off", nil, []patch{{lab.Append(makefile, "CFLAGS_off.o += -DX\noff-y += part.o\nUNUSED := 1\n")}}, []string{
+			"1 Makefile +4-5 unchecked: has lines for Kconfig symbols that are off in x86-64 allmodconfig",
+			"1 Makefile +6-6 unchecked: has lines that change no object of x86-64 allmodconfig",
+		}},
+		{
+			"a directory that is off", patch{lab.Append(makefile, "obj-$(CONFIG_OFF) += sub/\n"), lab.Create("kernel/sub/Makefile", "obj-y += a.o\n")},
+			[]patch{{lab.Append("kernel/sub/Makefile", "obj-y += b.o\n")}},
+			[]string{"1 Makefile +2-2 unchecked: has lines for Kconfig symbols that are off in x86-64 allmodconfig"},
+		},
+		{
+			"removed lines keep their reasons through a later patch", patch{lab.Append(makefile, "UNUSED := 1\nSPARE := 1\nobj-$(CONFIG_OFF) += gone.o\n")},
+			[]patch{{lab.Replace(makefile, `UNUSED.*\n(SPARE.*\n).*\n`, "$1")}, {lab.Append(makefile, "# Why.\nCFLAGS_box.o += -DX\n")}},
+			[]string{
+				"1 Makefile -4-4 unchecked: has lines that change no object of x86-64 allmodconfig",
+				"1 Makefile -6-6 unchecked: has lines for Kconfig symbols that are off in x86-64 allmodconfig",
+				"2 Makefile +5-5 prose", "2 Makefile +6-6 compiled box.o",
+			},
+		},
+		{
+			"a line whose symbol a later patch brings", patch{lab.Create("kernel/new.c", "int x;\n")},
+			[]patch{{lab.Append(makefile, "obj-$(CONFIG_NEW) += new.o\n")}, {lab.Append("Kconfig", "config NEW\n\tbool\n")}},
+			[]string{"1 Makefile +4-4 compiled new.o", "2 Kconfig +20-21 compiled new.o"},
+		},
 		{"a file removed", nil, []patch{{lab.Replace(makefile, " limit.o", ""), lab.Create("kernel/limit.c", "")}}, []string{
 			"1 Makefile +1-1 -1-1 compiled limit.o", "1 limit.c -1-2 compiled limit.o",
 		}},

@@ -94,7 +94,7 @@ func (f *fileCheck) settle(ctx context.Context, entries []*entry) error {
 			(isBuildFile(f.file) || f.Before.CountReaders(f.file) > 0)
 		for n := range e.lines {
 			l := &e.lines[n]
-			if !l.pending() || !f.hasNewsFor(l.outcome) {
+			if !l.pending() || !f.hasNewsFor(l.outcome) && !f.turnedOn(l.at) {
 				continue
 			}
 			v, at := f.after, l.at
