@@ -18,6 +18,7 @@ type textPart struct {
 	data     []byte
 	charset  string
 	attached bool // not plain text, so of use only if it holds a diff
+	flowed   bool
 }
 
 func textParts(e *message.Entity, depth int) ([]textPart, error) {
@@ -35,7 +36,9 @@ func textParts(e *message.Entity, depth int) ([]textPart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the body is cut short or wrongly encoded: %w", err)
 	}
-	return []textPart{{data, params["charset"], !strings.HasPrefix(kind, "text/plain")}}, nil
+	part := textPart{charset: params["charset"], attached: !strings.HasPrefix(kind, "text/plain")}
+	part.data, part.flowed = unflow(data, params)
+	return []textPart{part}, nil
 }
 
 func nestedParts(multipart message.MultipartReader, depth int) ([]textPart, error) {
@@ -88,6 +91,7 @@ func (m *Message) readBody(parts []textPart) {
 		case start >= 0:
 			prose.WriteString(part.text(data[:start]))
 			diff = append(diff, repairLineEnds(data[start:])...)
+			m.Flowed = m.Flowed || part.flowed
 		case !part.attached:
 			prose.WriteString(part.text(data))
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
@@ -21,11 +20,16 @@ var (
 	noPrefix = regexp.MustCompile(`^diff --git (\S+) (\S+)\n`)
 )
 
+func startsDiff(text []byte) bool {
+	likely := bytes.HasPrefix(text, []byte("diff --git ")) || bytes.HasPrefix(text, []byte("--- "))
+	return likely && diffHeader.Match(text[:min(len(text), 16<<10)])
+}
+
 // diffStart returns the offset of the first diff in text, or -1.
 func diffStart(text []byte) int {
 	at := 0
 	for line := range bytes.Lines(text) {
-		if (line[0] == 'd' || line[0] == '-') && diffHeader.Match(text[at:min(len(text), at+16<<10)]) {
+		if startsDiff(text[at:]) {
 			return at
 		}
 		at += len(line)
@@ -34,33 +38,26 @@ func diffStart(text []byte) int {
 }
 
 func parseDiff(diff []byte) ([]*FileDiff, error) {
-	gitStyle := bytes.HasPrefix(diff, []byte("diff --git "))
-	if m := noPrefix.FindSubmatch(diff); m != nil && bytes.Equal(m[1], m[2]) {
-		diff = addPrefixes(diff)
-	}
 	if err := checkBinarySizes(diff); err != nil {
 		return namedFiles(diff), err
 	}
-	// Mailers trim empty lines from the end, where they may be context that had lost its space.
-	files, _, err := gitdiff.Parse(io.MultiReader(bytes.NewReader(diff), strings.NewReader("\n\n\n")))
-	if err != nil {
-		return namedFiles(diff), fmt.Errorf("the diff is corrupt or cut short (%s)", strings.TrimPrefix(err.Error(), "gitdiff: "))
-	}
-	for _, f := range files {
-		// Only a git header has the leading directory taken off already.
-		plain := f.OldOIDPrefix == "" && f.OldMode == 0 && f.NewMode == 0 && !f.IsRename && !f.IsCopy
-		if plain && (!gitStyle || bytes.Contains(diff, []byte("\n+++ "+f.NewName+"\n"))) {
-			f.OldName = dropTopDirectory(f.OldName)
-			f.NewName = dropTopDirectory(f.NewName)
+	var all []*FileDiff
+	for _, run := range splitByStyle(diff) {
+		files, err := run.parse()
+		if err != nil {
+			return namedFiles(diff), fmt.Errorf("the diff is corrupt or cut short (%s)", strings.TrimPrefix(err.Error(), "gitdiff: "))
 		}
+		all = append(all, files...)
+	}
+	for _, f := range all {
 		if changesNothing(f) {
-			return files, fmt.Errorf("the diff of %q is cut short: it has a header and no change", f.NewName)
+			return all, fmt.Errorf("the diff of %q is cut short: it has a header and no change", f.NewName)
 		}
 	}
-	if len(files) == 0 {
+	if len(all) == 0 {
 		return nil, errors.New("the diff is corrupt: it names no file")
 	}
-	return files, nil
+	return all, nil
 }
 
 // namedFiles finds the paths in a diff that cannot be parsed. They still say whom the patch concerns.

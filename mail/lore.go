@@ -35,35 +35,7 @@ func NewLore(version, contact string) *Lore {
 var (
 	errNotFound    = errors.New("not found")
 	errNotModified = errors.New("not modified")
-	threadView     = regexp.MustCompile(`(/(T|t|raw|t\.mbox\.gz|t\.atom))?/?$`)
 )
-
-// ParseLink splits a link to a message into the archive's URL and the Message-ID.
-func ParseLink(link string) (archive, id string, err error) {
-	u, err := url.Parse(link)
-	if err != nil {
-		return "", "", err
-	}
-	path := threadView.ReplaceAllString(u.EscapedPath(), "")
-	slash := strings.LastIndexByte(path, '/')
-	if u.Host == "" || slash < 0 {
-		return "", "", fmt.Errorf("%s is not a link to a message: it needs a host and a path", link)
-	}
-	id, err = url.PathUnescape(path[slash+1:])
-	if err != nil || !strings.Contains(id, "@") {
-		return "", "", fmt.Errorf("%s is not a link to a message: it ends in no Message-ID", link)
-	}
-	inbox := path[:slash]
-	if inbox == "" || inbox == "/r" { // lore's redirectors know messages, but not threads
-		inbox = "/all"
-	}
-	return u.Scheme + "://" + u.Host + inbox, id, nil
-}
-
-// Link returns the URL of a message in an archive.
-func Link(archive, id string) string {
-	return strings.TrimRight(archive, "/") + "/" + url.PathEscape(id) + "/"
-}
 
 // Thread fetches the whole thread that holds the message.
 func (l *Lore) Thread(ctx context.Context, archive, id string) ([]*Message, error) {

@@ -59,6 +59,8 @@ type Message struct {
 	PatchID     string // as git patch-id --stable has it
 	// DiffError is set for a patch whose diff is corrupt. It is still a member of its series.
 	DiffError error
+	// Flowed means that the diff came as format=flowed, which loses spaces at the ends of lines.
+	Flowed bool
 
 	BaseCommit string
 	// ChangeID is b4's name for a series, which all its versions share.
@@ -72,10 +74,7 @@ func Parse(raw []byte) (*Message, error) {
 		return nil, fmt.Errorf("the message is larger than %d MiB", MaxMessageSize>>20)
 	}
 	m := &Message{Raw: raw}
-	raw = bytes.TrimLeft(raw, "\r\n")
-	if first, _, _ := bytes.Cut(raw, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) {
-		raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
-	}
+	raw = withPlainLineEnds(raw)
 	parts, err := m.readEntity(raw)
 	if err != nil {
 		return nil, err
@@ -86,6 +85,30 @@ func Parse(raw []byte) (*Message, error) {
 	}
 	m.readBody(parts)
 	return m, nil
+}
+
+func withPlainLineEnds(raw []byte) []byte {
+	raw = bytes.TrimLeft(raw, "\r\n")
+	if first, _, _ := bytes.Cut(raw, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) {
+		return bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
+	}
+	return raw
+}
+
+// Text returns the header as it was sent, and the body with its MIME encodings undone.
+func (m *Message) Text() string {
+	raw := withPlainLineEnds(m.Raw)
+	parts, _ := new(Message).readEntity(raw) // it has been read once
+	var text []byte
+	isBareDiff := len(parts) == 1 && len(parts[0].data) == len(raw)
+	if !isBareDiff {
+		header, _, _ := bytes.Cut(raw, []byte("\n\n"))
+		text = fmt.Appendf(nil, "%s\n\n", header)
+	}
+	for _, part := range parts {
+		text = append(text, part.data...)
+	}
+	return string(text)
 }
 
 // readEntity reads the header, if there is one, and returns the text of the body.

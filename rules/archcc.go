@@ -80,6 +80,9 @@ func (g gap) finding(reached, coverReached maintainers.Audience) Finding {
 		Note:    "arch/%s is changed; when you send this, copy %s",
 	}
 	f.Message = fmt.Sprintf(what[g.severity], g.arch, strings.Join(missing, ", "))
+	if g.severity == Note {
+		f.Cc = missing
+	}
 	if coverReached.Any(g.owners.People()) {
 		f.Message += " (the cover letter reached them, but this patch did not)"
 	}

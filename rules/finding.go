@@ -48,6 +48,8 @@ type Finding struct {
 	Frame []Slot `json:"frame,omitempty"`
 	// Advice says in prose why this matters and what to do.
 	Advice string `json:"advice,omitempty"`
+	// Cc are the addresses to add when the patch is sent.
+	Cc []string `json:"cc,omitempty"`
 	// Fix is a diff, on top of the patch, after which a rebuild showed this finding gone and no new one.
 	Fix string `json:"fix,omitempty"`
 	// FixNote says how a choice in the fix was made, and whether it is a guess.

@@ -2,8 +2,9 @@ package cli
 
 import (
 	"context"
-	"path/filepath"
-	"slices"
+	"fmt"
+	"path"
+	"strings"
 
 	"kvet/bot/review"
 	"kvet/bot/review/kbuild"
@@ -13,71 +14,116 @@ import (
 	"kvet/rules/maintainers"
 )
 
-// Files returns the paths that the input touches. Mail is not applied, so any one patch of a series
-// will do. A cover letter on its own stands for the patches beside it.
-func (in Input) Files(ctx context.Context, c *config.Config, r *repo.Repo) ([]string, error) {
+// Patches returns the input as the mail that will be sent. Nothing is applied, so any one patch of a
+// series will do. A cover letter on its own stands for the patches beside it.
+func (in Input) Patches(ctx context.Context, c *config.Config, r *repo.Repo) (maintainers.Patches, error) {
+	var patches maintainers.Patches
+	messages, err := in.asMail(ctx, c, r)
+	if err != nil {
+		return patches, err
+	}
+	if len(messages) == 1 && messages[0].Number() == 0 && in.IsMail() {
+		if series := seriesBeside(in.Args[0]); series != nil {
+			messages = series.Messages()
+		}
+	}
+	for _, m := range messages {
+		if !m.Part() {
+			continue
+		}
+		patches.Texts = append(patches.Texts, m.Text())
+		patches.Files = append(patches.Files, m.Paths()...)
+		for _, f := range m.Files {
+			if f.IsCopy {
+				patches.Files = append(patches.Files, f.OldName)
+			}
+		}
+	}
+	return patches, nil
+}
+
+// asMail has git write commits out, as keywords count in a patch's header and diffstat too.
+func (in Input) asMail(ctx context.Context, c *config.Config, r *repo.Repo) ([]*mail.Message, error) {
 	if in.IsMail() {
-		return in.filesOfMail(ctx, c)
+		messages, _, err := in.Messages(ctx, c)
+		return messages, err
 	}
 	change, _, err := in.Change(ctx, c, r)
 	if err != nil {
 		return nil, err
 	}
-	last := change.Steps[len(change.Steps)-1]
-	var files []string
-	for _, changed := range change.Start.Diff(last.Commit.Tree) {
-		files = append(files, changed.Path)
-	}
-	return files, nil
-}
-
-func (in Input) filesOfMail(ctx context.Context, c *config.Config) ([]string, error) {
-	messages, _, err := in.Messages(ctx, c)
+	commits := change.Base.Hash.String() + ".." + lastLocalCommit(change)
+	mbox, err := git(ctx, r, "format-patch", "--stdout", "--no-cover-letter", "--no-base", "--no-binary", "--no-relative", commits, "--")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot write %s as patches: %w", change.Title, err)
 	}
-	if len(messages) == 1 && messages[0].Number() == 0 {
-		messages = append(messages, patchesUnder(messages[0], filepath.Dir(in.Args[0]))...)
+	if mbox == "" {
+		return nil, nil
 	}
-	var files []string
-	for _, m := range messages {
-		files = append(files, m.Paths()...)
-	}
-	return files, nil
+	return mail.Read(strings.NewReader(mbox + "\n"))
 }
 
-// patchesUnder returns the patches of a cover letter that are in the directory.
-func patchesUnder(cover *mail.Message, dir string) []*mail.Message {
-	beside, _ := mail.ReadPath(dir) // without them, it stands for nothing
-	all, _ := mail.Assemble(beside)
-	for _, s := range all {
-		if s.Cover != nil && s.Cover.ID == cover.ID {
-			return s.Patches
-		}
-	}
-	return nil
+// A Directory says who looks after what, as HEAD has it.
+type Directory struct {
+	file *maintainers.File
+	head headTree
 }
 
-// Owners returns the entries of MAINTAINERS, as HEAD has it, that look after the files: the arch
-// owners first, and unless archOnly all the others.
-func Owners(r *repo.Repo, files []string, archOnly bool) (maintainers.Entries, error) {
+// OpenDirectory reads MAINTAINERS.
+func OpenDirectory(r *repo.Repo) (Directory, error) {
 	head, err := r.Resolve("HEAD")
 	if err != nil {
-		return nil, err
+		return Directory{}, err
 	}
 	if err := kbuild.CheckTree(head.Tree); err != nil {
-		return nil, err
+		return Directory{}, err
 	}
-	all := review.Owners(head.Tree)
+	return Directory{review.Owners(head.Tree), headTree{head.Tree}}, r.Err()
+}
+
+// Paths takes names of files and directories as a user types them.
+func (d Directory) Paths(names []string) maintainers.Patches {
+	var patches maintainers.Patches
+	for _, name := range names {
+		name = path.Clean(name)
+		if d.head.IsDir(name) {
+			name += "/"
+		}
+		patches.Files = append(patches.Files, name)
+	}
+	return patches
+}
+
+// Entries returns those of MAINTAINERS that the patches concern.
+func (d Directory) Entries(patches maintainers.Patches) maintainers.Entries {
+	return d.file.Concerned(patches, d.head)
+}
+
+// Recipients returns whom get_maintainer.pl names for the patches.
+func (d Directory) Recipients(patches maintainers.Patches) []maintainers.Person {
+	return d.file.Recipients(patches, d.head)
+}
+
+// ArchOwners returns the entries that the rule archcc asks for.
+func (d Directory) ArchOwners(patches maintainers.Patches) maintainers.Entries {
 	var entries maintainers.Entries
-	for _, file := range files {
-		_, owners, _ := all.ArchOwners(file)
+	for _, file := range patches.Files {
+		_, owners, _ := d.file.ArchOwners(file)
 		entries = append(entries, owners...)
 	}
-	for _, e := range all.Entries {
-		if !archOnly && slices.ContainsFunc(files, e.Covers) {
-			entries = append(entries, e)
-		}
+	return entries
+}
+
+// A headTree is a maintainers.Tree.
+type headTree struct{ tree repo.Tree }
+
+func (h headTree) IsDir(name string) bool  { return h.tree.Lookup(name).IsDir() }
+func (h headTree) Read(name string) string { return string(h.tree.Read(name)) }
+
+func (h headTree) Commit(hash string) (author maintainers.Person, message string, found bool) {
+	c, err := h.tree.Repo.Resolve(hash)
+	if err != nil {
+		return author, "", false
 	}
-	return entries, r.Err()
+	return maintainers.Person{Name: c.Author.Name, Address: c.Author.Email}, c.Message, true
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,7 +29,7 @@ type Input struct {
 	// Series picks one of several, counting from 1.
 	Series   int
 	WorkTree bool
-	// Lone lets one patch of a series be checked without the others.
+	// Lone means that the one file is a patch on its way out, so it was made from a commit of the branch.
 	Lone bool
 	// Recipients are added to those of each patch or, with OnlyRecipients, replace them.
 	Recipients     []string
@@ -74,8 +75,23 @@ func exists(name string) bool {
 	return err == nil
 }
 
+func isFile(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && !info.IsDir()
+}
+
+// knownSite matches a link that was copied without its scheme. With any other host, that could be a path.
+var knownSite = regexp.MustCompile(`(?i)^((lore|lkml|patchwork)\.kernel\.org|(patch\.)?msgid\.link)/`)
+
+func withScheme(arg string) string {
+	if knownSite.MatchString(arg) {
+		return "https://" + arg
+	}
+	return arg
+}
+
 func isLink(arg string) bool {
-	arg = strings.ToLower(arg)
+	arg = strings.ToLower(withScheme(arg))
 	return strings.HasPrefix(arg, "http://") || strings.HasPrefix(arg, "https://")
 }
 

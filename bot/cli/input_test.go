@@ -11,6 +11,7 @@ import (
 	"kvet/bot/lab"
 	"kvet/bot/review/repo"
 	"kvet/config"
+	"kvet/mail"
 )
 
 const (
@@ -122,21 +123,33 @@ func TestRecipients(t *testing.T) {
 	}
 }
 
-func TestFilesAndOwners(t *testing.T) {
-	toy, patches := toySeries(t)
+func TestPatchesAndOwners(t *testing.T) {
+	toy, files := toySeries(t)
 	r := open(t, toy.Dir)
 	for arg, want := range map[string][]string{
 		"master..topic": {armFile, riscvFile},
-		patches[0]:      {armFile, riscvFile},
-		patches[2]:      {riscvFile},
+		files[0]:        {armFile, riscvFile},
+		files[2]:        {riscvFile},
 	} {
-		files, err := cli.Input{Args: []string{arg}}.Files(t.Context(), offline(t), r)
+		patches, err := cli.Input{Args: []string{arg}}.Patches(t.Context(), offline(t), r)
 		lab.Must(t, err)
-		lab.Equal(t, arg, files, want)
+		lab.Equal(t, arg, patches.Files, want)
 	}
-	for archOnly, want := range map[bool][]string{true: {"ARM64 PORT"}, false: {"ARM64 PORT", "TRACING"}} {
-		owners, err := cli.Owners(r, []string{armFile}, archOnly)
-		lab.Must(t, err)
-		lab.Equal(t, "owners", owners.Names(), want)
+	directory, err := cli.OpenDirectory(r)
+	lab.Must(t, err)
+	patches := directory.Paths([]string{"./" + armFile})
+	lab.Equal(t, "owners", directory.ArchOwners(patches).Names(), []string{"ARM64 PORT"})
+	lab.Equal(t, "entries", directory.Entries(patches).Names(), []string{"TRACING", "ARM64 PORT"})
+}
+
+func TestLinksToOtherSitesUseTheArchive(t *testing.T) {
+	c := offline(t)
+	for _, link := range []string{"https://patch.msgid.link/a@example.org", "patchwork.kernel.org/project/net/patch/a@example.org/"} {
+		archive, _, err := mail.ParseLink("https://" + strings.TrimPrefix(link, "https://"))
+		if err != nil || archive != "" {
+			t.Fatalf("%s would be fetched from %q: %v", link, archive, err)
+		}
+		_, _, err = cli.Input{Args: []string{link}}.Messages(t.Context(), c)
+		lab.Fails(t, err, c.Bot.Archive+` has no message "a@example.org"`)
 	}
 }

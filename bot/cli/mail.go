@@ -52,15 +52,11 @@ func (in Input) read(ctx context.Context, c *config.Config, arg string) (message
 }
 
 func fetchThread(ctx context.Context, c *config.Config, linkOrID string) (thread []*mail.Message, id string, err error) {
-	archive := c.Bot.Archive
-	id = strings.Trim(strings.TrimSpace(linkOrID), "<>")
 	if isLink(linkOrID) {
-		archive, id, err = mail.ParseLink(linkOrID)
-		if err != nil {
-			return nil, "", err
-		}
+		return bot.Lore(c).Follow(ctx, withScheme(linkOrID), c.Bot.Archive)
 	}
-	thread, err = bot.Lore(c).Thread(ctx, archive, id)
+	id = strings.Trim(strings.TrimSpace(linkOrID), "<>")
+	thread, err = bot.Lore(c).Thread(ctx, c.Bot.Archive, id)
 	return thread, id, err
 }
 
@@ -77,9 +73,18 @@ func (in Input) fromMail(ctx context.Context, c *config.Config, r *repo.Repo) (*
 	if err != nil {
 		return nil, nil, err
 	}
-	// b4 and git send-email hand over one patch at a time.
-	lone := len(messages) == 1 && messages[0].IsPatch && (in.Lone || in.Args[0] == "-")
+	// b4 and git send-email hand over one patch at a time, and a user may name one file of several.
+	// A thread that has only one has lost the others.
+	handedOver := in.Lone || in.Args[0] == "-"
+	pickedOut := isFile(in.Args[0]) && !series.Complete()
+	lone := len(messages) == 1 && messages[0].IsPatch && (handedOver || pickedOut)
 	change, err := review.FromSeries(r, series, review.Hints{Base: in.Base, Others: all, Lone: lone})
+	if err != nil {
+		return nil, nil, err
+	}
+	if change.MadeFrom != nil && len(messages[0].Recipients()) == 0 {
+		err = change.AddressAsB4Would(ctx)
+	}
 	return change, series, err
 }
 

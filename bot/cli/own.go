@@ -164,11 +164,6 @@ func commitsMadeHere(ctx context.Context, r *repo.Repo) (map[string]bool, error)
 	return made, nil
 }
 
-// git runs git in the repository. Like package repo, it sees commits as they are, and not their replacements.
 func git(ctx context.Context, r *repo.Repo, args ...string) (string, error) {
-	dir := r.WorkTree
-	if dir == "" {
-		dir = r.GitDir()
-	}
-	return repo.Output(repo.Git(ctx, append([]string{"-C", dir, "--no-replace-objects"}, args...)...))
+	return repo.Output(r.Git(ctx, args...))
 }

@@ -27,9 +27,15 @@ func FromBranch(ctx context.Context, r *repo.Repo, base string, worktree bool) (
 	if err := kbuild.CheckTree(head.Tree); err != nil {
 		return nil, err
 	}
+	line := ownLine(head)
+	prep := findB4Series(ctx, r, line)
 	why := "--base " + base
+	if base == "" && prep.start != "" {
+		base = prep.start
+		why = "the start of this b4 series"
+	}
 	if base == "" {
-		base, why, err = upstream(r, head)
+		base, why, err = upstream(r, line)
 		if err != nil {
 			return nil, err
 		}
@@ -45,6 +51,7 @@ func FromBranch(ctx context.Context, r *repo.Repo, base string, worktree bool) (
 			c.Why = why
 		}
 	}
+	prep.address(c)
 	c.Title = cmp.Or(r.Branch(), "a detached HEAD")
 	if worktree {
 		if err := c.addUncommitted(ctx, head); err != nil {
@@ -62,27 +69,26 @@ func FromBranch(ctx context.Context, r *repo.Repo, base string, worktree bool) (
 	return nil, fmt.Errorf("there is nothing to check: %s has no commits beyond %s; --worktree checks uncommitted work", c.Title, why)
 }
 
-// b4 keeps a series' cover letter in an empty commit at its start.
-const b4Cover = "--- b4-submit-tracking ---"
-
 var (
 	mainline   = regexp.MustCompile(`^refs/(heads|remotes/[^/]+)/(master|main|HEAD|linux-\d+\.\d+\.y)$|^refs/remotes/.*(next|fixes|core|urgent)$`)
 	releaseTag = regexp.MustCompile(`^refs/tags/(v\d+\.\d+|next-\d{8})`)
 )
 
-// upstream returns the revision that the branch's own commits start after, or "".
-func upstream(r *repo.Repo, head *repo.Commit) (revision, why string, err error) {
+// ownLine returns a commit and its ancestors down to the first merge, the newest first.
+func ownLine(head *repo.Commit) []*repo.Commit {
 	var line []*repo.Commit
 	for c := head; c != nil && len(line) < mail.MaxPatches; {
 		line = append(line, c)
 		if len(c.Parents) != 1 {
 			break
 		}
-		if strings.Contains(c.Message, b4Cover) {
-			return c.Parents[0].String(), "the start of this b4 series", nil
-		}
-		c, _ = r.Commit(c.Parents[0]) // a shallow clone ends early
+		c, _ = head.Tree.Repo.Commit(c.Parents[0]) // a shallow clone ends early
 	}
+	return line
+}
+
+// upstream returns the revision that the branch's own commits start after, or "".
+func upstream(r *repo.Repo, line []*repo.Commit) (revision, why string, err error) {
 	if name := r.Upstream(r.Branch()); name != "" {
 		if _, err := r.Resolve(name); err == nil {
 			return name, "the branch's upstream, " + name, nil
@@ -143,18 +149,6 @@ func (c *Change) addUncommitted(ctx context.Context, head *repo.Commit) error {
 		c.Steps = append(c.Steps, Step{Commit: commit, Patch: Patch{Number: len(c.Steps) + 1, Subject: commit.Title()}})
 	}
 	return err
-}
-
-var recipientTrailer = regexp.MustCompile(`(?im)^(?:to|cc):(.*)$`)
-
-func recipientTrailers(message string) []string {
-	var all []string
-	for _, m := range recipientTrailer.FindAllStringSubmatch(message, -1) {
-		for _, a := range mail.ParseAddresses(m[1]) {
-			all = append(all, a.Email)
-		}
-	}
-	return all
 }
 
 // Address adds recipients to every patch.

@@ -78,17 +78,19 @@ func FromRange(r *repo.Repo, from, to string) (*Change, error) {
 	return c, r.Err()
 }
 
-// addCommits takes b4's cover commit for what it is: no patch, but the list of recipients.
+// addCommits takes b4's cover commit for what it is: no patch, but the list of recipients. It stands
+// below its patches, or else on top of all.
 func (c *Change) addCommits(line []*repo.Commit) {
-	var recipients []string
-	for _, commit := range line {
-		if strings.Contains(commit.Message, b4Cover) && commit.Tree == c.tip() {
-			recipients = recipientTrailers(commit.Message)
+	var cover b4Series
+	for n, commit := range line {
+		if !strings.Contains(commit.Message, b4Cover) || commit.Tree != c.tip() {
+			c.addCommit(commit)
+			cover.addressStep(&c.Steps[len(c.Steps)-1])
 			continue
 		}
-		c.addCommit(commit)
-		if recipients != nil {
-			c.Steps[len(c.Steps)-1].People.Recipients = slices.Concat(recipients, recipientTrailers(commit.Message))
+		cover = b4Series{recipients: recipientTrailers(commit.Message)}
+		if n == len(line)-1 {
+			cover.address(c)
 		}
 	}
 }
@@ -141,6 +143,10 @@ func FromSeries(r *repo.Repo, s *mail.Series, hints Hints) (*Change, error) {
 			if base.result != nil && base.result.Tree == c.tip() && len(c.Steps) == 1 {
 				c.MadeFrom = base.result
 			}
+			if base.result == nil && lacksEarlierPatches(s) {
+				c.Why += "; the earlier patches of the series are not at hand"
+				c.Doubtful = true
+			}
 			return c, nil
 		}
 		if errors.Is(err, kbuild.ErrNotKernel) && len(failures) == 0 || r.Err() != nil {
@@ -151,8 +157,13 @@ func FromSeries(r *repo.Repo, s *mail.Series, hints Hints) (*Change, error) {
 			search.remarks = append(search.remarks, "the series does not apply to its stated base")
 		}
 	}
+	if lacksEarlierPatches(s) {
+		search.remarks = append(search.remarks, "it may need the earlier patches of its series; name their files too")
+	}
 	return nil, &ApplyError{s.Title(), append(failures, search.remarks...)}
 }
+
+func lacksEarlierPatches(s *mail.Series) bool { return s.Patches[0].Number() > 1 }
 
 // An ApplyError says that a series applies to none of the bases that were tried.
 type ApplyError struct {
@@ -187,16 +198,12 @@ func apply(s *mail.Series, base candidate) (*Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		step := Step{parent, Patch{Number: m.Number(), Subject: m.Title}, rules.Patch{
-			Involved:   append(mail.Endorsers(m.Description), m.Author.Email, m.From.Email),
-			Recipients: m.Recipients(),
-			Exempt:     s.UnderPull || s.Backport() || mail.Backport(m.Description),
-		}}
+		step := Step{parent, Patch{Number: m.Number(), Subject: m.Title}, peopleOf(s, m)}
 		if !m.Unsent {
 			step.Patch.MessageID = m.ID
 		}
-		if s.Cover != nil {
-			step.People.CoverRecipients = s.Cover.Recipients()
+		if !s.Complete() {
+			step.Patch.Of = s.Total
 		}
 		c.Steps = append(c.Steps, step)
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"kvet/bot/review/repo"
+	"kvet/mail"
 	"kvet/rules"
 	"kvet/rules/maintainers"
 )
@@ -12,6 +13,31 @@ import (
 // Owners reads MAINTAINERS and .mailmap.
 func Owners(t repo.Tree) *maintainers.File {
 	return maintainers.Parse(string(t.Read("MAINTAINERS")), string(t.Read(".mailmap")))
+}
+
+// peopleOf says who has had a hand in a patch of the series, and whom it is sent to.
+func peopleOf(s *mail.Series, m *mail.Message) rules.Patch {
+	people := rules.Patch{
+		Involved:   append(mail.Endorsers(m.Description), m.Author.Email, m.From.Email),
+		Recipients: m.Recipients(),
+		Exempt:     s.UnderPull || s.Backport() || mail.Backport(m.Description),
+	}
+	if s.Cover != nil {
+		people.CoverRecipients = s.Cover.Recipients()
+	}
+	return people
+}
+
+// WhomToCopy returns the notes that the patches would get if they had no recipients. It applies nothing.
+func WhomToCopy(s *mail.Series, base repo.Tree) (notes []rules.Finding) {
+	owners := Owners(base)
+	for _, m := range s.Patches {
+		people := peopleOf(s, m)
+		people.Recipients = nil
+		people.Files = m.Paths()
+		notes = append(notes, rules.CheckMail(people, owners)...)
+	}
+	return notes
 }
 
 // checkRecipients runs the rules about people on each patch that changes an architecture.

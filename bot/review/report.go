@@ -29,6 +29,8 @@ type Report struct {
 	// Unchecked is derived from Evidence, which has the state of every changed line.
 	Unchecked []Unchecked       `json:"unchecked"`
 	Evidence  []evidence.Record `json:"evidence"`
+	// Uncommitted are the changed files of the work tree, if a check of HEAD left them out.
+	Uncommitted []string `json:"uncommitted,omitempty"`
 	// DotConfig is the last .config that was built. Log has the commands for the objects, and their errors.
 	DotConfig string `json:"-"`
 	Log       string `json:"-"`
@@ -96,6 +98,7 @@ type Base struct {
 // A Patch is one step of what was reviewed.
 type Patch struct {
 	Number    int    `json:"number"`
+	Of        int    `json:"of,omitempty"` // the length of its series, if it was checked without the rest
 	Subject   string `json:"subject"`
 	MessageID string `json:"message_id,omitempty"`
 	Commit    string `json:"commit,omitempty"` // only of a commit in the repository

@@ -9,53 +9,88 @@ import (
 	"kvet/bot"
 	"kvet/bot/cli"
 	"kvet/bot/review/report"
+	"kvet/rules/maintainers"
 )
 
+type ccFlags struct {
+	configFlags
+	tree                            string
+	paths, archOnly, entries, names bool
+}
+
 func ccCommand() *cobra.Command {
-	var settings configFlags
-	var tree string
-	var paths, archOnly, entries bool
+	var f ccFlags
 	cmd := &cobra.Command{
 		Use:   "cc [RANGE | FILE... | DIR | -]",
 		Short: "Print whom a series must reach, one address to a line",
+		Long: `Print whom a series must reach, one address to a line.
+
+These are the people and lists that "get_maintainer.pl --nogit --nogit-fallback" names.`,
 		Example: `  kvet cc
-  git send-email --cc-cmd='kvet cc' outgoing/
+  git send-email --cc-cmd='kvet cc --names' outgoing/
   kvet cc --entries --files arch/x86/kernel/ftrace.c`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := settings.load()
-			if err != nil {
-				return err
-			}
-			r, err := bot.OpenTree(cmd.Context(), c, tree)
-			if err != nil {
-				return err
-			}
-			defer r.Close()
-			files := args
-			if !paths {
-				input := cli.Input{Args: args, Stdin: os.Stdin}
-				files, err = input.Files(cmd.Context(), c, r)
-				if err != nil {
-					return err
-				}
-			}
-			owners, err := cli.Owners(r, files, archOnly)
-			if err != nil {
-				return err
-			}
-			lines := append(owners.People(), owners.AllLists()...)
-			if entries {
-				lines = owners.Names()
-			}
-			for _, line := range lines {
-				fmt.Println(report.Clean(line))
-			}
-			return nil
-		},
+		RunE: f.run,
 	}
-	addTree(cmd, &tree)
-	cmd.Flags().BoolVar(&paths, "files", false, "the arguments are paths from the top of the tree")
-	cmd.Flags().BoolVar(&archOnly, "arch", false, "print only the owners of arch files, whom the archcc rule asks for")
-	cmd.Flags().BoolVar(&entries, "entries", false, "print the titles of the MAINTAINERS entries instead")
+	addTree(cmd, &f.tree)
+	cmd.Flags().BoolVar(&f.paths, "files", false, "the arguments are paths from the top of the tree")
+	cmd.Flags().BoolVar(&f.archOnly, "arch", false, "print only the owners of arch files, whom the archcc rule asks for")
+	cmd.Flags().BoolVar(&f.entries, "entries", false, "print the titles of the MAINTAINERS entries instead")
+	cmd.Flags().BoolVar(&f.names, "names", false, "print each person's name too")
+	cmd.MarkFlagsMutuallyExclusive("names", "entries")
+	cmd.MarkFlagsMutuallyExclusive("names", "arch")
+	f.addArchive(cmd)
 	return cmd
+}
+
+func (f *ccFlags) run(cmd *cobra.Command, args []string) error {
+	c, err := f.load()
+	if err != nil {
+		return err
+	}
+	r, err := bot.OpenTree(cmd.Context(), c, f.tree)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	directory, err := cli.OpenDirectory(r)
+	if err != nil {
+		return err
+	}
+	var patches maintainers.Patches
+	if f.paths {
+		patches = directory.Paths(args)
+	} else {
+		patches, err = cli.Input{Args: args, Stdin: os.Stdin}.Patches(cmd.Context(), c, r)
+		if err != nil {
+			return err
+		}
+	}
+	lines := f.lines(directory, patches)
+	if err := r.Err(); err != nil {
+		return err
+	}
+	for _, line := range lines {
+		fmt.Println(report.Clean(line))
+	}
+	return nil
+}
+
+func (f *ccFlags) lines(directory cli.Directory, patches maintainers.Patches) []string {
+	switch {
+	case f.archOnly && f.entries:
+		return directory.ArchOwners(patches).Names()
+	case f.archOnly:
+		owners := directory.ArchOwners(patches)
+		return append(owners.People(), owners.AllLists()...)
+	case f.entries:
+		return directory.Entries(patches).Names()
+	}
+	var lines []string
+	for _, person := range directory.Recipients(patches) {
+		if !f.names {
+			person.Name = ""
+		}
+		lines = append(lines, person.String())
+	}
+	return lines
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,8 @@ type checkFlags struct {
 	to, cc []string
 	fix    *choice
 	noFix  bool
+	// inHook means that git send-email runs kvet, once for each patch.
+	inHook bool
 }
 
 func checkCommand() *cobra.Command {
@@ -64,7 +67,7 @@ func (f *checkFlags) addAll(cmd *cobra.Command) {
 	cmd.Flags().Lookup("fix").NoOptDefVal = "apply"
 	cmd.Flags().BoolVar(&f.noFix, "no-fix", false, "do not look for fixes, which takes a rebuild")
 	cmd.MarkFlagsMutuallyExclusive("fix", "no-fix")
-	f.add(cmd, "text", "json", "mail", "sarif")
+	f.add(cmd, "text", "json", "mail", "sarif", "b4")
 	f.addFile(cmd)
 	f.addBuild(cmd)
 }
@@ -94,18 +97,27 @@ func (f *checkFlags) run(ctx context.Context) error {
 		return err
 	}
 	if !reviewer.Build.Box.Confined() {
-		fmt.Fprintln(os.Stderr, "kvet: there is no working bubblewrap, so this builds without a sandbox")
+		f.warn("there is no working bubblewrap, so this builds without a sandbox")
 	}
+	if series != nil && slices.ContainsFunc(series.Patches, func(m *mail.Message) bool { return m.Flowed }) {
+		f.warn("this was sent as format=flowed, so spaces at the ends of lines may have been lost")
+	}
+	leftOut := f.input.LeftOut(ctx, r)
 	var progress progressLine
 	reviewer.Build.Progress = progress.show
-	reviewer.NoFixes = f.noFix
+	reviewer.NoFixes = f.noFix || f.format.value == "b4" && f.fix.value == "show" // b4 shows no diffs
 	result, err := reviewer.Review(ctx, change)
 	progress.clear()
 	if err != nil {
 		return err
 	}
 	result.Findings = f.selected(result.Findings)
-	if err := f.write(c, result, series); err != nil {
+	result.Uncommitted = leftOut()
+	shown := result
+	if f.inHook && f.format.value == "text" {
+		shown = cli.OncePerSend(result, f.input.Args[0], change.Base.Tree, reviewer.Build.Cache)
+	}
+	if err := f.write(c, shown, series); err != nil {
 		return err
 	}
 	if err := f.mend(change, result); err != nil {
@@ -114,8 +126,23 @@ func (f *checkFlags) run(ctx context.Context) error {
 	return f.verdict(result.Findings, result.Unchecked)
 }
 
+// warn keeps off standard error for b4, which takes every line there for an error.
+func (f *checkFlags) warn(text string) {
+	if f.format.value == "b4" {
+		fmt.Print(report.B4Warning("-", text))
+		return
+	}
+	fmt.Fprintln(os.Stderr, "kvet:", report.Clean(text))
+}
+
 func (f *checkFlags) write(c *config.Config, result *review.Report, series *mail.Series) error {
+	if len(result.Uncommitted) > 0 && f.format.value != "text" {
+		f.warn(report.Uncommitted(result))
+	}
 	switch f.format.value {
+	case "b4":
+		_, err := fmt.Print(report.B4(result))
+		return err
 	case "json":
 		return report.JSON(os.Stdout, result)
 	case "sarif":

@@ -57,7 +57,7 @@ func hookUninstallCommand() *cobra.Command {
 }
 
 func hookRunCommand() *cobra.Command {
-	var f checkFlags
+	f := checkFlags{inHook: true}
 	cmd := &cobra.Command{
 		Use:     "run PATCH [HEADERS]",
 		Short:   "Check one patch as the hook does",

@@ -1,20 +1,45 @@
 package maintainers
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-var mailmapPair = regexp.MustCompile(`(?m)^[^#<\n]*<([^>\n]+)>[^#<\n]*<([^>\n]+)>`)
+// A mailmap maps what was once written to what is right today. A key without a name stands for any
+// name, and an empty field of a value changes nothing.
+type mailmap map[Person]Person
 
-// parseMailmap maps each former address to the current one.
-func parseMailmap(text string) map[string]string {
-	aliases := map[string]string{}
-	for _, m := range mailmapPair.FindAllStringSubmatch(strings.ToLower(text), -1) {
-		aliases[m[2]] = m[1]
+var mailmapLine = regexp.MustCompile(`(?m)^([^#<\n]*)<([^>\n]+)>(?:([^#<\n]*)<([^>\n]+)>)?`)
+
+// parseMailmap also maps each former address to the current one, in lower case and whatever the name.
+func parseMailmap(text string) (m mailmap, aliases map[string]string) {
+	m = mailmap{}
+	aliases = map[string]string{}
+	for _, line := range mailmapLine.FindAllStringSubmatch(text, -1) {
+		now := Person{unquoted(line[1]), line[2]}
+		former := Person{unquoted(line[3]), line[4]}
+		if former.Address == "" { // the line only gives the name for an address
+			former.Address = now.Address
+			now.Address = ""
+		} else {
+			aliases[strings.ToLower(former.Address)] = strings.ToLower(now.Address)
+		}
+		m[former] = m[former].updated(now)
 	}
-	return aliases
+	return m, aliases
+}
+
+func (p Person) updated(with Person) Person {
+	return Person{cmp.Or(with.Name, p.Name), cmp.Or(with.Address, p.Address)}
+}
+
+func (m mailmap) current(p Person) Person {
+	if now, ok := m[p]; ok {
+		return p.updated(now)
+	}
+	return p.updated(m[Person{Address: p.Address}])
 }
 
 // An Audience is a set of people, each known by any of their addresses in any letter case.

@@ -10,6 +10,7 @@ import (
 // A File is a parsed MAINTAINERS file.
 type File struct {
 	Entries Entries
+	mailmap mailmap
 	aliases map[string]string
 }
 
@@ -23,6 +24,10 @@ type Entry struct {
 
 	files, excluded []Pattern
 	names           []*regexp.Regexp
+	keywords        []string
+	// people and openLists are as they are written. Anyone may write to an open list.
+	people    []Person
+	openLists []string
 }
 
 // Entries is a list of subsystems, in which one may appear twice.
@@ -32,7 +37,8 @@ var address = regexp.MustCompile(`[^\s<>"(),]+@[^\s<>"(),]+`)
 
 // Parse reads the two files. Like get_maintainer.pl, it passes over what it does not understand.
 func Parse(maintainers, mailmap string) *File {
-	f := &File{aliases: parseMailmap(mailmap)}
+	f := &File{}
+	f.mailmap, f.aliases = parseMailmap(mailmap)
 	var entry *Entry
 	title := ""
 	for line := range strings.Lines(maintainers) {
@@ -71,10 +77,17 @@ func (e *Entry) add(tag byte, value string) {
 	switch tag {
 	case 'M':
 		e.Maintainers = append(e.Maintainers, addressIn(value)...)
+		e.people = append(e.people, peopleIn(value)...)
 	case 'R':
 		e.Reviewers = append(e.Reviewers, addressIn(value)...)
+		e.people = append(e.people, peopleIn(value)...)
 	case 'L':
 		e.Lists = append(e.Lists, addressIn(value)...)
+		if !strings.Contains(value, "subscribers-only") {
+			e.openLists = append(e.openLists, address.FindAllString(value, 1)...)
+		}
+	case 'K':
+		e.keywords = append(e.keywords, value)
 	case 'T':
 		e.Trees = append(e.Trees, value)
 	case 'F':
@@ -82,7 +95,7 @@ func (e *Entry) add(tag byte, value string) {
 	case 'X':
 		e.excluded = append(e.excluded, Pattern(value))
 	case 'N':
-		if re, err := regexp.Compile(value); err == nil {
+		if re, err := compilePerl(value); err == nil {
 			e.names = append(e.names, re)
 		}
 	}

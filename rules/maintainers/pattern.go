@@ -8,6 +8,7 @@ import (
 // A Pattern is the value of an F: or X: line. With a trailing slash it matches everything below a
 // directory. Without, it matches at its own depth only, unless it plainly names a directory. As in
 // get_maintainer.pl, a pattern with a star or a dot in its last part need only match a name's start.
+// Two stars match across directories.
 type Pattern string
 
 // Match reports whether the pattern covers the file.
@@ -23,8 +24,29 @@ func (p Pattern) Match(file string) bool {
 	if dir, ok := strings.CutSuffix(pattern, "/"); ok {
 		return matchParent(dir, file)
 	}
+	if strings.Contains(pattern, "**") {
+		return matchAcrossSlashes(pattern+"*", file)
+	}
 	ok, _ := path.Match(pattern+"*", file) // a malformed pattern matches nothing
 	return ok
+}
+
+// matchIn is Match with a tree that tells which patterns name a directory. Any other matches a name's
+// start, as "Kconfig" does in "Kconfig.debug".
+func (p Pattern) matchIn(tree Tree, file string) bool {
+	if p.Match(file) {
+		return true
+	}
+	rest, isStart := strings.CutPrefix(file, string(p))
+	return isStart && p != "" && !strings.Contains(rest, "/") && !tree.IsDir(string(p))
+}
+
+// depth counts the parts of the pattern. One that starts with a star is the least specific of all.
+func (p Pattern) depth() int {
+	if strings.HasPrefix(string(p), "*") {
+		return -1
+	}
+	return strings.Count(strings.TrimSuffix(string(p), "/"), "/") + 1
 }
 
 func matchLiteral(pattern, file string) bool {
@@ -40,14 +62,19 @@ func matchLiteral(pattern, file string) bool {
 
 // matchParent reports whether the pattern matches a directory above the file.
 func matchParent(pattern, file string) bool {
-	// Here a star spans slashes, so they are hidden from path.Match.
-	hide := func(name string) string { return strings.ReplaceAll(name, "/", "\x00") }
 	for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
-		if ok, _ := path.Match(hide(pattern), hide(dir)); ok {
+		if matchAcrossSlashes(pattern, dir) {
 			return true
 		}
 	}
 	return false
+}
+
+// matchAcrossSlashes lets a star span slashes, by hiding them from path.Match.
+func matchAcrossSlashes(pattern, name string) bool {
+	hide := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
+	ok, _ := path.Match(hide(pattern), hide(name))
+	return ok
 }
 
 func anyMatch(patterns []Pattern, file string) bool {

@@ -19,10 +19,14 @@ var ErrBare = errors.New("the repository is bare, so it has no work tree")
 // Uncommitted lists the files that differ from HEAD, and the untracked ones that git does not ignore.
 // It asks git: go-git takes seconds for this, and fails on split and sparse indexes.
 func (r *Repo) Uncommitted(ctx context.Context) (changed, untracked []string, err error) {
+	return r.status(ctx, "--untracked-files=all")
+}
+
+func (r *Repo) status(ctx context.Context, untrackedOption string) (changed, untracked []string, err error) {
 	if r.WorkTree == "" {
 		return nil, nil, ErrBare
 	}
-	list, err := Output(Git(ctx, "-C", r.WorkTree, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"))
+	list, err := Output(Git(ctx, "-C", r.WorkTree, "status", "--porcelain", "-z", "--no-renames", untrackedOption, "--ignore-submodules"))
 	for line := range strings.SplitSeq(list, "\x00") {
 		if name, ok := strings.CutPrefix(line, "?? "); ok {
 			untracked = append(untracked, name)
@@ -31,6 +35,12 @@ func (r *Repo) Uncommitted(ctx context.Context) (changed, untracked []string, er
 		}
 	}
 	return changed, untracked, err
+}
+
+// Modified lists the tracked files that differ from HEAD. It takes a fraction of the time of Uncommitted.
+func (r *Repo) Modified(ctx context.Context) ([]string, error) {
+	changed, _, err := r.status(ctx, "--untracked-files=no")
+	return changed, err
 }
 
 // WithWorkTree returns t with the named files as they are in the work tree.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,19 +12,26 @@ import (
 // Text words a review for the terminal.
 func Text(r *review.Report, colour bool) string {
 	p := page{colour: colour}
+	ccNote := JoinCcNotes(CcNotes(r.Findings))
+	r = WithCcNotes(r, ccNote)
 	p.line(fmt.Sprintf("base: %.12s (%q): %s", r.Base.Commit, r.Base.Subject, r.Base.Why))
 	p.line("checking: ", r.Title, ", ", Count(len(r.Patches), "patch"))
 	p.config(r)
 	for _, patch := range r.Patches {
 		if findings := OfPatch(r, patch.Number); len(findings) > 0 {
 			p.gap()
-			p.painted(bold, fmt.Sprintf("patch %d/%d: %s", patch.Number, len(r.Patches), patch.Subject))
+			p.painted(bold, fmt.Sprintf("patch %d/%d: %s", patch.Number, cmp.Or(patch.Of, len(r.Patches)), patch.Subject))
 			p.WriteString("\n\n")
 			p.diagnostics(findings)
 			p.fixes(findings)
 		}
 	}
+	p.gap()
+	p.diagnostics(ccNote)
 	p.unchecked(r.Unchecked, len(r.Unchecked))
+	if len(r.Uncommitted) > 0 {
+		p.prose("", Uncommitted(r))
+	}
 	p.gap()
 	p.line(Tally(r.Findings), " in ", Count(len(r.Patches), "patch"), "; ", Coverage(r))
 	return p.String()
@@ -77,10 +85,22 @@ func Coverage(r *review.Report) string {
 	for _, u := range r.Unchecked {
 		files[u.File] = true
 	}
-	if len(files) == 0 {
+	if len(files) == 0 && len(r.Uncommitted) == 0 {
 		return text + ", nothing left out"
 	}
-	return text + ", " + Count(len(files), "file") + " not fully checked"
+	if len(files) > 0 {
+		text += ", " + Count(len(files), "file") + " not fully checked"
+	}
+	if len(r.Uncommitted) > 0 {
+		text += ", uncommitted changes left out"
+	}
+	return text
+}
+
+// Uncommitted says which changes in the work tree the review did not see.
+func Uncommitted(r *review.Report) string {
+	const shown = 3
+	return "Your uncommitted changes to " + some(r.Uncommitted, shown) + " were left out; kvet check --worktree includes them."
 }
 
 // Tally counts faults by severity.
