@@ -33,9 +33,10 @@ type campaign struct {
 }
 
 // toolEdits get the whole answer out of the real tools, and spare what adds nothing to it.
+// Answers that are kept do not notice a change here.
 var toolEdits = []lab.Edit{
-	// modpost lists every undefined symbol, and its errors do not keep the linker from running.
-	lab.Replace("scripts/mod/modpost.c", `(?s)(define MAX_UNRESOLVED_REPORTS\s+)\d+(.*return )error_occurred[^;]*`, "${1}1000000${2}0"),
+	// modpost lists every undefined symbol, and after an error it still writes what the linker needs.
+	lab.Replace("scripts/mod/modpost.c", `(?s)(define MAX_UNRESOLVED_REPORTS\s+)\d+(.*?error_occurred = )true`, "${1}1000000${2}false"),
 	// The first link is the last. The others differ only in the table of kallsyms.
 	lab.Replace("scripts/link-vmlinux.sh", `vmlinux_link \.tmp_vmlinux1$`, `out=$${VMLINUX:-vmlinux}; vmlinux_link $$out; echo $$out: $$0 >.$$out.d; exit`),
 	// Most of a build's time goes on finding that there is nothing to do. ENTER names the directories that have work.
