@@ -16,10 +16,23 @@ type linkChange struct {
 	// doubted has the changed object that took something from a symbol: its definition, its export or its terms.
 	doubted   map[string]string
 	inquiries []Inquiry
+	// needed and definers are made once, as they are asked for each symbol.
+	needed   map[*link]map[string]bool
+	definers map[string][]string
 }
 
 func askLink(c Comparison) []Inquiry {
 	change := linkChange{Comparison: c, before: c.Before.linkage(), after: c.After.linkage(), doubted: map[string]string{}}
+	change.needed = map[*link]map[string]bool{}
+	change.definers = map[string][]string{}
+	for _, l := range slices.Concat(change.before.links, change.after.links) {
+		change.needed[l] = l.needed()
+		for symbol, definitions := range l.definitions {
+			for _, d := range definitions {
+				change.definers[symbol] = append(change.definers[symbol], d.object.Name)
+			}
+		}
+	}
 	changed := map[string]string{} // an object of each module that has changed
 	for r := range c.revisions() {
 		if r.Old != nil {
@@ -45,13 +58,9 @@ func askLink(c Comparison) []Inquiry {
 }
 
 func (c *linkChange) ask(object string, q Question) {
-	inquiry := Inquiry{Question: q, Object: object}
-	for _, side := range []*linkage{c.before, c.after} {
-		for _, l := range side.links {
-			for _, d := range l.definitions[q.Symbol] {
-				inquiry.Definers = append(inquiry.Definers, d.object.Name)
-			}
-		}
+	inquiry := Inquiry{Question: q, Object: object, Definers: c.definers[q.Symbol]}
+	if q.Kind == Users {
+		inquiry.UserAtHand = c.needed[c.after.byModule[q.Module]][q.Symbol]
 	}
 	c.inquiries = append(c.inquiries, inquiry)
 }
@@ -111,12 +120,9 @@ func (l *link) definesStrongly(symbol string) bool {
 	return l != nil && slices.ContainsFunc(l.definitions[symbol], func(d definition) bool { return strong(d.Symbol) })
 }
 
-// needed returns the symbols that a link cannot do without. The link may be nil.
+// needed returns the symbols that a link cannot do without.
 func (l *link) needed() map[string]bool {
 	symbols := map[string]bool{}
-	if l == nil {
-		return symbols
-	}
 	for _, o := range l.objects {
 		for _, ref := range l.needs(o) {
 			if !ref.To.Symbol.Weak() {
@@ -130,12 +136,12 @@ func (l *link) needed() map[string]bool {
 // askAboutNeeds asks for the providers of what a link newly needs, and for the imports that those call for.
 func (c *linkChange) askAboutNeeds(l *link) {
 	was := c.before.byModule[l.module]
-	neededBefore := was.needed()
+	neededBefore := c.needed[was]
 	kind := Providers
 	if !l.gplCompatible() { // a plain export may be GPL-only
 		kind = EveryProvider
 		if was.gplCompatible() {
-			clear(neededBefore)
+			neededBefore = nil
 		}
 	}
 	lostImports := c.lostImports(l.module)

@@ -43,6 +43,8 @@ type Inquiry struct {
 	Object string
 	// Definers are the objects at hand that define the symbol, before the change or after it.
 	Definers []string
+	// UserAtHand means that an object at hand already shows the fault for which users are sought.
+	UserAtHand bool
 	// Again means that a finding rests on it, so it is known that no generator defines the symbol.
 	Again bool
 }

@@ -76,13 +76,6 @@ func (h *hiddenSearch) add(file string) {
 // throughSpelling looks at the headers, and at the macros of sources, that have the whole name.
 func (h *hiddenSearch) throughSpelling() {
 	files := h.with(mentioned, h.symbol)
-	// However oddly it is written, a definition is in one of these.
-	const few = 12
-	if sources := filter(files, isSource); len(sources) <= few {
-		for _, source := range sources {
-			h.add(source)
-		}
-	}
 	// The callers of a common function are too many to read, and it has a definition in plain sight.
 	const common = 300
 	if len(files) > common {

@@ -103,16 +103,14 @@ func (p *Planner) addSpelledOffers(ctx, _ context.Context, in *inquiry) error {
 	return err
 }
 
-// addOffers adds the sources that spell out a definition or an export. For built-in code a linker script will do.
+// addOffers adds the sources that have the symbol outside their functions. For built-in code a linker script will do.
 func (p *Planner) addOffers(_, _ context.Context, in *inquiry) error {
 	if defines, _ := p.search.LinkerDefines(in.Symbol); defines && in.Module == "" {
 		in.spare()
 		return nil
 	}
 	for _, offer := range p.search.Offers(in.Symbol) {
-		if offer.Defines || offer.Exports {
-			in.addCandidate(offer.Source)
-		}
+		in.addCandidate(offer.Source)
 	}
 	return nil
 }
@@ -131,7 +129,15 @@ func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) err
 		in.addCandidate(offer.Source)
 		spelledOut = spelledOut || offer.Defines
 	}
-	if len(in.Definers) > 0 || spelledOut || in.Again {
+	if len(in.Definers) > 0 || in.Again {
+		return nil
+	}
+	// However oddly it is written, a definition that spells the name is in one of these.
+	const few = 12
+	if sources := p.search.SourcesWith(in.Symbol); len(sources) <= few {
+		in.addCandidates(csource.Answer{Sources: sources})
+	}
+	if spelledOut {
 		return nil
 	}
 	base, err := p.search.OfBase(ctx)
@@ -181,7 +187,6 @@ func (p *Planner) addExporters(_, _ context.Context, in *inquiry) error {
 var calledUnseen = regexp.MustCompile(`^(?:mem(?:cpy|set|move|cmp)|str(?:len|cpy)|mcount|__(?:fentry__|x86_|ref_stack_chk|stack_chk_|[a-z]+san_|sanitizer_|llvm_|gcov_)\w*|__\w+_\d+)$`)
 
 func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
-	in.stride = p.limits.Batch // all are wanted
 	members, err := p.membersOf(ctx, in)
 	if err != nil {
 		return err
@@ -245,7 +250,6 @@ func (p *Planner) addMembers(ctx, _ context.Context, in *inquiry) error {
 }
 
 func (p *Planner) addNoinstrCode(_, _ context.Context, in *inquiry) error {
-	in.stride = p.limits.Batch
 	for _, word := range []string{"__cpuidle", "noinstr", "DEFINE_IDTENTRY", "DEFINE_IDTENTRY_RAW", "DEFINE_IDTENTRY_SYSVEC"} {
 		in.addCandidates(csource.Answer{Sources: p.search.SourcesWith(word)})
 	}

@@ -47,6 +47,7 @@ type Planner struct {
 	pending    []Choice
 	chosenFor  map[string][]string // objects, by the changed file that they were chosen for
 	shortfalls []Shortfall
+	units      map[sourceIn][]*kbuild.Unit
 
 	users     budget
 	includers budget
@@ -64,6 +65,7 @@ func New(before, after *kbuild.Kernel, search *csource.Search, changes []repo.Ch
 		limits:    limits,
 		chosen:    map[Choice]bool{},
 		chosenFor: map[string][]string{},
+		units:     map[sourceIn][]*kbuild.Unit{},
 		users:     newBudget(limits.Users),
 		includers: newBudget(limits.Includers),
 		symbols:   symbolSearch{budget: newBudget(limits.Symbols), asked: map[question]bool{}, byQuestion: map[rules.Question]*inquiry{}},

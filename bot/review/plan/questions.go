@@ -27,6 +27,7 @@ type inquiry struct {
 	wanted func(*kbuild.Unit) bool
 	// stride is how many objects the next round may add. An answer is often the first, so it starts at one.
 	stride int
+	turns  int
 
 	objects []string
 	// spared means that the source leaves no doubt, so nothing is compiled, and no finding can rest on it.
@@ -57,6 +58,7 @@ func (p *Planner) Inquire(asked []rules.Inquiry, unitOf func(object string) *kbu
 			s.inquiries = append(s.inquiries, in)
 		}
 		in.open = true
+		in.UserAtHand = a.UserAtHand
 		in.Again = in.Again || a.Again
 		if len(a.Definers) > 0 {
 			in.Definers = a.Definers
@@ -81,15 +83,40 @@ func (s *symbolSearch) anyOpen() bool {
 	return slices.ContainsFunc(s.inquiries, func(in *inquiry) bool { return in.open })
 }
 
-// serveInquiries gives each open inquiry a turn, until a batch is waiting. Those for users come last, as they
-// can be many, and tell nothing until the others are answered.
+// serveInquiries chooses the next objects. What it takes to settle a symbol comes first. Then come users, which
+// can be many: first of the symbols for which none is at hand yet, so that a limit leaves out only repeats.
 func (p *Planner) serveInquiries(ctx, timed context.Context) error {
-	const batches = 2
-	for _, forUsers := range []bool{false, true} {
-		for _, in := range p.symbols.inquiries {
-			if !in.open || in.forUsers() != forUsers || len(p.pending) >= batches*p.limits.Batch {
-				continue
+	var firstUsers, moreUsers []*inquiry
+	for _, in := range p.symbols.inquiries {
+		switch {
+		case !in.open || in.exhausted():
+		case !in.forUsers():
+			if err := p.takeTurn(ctx, timed, in); err != nil {
+				return err
 			}
+		case in.UserAtHand:
+			moreUsers = append(moreUsers, in)
+		default:
+			firstUsers = append(firstUsers, in)
+		}
+	}
+	if err := p.takeTurns(ctx, timed, firstUsers); err != nil {
+		return err
+	}
+	return p.takeTurns(ctx, timed, moreUsers)
+}
+
+// takeTurns gives one object to each inquiry, the least served first, until a batch is waiting.
+func (p *Planner) takeTurns(ctx, timed context.Context, inquiries []*inquiry) error {
+	slices.SortStableFunc(inquiries, func(a, b *inquiry) int { return a.turns - b.turns })
+	for waiting := -1; waiting < len(p.pending); {
+		waiting = len(p.pending)
+		for _, in := range inquiries {
+			if len(p.pending) >= p.limits.Batch {
+				return nil
+			}
+			in.stride = 1
+			in.turns++
 			if err := p.takeTurn(ctx, timed, in); err != nil {
 				return err
 			}
@@ -105,7 +132,8 @@ func (in *inquiry) forUsers() bool {
 // takeTurn goes through an inquiry's candidates until it has chosen its stride of objects.
 func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
 	before := len(p.pending)
-	for !in.exhausted() && len(p.pending) < before+in.stride {
+	const mostWaiting = 4 // batches
+	for !in.exhausted() && len(p.pending) < min(before+in.stride, mostWaiting*p.limits.Batch) {
 		pastLimit := p.symbols.budget.spent() || timed.Err() != nil
 		// Each module that has lost a symbol asks for the same objects, so the last ones cost nothing.
 		if pastLimit && (in.forUsers() || len(in.Definers) == 0) {
@@ -136,7 +164,6 @@ func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
 func (p *Planner) takeCandidate(ctx context.Context, in *inquiry, pastLimit bool) error {
 	source := in.candidates.Sources[0]
 	in.candidates.Sources = in.candidates.Sources[1:]
-	before := len(in.objects)
 	// The earlier kernel must be complete too, or its references would look undefined.
 	for _, k := range []*kbuild.Kernel{p.after, p.before} {
 		if !k.Tree.Lookup(source).Exists() {
@@ -156,9 +183,6 @@ func (p *Planner) takeCandidate(ctx context.Context, in *inquiry, pastLimit bool
 				p.chooseFor(in, u)
 			}
 		}
-	}
-	if len(in.objects) == before {
-		p.symbols.budget.misses--
 	}
 	return nil
 }

@@ -53,6 +53,9 @@ func (p *Planner) addSource(ctx context.Context, file string, b *budget) error {
 // unitsOf returns what is built from the file, and from the sources that #include it. It is not whole
 // if those are too many.
 func (p *Planner) unitsOf(ctx context.Context, k *kbuild.Kernel, file string) (units []*kbuild.Unit, whole bool, err error) {
+	if known, ok := p.units[sourceIn{k, file}]; ok {
+		return known, true, nil
+	}
 	includers := p.search.Includers(file)
 	for _, source := range append([]string{file}, includers.Sources...) {
 		if len(units) > p.limits.Symbols {
@@ -64,7 +67,15 @@ func (p *Planner) unitsOf(ctx context.Context, k *kbuild.Kernel, file string) (u
 		}
 		units = append(units, more...)
 	}
+	if !includers.Partial {
+		p.units[sourceIn{k, file}] = units
+	}
 	return units, !includers.Partial, nil
+}
+
+type sourceIn struct {
+	kernel *kbuild.Kernel
+	file   string
 }
 
 // builtFrom looks in the directories on the way to the file, then beside them, then wherever a Makefile
