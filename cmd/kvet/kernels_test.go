@@ -74,6 +74,7 @@ func checkBuild(t *testing.T, path string) string {
 	for _, f := range report.Findings {
 		t.Errorf("%s: %s+%#x: %s", f.Object, f.Symbol, f.Offset, f.Message)
 	}
+	checkLinks(t, build)
 	for _, o := range build.Program.Objects {
 		for _, gap := range o.Gaps {
 			t.Errorf("%s: %s", o.Name, gap)

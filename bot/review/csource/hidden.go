@@ -64,6 +64,7 @@ func (h *hiddenSearch) add(file string) {
 			sources = filter(h.includers(file), func(source string) bool {
 				return !kbuild.IsHeader(source) && (IsAssembly(source) || h.has(source, "CREATE_TRACE_POINTS"))
 			})
+			sources = append(sources, h.switchingOn(file)...)
 		}
 	}
 	for _, source := range sources {
@@ -71,6 +72,25 @@ func (h *hiddenSearch) add(file string) {
 			h.Sources = append(h.Sources, source)
 		}
 	}
+}
+
+// switchingOn returns the few sources that define a macro which the header tests, such as DEFINE_ACPI_GLOBALS.
+func (s *Search) switchingOn(header string) []string {
+	const few = 4
+	var sources []string
+	tested := map[string]bool{}
+	for _, it := range s.items(header) {
+		for _, macro := range it.Tokens[:it.body] {
+			if tested[macro] || !isName(macro) {
+				continue
+			}
+			tested[macro] = true
+			if defining := filter(s.with(defined, macro), isSource); len(defining) <= few {
+				sources = append(sources, defining...)
+			}
+		}
+	}
+	return sources
 }
 
 // throughSpelling looks at the headers, and at the macros of sources, that have the whole name.
@@ -95,9 +115,23 @@ func (h *hiddenSearch) throughSpelling() {
 					h.add(offer.Source)
 				}
 			case !kbuild.IsHeader(file):
-			case it.Kind == Expansion && !strings.Contains(it.callee(), "DECLARE_"), it.Kind != Macro && definesGlobal(it.Body(), h.symbol):
+			case it.Kind == Expansion && !strings.Contains(it.callee(), "DECLARE_"):
+				h.add(file)
+				h.addSwitchers(it.callee())
+			case it.Kind != Macro && definesGlobal(it.Body(), h.symbol):
 				h.add(file)
 			}
+		}
+	}
+}
+
+// addSwitchers adds the sources in which a macro that mostly declares may define.
+func (h *hiddenSearch) addSwitchers(macro string) {
+	const few = 4
+	headers := filter(h.with(defined, macro), kbuild.IsHeader)
+	for _, header := range headers[:min(len(headers), few)] {
+		for _, source := range h.switchingOn(header) {
+			h.add(source)
 		}
 	}
 }

@@ -86,6 +86,9 @@ func TestHiddenDefiners(t *testing.T) {
 		lab.Create("kernel/door.c", "#define CREATE_TRACE_POINTS\n#include <events/door.h>\n"),
 		lab.Create("kernel/key.c", "DEFINE_KEY(idle);\n"),
 		lab.Create("kernel/user.c", "int user(void)\n{\n\treturn KEY(idle) + KEY(absent);\n}\n"),
+		lab.Create("include/linux/global.h", "#ifdef DEFINE_GLOBALS\n#define GLOBAL(name) int name\n#else\n#define GLOBAL(name) extern int name\n#endif\n"),
+		lab.Create("include/linux/list.h", "GLOBAL(shared);\n"),
+		lab.Create("kernel/globals.c", "#define DEFINE_GLOBALS\n"),
 		lab.Create("kernel/sized.c", "#define READER(bits) int read_port##bits(void) { return 0; }\nREADER(32)\n"),
 	)
 	for symbol, want := range map[string]string{
@@ -96,6 +99,7 @@ func TestHiddenDefiners(t *testing.T) {
 		lab.Equal(t, symbol, fmt.Sprint(hidden.Sources), want)
 		lab.Equal(t, symbol+" is explained", hidden.Explained, want != "[]")
 	}
+	lab.Equal(t, "switched on by a source", s.HiddenDefiners(t.Context(), "shared").Sources, []string{"kernel/globals.c"})
 }
 
 func TestLineOf(t *testing.T) {

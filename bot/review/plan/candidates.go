@@ -57,6 +57,9 @@ func (p *Planner) spareIfPlain(ctx, _ context.Context, in *inquiry) error {
 		if !offer.PlainDefinition || inactive {
 			continue
 		}
+		if _, err := p.before.Along(ctx, offer.Source); err != nil { // so that the cache has the plans for any patch
+			return err
+		}
 		units, _, err := p.unitsOf(ctx, p.after, offer.Source)
 		if err != nil {
 			return err
@@ -121,6 +124,9 @@ func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) err
 	earlier, err := p.search.Of(ctx, p.before.Tree)
 	if err != nil {
 		return err
+	}
+	if len(in.Definers) > 0 { // a finding is all but certain, and the search has bounds of its own
+		timed = ctx
 	}
 	hidden := p.search.HiddenDefiners(timed, in.Symbol)
 	in.addCandidates(hidden.Answer)
@@ -212,7 +218,7 @@ func (p *Planner) membersOf(ctx context.Context, in *inquiry) (map[string]bool, 
 		return nil, nil //nolint:nilnil // vmlinux is built from everywhere
 	}
 	members := map[string]bool{}
-	for _, k := range []*kbuild.Kernel{p.after, p.before} {
+	for _, k := range []*kbuild.Kernel{p.before, p.after} {
 		d, err := planned(ctx, k, in.dir)
 		if err != nil {
 			return nil, err

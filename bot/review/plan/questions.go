@@ -164,8 +164,9 @@ func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
 func (p *Planner) takeCandidate(ctx context.Context, in *inquiry, pastLimit bool) error {
 	source := in.candidates.Sources[0]
 	in.candidates.Sources = in.candidates.Sources[1:]
-	// The earlier kernel must be complete too, or its references would look undefined.
-	for _, k := range []*kbuild.Kernel{p.after, p.before} {
+	// The earlier kernel must be complete too, or its references would look undefined. It comes first,
+	// as the later one can use its plans and not the other way round.
+	for _, k := range []*kbuild.Kernel{p.before, p.after} {
 		if !k.Tree.Lookup(source).Exists() {
 			continue
 		}
