@@ -39,6 +39,8 @@ const (
 // An Inquiry is a Question as a rule asks it. A rule asks again for as long as it wants more objects.
 type Inquiry struct {
 	Question
+	// Rule is the one that asks.
+	Rule string
 	// Object is the changed one on whose behalf it is asked.
 	Object string
 	// Definers are the objects at hand that define the symbol, before the change or after it.
@@ -61,11 +63,12 @@ func (c Comparison) Ask() []Inquiry {
 	var all []Inquiry
 	for _, r := range All {
 		if r.ask != nil && r.Needs.metBy(c.After) {
-			all = append(all, r.ask(c)...)
+			for _, inquiry := range r.ask(c) {
+				inquiry.Rule = r.Name
+				inquiry.Again = slices.Contains(c.Earlier, inquiry.Question)
+				all = append(all, inquiry)
+			}
 		}
-	}
-	for n := range all {
-		all[n].Again = slices.Contains(c.Earlier, all[n].Question)
 	}
 	return all
 }

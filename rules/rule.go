@@ -93,6 +93,11 @@ func Of(f Finding) *Rule {
 	return &Rule{Name: f.Rule}
 }
 
+// InScope returns the first rule that looks at that.
+func InScope(scope Scope) *Rule {
+	return All[slices.IndexFunc(All, func(r *Rule) bool { return r.Scope() == scope })]
+}
+
 // Compare orders two findings by their rules.
 func Compare(a, b Finding) int { return slices.Index(All, Of(a)) - slices.Index(All, Of(b)) }
 

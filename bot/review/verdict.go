@@ -87,6 +87,7 @@ func blindSpots(c comparison, before, after *build) []plan.Shortfall {
 
 // unvalidated lists the objects that objtool did not see to the end, unless a new finding says why.
 func (v *verdict) unvalidated() []plan.Shortfall {
+	rule := rules.InScope(rules.ObjtoolScope).Name
 	var all []plan.Shortfall
 	for _, o := range v.after.program.Objects {
 		out := v.after.Output(o.Name)
@@ -98,9 +99,9 @@ func (v *verdict) unvalidated() []plan.Shortfall {
 		}
 		if !out.Validation.Ran {
 			// That holds for every object.
-			return []plan.Shortfall{{File: kbuild.ObjtoolDir, Reason: out.Validation.Trouble + ", so the rule objtool did not run"}}
+			return []plan.Shortfall{{File: kbuild.ObjtoolDir, Reason: out.Validation.Trouble + ", so the rule objtool did not run", Rule: rule}}
 		}
-		all = append(all, plan.Shortfall{File: out.Unit.Source, Reason: out.Validation.Trouble})
+		all = append(all, plan.Shortfall{File: out.Unit.Source, Reason: out.Validation.Trouble, Rule: rule})
 	}
 	return all
 }

@@ -79,6 +79,7 @@ func (w *workspace) describe(r *Report) {
 	}
 	r.Arch = w.target.Arch.Name
 	r.Config = w.builder.ConfigName()
+	r.lines.NameTarget(w.target.Name, r.Config)
 	r.Compiler = w.builder.Compiler()
 	r.Arguments = w.target.Flags()
 	r.Compiled = w.builder.Compiled()

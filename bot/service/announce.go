@@ -25,7 +25,7 @@ func (s *Service) announce(tx *store.Tx, r *store.Review, result *review.Report)
 	for _, fault := range report.Faults(result.Findings) {
 		d := p.Decide(filesOf(fault.Finding), nil)
 		r.Subsystems = append(r.Subsystems, d.Names()...)
-		chosen := &selection{whole: result}
+		chosen := &selection{whole: result, decision: d}
 		chosen.add(tx, r, d, fault)
 		if d.Skip != "" {
 			chosen.holdBack(d.Skip, anyFinding)

@@ -16,6 +16,7 @@ import (
 // Patchwork, and those that only its pages show.
 type selection struct {
 	whole    *review.Report
+	decision *policy.Decision
 	wanted   []rules.Finding
 	heldBack []heldFinding
 	// mayBeTheBase means that an object does not compile, perhaps only because the base is a guess.
@@ -31,7 +32,7 @@ const guessedBase = "the base is kvet's guess, and may be the cause"
 
 // selectFindings holds back what the subsystems have not asked for, what is marked invalid, and what is not proven.
 func selectFindings(tx *store.Tx, r *store.Review, d *policy.Decision, result *review.Report) *selection {
-	s := &selection{whole: result}
+	s := &selection{whole: result, decision: d}
 	for _, fault := range report.Faults(result.Findings) {
 		s.add(tx, r, d, fault)
 	}
@@ -92,9 +93,11 @@ func (s *selection) report() *review.Report {
 			said.Findings[n].FixNote = ""
 		}
 	}
+	said.Unchecked = slices.DeleteFunc(slices.Clone(said.Unchecked), func(u review.Unchecked) bool {
+		return u.Rule != "" && !s.decision.Wants(rules.Of(rules.Finding{Rule: u.Rule}))
+	})
 	if s.mayBeTheBase {
 		// To say that a file does not compile would blame the patch all the same.
-		said.Unchecked = slices.Clone(said.Unchecked)
 		for n := range said.Unchecked {
 			said.Unchecked[n].Reason = "kvet could not check it on the base that it had to guess"
 		}

@@ -217,6 +217,10 @@ func TestPatchworkHearsOnlyOfTheAgreedRules(t *testing.T) {
 	undefined := addedRules[1]
 	sure := post(world, "master", "[PATCH] a", "base-commit: "+world.Git("rev-parse", "master"), undefined)
 	guessed := post(world, "master", "[PATCH] b", "", undefined)
+	// Only the rule link cannot tell whether ld makes this symbol.
+	doubtful := post(world, "master", "[PATCH] c", "base-commit: "+world.Git("rev-parse", "master"),
+		lab.Append("kernel/math.c", "extern char __start_list[];\nchar *first = __start_list;\n"))
+	lab.Equal(t, "state", b.lastCheck(doubtful).State, "success")
 	for _, patch := range []string{sure, guessed} {
 		check := b.lastCheck(patch)
 		lab.Equal(t, "state", check.State, "success")

@@ -28,7 +28,9 @@ func TestWholeKernels(t *testing.T) {
 		source := lab.Run(t, "", script, version)
 		for _, name := range []string{"defconfig-gcc", "allmodconfig-gcc", "allmodconfig-clang"} {
 			t.Run(name+"-"+version, func(t *testing.T) {
-				built := buildOnce(t, name, kernelBuild{source: source, out: lab.Dir(t, name+"-"+version)})
+				k := kernelBuild{source: source, out: lab.Dir(t, name+"-"+version)}
+				built := buildOnce(t, name, k)
+				checkLinks(t, k)
 				rows = append(rows, fmt.Sprintf("| %s | %s | %s |", version, name, checkBuild(t, built)))
 			})
 		}
@@ -47,7 +49,7 @@ func buildOnce(t *testing.T, name string, k kernelBuild) string {
 	targets := []string{"arch/x86/", "arch/x86/lib/", "arch/x86/pci/", "arch/x86/power/", "lib/crypto/"}
 	built := k.out
 	if config == "defconfig" {
-		targets = []string{"vmlinux_o"}
+		targets = []string{"vmlinux", "modules"}
 		built = k.out + "/vmlinux.o"
 	}
 	stamp := k.out + "/built"
@@ -74,7 +76,6 @@ func checkBuild(t *testing.T, path string) string {
 	for _, f := range report.Findings {
 		t.Errorf("%s: %s+%#x: %s", f.Object, f.Symbol, f.Offset, f.Message)
 	}
-	checkLinks(t, build)
 	for _, o := range build.Program.Objects {
 		for _, gap := range o.Gaps {
 			t.Errorf("%s: %s", o.Name, gap)

@@ -41,6 +41,8 @@ type Unchecked struct {
 	LeftOut []string `json:"left_out,omitempty"`
 	// Patches are those that it concerns. Without any, it concerns all.
 	Patches []int `json:"patches,omitempty"`
+	// Rule, if set, is the only one whose verdict is incomplete.
+	Rule string `json:"rule,omitempty"`
 }
 
 // first returns as much of a list as a report names.
@@ -100,7 +102,7 @@ func (e *entry) record(o *outcome) Record {
 }
 
 // Unchecked lists each file that has an unchecked line, once for each reason. After those come the
-// shortfalls about files that did not change.
+// shortfalls of single rules, and those about files that did not change.
 func (l *Ledger) Unchecked() []Unchecked {
 	list := uncheckedList{all: []Unchecked{}, index: map[[2]string]int{}}
 	for _, e := range l.entries {

@@ -39,10 +39,12 @@ func (l *Ledger) Settle(ctx context.Context, patch int, c Comparison) error {
 	}
 	shortfalls := map[string]*plan.Shortfall{}
 	for n, s := range slices.Backward(c.Shortfalls) {
-		shortfalls[s.File] = &c.Shortfalls[n]
+		if s.Rule == "" {
+			shortfalls[s.File] = &c.Shortfalls[n]
+		}
 	}
 	for _, s := range c.Shortfalls {
-		l.notes = append(l.notes, Unchecked{File: s.File, Reason: s.Reason, LeftOut: first(s.LeftOut), Patches: []int{patch}})
+		l.notes = append(l.notes, Unchecked{File: s.File, Reason: s.Reason, LeftOut: first(s.LeftOut), Patches: []int{patch}, Rule: s.Rule})
 	}
 	for _, file := range slices.Sorted(maps.Keys(l.pending)) {
 		f := newFileCheck(c, file, shortfalls[file])

@@ -36,6 +36,8 @@ type Shortfall struct {
 	Reason string
 	// LeftOut are the sources that were not compiled, as far as they are known.
 	LeftOut []string
+	// Rule, if set, is the only one that falls short. The file's lines may have been compiled all the same.
+	Rule string
 }
 
 const outOfObjects = "the object budget ran out"
@@ -53,6 +55,7 @@ type request struct {
 	source string
 	// relation completes "files that ..." in that report. Without it there is no report.
 	relation string
+	rule     string // that alone asks, if any
 }
 
 // serve takes a source from each request in turn, so that none starves, until the budget is spent or
@@ -112,6 +115,6 @@ func (p *Planner) reportLeftOut(r *request, why string) {
 	}
 	for _, file := range files {
 		reason := fmt.Sprintf("%s: %s files %s and were not compiled", why, count, r.relation)
-		p.shortfalls = append(p.shortfalls, Shortfall{File: file, Reason: reason, LeftOut: r.Sources})
+		p.shortfalls = append(p.shortfalls, Shortfall{File: file, Reason: reason, LeftOut: r.Sources, Rule: r.rule})
 	}
 }

@@ -68,7 +68,12 @@ func New(before, after *kbuild.Kernel, search *csource.Search, changes []repo.Ch
 		units:     map[sourceIn][]*kbuild.Unit{},
 		users:     newBudget(limits.Users),
 		includers: newBudget(limits.Includers),
-		symbols:   symbolSearch{budget: newBudget(limits.Symbols), asked: map[question]bool{}, byQuestion: map[rules.Question]*inquiry{}},
+		symbols: symbolSearch{
+			budget:        newBudget(limits.Symbols),
+			asked:         map[question]bool{},
+			inquiryBudget: newBudget(limits.Symbols),
+			byQuestion:    map[rules.Question]*inquiry{},
+		},
 	}
 	p.prioritise()
 	return p
@@ -105,7 +110,7 @@ func (p *Planner) AddChanges(ctx context.Context) error {
 func (p *Planner) Attribute(ctx context.Context) error {
 	const unlimited = 1 << 24
 	p.limits = Limits{Sources: unlimited, Users: unlimited, Symbols: unlimited, SearchTime: unlimited * time.Second, Batch: p.limits.Batch}
-	p.symbols.budget = newBudget(unlimited)
+	p.symbols.inquiryBudget = newBudget(unlimited)
 	// Nothing is left out, and the caller does not take these choices.
 	defer func() {
 		p.shortfalls = nil

@@ -86,6 +86,7 @@ func (s *symbolSearch) anyOpen() bool {
 // serveInquiries chooses the next objects. What it takes to settle a symbol comes first. Then come users, which
 // can be many: first of the symbols for which none is at hand yet, so that a limit leaves out only repeats.
 func (p *Planner) serveInquiries(ctx, timed context.Context) error {
+	full := len(p.pending) + p.limits.Batch
 	var firstUsers, moreUsers []*inquiry
 	for _, in := range p.symbols.inquiries {
 		switch {
@@ -100,19 +101,19 @@ func (p *Planner) serveInquiries(ctx, timed context.Context) error {
 			firstUsers = append(firstUsers, in)
 		}
 	}
-	if err := p.takeTurns(ctx, timed, firstUsers); err != nil {
+	if err := p.takeTurns(ctx, timed, firstUsers, full); err != nil {
 		return err
 	}
-	return p.takeTurns(ctx, timed, moreUsers)
+	return p.takeTurns(ctx, timed, moreUsers, full)
 }
 
-// takeTurns gives one object to each inquiry, the least served first, until a batch is waiting.
-func (p *Planner) takeTurns(ctx, timed context.Context, inquiries []*inquiry) error {
+// takeTurns gives one object to each inquiry, the least served first, until that many objects are waiting.
+func (p *Planner) takeTurns(ctx, timed context.Context, inquiries []*inquiry, full int) error {
 	slices.SortStableFunc(inquiries, func(a, b *inquiry) int { return a.turns - b.turns })
 	for waiting := -1; waiting < len(p.pending); {
 		waiting = len(p.pending)
 		for _, in := range inquiries {
-			if len(p.pending) >= p.limits.Batch {
+			if len(p.pending) >= full {
 				return nil
 			}
 			in.stride = 1
@@ -134,7 +135,7 @@ func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
 	before := len(p.pending)
 	const mostWaiting = 4 // batches
 	for !in.exhausted() && len(p.pending) < min(before+in.stride, mostWaiting*p.limits.Batch) {
-		pastLimit := p.symbols.budget.spent() || timed.Err() != nil
+		pastLimit := p.symbols.inquiryBudget.spent() || timed.Err() != nil
 		// Each module that has lost a symbol asks for the same objects, so the last ones cost nothing.
 		if pastLimit && (in.forUsers() || len(in.Definers) == 0) {
 			break
@@ -189,7 +190,7 @@ func (p *Planner) takeCandidate(ctx context.Context, in *inquiry, pastLimit bool
 }
 
 func (p *Planner) chooseFor(in *inquiry, u *kbuild.Unit) {
-	p.choose(u, &p.symbols.budget, nil)
+	p.choose(u, &p.symbols.inquiryBudget, nil)
 	in.objects = append(in.objects, u.Object)
 }
 
@@ -207,12 +208,12 @@ func (p *Planner) reportOpenInquiries(why string) {
 		}
 		reported[topic{in.source, in.Kind}] = true
 		if in.exhausted() && in.doubt != "" {
-			p.shortfalls = append(p.shortfalls, Shortfall{File: in.source, Reason: in.doubt})
+			p.shortfalls = append(p.shortfalls, Shortfall{File: in.source, Reason: in.doubt, Rule: in.Rule})
 			continue
 		}
 		left := in.candidates
 		left.Partial = left.Partial || len(in.stages) > 0
-		p.reportLeftOut(&request{Answer: left, source: in.source, relation: relationOf(in.Question)}, why)
+		p.reportLeftOut(&request{Answer: left, source: in.source, relation: relationOf(in.Question), rule: in.Rule}, why)
 	}
 }
 

@@ -22,8 +22,9 @@ type symbolSearch struct {
 	requests []*request
 	found    int // sources, in all requests
 
-	inquiries  []*inquiry
-	byQuestion map[rules.Question]*inquiry
+	inquiryBudget budget
+	inquiries     []*inquiry
+	byQuestion    map[rules.Question]*inquiry
 }
 
 type question struct {
@@ -102,13 +103,13 @@ func (p *Planner) addBySymbols(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := p.serveInquiries(ctx, timed); err != nil {
-		return err
-	}
 	if timed.Err() == nil {
 		if err := p.serve(ctx, s.requests, &s.budget, p.limits.Batch); err != nil {
 			return err
 		}
+	}
+	if err := p.serveInquiries(ctx, timed); err != nil {
+		return err
 	}
 	why := outOfObjects
 	if timed.Err() != nil {
