@@ -1,6 +1,6 @@
 # Stands in for objtool. It has a message for each kind of symbol, which it tells by the name.
 for file; do :; done
-case " $* " in *" --ibt "* | *" --werror "*) echo "usage: objtool"; exit 129 ;; esac
+case " $* " in *" --ibt "* | *" --werror "* | *" --ret"*) echo "usage: objtool"; exit 129 ;; esac
 case " $* " in *" --link "*) linked=y ;; esac
 warn() { echo "$file: warning: objtool: $*" >&2; }
 nm -n --defined-only "$file" | while read -r address _ name; do

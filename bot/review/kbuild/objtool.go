@@ -148,7 +148,13 @@ var notForOneObject = []string{"--link", "--ibt", "--noinstr", "--unret", "--klp
 // readObjtoolFlags takes the flags that Kbuild has for objtool, be it now or when it links the object.
 func (u *Unit) readObjtoolFlags(flags []string) {
 	u.validatedLinked = slices.Contains(flags, "--link")
-	u.objtoolFlags = slices.DeleteFunc(flags, func(flag string) bool { return slices.Contains(notForOneObject, flag) })
+	// objtool has one warning for a function, and would spend it on what the rule thunk finds anyway. That
+	// would hide the others, until a fix made them look new. With kCFI, --retpoline checks more than thunks.
+	dropped := append(slices.Clone(notForOneObject), "--rethunk")
+	if !slices.Contains(flags, "--cfi") {
+		dropped = append(dropped, "--retpoline")
+	}
+	u.objtoolFlags = slices.DeleteFunc(flags, func(flag string) bool { return slices.Contains(dropped, flag) })
 }
 
 // validated reports whether the kernel's build has objtool look at the object.
