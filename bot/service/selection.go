@@ -112,7 +112,7 @@ func (s *selection) repairsMore(diff string) bool {
 			continue
 		}
 		needsSameEdit := func(f rules.Finding) bool {
-			sameTarget := f.Target != "" && f.Target == held.Target && f.TargetFile == held.TargetFile
+			sameTarget := f.Target != "" && f.Target == held.Target
 			return f.Fix == diff && (f.Fault() == held.Fault() || sameTarget)
 		}
 		if !slices.ContainsFunc(s.wanted, needsSameEdit) {

@@ -89,7 +89,7 @@ func TestAFixRepairsNothingThatWasHeldBack(t *testing.T) {
 	const diff = "diff --git a/x b/x\n+the fix\n"
 	for n, target := range []string{"another_symbol", "the_symbol"} {
 		ours, theirs := agreed, unagreed
-		ours.Fix, ours.Target = diff, "the_symbol"
+		ours.Fix, ours.Target, ours.TargetFile = diff, "the_symbol", riscv
 		theirs.Fix, theirs.Target, theirs.FixNote = diff, target, "an unagreed note"
 		b.run(b.cleanPatch(fmt.Sprint("patch ", n)))
 		b.finds(ours, theirs)

@@ -17,8 +17,8 @@ type fix struct {
 	// URL is that of the bare diff.
 	URL   string
 	Patch int
-	// Target is what it was rebuilt for. Gone are the faults that it removed, and Objects are where they were.
-	Target  string
+	// Targets are what it was rebuilt for. Gone are the faults that it removed, and Objects are where they were.
+	Targets []string
 	Gone    []report.Fault
 	Objects []string
 	// Left counts the patch's other faults, and Later the patches that were no part of the rebuild.
@@ -44,8 +44,9 @@ func fixesOf(result *review.Report) []fix {
 func describeFix(result *review.Report, diff string, findings []rules.Finding) fix {
 	cleared := slices.DeleteFunc(slices.Clone(findings), func(f rules.Finding) bool { return f.Fix != diff })
 	left := slices.DeleteFunc(slices.Clone(findings), func(f rules.Finding) bool { return f.Fix == diff || f.Severity == rules.Note })
-	described := fix{Diff: diff, Target: targetOf(result, cleared[0]), Gone: report.Faults(cleared), Left: len(report.Faults(left))}
+	described := fix{Diff: diff, Gone: report.Faults(cleared), Left: len(report.Faults(left))}
 	for _, f := range cleared {
+		described.Targets = addOnce(described.Targets, targetOf(result, f))
 		described.Objects = addOnce(described.Objects, f.Object)
 		described.Notes = addOnce(described.Notes, f.FixNote)
 	}

@@ -97,13 +97,14 @@ func TestAFixClaimsOnlyWhatWasRebuilt(t *testing.T) {
 				{ID: "a", Patch: 1, Severity: rules.Error, Object: "a.o", Fix: "first\n", FixNote: "ENDBR is a guess."},
 				{ID: "b", Patch: 1, Severity: rules.Error, Object: "b.o"},
 				{ID: "c", Patch: 3, Severity: rules.Error, Object: "c.o", Fix: "second\n", Profile: "clang"},
+				{ID: "d", Patch: 3, Severity: rules.Warning, Object: "c.o", Fix: "second\n", BuiltFor: "kCFI"},
 			},
 		})
 	})
 	cards := strings.Split(v.read("/reviews/1"), `<article class="fix">`)
 	lab.Contains(t, cards[1], "again for x86-64 defconfig.", "covered <code>a.o</code> and", "ENDBR is a guess.",
 		"It leaves 1 other finding", "not tried with the 2 later patches", "curl -sf https://kvet.example.org/reviews/1/fix/1 | git apply")
-	lab.Contains(t, cards[2], "again for the profile clang.")
+	lab.Contains(t, cards[2], "again for the profile clang and for kCFI.")
 	lab.Equal(t, "the last patch's card has limits", strings.Contains(cards[2], "It leaves") || strings.Contains(cards[2], "later patch"), false)
 	lab.Equal(t, "the raw diff", v.read("/reviews/1/fix/2"), "second\n")
 }
