@@ -51,7 +51,9 @@ func checkCFI(p *Program) []Finding {
 			name := ptr.nameIn(declared)
 			if name != "" && !reported[ptr.to] && callable(ptr.to) && !ptr.madeUnchecked() {
 				reported[ptr.to] = true
-				found = append(found, missingType(ptr, name))
+				f := missingType(ptr, name)
+				f.Witnesses = p.exportersFor(ptr)
+				found = append(found, f)
 			}
 		}
 	}
@@ -71,6 +73,24 @@ func (ptr pointer) nameIn(names map[string]bool) string {
 		}
 	}
 	return ""
+}
+
+// exportersFor returns the objects without which a pointer from one module into another would not resolve.
+func (p *Program) exportersFor(ptr pointer) []string {
+	definer := ptr.to.Section.Object
+	if p.Module(definer) == "" || p.Module(definer) == p.Module(ptr.from.Section.Object) {
+		return nil
+	}
+	var exporters []string
+	for _, o := range p.Objects {
+		for ref := range p.addressesTaken(o) {
+			to, resolved := p.Resolve(o, ref.To)
+			if resolved && to == ptr.to && ref.From.Section.Exports() {
+				exporters = append(exporters, o.Name)
+			}
+		}
+	}
+	return exporters
 }
 
 // untypedPointers returns those that an object may call through, and that lead to code with no kCFI type.

@@ -88,7 +88,8 @@ func newPointers(before, after *Program) []Suspect {
 	for _, ptr := range after.pointersInC() {
 		name := ptr.name()
 		if !known[name] && assemblyFunction(ptr.to) {
-			suspects = append(suspects, Suspect{cfi, name.function, []string{name.definer, name.caller}})
+			objects := append([]string{name.definer, name.caller}, after.exportersFor(ptr)...)
+			suspects = append(suspects, Suspect{cfi, name.function, objects})
 		}
 	}
 	return suspects

@@ -60,6 +60,12 @@ func TestKCFI(t *testing.T) {
 	b := newKCFIBench(t)
 	const endbr = "\tENDBR\n"
 	inC := lab.Append(hooksC, `asm(".text\n.globl more\n.type more, @function\nmore: endbr64\nret\nint3\n.size more, . - more");`+"\n")
+	inModules := patch{
+		lab.Create("drivers/shared.S", "#include <linux/func.h>\nSYM_FUNC_START(shared)\n\tENDBR\n\tRET\nSYM_FUNC_END(shared)\n"),
+		source("drivers/glue.c", "MODULE_LICENSE(\"GPL\");\nvoid shared(void);\nEXPORT_SYMBOL_GPL(shared);\n"),
+		source("drivers/user.c", "MODULE_LICENSE(\"GPL\");\nvoid shared(void);\n"),
+		lab.Append("drivers/Makefile", "obj-m += library.o user.o\nlibrary-y := shared.o glue.o\n"),
+	}
 	for _, c := range []struct {
 		name    string
 		base    patch
@@ -73,6 +79,7 @@ func TestKCFI(t *testing.T) {
 		{"type lost", nil, []patch{{dropType}}, "1 warning cfi work.S:3 with fix", true},
 		{"type lost and put back", nil, []patch{{dropType}, {lab.Replace(workS, `SYM_FUNC_START\(work\)`, "SYM_TYPED_FUNC_START(work)")}}, "1 warning cfi work.S:3 fixed by 2", true},
 		{"C becomes assembly", patch{pointAtMore, lab.Append(mathC, "void more(void) {}\n")}, []patch{{lab.Replace(mathC, `^void more.*\n`, ""), addMore(endbr)}}, "1 warning cfi more.S:2 with fix", true},
+		{"exported by a third object", inModules, []patch{{lab.Append("drivers/user.c", "void (*far)(void) = shared;\n")}}, "1 warning cfi shared.S:2 with fix", true},
 		{"file-scope asm", nil, []patch{{inC, pointAtMore}}, "1 warning cfi hooks.c:3", true},
 		{"new pointer to a typed function", nil, []patch{{lab.Append(hooksC, "void (*again)(void) = work;\n")}}, "", true},
 		{"does not compile with clang", nil, []patch{{addMore(endbr), pointAtMore, lab.Append(hooksC, "#if __clang__\n#error no\n#endif\n")}}, "unchecked hooks.c; unchecked more.S", true},
