@@ -147,3 +147,9 @@ func (i *Insn) variable() string {
 	name, _ := to.Place()
 	return name
 }
+
+// Patched reports whether an alternative replaces the instruction at a, or the instruction is a replacement.
+func (a Addr) Patched() bool {
+	edges := a.Section.Object.edges
+	return len(edges.alternatives[a]) > 0 || a.Origin() != a
+}

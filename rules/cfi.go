@@ -30,7 +30,8 @@ Cannot see: what becomes of a pointer once it is stored or passed on, so it
 warns even if only assembly or a __nocfi function elsewhere calls it. Nor does
 it see a wrong type. It accepts addresses that are compared or returned to,
 exports, static calls, paravirt operations, entry points that never return, and
-calls from a function that is __nocfi or has ANNOTATE_NOCFI_SYM.`,
+calls from a function that is __nocfi or has ANNOTATE_NOCFI_SYM. A new pointer
+raises no question if gcc turns every call through it into a direct one.`,
 	Needs:              Needs{Machine: elf.EM_X86_64},
 	MessageNamesSymbol: true,
 	check:              perProgram(checkCFI),
@@ -47,7 +48,7 @@ func checkCFI(p *Program) []Finding {
 		if len(declared) == 0 {
 			continue
 		}
-		for _, ptr := range p.untypedPointers(o) {
+		for _, ptr := range append(p.untypedPointers(o), p.inlinedPointers(o, declared)...) {
 			name := ptr.nameIn(declared)
 			if name != "" && !reported[ptr.to] && callable(ptr.to) && !ptr.madeUnchecked() {
 				reported[ptr.to] = true
@@ -105,6 +106,33 @@ func (p *Program) untypedPointers(o *objcheck.Object) []pointer {
 	return all
 }
 
+// inlinedPointers returns those that the source has and the object has not, as the compiler could turn all
+// calls through them into direct ones. Whether it does depends on its version and its flags.
+func (p *Program) inlinedPointers(o *objcheck.Object, declared map[string]bool) []pointer {
+	// An address that is still there has been judged, and one that an alternative calls was an operand of asm().
+	explained := map[string]bool{}
+	for _, s := range o.Sections {
+		for ref := range s.References() {
+			explained[ref.To.Name()] = true
+		}
+	}
+	var calls []objcheck.Insn
+	for call := range o.Insns(objcheck.Call, objcheck.Jump) {
+		if name := call.Destination().Name(); declared[name] {
+			explained[name] = explained[name] || call.Patched()
+			calls = append(calls, call)
+		}
+	}
+	var all []pointer
+	for _, call := range calls {
+		to, resolved := p.Resolve(o, call.Destination())
+		if resolved && !explained[call.Destination().Name()] && lacksType(to) {
+			all = append(all, pointer{call.Addr, to})
+		}
+	}
+	return all
+}
+
 // lacksType reports whether a labels code that has no type, and no annotation that excuses it.
 func lacksType(a objcheck.Addr) bool {
 	return a.Kind() != 0 && len(a.Labels()) > 0 && !a.Typed() && !a.Has(objcheck.NoEndbr)
@@ -151,6 +179,9 @@ func missingType(ptr pointer, name string) Finding {
 	f := errorAt(ptr.to, "no kCFI type", fmt.Sprintf(
 		"%s, in %s, takes its address. With kCFI, a call from C through that pointer ends in a CFI failure. "+
 			"Start it with SYM_TYPED_FUNC_START, or add ANNOTATE_NOENDBR if it is never called that way.", BaseName(holder), caller))
+	if kind := ptr.from.Kind(); kind == objcheck.Call || kind == objcheck.Jump {
+		f.Advice += " This compiler happened to make the calls direct, which another may not."
+	}
 	f.Severity = Warning
 	f.Symbol = name
 	f.Target = name

@@ -16,5 +16,5 @@ func TestCFI(t *testing.T) {
 			lab.Equal(t, "objects", f.Objects(), []string{"compiled", "assembly", "assembly"})
 		}
 	}
-	lab.Equal(t, "functions", untyped, []string{"passed_on", "in_table", "untyped_label", "after_foreign_preamble"})
+	lab.Equal(t, "functions", untyped, []string{"passed_on", "in_table", "untyped_label", "after_foreign_preamble", "inlined"})
 }

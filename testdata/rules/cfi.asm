@@ -49,16 +49,23 @@ FUNC return_trampoline
 	ret
 END return_trampoline
 PLAIN compared, exported, kept_only, called_directly, seen_as_data, static_default, static_update, paravirt, paravirt_later
-PLAIN by_nocfi, by_annotated_caller
+PLAIN inlined, alternative, by_nocfi, by_annotated_caller
 
 # object compiled
 DECLARED in_table, passed_on, untyped_label, after_foreign_preamble, typed, alias, annotated, opted_out, entry_point
-DECLARED return_trampoline, compared, exported, kept_only, called_directly, static_default, static_update, paravirt
+DECLARED return_trampoline, compared, exported, kept_only, inlined, alternative, static_default, static_update, paravirt
 DECLARED paravirt_later, by_nocfi, by_annotated_caller
 FUNC user
 	mov $passed_on, %rdi
 	call register_it
 	call called_directly
+	call inlined
+	call kept_only
+2:	call alternative
+3:	ALT 2b, 3b, 4f, 5f
+	.pushsection .altinstr_replacement, "ax"
+4:	nop
+5:	.popsection
 	cmp $compared, %rax
 	mov $static_update, %rdx
 	jmp 1f
