@@ -9,6 +9,9 @@ import (
 	"kvet/rules"
 )
 
+// typesHeader is in every tree whose assembly can have kCFI types.
+const typesHeader = "include/linux/cfi_types.h"
+
 // newKCFI returns the follow-up that builds with clang and kCFI.
 func newKCFI(main *workspace) *followUp {
 	return &followUp{main: main, name: "kCFI", target: kbuild.Target.WithKCFI, fits: (*kbuild.Kernel).HasKCFI}
@@ -16,7 +19,7 @@ func newKCFI(main *workspace) *followUp {
 
 // suspectCFI returns the questions that only a build with kCFI can answer, if the comparison was of none.
 func suspectCFI(v *verdict) []question {
-	if v.after == nil || v.after.Kernel.HasKCFI() {
+	if v.after == nil || v.after.Kernel.HasKCFI() || !v.after.Kernel.Tree.Lookup(typesHeader).IsFile() {
 		return nil
 	}
 	var questions []question
