@@ -29,9 +29,10 @@ only ever a warning.
 Cannot see: what becomes of a pointer once it is stored or passed on, so it
 warns even if only assembly or a __nocfi function elsewhere calls it. Nor does
 it see a wrong type. It accepts addresses that are compared or returned to,
-exports, static calls, paravirt operations, entry points that never return, and
-calls from a function that is __nocfi or has ANNOTATE_NOCFI_SYM. A new pointer
-raises no question if gcc turns every call through it into a direct one.`,
+exports, static calls, paravirt operations, code that SYM_CODE_START declares to
+be no C function, and calls from a function that is __nocfi or has
+ANNOTATE_NOCFI_SYM. A new pointer raises no question if gcc turns every call
+through it into a direct one.`,
 	Needs:              Needs{Machine: elf.EM_X86_64},
 	MessageNamesSymbol: true,
 	check:              perProgram(checkCFI),
@@ -168,6 +169,10 @@ func callable(a objcheck.Addr) bool {
 	}
 	if function := a.Function(); function != nil {
 		return function.Addr == a
+	}
+	// In a .S file that is SYM_CODE_START, which declares the code unfit for C to call. asm() often just omits .type.
+	if !a.Section.Object.FromC() {
+		return false
 	}
 	exits := objcheck.Paths{}.Exits(code.Extent())
 	return slices.ContainsFunc(exits, func(e objcheck.Exit) bool { return !e.Tail && e.Known && e.Depth == 0 })

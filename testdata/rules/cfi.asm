@@ -16,6 +16,7 @@ END \name
 .endm
 
 # object assembly
+.file "inline.c"
 FUNC in_table
 	ret
 END in_table
@@ -51,7 +52,12 @@ END return_trampoline
 PLAIN compared, exported, kept_only, called_directly, seen_as_data, static_default, static_update, paravirt, paravirt_later
 PLAIN inlined, alternative, by_nocfi, by_annotated_caller
 
+# object special
+LABEL sym_code
+	ret
+
 # object compiled
+DECLARED sym_code
 DECLARED in_table, passed_on, untyped_label, after_foreign_preamble, typed, alias, annotated, opted_out, entry_point
 DECLARED return_trampoline, compared, exported, kept_only, inlined, alternative, static_default, static_update, paravirt
 DECLARED paravirt_later, by_nocfi, by_annotated_caller
@@ -89,7 +95,7 @@ FUNC admits_it
 END admits_it
 .data
 table:	.quad in_table, in_table, untyped_label, after_foreign_preamble, typed, alias, annotated, opted_out, entry_point
-	.quad return_trampoline, seen_as_data
+	.quad sym_code, return_trampoline, seen_as_data
 __SCK__example:
 	.quad static_default
 .section .export_symbol, "a"
