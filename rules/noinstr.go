@@ -75,7 +75,8 @@ func bareCalls(o *objcheck.Object) []objcheck.Insn {
 	var calls []objcheck.Insn
 	for fn := range noinstrFunctions(o) {
 		for _, d := range fn.Departures(true) {
-			if !d.Instrumented && d.Kind != objcheck.Return && !(isDirect(&d.Insn) && harmlessCallee(d.Destination())) {
+			harmless := d.Kind == objcheck.Return || isDirect(&d.Insn) && harmlessCallee(d.Destination())
+			if !d.Instrumented && !harmless {
 				calls = append(calls, d.Insn)
 			}
 		}

@@ -200,16 +200,6 @@ func (s *Search) declaredOddly(symbol string) bool {
 	})
 }
 
-const defaultNamespace = "DEFAULT_SYMBOL_NAMESPACE"
-
-// mayHaveNamespace reports whether the source, or a header or Makefile near it, may put all its exports in one.
-func (s *Search) mayHaveNamespace(source string) bool {
-	setters := slices.Concat(s.with(mentioned, defaultNamespace), s.with(mentioned, "D"+defaultNamespace)) // as in -D
-	return slices.ContainsFunc(setters, func(file string) bool {
-		return file == source || !isSource(file) && isAbove(file, source)
-	})
-}
-
 // assemblyOffers goes by the lines of an assembly source.
 func assemblyOffers(src []byte, symbol string) (defines, exports bool) {
 	l := lexer{src: src}
@@ -243,65 +233,6 @@ func (s *Search) hasLineFor(source, symbol string) bool {
 		}
 	}
 	return false
-}
-
-// LinkerDefines reports whether a linker script seems to give the symbol a value, and whether one has it at all.
-func (s *Search) LinkerDefines(symbol string) (defines, mentions bool) {
-	for _, script := range filter(s.with(mentioned, symbol), s.linksKernel) {
-		mentions = true
-		l := lexer{src: s.tree.Read(script)}
-		for l.at < len(l.src) {
-			line := l.line()
-			at := slices.Index(line, symbol)
-			assigned := at >= 0 && at+2 < len(line) && line[at+1] == "=" && line[at+2] != "="
-			defines = defines || assigned
-		}
-	}
-	// The bounds of a section are pasted together from its name, or from a label.
-	for _, bound := range []string{"__start", "__stop", "_start", "_end"} {
-		for _, stem := range []string{strings.TrimPrefix(symbol, bound), strings.TrimSuffix(symbol, bound)} {
-			for _, word := range []string{stem, strings.TrimPrefix(stem, "_"), strings.TrimLeft(stem, "_")} {
-				defines = defines || stem != symbol && strings.HasPrefix(symbol, "__") && slices.ContainsFunc(s.with(mentioned, word), s.linksKernel)
-			}
-		}
-	}
-	return defines, mentions
-}
-
-// linksKernel tells the linker scripts of vmlinux from those of the vDSO and of boot code.
-func (s *Search) linksKernel(file string) bool {
-	return kbuild.IsLinkerScript(file) && strings.Contains(file, "vmlinux") && !strings.Contains(file, "/boot/")
-}
-
-// InNamespace returns a test for the sources that may export into a namespace or import it, be it through a
-// header or a Makefile's flags.
-func (s *Search) InNamespace(namespace string) func(source string) bool {
-	var words []string
-	wordsIn([]byte(namespace), func(w []byte) { words = append(words, string(w)) })
-	if len(words) == 0 {
-		return func(string) bool { return true }
-	}
-	marks := []string{defaultNamespace, "MODULE_IMPORT_NS", "EXPORT_SYMBOL_NS", "EXPORT_SYMBOL_NS_GPL"}
-	var makefiles []string
-	var headers []reach
-	for _, file := range s.with(mentioned, words[0]) {
-		switch {
-		case kbuild.IsMakefile(file):
-			makefiles = append(makefiles, file)
-		case kbuild.IsHeader(file) && s.hasAny(file, marks):
-			headers = append(headers, s.reachOf(file))
-		}
-	}
-	return func(source string) bool {
-		includes := func(r reach) bool { return r.partial || r.distance[source] > 0 }
-		above := func(makefile string) bool { return isAbove(makefile, source) }
-		return s.has(source, words[0]) || slices.ContainsFunc(headers, includes) || slices.ContainsFunc(makefiles, above)
-	}
-}
-
-// isAbove reports whether a file's directory is that of the source, or one on the way to it.
-func isAbove(file, source string) bool {
-	return nearness(file, source) >= max(1, strings.Count(file, "/"))
 }
 
 // IsIncluded reports whether another source may #include this one.

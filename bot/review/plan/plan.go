@@ -72,6 +72,7 @@ func New(before, after *kbuild.Kernel, search *csource.Search, changes []repo.Ch
 			budget:        newBudget(limits.Symbols),
 			asked:         map[question]bool{},
 			inquiryBudget: newBudget(limits.Symbols),
+			sourceOf:      map[Choice]string{},
 			byQuestion:    map[rules.Question]*inquiry{},
 		},
 	}

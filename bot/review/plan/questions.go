@@ -104,6 +104,9 @@ func (p *Planner) serveInquiries(ctx, timed context.Context) error {
 	if err := p.takeTurns(ctx, timed, firstUsers, full); err != nil {
 		return err
 	}
+	if len(p.pending) >= full-p.limits.Batch/2 {
+		return nil
+	}
 	return p.takeTurns(ctx, timed, moreUsers, full)
 }
 
@@ -141,6 +144,9 @@ func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
 			break
 		}
 		if len(in.candidates.Sources) > 0 {
+			if p.mayWaitForUser(in) {
+				break
+			}
 			if err := p.takeCandidate(ctx, in, pastLimit); err != nil {
 				return err
 			}
@@ -159,6 +165,14 @@ func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
 		in.stride = min(2*in.stride, p.limits.Batch)
 	}
 	return nil
+}
+
+// mayWaitForUser reports whether an object that is about to be compiled for another symbol may use this one too.
+func (p *Planner) mayWaitForUser(in *inquiry) bool {
+	if in.Kind != rules.Users || in.UserAtHand {
+		return false
+	}
+	return slices.ContainsFunc(p.pending, func(c Choice) bool { return in.seen[p.symbols.sourceOf[c]] })
 }
 
 // takeCandidate chooses the units of the first. Past a limit it takes only those that are chosen already.
@@ -192,42 +206,5 @@ func (p *Planner) takeCandidate(ctx context.Context, in *inquiry, pastLimit bool
 func (p *Planner) chooseFor(in *inquiry, u *kbuild.Unit) {
 	p.choose(u, &p.symbols.inquiryBudget, nil)
 	in.objects = append(in.objects, u.Object)
-}
-
-// reportOpenInquiries lists the files on whose behalf a question is still asked, and has no full answer.
-func (p *Planner) reportOpenInquiries(why string) {
-	type topic struct {
-		source string
-		kind   rules.QuestionKind
-	}
-	reported := map[topic]bool{}
-	for _, in := range p.symbols.inquiries {
-		complete := in.exhausted() && !in.candidates.Partial && in.doubt == ""
-		if !in.open || in.spared || complete || reported[topic{in.source, in.Kind}] {
-			continue
-		}
-		reported[topic{in.source, in.Kind}] = true
-		if in.exhausted() && in.doubt != "" {
-			p.shortfalls = append(p.shortfalls, Shortfall{File: in.source, Reason: in.doubt, Rule: in.Rule})
-			continue
-		}
-		left := in.candidates
-		left.Partial = left.Partial || len(in.stages) > 0
-		p.reportLeftOut(&request{Answer: left, source: in.source, relation: relationOf(in.Question), rule: in.Rule}, why)
-	}
-}
-
-// relationOf completes "files that ...".
-func relationOf(q rules.Question) string {
-	switch q.Kind {
-	case rules.Users, rules.UsersInModules:
-		return "may refer to " + q.Symbol
-	case rules.Exporters:
-		return "may export " + q.Symbol
-	case rules.Members, rules.Importers:
-		return "are part of the module " + q.Module
-	case rules.NoinstrCode:
-		return "have noinstr code"
-	}
-	return "may define " + q.Symbol
+	p.symbols.sourceOf[ChoiceOf(u)] = u.Source
 }

@@ -24,6 +24,7 @@ type symbolSearch struct {
 
 	inquiryBudget budget
 	inquiries     []*inquiry
+	sourceOf      map[Choice]string // of the objects that they chose
 	byQuestion    map[rules.Question]*inquiry
 }
 
