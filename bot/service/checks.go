@@ -76,6 +76,9 @@ func patchVerdict(chosen *selection, number int) (state, description string) {
 		tally = "nothing that the subsystem has asked to hear of" // and "no findings" would be false
 	}
 	description = tally + "; " + report.Coverage(said)
+	if len(said.Unchecked) < len(chosen.whole.UncheckedIn(number)) {
+		description += " by the subsystem's rules"
+	}
 	switch {
 	case slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Severity == rules.Error }):
 		return "fail", description

@@ -220,7 +220,9 @@ func TestPatchworkHearsOnlyOfTheAgreedRules(t *testing.T) {
 	// Only the rule link cannot tell whether ld makes this symbol.
 	doubtful := post(world, "master", "[PATCH] c", "base-commit: "+world.Git("rev-parse", "master"),
 		lab.Append("kernel/math.c", "extern char __start_list[];\nchar *first = __start_list;\n"))
-	lab.Equal(t, "state", b.lastCheck(doubtful).State, "success")
+	check := b.lastCheck(doubtful)
+	lab.Equal(t, "state", check.State, "success")
+	lab.Contains(t, check.Description, "nothing left out by the subsystem's rules")
 	for _, patch := range []string{sure, guessed} {
 		check := b.lastCheck(patch)
 		lab.Equal(t, "state", check.State, "success")
