@@ -21,7 +21,7 @@ func Load(name string) (*Config, error) {
 	}
 	c, err := decode(data)
 	if err != nil {
-		return nil, explain(name, err)
+		return nil, explain(name, data, err)
 	}
 	dir, err := filepath.Abs(filepath.Dir(name))
 	if err != nil {
@@ -74,22 +74,4 @@ func readText(name string) ([]byte, error) {
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return data, err
-}
-
-func explain(name string, err error) error {
-	var unknown *toml.StrictMissingError
-	var malformed *toml.DecodeError
-	switch {
-	case errors.As(err, &unknown):
-		var errs []error
-		for _, e := range unknown.Errors {
-			line, _ := e.Position()
-			errs = append(errs, fmt.Errorf("%s:%d: unknown key %q", name, line, strings.Join(e.Key(), ".")))
-		}
-		return errors.Join(errs...)
-	case errors.As(err, &malformed):
-		line, _ := malformed.Position()
-		return fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(err.Error(), "toml: "))
-	}
-	return fmt.Errorf("%s: %w", name, err)
 }

@@ -178,11 +178,18 @@ func (m *Message) readInBodyHeader(name, value string) {
 	}
 }
 
+// padding leaves the one space of an empty line of context.
+var padding = regexp.MustCompile(`(?m)^(.+?) +$`)
+
 // repairLineEnds drops the carriage returns that an encoder put on every line of a diff. Those that
-// belong to the patched file never appear on the diff's own header lines.
+// belong to the patched file never appear on the diff's own header lines. The same goes for the spaces
+// with which a terminal pads the lines that are copied from it.
 func repairLineEnds(diff []byte) []byte {
 	if first, _, _ := bytes.Cut(diff, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) {
 		diff = bytes.ReplaceAll(diff, []byte("\r\n"), []byte("\n"))
+	}
+	if first, _, _ := bytes.Cut(diff, []byte("\n")); bytes.HasSuffix(first, []byte(" ")) {
+		diff = padding.ReplaceAll(diff, []byte("$1"))
 	}
 	if !bytes.HasSuffix(diff, []byte("\n")) {
 		diff = append(slices.Clip(diff), '\n')

@@ -124,6 +124,9 @@ func split(r io.Reader) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if bytes.IndexByte(data, '\n') < 0 {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
 	data = bytes.TrimLeft(data, " \t\r\n")
 	if len(data) == 0 {
 		return nil, errors.New("the input is empty")

@@ -114,3 +114,17 @@ func TestFollowPatchwork(t *testing.T) {
 	_, _, err := lore.Follow(t.Context(), server.URL+"/pw/patch/8/", server.URL+"/all")
 	lab.Fails(t, err, "/pw/patch/8/mbox/: not found")
 }
+
+func TestOtherLineEnds(t *testing.T) {
+	const clean = header + "\nWhy.\n---\ndiff --git a/f.c b/f.c\n--- a/f.c\n+++ b/f.c\n@@ -1,2 +1,3 @@\n one\n \n+two\n"
+	read := func(text string) string {
+		all, err := Read(strings.NewReader(text))
+		lab.Must(t, err)
+		lab.Must(t, all[0].DiffError)
+		return all[0].Title + all[0].Description + all[0].Files[0].String()
+	}
+	for _, end := range []string{"\r", "   \n"} {
+		text := strings.ReplaceAll(strings.ReplaceAll(clean, "\n", end), "\n"+end+"Why", "\n\nWhy")
+		lab.Equal(t, fmt.Sprintf("%q", end), read(text), read(clean))
+	}
+}

@@ -137,7 +137,8 @@ func TestApplyStaysInsideTheTree(t *testing.T) {
 		create("../x", "100644"): "leaves the tree", create("a/.GIT/config", "100644"): "enters .git",
 		create("l", "120000") + create("l/passwd", "100644"): "passes through l", create("sub", "160000"): "not that of a file",
 		create("arch", "100644"): "a directory of that name", create("Makefile", "100644"): "exists already",
-		"--- a/Makefile\n+++ b/Makefile\n@@ -1,2 +1,2 @@\n-one\n+1\n 2\n": "Makefile: hunk 1, at line 1, does not match",
+		"--- a/Makefile\n+++ b/Makefile\n@@ -1,2 +1,2 @@\n-one\n+1\n 2\n":         `Makefile: hunk 1, at line 1, does not match: the patch has "2" where the file has "two"`,
+		"--- a/Makefile\n+++ b/Makefile\n@@ -1,2 +1,2 @@\n-one\n+1\n \u00a0two\n": `the patch has "\u00a0two" where`,
 	} {
 		m, err := mail.Parse([]byte(diff))
 		lab.Must(t, err)

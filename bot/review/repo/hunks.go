@@ -31,7 +31,7 @@ func applyHunks(data []byte, hunks []*gitdiff.TextFragment) ([]byte, error) {
 		}
 		at := locate(image, before, h)
 		if at < 0 {
-			return nil, fmt.Errorf("hunk %d, at line %d, does not match", n+1, h.OldPosition)
+			return nil, fmt.Errorf("hunk %d, at line %d, does not match%s", n+1, h.OldPosition, firstDifference(image, before, h))
 		}
 		image = slices.Replace(image, at, at+len(before), after...)
 	}
@@ -61,4 +61,33 @@ func locate(image, lines []imageLine, h *gitdiff.TextFragment) int {
 		}
 	}
 	return -1
+}
+
+// firstDifference names a line that keeps a hunk from matching, if most of its others match somewhere
+// near. The quoting shows the spaces and control characters that a mail program or a terminal has changed.
+func firstDifference(image, lines []imageLine, h *gitdiff.TextFragment) string {
+	const near, longest = 200, 100
+	lines = lines[:min(len(lines), longest)]
+	expected := int(max(0, min(h.NewPosition-1, int64(len(image)))))
+	best, mostAlike := -1, (len(lines)-1)/2
+	for at := max(0, expected-near); at <= min(expected+near, len(image)-len(lines)); at++ {
+		alike := 0
+		for n, line := range lines {
+			if slices.Equal(strings.Fields(line.text), strings.Fields(image[at+n].text)) {
+				alike++
+			}
+		}
+		if alike > mostAlike {
+			best, mostAlike = at, alike
+		}
+	}
+	if best < 0 {
+		return ""
+	}
+	for n, line := range lines {
+		if inFile := image[best+n].text; inFile != line.text {
+			return fmt.Sprintf(": the patch has %.100q where the file has %.100q", strings.TrimSuffix(line.text, "\n"), strings.TrimSuffix(inFile, "\n"))
+		}
+	}
+	return ""
 }
