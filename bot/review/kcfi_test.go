@@ -129,3 +129,15 @@ func TestKCFIWithoutClang(t *testing.T) {
 	lab.Contains(t, r.Findings[0].Fix, "+SYM_TYPED_FUNC_START(more)")
 	lab.Contains(t, r.Findings[0].FixNote, "not rebuilt with kCFI")
 }
+
+func TestImportFix(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	bareWords := with(linked, lab.Replace("include/linux/module.h", `^#define MODULE_IMPORT_NS.*`,
+		"#define __stringify(x) #x\n#define MODULE_IMPORT_NS(ns) MODULE_INFO(import_ns, __stringify(ns))"), lab.Replace(mainC, `"SPACE"`, "SPACE"))
+	for want, base := range map[string]patch{`+MODULE_IMPORT_NS("SPACE");`: linked, "+MODULE_IMPORT_NS(SPACE);": bareWords} {
+		r := b.review(t, base, patch{dropImport})
+		lab.Equal(t, "verdict", summary(r), "1 error link part.c:4 with fix")
+		lab.Contains(t, r.Findings[0].Fix, want)
+	}
+}

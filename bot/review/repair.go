@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"kvet/bot/review/csource"
 	"kvet/bot/review/fix"
 	"kvet/bot/review/kbuild"
+	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
 	"kvet/rules"
 )
@@ -25,6 +27,8 @@ type repair struct {
 	rebuilds     []*rebuild
 	// withKCFI means that one of the rebuilds is with kCFI.
 	withKCFI bool
+	// sourceOf has the main source of each object that lacks an import.
+	sourceOf map[string]string
 	trials   int
 
 	edits   []fix.Edit
@@ -50,10 +54,37 @@ func offerFixes(ctx context.Context, c *Change, w *workspace, open []*fault, kcf
 		for _, b := range r.rebuilds {
 			r.findings = append(r.findings, b.findings...)
 		}
+		if err := r.findSources(ctx, main.objects); err != nil {
+			return err
+		}
 		if err := r.search(ctx); err != nil {
 			return err
 		}
 		r.offer()
+	}
+	return nil
+}
+
+// findSources fills in sourceOf.
+func (r *repair) findSources(ctx context.Context, objects []plan.Choice) error {
+	r.sourceOf = map[string]string{}
+	for _, f := range r.findings {
+		n := slices.IndexFunc(objects, func(c plan.Choice) bool { return c.Object == f.Object })
+		if f.Repair != rules.ImportNamespace || n < 0 {
+			continue
+		}
+		k, err := r.workspace.kernel(ctx, r.tree)
+		var u *kbuild.Unit
+		if err == nil {
+			u, err = k.Unit(ctx, objects[n].Dir, f.Object)
+		}
+		var broken *kbuild.BrokenError
+		if err != nil && !errors.As(err, &broken) {
+			return err
+		}
+		if u != nil {
+			r.sourceOf[f.Object] = u.Source
+		}
 	}
 	return nil
 }
@@ -141,6 +172,9 @@ type objectPlace struct{ object, place string }
 
 // causeOf is equal for the findings that one edit would remove.
 func causeOf(f *rules.Finding) objectPlace {
+	if f.Repair == rules.ImportNamespace {
+		return objectPlace{f.Object, f.Namespace}
+	}
 	return objectPlace{f.Cause.Section.Object.Name, f.Cause.String()}
 }
 
@@ -176,6 +210,10 @@ func (r *repair) source(name string) fix.Source {
 }
 
 func (r *repair) propose(f *rules.Finding) []fix.Proposal {
+	if f.Repair == rules.ImportNamespace {
+		// The reference itself may be in a header, which other modules include too.
+		return fix.Import(f.Namespace, r.source(r.sourceOf[f.Object]), r.tree.Read(fix.ModuleHeader))
+	}
 	names := []string{cmp.Or(f.TargetFile, f.File)}
 	for _, c := range r.workspace.codeChanges(r.before, r.tree) {
 		isSource := kbuild.IsCode(c.Path) || csource.IsAssembly(c.Path)

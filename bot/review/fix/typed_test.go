@@ -25,3 +25,16 @@ func TestTypedProposals(t *testing.T) {
 		lab.Equal(t, c.text, apply(t, c.text, all[0].Edits), c.want)
 	}
 }
+
+func TestImportProposals(t *testing.T) {
+	const quoting, plain = "#define MODULE_IMPORT_NS(n) \\\n\tINFO(__stringify(n))\n", "#define MODULE_IMPORT_NS(n) INFO(n)\n#define X __stringify(y)\n"
+	for _, c := range []struct{ header, text, want string }{
+		{plain, "MODULE_LICENSE(\"GPL\");\nint x;\n", "MODULE_LICENSE(\"GPL\");\nMODULE_IMPORT_NS(\"NS\");\nint x;\n"},
+		{quoting, "int x;\n", "int x;\n\nMODULE_IMPORT_NS(NS);\n"},
+		{quoting, "int x;", "int x;\n\nMODULE_IMPORT_NS(NS);\n"},
+	} {
+		all := Import("NS", Source{Name: "a.c", New: []byte(c.text)}, []byte(c.header))
+		lab.Equal(t, c.text, apply(t, c.text, all[0].Edits), c.want)
+	}
+	lab.Equal(t, "proposals for an odd name", len(Import(`a");b`, Source{Name: "a.c", New: []byte("\n")}, nil)), 0)
+}
