@@ -141,3 +141,21 @@ func TestImportFix(t *testing.T) {
 		lab.Contains(t, r.Findings[0].Fix, want)
 	}
 }
+
+func TestKCFIInAScan(t *testing.T) {
+	t.Parallel()
+	b := newKCFIBench(t)
+	c := b.series(t, typedBase, patch{lab.Replace(workS, "nop", "nop; nop")}, patch{dropType})
+	var shows []bool
+	r, err := b.Across(t.Context(), Ends{Old: c.Start, New: c.tip(), Trusted: c.Start}, func(s *Span, lead *Lead) error {
+		for _, step := range c.Steps {
+			there, err := s.Shows(t.Context(), step.Commit.Tree, lead)
+			lab.Must(t, err)
+			shows = append(shows, there)
+		}
+		return nil
+	})
+	lab.Must(t, err)
+	lab.Equal(t, "verdict", summary(r), "0 warning cfi work.S:3")
+	lab.Equal(t, "commits that show it", shows, []bool{false, true})
+}

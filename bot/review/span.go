@@ -66,7 +66,8 @@ func (rv Reviewer) Across(ctx context.Context, ends Ends, blame func(*Span, *Lea
 		w := rv.newWorkspace(target, ends.Trusted, rv.spanLimits())
 		defer w.close()
 		r := &Report{Findings: []rules.Finding{}, lines: evidence.NewLedger(target.Arch)}
-		leads, err := w.compareEnds(ctx, ends, r)
+		kcfi := newKCFI(w)
+		leads, err := w.compareEnds(ctx, ends, r, kcfi)
 		if err != nil {
 			return nil, err
 		}
@@ -77,15 +78,18 @@ func (rv Reviewer) Across(ctx context.Context, ends Ends, blame func(*Span, *Lea
 			}
 			r.Findings = append(r.Findings, lead.Finding)
 		}
+		w.describe(r)
+		if err := kcfi.across(ctx, r, blame); err != nil {
+			return nil, err
+		}
 		rules.Identify(r.Findings)
 		rules.Identify(r.Fixed)
-		w.describe(r)
 		return r, ends.New.Repo.Err()
 	})
 }
 
 // compareEnds adds to the report the evidence and what was fixed, and returns what is new.
-func (w *workspace) compareEnds(ctx context.Context, ends Ends, r *Report) ([]*Lead, error) {
+func (w *workspace) compareEnds(ctx context.Context, ends Ends, r *Report, kcfi *followUp) ([]*Lead, error) {
 	const noPatch = 0
 	r.lines.Open(noPatch, ends.Old, ends.New)
 	c := comparison{before: ends.Old, after: ends.New, extent: goneFaults}
@@ -104,6 +108,7 @@ func (w *workspace) compareEnds(ctx context.Context, ends Ends, r *Report) ([]*L
 		return nil, err
 	}
 	r.Objects = len(w.checked)
+	kcfi.add(0, noPatch, v, suspectCFI(v))
 	if err := w.refine(ctx, v); err != nil {
 		return nil, err
 	}
