@@ -13,7 +13,7 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X kvet/bot.version=${VERSI
 FROM ${BASE_IMAGE}
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
-    bc binutils bison bubblewrap ca-certificates curl flex gcc git libc6-dev libelf-dev libssl-dev make perl tini \
+    bc binutils bison bubblewrap ca-certificates curl flex gcc git libc6-dev libelf-dev libssl-dev make perl python3 tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --home-dir /var/lib/kvet --create-home --shell /usr/sbin/nologin kvet
 COPY --from=build /kvet /usr/bin/kvet

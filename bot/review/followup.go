@@ -109,7 +109,9 @@ func (fu *followUp) answer(ctx context.Context, r *round) (*verdict, error) {
 		}
 	}
 	for _, s := range v.compiled.Shortfalls {
-		fu.left.leaveUnsettled(s.File, "with "+fu.name+", "+s.Reason, r.patch)
+		for _, rule := range fu.rules {
+			fu.left.leaveUnsettled(Unchecked{File: s.File, Reason: "with " + fu.name + ", " + s.Reason, Rule: rule.Name, Patches: []int{r.patch}})
+		}
 	}
 	return v, nil
 }
@@ -130,7 +132,7 @@ func whyUnanswered(q question, b *build) string {
 
 func (fu *followUp) leave(q question, patch int, why string) {
 	reason := fmt.Sprintf("it takes a build with %s to tell whether %s, and %s", fu.name, q.text, why)
-	fu.left.leaveUnsettled(q.file, reason, patch)
+	fu.left.leaveUnsettled(Unchecked{File: q.file, Reason: reason, Rule: q.rule.Name, Patches: []int{patch}})
 }
 
 // An unbuiltError says why nothing can be built for the target. That does not fail the review.
@@ -237,14 +239,14 @@ func (fu *followUp) describe(r *Report) {
 }
 
 // leaveUnsettled lists a file as unchecked, once for each reason. Patch 0 is none, as in a scan.
-func (r *Report) leaveUnsettled(file, reason string, patches ...int) {
-	n := slices.IndexFunc(r.unsettled, func(u Unchecked) bool { return u.File == file && u.Reason == reason })
+func (r *Report) leaveUnsettled(left Unchecked) {
+	n := slices.IndexFunc(r.unsettled, func(u Unchecked) bool { return u.File == left.File && u.Reason == left.Reason })
 	if n < 0 {
 		n = len(r.unsettled)
-		r.unsettled = append(r.unsettled, Unchecked{File: file, Reason: reason})
+		r.unsettled = append(r.unsettled, Unchecked{File: left.File, Reason: left.Reason, Rule: left.Rule})
 	}
 	u := &r.unsettled[n]
-	for _, patch := range patches {
+	for _, patch := range left.Patches {
 		if patch != 0 && !slices.Contains(u.Patches, patch) {
 			u.Patches = append(u.Patches, patch)
 		}

@@ -87,7 +87,7 @@ func (r *Report) merge(other *Report, profile string) {
 		}
 	}
 	for _, u := range other.unsettled {
-		r.leaveUnsettled(u.File, u.Reason, u.Patches...)
+		r.leaveUnsettled(u)
 	}
 	r.Log += other.Log
 	r.Objects += other.Objects

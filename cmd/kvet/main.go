@@ -42,7 +42,7 @@ func rootCommand() *cobra.Command {
 		Use:   "kvet",
 		Short: "go vet for Linux kernel patches",
 		Long: `kvet applies kernel patches, compiles the few objects that they can affect, and
-checks the machine code for faults that otherwise show only in a whole kernel build.
+says what the compiler, objtool, ld and modpost would say of the whole kernel.
 
 Exit status: 0 no errors, 1 errors found, 2 the review could not be done.`,
 		Example:       "  kvet check\n  kvet check -C ~/linux series.mbox\n  kvet explain endbr",
