@@ -225,11 +225,15 @@ func (b *build) defines(object, symbol string) bool {
 // position returns the source of the code at a: its line if the object knows it, and else its main file.
 func (b *build) position(a objcheck.Addr) (file string, line int) {
 	file, line, known := a.Line()
-	file, inTree := b.Kernel.TreePath(file)
-	if known && inTree && b.Kernel.Tree.Lookup(file).IsFile() {
-		return file, line
+	source := b.Output(a.Section.Object.Name).Unit.Source
+	inTree, found := b.Kernel.TreePath(file)
+	switch {
+	case known && found && b.Kernel.Tree.Lookup(inTree).IsFile():
+		return inTree, line
+	case known && strings.HasSuffix(file, "/"+source): // clang's absolute name comes joined to the build directory
+		return source, line
 	}
-	return b.Output(a.Section.Object.Name).Unit.Source, 0
+	return source, 0
 }
 
 // locate gives a finding its place in the source.

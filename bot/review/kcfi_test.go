@@ -159,3 +159,10 @@ func TestKCFIInAScan(t *testing.T) {
 	lab.Equal(t, "verdict", summary(r), "0 warning cfi work.S:3")
 	lab.Equal(t, "commits that show it", shows, []bool{false, true})
 }
+
+func TestAssemblyBuiltByClangHasLines(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Targets[0].Make = []string{"CC=clang-19"}
+	lab.Equal(t, "verdict", summary(b.review(t, nil, patch{bareReturn})), "1 error sls entry.S:5 with fix")
+}
