@@ -163,6 +163,7 @@ func TestKCFIInAScan(t *testing.T) {
 func TestAssemblyBuiltByClangHasLines(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
+	b.NoFixes = true // a fix would give the line
 	b.Targets[0].Make = []string{"CC=clang-19"}
-	lab.Equal(t, "verdict", summary(b.review(t, nil, patch{bareReturn})), "1 error sls entry.S:5 with fix")
+	lab.Equal(t, "verdict", summary(b.review(t, nil, patch{bareReturn})), "1 error sls entry.S:5")
 }
