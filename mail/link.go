@@ -17,7 +17,7 @@ var (
 	redirectors = []string{"patch.msgid.link", "msgid.link", "lkml.kernel.org"}
 
 	// Patchwork shows a patch under its Message-ID or under a number, and a series under a number.
-	patchworkByID     = regexp.MustCompile(`/project/[^/]+/(patch|cover)$`)
+	patchworkByID     = regexp.MustCompile(`/project/[^/]+/(?:patch|cover)(/).`)
 	patchworkByNumber = regexp.MustCompile(`^(.*/(patch|cover|series)/\d+)(/(mbox|raw))?/?$`)
 	patchworkList     = regexp.MustCompile(`^(.*)/project/[^/]+/list/?$`)
 	digits            = regexp.MustCompile(`^\d+$`)
@@ -32,6 +32,10 @@ func ParseLink(link string) (archive, id string, err error) {
 	}
 	path := threadView.ReplaceAllString(u.EscapedPath(), "")
 	slash := strings.LastIndexByte(path, '/')
+	inPatchwork := patchworkByID.FindStringSubmatchIndex(path)
+	if inPatchwork != nil {
+		slash = inPatchwork[2] // a slash in the ID may stand as it is
+	}
 	if u.Host == "" || slash < 0 {
 		return "", "", fmt.Errorf("%s is not a link to a message: it needs a host and a path", link)
 	}
@@ -43,8 +47,8 @@ func ParseLink(link string) (archive, id string, err error) {
 	switch {
 	case slices.Contains(redirectors, strings.ToLower(u.Hostname())):
 		return "", id, nil
-	case patchworkByID.MatchString(inbox):
-		return "", strings.ReplaceAll(id, "%2F", "/"), nil // Patchwork escapes a slash twice
+	case inPatchwork != nil:
+		return "", strings.ReplaceAll(id, "%2F", "/"), nil // Patchwork may escape a slash twice
 	case inbox == "" || inbox == "/r": // lore's short forms know messages, but not threads
 		inbox = "/all"
 	}

@@ -76,6 +76,7 @@ func TestLinksThatNameOnlyAMessage(t *testing.T) {
 		"https://patch.msgid.link/a%2Fb@example.org",
 		"https://lkml.kernel.org/r/a%2Fb@example.org",
 		"https://example.org/project/netdev/patch/a%252Fb@example.org/#123",
+		"https://example.org/project/netdev/patch/a/b@example.org/raw/",
 		"https://example.org/project/netdev/cover/a%252Fb@example.org/mbox/",
 	} {
 		archive, id, err := ParseLink(link)
