@@ -3,7 +3,7 @@ LINT_VERSION := 2.15.0
 LINT := $(shell go env GOPATH)/bin/golangci-lint
 MEASURE := go test -tags measure -count=1 -timeout 0 -v ./cmd/kvet -run
 
-.PHONY: kvet deps refresh-kernel demo test lint fuzz dist bench mutations kernels faults load day image
+.PHONY: kvet deps refresh-kernel demo test lint fuzz dist bench mutations kernels faults load day image recipients
 
 kvet:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X kvet/bot.version=$(VERSION)' -o kvet ./cmd/kvet
@@ -53,7 +53,8 @@ faults: MEASUREMENT = TestFaultCampaign
 load: MEASUREMENT = TestLoad
 day: MEASUREMENT = TestDay
 image: MEASUREMENT = TestImage
-bench mutations kernels faults load day image:
+recipients: MEASUREMENT = TestRecipients
+bench mutations kernels faults load day image recipients:
 	@.ci/install $@
 	@testdata/kernel.sh --fetch
 	$(MEASURE) '^$(MEASUREMENT)$$'

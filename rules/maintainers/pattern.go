@@ -14,12 +14,11 @@ type Pattern string
 // Match reports whether the pattern covers the file.
 func (p Pattern) Match(file string) bool {
 	pattern := string(p)
-	wildcard := strings.IndexAny(pattern, "*?[")
-	if wildcard < 0 {
-		return matchLiteral(pattern, file)
-	}
-	if !strings.HasPrefix(file, pattern[:wildcard]) {
+	if !p.startsLike(file) {
 		return false
+	}
+	if !strings.ContainsAny(pattern, "*?[") {
+		return matchLiteral(pattern, file)
 	}
 	if dir, ok := strings.CutSuffix(pattern, "/"); ok {
 		return matchParent(dir, file)
@@ -31,9 +30,25 @@ func (p Pattern) Match(file string) bool {
 	return ok
 }
 
+// startsLike compares up to the first wildcard. That rules out nearly every file within a few letters.
+func (p Pattern) startsLike(file string) bool {
+	for n := range len(p) {
+		switch c := p[n]; {
+		case c == '*' || c == '?' || c == '[':
+			return true
+		case n == len(file) || file[n] != c:
+			return false
+		}
+	}
+	return true
+}
+
 // matchIn is Match with a tree that tells which patterns name a directory. Any other matches a name's
 // start, as "Kconfig" does in "Kconfig.debug".
 func (p Pattern) matchIn(tree Tree, file string) bool {
+	if !p.startsLike(file) {
+		return false
+	}
 	if p.Match(file) {
 		return true
 	}
