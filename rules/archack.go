@@ -14,9 +14,12 @@ var _ = register(&Rule{
 	Summary: "an arch commit has no owner's ack",
 	Doc: `Finds a commit in a tree or a pull request that touches arch/A/ and has none of
 the files' owners as its author or committer, or in an Acked-by, Reviewed-by or
-Signed-off-by. Owners are as for archcc. A commit is followed across rebases by
-its patch-id, so it is reported once. An arch commit that first appears during
-the merge window gets a note.
+Signed-off-by. Owners are as for archcc. The maintainers of an entry for every
+architecture count too, if it keeps a whole directory such as arch/*/events/, or
+if its T: line names an owner's repository. A pattern like arch/*/*/*ftrace* is
+not enough. A commit is followed across rebases by the lines that it changes, so
+it is reported once. An arch commit that first appears during the merge window
+gets a note.
 
 Why: by then the patch is on its way to Linus, and its architecture's
 maintainers may never have seen it.
@@ -46,7 +49,7 @@ func checkArchAck(commit Commit, known *maintainers.File) []Finding {
 			firstFile[arch] = file
 		}
 		people := owners.People()
-		if len(people) > 0 && !involved.Any(people) {
+		if len(people) > 0 && !involved.Any(people) && !involved.Any(known.ArchDelegates(file)) {
 			firstUnacked[arch] = cmp.Or(firstUnacked[arch], file)
 			missing[arch] = append(missing[arch], owners...)
 		}
