@@ -101,6 +101,8 @@ type Watch struct {
 	URL  string `toml:"url"`
 	// Cc is added to public reports.
 	Cc []string `toml:"cc"`
+	// Contacts are added to the public reports on one of the trees that it merges, by that tree's name.
+	Contacts map[string][]string `toml:"contacts"`
 	// Full builds every object, each day.
 	Full bool     `toml:"full"`
 	Poll Duration `toml:"poll"`

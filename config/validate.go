@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/mail"
 	"net/url"
@@ -100,6 +101,9 @@ func (p *problems) sources(c *Config) {
 		repeated := slices.ContainsFunc(c.Watches[:n], func(earlier Watch) bool { return earlier.Name == w.Name })
 		p.require(!repeated, "watch.name", "must differ between trees")
 		p.addresses("watch.cc", w.Cc)
+		for _, tree := range slices.Sorted(maps.Keys(w.Contacts)) {
+			p.addresses("watch.contacts."+tree, w.Contacts[tree])
+		}
 	}
 	for _, host := range c.PullHosts {
 		p.require(!strings.Contains(host, "/"), "pull_hosts", fmt.Sprintf("has %q, which is no bare host name", host))

@@ -62,6 +62,9 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 	}
 	defer r.Close()
 	s := scan.Scan{Title: span, Full: f.full}
+	if len(c.Watches) > 0 {
+		s.Contacts = c.Watches[0].Contacts
+	}
 	s.Old, err = r.Resolve(cmp.Or(from, "HEAD"))
 	if err != nil {
 		return err

@@ -26,6 +26,8 @@ type Scan struct {
 	Trusted *repo.Commit
 	// Full builds every object of the configuration.
 	Full bool
+	// Contacts are told of the faults that come through a tree, by its name.
+	Contacts map[string][]string
 }
 
 // Run does the scan.
@@ -39,7 +41,7 @@ func (s Scan) Run(ctx context.Context) (*review.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := newHistory(s.Old, s.New, commits)
+	h := newHistory(s, commits)
 	acks, err := h.missingAcks()
 	if err != nil {
 		return nil, err

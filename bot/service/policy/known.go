@@ -23,6 +23,9 @@ func NewAddressBook(c *config.Config, owners *maintainers.File, mailmap string) 
 	}
 	for _, w := range c.Watches {
 		all = append(all, w.Cc...)
+		for _, contacts := range w.Contacts {
+			all = append(all, contacts...)
+		}
 	}
 	for _, e := range owners.Entries {
 		all = append(all, slices.Concat(e.Maintainers, e.Reviewers, e.Lists)...)
