@@ -31,7 +31,7 @@ func (s *Service) gatherBases(ctx context.Context, t *task) (*bases, error) {
 		b.next = review.Tip(t.watched)
 		b.nextCurrent = t.watchCurrent
 		var m *mirror
-		m, b.nextErr = s.mirrorWithTags(ctx, s.config.Watches[0], t.watched)
+		m, b.nextErr = s.mirrorWithDay(ctx, s.config.Watches[0], t.watched)
 		if b.nextErr == nil {
 			mirrors = append(mirrors, m.dir)
 			b.hints.Next = b.next.Commit

@@ -17,7 +17,7 @@ import (
 //
 //   - A retried job keeps its priority. A review that keeps failing or killing its worker has to
 //     fall behind the others, and only a new job can do that.
-//   - River gives up after a number of attempts. A review is given up when it is stale, however many
+//   - River gives up after a number of attempts. A series is given up when it is stale, however many
 //     attempts that makes, and the reason has to be written into the review.
 //   - kvet status, the pages and serve --once tell a review that waits for a retry ("ready") from
 //     one that waits for a worker ("queued"). River would make that change in its own table only.
@@ -95,7 +95,11 @@ func (s *Service) stopWorker(ctx context.Context) {
 
 // enqueue makes a job for the next attempt at a review.
 func (s *Service) enqueue(ctx context.Context, tx *store.Tx, r *store.Review) {
-	if s.stale(r) {
+	if s.isDayOfWatchedTree(r) {
+		if !s.takeTurn(tx, r) {
+			return
+		}
+	} else if s.stale(r) {
 		s.conclude(r, store.Failed, fmt.Sprintf("not reviewed within %v: %s", s.config.Policy.Stale, r.Reason))
 		return
 	}

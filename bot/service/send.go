@@ -109,8 +109,9 @@ func (s *Service) sendIfAllowed(ctx context.Context, m *store.Mail) error {
 // whyDrop says why a mail must never be sent, or "".
 func (s *Service) whyDrop(tx *store.Tx, m *store.Mail) string {
 	since := m.Written
-	if m.Review != 0 {
-		since = tx.Peek(m.Review).Arrived
+	// A scan may have waited out an outage, and its faults are told of only this once.
+	if r := tx.Peek(m.Review); r.ID != 0 && r.Kind != store.Scan {
+		since = r.Arrived
 	}
 	if stale := s.config.Policy.Stale; s.Now().Sub(since) > stale.Duration && !m.Approved {
 		return fmt.Sprintf("it could not be sent within %v", stale)

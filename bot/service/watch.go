@@ -3,12 +3,12 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
-	"kvet/bot/review"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/scan"
 	"kvet/bot/service/store"
 	"kvet/config"
 )
@@ -19,7 +19,8 @@ const watchedTrees = "trees.git"
 // dailyTag matches a line of git ls-remote, and captures the commit and the name of the tag.
 var dailyTag = regexp.MustCompile(`(?m)^([0-9a-f]{40})\trefs/tags/(next-\d{8})(\^\{\})?$`)
 
-// watchCursor returns the cursor of a watched tree. Its position is a tag's name and commit.
+// watchCursor returns the cursor of a watched tree. Its position is the name and commit of the newest tag
+// that has been fetched. How far the tree has been scanned is another matter: see scannedUpTo.
 func watchCursor(tx *store.Tx, w config.Watch) *store.Cursor { return tx.Cursor("tree " + w.Name) }
 
 // lastTag returns the newest tag of a watched tree that has been fetched, or a zero one.
@@ -28,14 +29,14 @@ func lastTag(tx *store.Tx, w config.Watch) store.Tag {
 	return store.Tag{Name: name, Commit: commit}
 }
 
-// pollWatch fetches a watched tree's newest tag, and asks for a scan if that is new or has moved. The
-// first tag that it sees is only noted.
+// pollWatch fetches a watched tree's newest tag, and asks for a scan of each tag that is new or has moved.
+// The first time, it only notes the newest.
 func (s *Service) pollWatch(ctx context.Context, w config.Watch) error {
 	var last store.Tag
 	if err := s.store.Do(ctx, func(tx *store.Tx) { last = lastTag(tx, w) }); err != nil {
 		return err
 	}
-	newest, fetchErr := s.fetchNewestTag(ctx, w, last)
+	days, fetchErr := s.fetchNewDays(ctx, w, last)
 	storeErr := s.store.Do(ctx, func(tx *store.Tx) {
 		cursor := watchCursor(tx, w)
 		if fetchErr != nil {
@@ -43,64 +44,93 @@ func (s *Service) pollWatch(ctx context.Context, w config.Watch) error {
 			tx.SaveCursor(cursor)
 			return
 		}
-		cursor.Position = newest.Name + " " + newest.Commit
+		previous := last
+		for _, day := range days {
+			if last.Commit != "" && day.Commit != previous.Commit {
+				tx.Save(&store.Review{
+					Kind:    store.Scan,
+					State:   store.Ready,
+					Sender:  w.Name,
+					Title:   day.Name,
+					Arrived: s.Now(),
+					Subject: store.Subject{Old: previous, New: day},
+				})
+			}
+			previous = day
+		}
+		cursor.Position = previous.Name + " " + previous.Commit
 		cursor.Polled = s.Now()
 		cursor.Problem = ""
 		tx.SaveCursor(cursor)
-		if last.Commit != "" && newest.Commit != last.Commit {
-			tx.Save(&store.Review{
-				Kind:    store.Scan,
-				State:   store.Ready,
-				Sender:  w.Name,
-				Title:   newest.Name,
-				Arrived: s.Now(),
-				Subject: store.Subject{Old: last, New: newest},
-			})
-		}
 	})
 	s.wakeCoordinator()
 	return errors.Join(fetchErr, storeErr)
 }
 
-func (s *Service) fetchNewestTag(ctx context.Context, w config.Watch, last store.Tag) (store.Tag, error) {
-	m, err := s.openMirror(ctx, watchedTrees)
-	if err != nil {
-		return last, err
-	}
-	list, err := m.git(ctx, "ls-remote", "--tags", "--", w.URL, "next-*")
-	if err != nil {
-		return last, err
-	}
-	newest := last
-	for _, match := range dailyTag.FindAllStringSubmatch(list, -1) {
-		tag := store.Tag{Name: match[2], Commit: match[1]}
-		// The later of two equal names wins: an annotated tag is followed by its commit.
-		if tag.Name >= newest.Name {
-			newest = tag
-		}
-	}
-	if newest == last {
-		return last, nil
-	}
-	newest.Commit, err = m.fetch(ctx, w.URL, "refs/tags/"+newest.Name)
-	return newest, err
-}
-
-// mirrorWithTags returns the mirror that has those tags of a watched tree. A worker on another machine fetches them first.
-func (s *Service) mirrorWithTags(ctx context.Context, w config.Watch, tags ...store.Tag) (*mirror, error) {
+// fetchNewDays returns the tags since the last, oldest first. It fetches only the newest, on which series
+// are tried. Each of the others is fetched for its scan.
+func (s *Service) fetchNewDays(ctx context.Context, w config.Watch, last store.Tag) ([]store.Tag, error) {
 	m, err := s.openMirror(ctx, watchedTrees)
 	if err != nil {
 		return nil, err
 	}
-	for _, tag := range tags {
-		if m.has(ctx, tag.Commit) {
-			continue
-		}
-		if _, err := m.fetch(ctx, w.URL, "refs/tags/"+tag.Name); err != nil {
-			return nil, err
-		}
+	days, err := m.remoteDays(ctx, w)
+	if err != nil {
+		return nil, err
 	}
-	return m, nil
+	days = slices.DeleteFunc(days, func(day store.Tag) bool { return day == last || day.Name < last.Name })
+	if len(days) == 0 {
+		return nil, nil
+	}
+	newest := &days[len(days)-1]
+	newest.Commit, err = m.fetch(ctx, w.URL, "refs/tags/"+newest.Name)
+	return days, err
+}
+
+// remoteDays lists the daily tags that a watched tree has now, oldest first.
+func (m *mirror) remoteDays(ctx context.Context, w config.Watch) ([]store.Tag, error) {
+	list, err := m.git(ctx, "ls-remote", "--tags", "--", w.URL, "next-*")
+	if err != nil {
+		return nil, err
+	}
+	commits := map[string]string{}
+	for _, match := range dailyTag.FindAllStringSubmatch(list, -1) {
+		// The later of two equal names wins: an annotated tag is followed by its commit.
+		commits[match[2]] = match[1]
+	}
+	var days []store.Tag
+	for _, name := range slices.Sorted(maps.Keys(commits)) {
+		days = append(days, store.Tag{Name: name, Commit: commits[name]})
+	}
+	return days, nil
+}
+
+// errTagGone means that a commit is not on this machine, and that its tag has been forced or deleted.
+var errTagGone = errors.New("the tree has moved or deleted the tag")
+
+// fetchDay makes sure that the mirror has a tag's commit.
+func (m *mirror) fetchDay(ctx context.Context, w config.Watch, day store.Tag) error {
+	if m.has(ctx, day.Commit) {
+		return nil
+	}
+	days, err := m.remoteDays(ctx, w)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(days, day) {
+		return fmt.Errorf("%w %s", errTagGone, day.Name)
+	}
+	_, err = m.fetch(ctx, w.URL, "refs/tags/"+day.Name)
+	return err
+}
+
+// mirrorWithDay returns the mirror that has a tag of a watched tree. A worker on another machine fetches it first.
+func (s *Service) mirrorWithDay(ctx context.Context, w config.Watch, day store.Tag) (*mirror, error) {
+	m, err := s.openMirror(ctx, watchedTrees)
+	if err != nil {
+		return nil, err
+	}
+	return m, m.fetchDay(ctx, w, day)
 }
 
 func (s *Service) watchNamed(name string) (config.Watch, bool) {
@@ -110,33 +140,4 @@ func (s *Service) watchNamed(name string) (config.Watch, bool) {
 		}
 	}
 	return config.Watch{}, false
-}
-
-// scanTree reviews one day of a watched tree. The review's sender is the name of the tree.
-func (s *Service) scanTree(ctx context.Context, reviewer review.Reviewer, r *store.Review) (*review.Report, error) {
-	watch, ok := s.watchNamed(r.Sender)
-	if !ok {
-		return nil, errors.New("this worker's config does not watch " + r.Sender)
-	}
-	oldTag, newTag := r.Subject.Old, r.Subject.New
-	m, err := s.mirrorWithTags(ctx, watch, oldTag, newTag)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := repo.Open(s.config.Clone, m.dir)
-	if err != nil {
-		return nil, err
-	}
-	defer tree.Close()
-	reviewer.Budget = s.config.Build.ScanBudget
-	job := scan.Scan{Reviewer: reviewer, Title: oldTag.Name + ".." + newTag.Name, Full: watch.Full}
-	job.Old, err = tree.Resolve(oldTag.Commit)
-	if err != nil {
-		return nil, err
-	}
-	job.New, err = tree.Resolve(newTag.Commit)
-	if err != nil {
-		return nil, err
-	}
-	return job.Run(ctx)
 }

@@ -75,6 +75,8 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 			r.MoveTo(store.Ready, interrupted)
 		case errors.As(failure, &skip):
 			s.conclude(r, store.Skipped, skip.Error())
+		case errors.Is(failure, errTagGone):
+			s.leaveToNextScan(r, failure.Error())
 		case hopeless(failure):
 			s.conclude(r, store.Failed, failure.Error())
 		default:

@@ -1,0 +1,135 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"kvet/bot/review"
+	"kvet/bot/review/repo"
+	"kvet/bot/review/scan"
+	"kvet/bot/service/store"
+	"kvet/config"
+)
+
+// The days of a watched tree are scanned one at a time and in order. Each scan starts where the last
+// recorded one ended, so it also covers the days before it that have no result.
+
+const (
+	// attemptsPerDay are made at a scan before it gives way to a later day. They take most of an hour.
+	attemptsPerDay = 10
+	// mostFailedScans may fail for good from one start. The cause is then likely to lie in the difference
+	// from that start, and no scan from there would ever succeed.
+	mostFailedScans = 3
+)
+
+func (s *Service) isDayOfWatchedTree(r *store.Review) bool {
+	_, watched := s.watchNamed(r.Sender)
+	return r.Kind == store.Scan && watched
+}
+
+// takeTurn reports whether a scan is to be queued now, and if so sets its start. A scan never goes stale.
+func (s *Service) takeTurn(tx *store.Tx, r *store.Review) bool {
+	earlier := tx.ScansBefore(r)
+	for _, other := range earlier {
+		if !other.State.InProgress() {
+			continue
+		}
+		r.Reason = "waiting for the scan of " + other.Title
+		if other.State == store.Ready {
+			r.Due = other.Due
+		}
+		return false
+	}
+	if len(earlier) > 0 {
+		r.Subject.Old = scannedUpTo(earlier)
+	}
+	if r.Attempt == 0 {
+		r.Reason = ""
+	}
+	if r.Attempt >= attemptsPerDay && tx.HasScanAfter(r) {
+		s.leaveToNextScan(r, r.Reason)
+		return false
+	}
+	return true
+}
+
+// scannedUpTo returns the tag from which the next scan starts, given those that have ended, oldest first.
+// The position is not stored apart from the scans, so no crash can make the two disagree.
+func scannedUpTo(scans []*store.Review) store.Tag {
+	position := scans[0].Subject.Old
+	failures := 0
+	for _, r := range scans {
+		if r.State == store.Failed && r.Subject.Old == position {
+			failures++
+		}
+		unscanned := r.State == store.Failed || r.State == store.Superseded
+		if !unscanned || failures == mostFailedScans {
+			position = r.Subject.New
+			failures = 0
+		}
+	}
+	return position
+}
+
+func (s *Service) leaveToNextScan(r *store.Review, why string) {
+	s.conclude(r, store.Superseded, "left to the next scan: "+why)
+}
+
+// scanTree reviews one day of a watched tree. The review's sender is the name of the tree.
+func (s *Service) scanTree(ctx context.Context, reviewer review.Reviewer, r *store.Review) (*review.Report, error) {
+	watch, ok := s.watchNamed(r.Sender)
+	if !ok {
+		return nil, errors.New("this worker's config does not watch " + r.Sender)
+	}
+	day := r.Subject.New
+	m, err := s.mirrorWithDay(ctx, watch, day)
+	if err != nil {
+		return nil, err
+	}
+	start, err := m.fetchStart(ctx, watch, r.Subject.Old, day)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := repo.Open(s.config.Clone, m.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer tree.Close()
+	reviewer.Budget = s.config.Build.ScanBudget
+	job := scan.Scan{Reviewer: reviewer, Title: start.Name + ".." + day.Name, Full: watch.Full, Contacts: watch.Contacts}
+	job.Old, err = tree.Resolve(start.Commit)
+	if err != nil {
+		return nil, err
+	}
+	job.New, err = tree.Resolve(day.Commit)
+	if err != nil {
+		return nil, err
+	}
+	return job.Run(ctx)
+}
+
+// fetchStart fetches the tag from which a day is to be scanned. If that is gone, it takes the nearest
+// earlier one, which loses nothing: what is found again is not mailed again. Failing that, it takes the oldest.
+func (m *mirror) fetchStart(ctx context.Context, w config.Watch, wanted, day store.Tag) (store.Tag, error) {
+	gone := m.fetchDay(ctx, w, wanted)
+	if !errors.Is(gone, errTagGone) {
+		return wanted, gone
+	}
+	days, err := m.remoteDays(ctx, w)
+	if err != nil {
+		return store.Tag{}, err
+	}
+	days = slices.DeleteFunc(days, func(other store.Tag) bool { return other.Name >= day.Name })
+	if len(days) == 0 {
+		return store.Tag{}, skipError(fmt.Sprintf("there is nothing to compare it with: %v, and has no earlier one", gone))
+	}
+	start := days[0]
+	for _, other := range days {
+		if other.Name < wanted.Name {
+			start = other
+		}
+	}
+	return start, m.fetchDay(ctx, w, start)
+}
