@@ -73,8 +73,10 @@ func (rv Reviewer) Across(ctx context.Context, ends Ends, blame func(*Span, *Lea
 		}
 		span := &Span{w, map[probe][]rules.Finding{}}
 		for _, lead := range leads {
-			if err := blame(span, lead); err != nil {
-				return nil, err
+			if lead.Unblamed == "" {
+				if err := blame(span, lead); err != nil {
+					return nil, err
+				}
 			}
 			r.Findings = append(r.Findings, lead.Finding)
 		}
@@ -113,7 +115,7 @@ func (w *workspace) compareEnds(ctx context.Context, ends Ends, r *Report, kcfi 
 		return nil, err
 	}
 	for _, f := range firstErrors(v.gone) {
-		if !v.after.Failed(f.Object) {
+		if !v.onlyHidden(f) {
 			v.before.locate(&f)
 			w.kconfigs.locate(&f, ends.New, ends.Old)
 			r.Fixed = append(r.Fixed, f)
@@ -125,6 +127,10 @@ func (w *workspace) compareEnds(ctx context.Context, ends Ends, r *Report, kcfi 
 		if isCompileError(f) || !v.after.anyFailed(f) {
 			lead := newLead(f, v)
 			lead.rank = count(v.old, f) + count(introduced[:n], f)
+			if v.onlyRevealed(f) {
+				// A bisection would end at the commit that repaired what hid it.
+				lead.Unblamed = "it may be older, as objtool stopped short of it in the old state"
+			}
 			leads = append(leads, lead)
 		}
 	}

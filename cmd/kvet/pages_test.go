@@ -49,7 +49,7 @@ func TestPages(t *testing.T) {
 	lab.Contains(t, fetch(t, "GET", page+"/log", ""), "-o arch/x86/kernel/lapse.o")
 	lab.Contains(t, fetch(t, "GET", strings.Replace(page, "/reviews", "/api/reviews", 1), ""), `"rule": "ptregs"`)
 	b.follow("//nav/a[.='linux-next']")
-	b.look("next", "linux-next by day", "next-20260102 2 new", "next-20260103 0 new, 1 fixed")
+	b.look("next", "linux-next by day", "next-20260102 2 new, 0 fixed", "next-20260103 0 new, 1 fixed")
 	b.follow("//nav/a[.='Subsystems']")
 	b.look("subsystems", "would have said", "1\nonly recorded", "1\nwithheld")
 

@@ -1,0 +1,60 @@
+package review
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+)
+
+// withTerseObjtool gives the stub an objtool that leaves unsaid what the real one does.
+func withTerseObjtool(t *testing.T, more ...lab.Edit) patch {
+	script := lab.Create("tools/objtool/objtool.sh", lab.Read(t, lab.Project("testdata/stub-objtool/terse.sh")))
+	return withObjtool(t, append(patch{script}, more...)...)
+}
+
+func rename(from, to string) lab.Edit {
+	return lab.Replace(entryS, fmt.Sprintf(`(?s)\(%s\)(.*)\(%[1]s\)`, from), fmt.Sprintf("(%s)${1}(%[1]s)", to))
+}
+
+func TestAScanCallsNothingFixedThatIsHidden(t *testing.T) {
+	unreached, exposed := function("unreached", "RET"), function("exposed", "RET")
+	for _, c := range []struct {
+		name      string
+		base, day patch
+		want      string
+	}{
+		{"repaired", patch{unreached}, patch{rename("unreached", "sound")}, "fixed unreached"},
+		{"behind a warning in another function", patch{unreached}, patch{exposed}, "new exposed"},
+		{"behind an error in decoding", patch{exposed}, patch{function("garbled", "RET")}, "new garbled"},
+		{"behind a crash", patch{exposed}, patch{function("crashing", "RET")}, ""},
+		{"objtool does not build", patch{exposed}, patch{lab.Append("tools/objtool/Makefile", "\tfalse\n"), lab.Append(entryS, "nop\n")}, ""},
+		{"repaired beside a new one", patch{exposed}, patch{rename("exposed", "sound"), function("falling", "cli")}, "new falling; fixed exposed"},
+		{"revealed", patch{unreached, exposed}, patch{rename("exposed", "sound")}, "unblamed unreached; fixed exposed"},
+		{"new beside an old one", patch{unreached}, patch{function("unreached_too", "RET")}, "new unreached_too"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t)
+			change := b.series(t, withTerseObjtool(t, c.base...), c.day)
+			r, err := b.Across(t.Context(), Ends{Old: change.Start, New: change.tip(), Trusted: change.Start}, func(_ *Span, lead *Lead) error {
+				lead.Commit = "blamed"
+				return nil
+			})
+			lab.Must(t, err)
+			var got []string
+			for _, f := range r.Findings {
+				if f.Commit == "" {
+					got = append(got, "unblamed "+f.Symbol)
+				} else {
+					got = append(got, "new "+f.Symbol)
+				}
+			}
+			for _, f := range r.Fixed {
+				got = append(got, "fixed "+f.Symbol)
+			}
+			lab.Equal(t, "the day", strings.Join(got, "; "), c.want)
+		})
+	}
+}
