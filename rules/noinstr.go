@@ -28,10 +28,11 @@ that point, put instrumentation_begin() and instrumentation_end() around it.
 
 Cannot see: a caller that was not compiled, and what a static call leads to.
 It runs only with CONFIG_NOINSTR_VALIDATION, without which there are no markers.`,
-	Needs: Needs{Machine: elf.EM_X86_64, Optional: true},
-	check: perProgram(checkNoinstr),
-	ask:   askNoinstr,
-	rank:  7,
+	Needs:         Needs{Machine: elf.EM_X86_64, Optional: true},
+	DependsOnBase: true,
+	check:         perProgram(checkNoinstr),
+	ask:           askNoinstr,
+	rank:          7,
 	fault: func(f Finding) string {
 		if f.Cause == f.At {
 			return sameInstruction(f)

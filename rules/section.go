@@ -23,6 +23,7 @@ the reference is never followed after boot, mark the referrer __ref.
 Cannot see: a reference from an object that was not compiled. Like modpost, it
 accepts references from const data, and from variables whose names end as the
 tree's scripts/mod/modpost.c allows, such as *_ops.`,
+	DependsOnBase:      true,
 	MessageNamesSymbol: true,
 	check:              perProgram(checkSections),
 	ask:                askSections,
