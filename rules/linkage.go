@@ -143,7 +143,24 @@ func (l *link) needs(o *objcheck.Object) []objcheck.Reference {
 	if l.isModule() {
 		collect(discarded)
 	}
-	return first
+	return append(first, staticCallKeys(o, first, seen)...)
+}
+
+// staticCallKeys returns the references that objtool adds: from each static call to its key.
+func staticCallKeys(o *objcheck.Object, references []objcheck.Reference, seen map[*objcheck.Symbol]bool) []objcheck.Reference {
+	var keys []objcheck.Reference
+	for _, ref := range references {
+		name, isTrampoline := strings.CutPrefix(ref.To.Symbol.Name, "__SCT__")
+		if kind := ref.From.Kind(); !isTrampoline || kind != objcheck.Call && kind != objcheck.Jump {
+			continue
+		}
+		key := "__SCK__" + name
+		n := slices.IndexFunc(o.Symbols, func(s objcheck.Symbol) bool { return s.Name == key })
+		if n >= 0 && o.Symbols[n].Undefined() && !seen[&o.Symbols[n]] {
+			keys = append(keys, objcheck.Reference{From: ref.From, To: objcheck.Target{Symbol: &o.Symbols[n]}})
+		}
+	}
+	return keys
 }
 
 // leavesToOthers reports whether the symbol is undefined, and not one that the last step of the link makes.

@@ -61,7 +61,11 @@ func TestUndefinedSymbols(t *testing.T) {
 	gates := with(linked, pasting, lab.Append(offerC, "#include <linux/gate.h>\nGATE(open)\n\nint gate_shut(void) { return 0; }\n"),
 		lab.Append(extraC, "#include <linux/gate.h>\nFALLBACK(shut)\n"), calls(userC, "gate_shut"))
 	script := with(linked, lab.Create("arch/x86/kernel/vmlinux.lds.S", "landmark = .;\nalias = inner;\n"))
+	table := with(gates, lab.Append("Makefile", "\techo 'ENTRY(gate_open)' >include/generated/gates.h\n"),
+		lab.Append(mathC, "#define ENTRY(name) int __wide_##name(void); void *at_##name = __wide_##name;\n#include \"generated/gates.h\"\n"),
+		lab.Append(makefile, "CFLAGS_math.o += -Iinclude\n"))
 	checkVerdicts(t, []verdictCase{
+		{"used by a generated table", table, []patch{{lab.Replace(offerC, `^GATE.*\n`, "")}}, "1 error link math.c:0"},
 		{"new call to nothing", linked, []patch{{calls(userC, "nowhere")}}, "1 error link user.c:4"},
 		{"pointer to nothing", linked, []patch{{lab.Append(userC, "int nowhere(void);\nvoid *table[] = {\n\tnowhere,\n};\n")}}, "1 error link user.c:6"},
 		{"new call to another file", linked, []patch{{calls(extraC, "inner")}}, ""},
@@ -77,6 +81,7 @@ func TestUndefinedSymbols(t *testing.T) {
 		{"weak default remains", with(linked, lab.Append(extraC, "__weak int inner(void) { return 0; }\n")), []patch{{dropInner}}, ""},
 		{"weak reference", linked, []patch{{lab.Append(userC, "__weak int maybe(void);\nvoid *optional = maybe;\n")}}, ""},
 		{"discarded reference", linked, []patch{{lab.Append(userC, `asm(".pushsection .discard.kept; .quad nowhere; .popsection");`+"\n")}}, ""},
+		{"static call", linked, []patch{{lab.Append(userC, `asm(".pushsection .discard.kept; .quad __SCK__hook; .popsection");`+"\n"), calls(userC, "__SCT__hook")}}, "1 error link user.c:5; 1 error link user.c:5"},
 		{"pasted name", gates, []patch{{calls(userC, "__wide_gate_open")}}, ""},
 		{"name that is not pasted after all", gates, []patch{{calls(userC, "__wide_gate_ajar")}}, "1 error link user.c:5"},
 		{"pasted weak default remains", gates, []patch{{lab.Replace(offerC, `^int gate_shut.*\n`, "")}}, ""},

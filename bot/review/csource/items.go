@@ -44,6 +44,27 @@ func (it *Item) onlyCalls(name string) bool {
 	return called
 }
 
+// mayReferTo reports whether the item's code can lead to a symbol of that name. A type, a prototype and the
+// member of a structure do not.
+func (it *Item) mayReferTo(name string) bool {
+	body := it.Body()
+	start := 0
+	if it.Kind == Declaration || it.Kind == Definition {
+		start = slices.IndexFunc(body, func(t string) bool { return t == "{" || t == "=" })
+		isType := start >= 0 && body[start] == "{" && !slices.Contains(body[:start], "(")
+		if start < 0 || isType && !slices.Contains(body, "=") || body[0] == "enum" && isType {
+			return false
+		}
+	}
+	for n := start; n < len(body); n++ {
+		isMember := n > 0 && body[n-1] == "." || n > 1 && body[n-2] == "-" && body[n-1] == ">"
+		if body[n] == name && !isMember || body[n][0] == '"' && strings.Contains(body[n], name) {
+			return true
+		}
+	}
+	return false
+}
+
 // An ItemKind says how an item reaches compiled code.
 type ItemKind uint8
 

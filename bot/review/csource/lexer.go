@@ -2,7 +2,10 @@
 // by a change, and which lines are comments. No finding rests on it.
 package csource
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 type tokenKind uint8
 
@@ -135,4 +138,18 @@ func (l *lexer) line() []string {
 		tokens = append(tokens, string(l.src[t.start:t.end]))
 	}
 	return tokens
+}
+
+// Words returns the identifiers of a file that are outside its directives, each once.
+func Words(src []byte) []string {
+	var words []string
+	l := lexer{src: src}
+	for l.at < len(src) {
+		line := l.line()
+		if len(line) > 0 && line[0] != "#" {
+			words = append(words, filter(line, isName)...)
+		}
+	}
+	slices.Sort(words)
+	return slices.Compact(words)
 }

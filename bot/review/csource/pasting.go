@@ -37,6 +37,30 @@ func (in *inquiry) followPastes(name string) {
 	}
 }
 
+// followSiblings follows the names that a macro pastes from the same argument as a symbol. Code that uses
+// __tracepoint_NAME is written as trace_NAME().
+func (in *inquiry) followSiblings(l lead) {
+	const mostHeaders = 8
+	splits(l.name, func(mark byte, affix, stem string) {
+		headers := filter(in.with(mark, affix), kbuild.IsHeader)
+		if len(headers) > mostHeaders || !strings.HasPrefix(affix, "__") {
+			return
+		}
+		for _, header := range headers {
+			for _, it := range in.items(header) {
+				if it.Kind != Macro || !it.Mentions(affix) {
+					continue
+				}
+				for _, pattern := range it.pastePatterns() {
+					if sibling := strings.Replace(pattern, anyArgument, stem, 1); sibling != l.name {
+						in.add(lead{kind: nameLead, name: sibling, distance: l.distance})
+					}
+				}
+			}
+		}
+	})
+}
+
 // pastingFiles returns the files that paste a start or an end of the name onto something.
 func (in *inquiry) pastingFiles(name string) []string {
 	const shortest = 2 // letters or digits

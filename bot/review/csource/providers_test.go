@@ -102,6 +102,30 @@ func TestHiddenDefiners(t *testing.T) {
 	lab.Equal(t, "switched on by a source", s.HiddenDefiners(t.Context(), "shared").Sources, []string{"kernel/globals.c"})
 }
 
+func TestUsersOfASymbolAreNotThoseOfAMember(t *testing.T) {
+	s := searchIn(t,
+		lab.Create("include/linux/a.h", `struct task { int count; };
+void set(int count);
+static inline int own(struct task *t) { return t->count; }
+static inline int all(void) { return count; }
+`),
+		lab.Create("kernel/direct.c", "int f(void) { return count; }\n"),
+		lab.Create("kernel/inline.c", "int f(void) { return all(); }\n"),
+		lab.Create("kernel/member.c", "struct task t = { .count = 1 };\nint f(void) { set(1); return own(&t); }\n"),
+	)
+	lab.Equal(t, "users", s.Users(t.Context(), Question{Linked: []string{"count"}}).Sources, []string{"kernel/direct.c", "kernel/inline.c"})
+}
+
+func TestUsersOfAPastedSymbolSpellItsSibling(t *testing.T) {
+	s := searchIn(t,
+		lab.Create("include/linux/event.h", "#define EVENT(name) extern int __event_##name; static inline int fire_##name(void) { return __event_##name; }\n"),
+		lab.Create("include/events/door.h", "EVENT(door)\n\nstatic inline int open(int door) { return door; }\n"),
+		lab.Create("kernel/fires.c", "int f(void) { return fire_door(); }\n"),
+		lab.Create("kernel/opens.c", "int f(void) { return open(1); }\n"),
+	)
+	lab.Equal(t, "users", s.Users(t.Context(), Question{Linked: []string{"__event_door"}}).Sources, []string{"kernel/fires.c"})
+}
+
 func TestLineOf(t *testing.T) {
 	src := []byte("int f(void);\n/* table = f */\nvoid *table[] = {\n\tf,\n};\nint f(void) { return 0; }\nEXPORT_SYMBOL(f);\n")
 	for want, words := range map[int][]string{4: {"table", "f"}, 7: {"EXPORT_*", "f"}, 3: {"table", "hidden"}, 0: {"absent"}} {

@@ -39,6 +39,7 @@ type Answer struct {
 const (
 	mostNames   = 400
 	mostHeaders = 600
+	mostRead    = 200
 )
 
 // A lead is something whose users are affected too.
@@ -206,6 +207,7 @@ func (in *inquiry) follow(l lead) {
 	hits := in.with(mentioned, l.name)
 	if l.isSymbol() {
 		hits = in.mentions(l.name)
+		in.followSiblings(l)
 	}
 	var headers []string
 	for _, file := range hits {
@@ -214,6 +216,7 @@ func (in *inquiry) follow(l lead) {
 		case kbuild.IsHeader(file):
 			headers = append(headers, file)
 		case !in.hasAny(file, l.arguments):
+		case l.kind == symbolLead && len(hits) <= mostRead && in.onlyAsMember(file, l.name):
 		case l.kind == addressLead && in.ctx.Err() == nil && in.onlyCalls(file, l.name):
 		default:
 			in.found(file, l.distance)
@@ -248,25 +251,51 @@ func (in *inquiry) onlyCalls(source, symbol string) bool {
 	return true
 }
 
+// onlyAsMember reports whether a C source spells out the symbol, and each time as the member of a structure.
+func (in *inquiry) onlyAsMember(source, symbol string) bool {
+	if IsAssembly(source) || !in.has(source, symbol) {
+		return false
+	}
+	src := in.tree.Read(source)
+	l := lexer{src: src}
+	for t := l.next(); t.kind != 0; t = l.next() {
+		this := src[t.start:t.end]
+		isMember := bytes.HasSuffix(src[:t.start], []byte(".")) || bytes.HasSuffix(src[:t.start], []byte("->"))
+		if string(this) == symbol && !isMember || t.kind == text && bytes.Contains(this, []byte(symbol)) {
+			return false
+		}
+	}
+	return true
+}
+
 // readHeader passes a lead on to whatever the header makes of it.
 func (in *inquiry) readHeader(header string, l lead) {
 	if _, parsed := in.parsed[header]; !parsed && l.arguments == nil {
 		in.read++
 	}
 	spellings := []string{l.name}
+	var pasting []string
 	if !in.has(header, l.name) { // it has the symbol as a macro would paste it together
 		spellings = nil
-		splits(l.name, func(_ byte, _, stem string) { spellings = append(spellings, stem) })
+		splits(l.name, func(mark byte, affix, stem string) {
+			if pasters := in.with(mark, affix); len(pasters) > 0 {
+				spellings = append(spellings, stem)
+				pasting = append(pasting, in.pastingMacros(pasters, affix)...)
+			}
+		})
 	}
 	for _, it := range in.items(header) {
 		own := slices.Contains(it.Names, l.name) && it.Kind != Expansion
 		switch {
 		case !slices.ContainsFunc(spellings, it.Mentions):
+		case pasting != nil && !slices.ContainsFunc(pasting, it.Mentions):
+		case pasting != nil && l.kind == symbolLead && it.Kind == Expansion: // that declares it, and its siblings
 		case own:
 			// Two declarations of one name may clash.
 			if l.distance == 0 && l.kind == nameLead {
 				in.headers[header] = true
 			}
+		case len(in.Names) == 0 && !slices.ContainsFunc(spellings, it.mayReferTo):
 		case l.kind == addressLead && it.onlyCalls(l.name):
 		case l.arguments != nil && !slices.ContainsFunc(l.arguments, it.Mentions):
 			if it.Kind == Macro { // which may hand an argument on

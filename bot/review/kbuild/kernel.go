@@ -224,9 +224,18 @@ func (k *Kernel) GeneratedChanges(other *Kernel) ([]string, error) {
 	if k.prepared.dir == other.prepared.dir {
 		return nil, nil
 	}
+	names, err := other.GeneratedHeaders()
+	return slices.DeleteFunc(names, func(name string) bool { return k.state("/"+name) == other.state("/"+name) }), err
+}
+
+// GeneratedHeaders lists those that make prepare has written.
+func (k *Kernel) GeneratedHeaders() ([]string, error) {
 	var names []string
-	err := fs.WalkDir(os.DirFS(other.output()), ".", func(name string, _ fs.DirEntry, err error) error {
-		if strings.Contains(name, "include/generated/") && path.Ext(name) == ".h" && k.state("/"+name) != other.state("/"+name) {
+	err := fs.WalkDir(os.DirFS(k.output()), ".", func(name string, _ fs.DirEntry, err error) error {
+		switch {
+		case name == "include/config": // a file for each Kconfig symbol
+			return fs.SkipDir
+		case strings.Contains(name, "include/generated/") && path.Ext(name) == ".h":
 			names = append(names, name)
 		}
 		return err

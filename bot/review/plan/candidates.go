@@ -197,6 +197,9 @@ func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
 	if err != nil {
 		return err
 	}
+	if err := p.addTableReaders(in); err != nil {
+		return err
+	}
 	users := p.search.Users(timed, csource.Question{Linked: []string{in.Symbol}, Near: in.source})
 	if members != nil {
 		users.Sources = slices.DeleteFunc(users.Sources, func(source string) bool { return !members[source] && !p.search.IsIncluded(source) })
@@ -207,6 +210,29 @@ func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
 	}
 	if calledUnseen.MatchString(in.Symbol) {
 		in.doubt = "the compiler or a macro can call " + in.Symbol + " from any file, and not all were compiled"
+	}
+	return nil
+}
+
+// addTableReaders adds the sources that include a generated table with the symbol, such as that of system calls.
+// A macro may put a prefix such as __x64_ before the table's names.
+func (p *Planner) addTableReaders(in *inquiry) error {
+	if p.generatedWords == nil {
+		headers, err := p.after.GeneratedHeaders()
+		if err != nil {
+			return err
+		}
+		p.generatedWords = map[string][]string{}
+		for _, header := range headers {
+			for _, word := range csource.Words(p.after.Generated(header)) {
+				p.generatedWords[word] = append(p.generatedWords[word], header)
+			}
+		}
+	}
+	for _, word := range []string{in.Symbol, toolPrefix.ReplaceAllString(in.Symbol, "")} {
+		for _, header := range p.generatedWords[word] {
+			in.addCandidates(p.search.Includers(header))
+		}
 	}
 	return nil
 }

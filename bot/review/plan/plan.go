@@ -47,7 +47,9 @@ type Planner struct {
 	pending    []Choice
 	chosenFor  map[string][]string // objects, by the changed file that they were chosen for
 	shortfalls []Shortfall
-	units      map[sourceIn][]*kbuild.Unit
+	// generatedWords has for each word the generated headers with it, once those have been read.
+	generatedWords map[string][]string
+	units          map[sourceIn][]*kbuild.Unit
 
 	users     budget
 	includers budget
