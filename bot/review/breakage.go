@@ -64,7 +64,7 @@ func (t *tracker) confirm(v *verdict, step int) {
 	for _, f := range t.faults {
 		switch {
 		case f.hidden && isToolWarning(f.Finding):
-			f.hidden = v.after.anyFailed(f.latest)
+			f.hidden = v.after.mayHide(f.latest, nil)
 			if !f.hidden {
 				f.FixedBy = t.patchOf(step)
 			}

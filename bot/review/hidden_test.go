@@ -58,3 +58,18 @@ func TestAScanCallsNothingFixedThatIsHidden(t *testing.T) {
 		})
 	}
 }
+
+func TestASeriesCallsNothingFixedThatIsHidden(t *testing.T) {
+	base := withTerseObjtool(t)
+	unreached, exposed := patch{function("unreached", "RET")}, patch{function("exposed", "RET")}
+	const first, second = "1 warning objtool entry.S:18", "; 2 warning objtool entry.S:21"
+	checkVerdicts(t, []verdictCase{
+		{"hidden", base, []patch{unreached, exposed}, first + second},
+		{"and revealed", base, []patch{unreached, exposed, {rename("exposed", "sound")}}, first + second + " fixed by 3"},
+		{
+			"and both repaired", base, []patch{unreached, exposed, {rename("exposed", "sound"), rename("unreached", "reached")}},
+			first + " fixed by 3" + second + " fixed by 3",
+		},
+		{"behind a crash", base, []patch{unreached, {function("crashing", "RET")}}, first + "; unchecked entry.S"},
+	})
+}

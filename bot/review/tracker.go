@@ -37,8 +37,8 @@ type fault struct {
 	objects []plan.Choice
 	// showing means that the last build has it.
 	showing bool
-	// hidden marks a compile error or a tool's warning that has gone while its object fails. An error may
-	// only hide it.
+	// hidden marks a compile error or a tool's warning that has gone while something may only hide it: an
+	// error in its object, or another warning of objtool.
 	hidden bool
 	// unconfirmed means that it was seen only while something that it rests on did not compile. If that
 	// remains so, it is not reported.
@@ -154,7 +154,7 @@ func (t *tracker) follow(ctx context.Context, search *culpritSearch, v *verdict)
 			}
 			continue
 		}
-		if isCompileError(old) || isToolWarning(old) && v.after.anyFailed(old) {
+		if isCompileError(old) || isToolWarning(old) && v.onlyHidden(old) {
 			f.showing = false
 			f.hidden = true // until confirm has looked at its object
 			continue
