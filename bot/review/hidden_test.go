@@ -59,6 +59,13 @@ func TestAScanCallsNothingFixedThatIsHidden(t *testing.T) {
 	}
 }
 
+func TestARevealedWarningMayBeOlder(t *testing.T) {
+	t.Parallel()
+	base := withTerseObjtool(t, function("unreached", "RET"), function("exposed", "RET"))
+	r := newBench(t).review(t, base, patch{rename("exposed", "sound")})
+	lab.Contains(t, r.Findings[0].Advice, "may be older")
+}
+
 func TestASeriesCallsNothingFixedThatIsHidden(t *testing.T) {
 	base := withTerseObjtool(t)
 	unreached, exposed := patch{function("unreached", "RET")}, patch{function("exposed", "RET")}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/linediff"
@@ -38,6 +39,9 @@ func (w *workspace) refine(ctx context.Context, v *verdict) error {
 			}
 		case rules.ObjtoolScope:
 			excused, err = w.silentOnceLinked(ctx, v.after, f)
+			if v.onlyRevealed(f) {
+				f.Advice = strings.TrimSpace(f.Advice + " It may be older, as objtool stopped short of it before the patch.")
+			}
 		}
 		if err != nil {
 			return err

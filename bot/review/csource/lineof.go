@@ -3,6 +3,7 @@ package csource
 import (
 	"bytes"
 	"path"
+	"slices"
 )
 
 // LineOf finds the words in turn in one statement, outside comments, and returns the line of the last. A word
@@ -14,6 +15,10 @@ func LineOf(src []byte, words []string) int {
 		attempts = append(attempts, words[n:n+1])
 	}
 	for _, attempt := range attempts {
+		// Of all that mention one word, its definition is meant.
+		if n := slices.IndexFunc(items, func(it Item) bool { return len(attempt) == 1 && it.defines(attempt[0]) }); n >= 0 {
+			items = items[n:]
+		}
 		if offset := offsetOf(src, items, attempt); offset >= 0 {
 			return 1 + bytes.Count(src[:offset], []byte("\n"))
 		}
@@ -21,10 +26,8 @@ func LineOf(src []byte, words []string) int {
 	return 0
 }
 
-// offsetOf returns where the last word stands, in the first statement that has all of them. For one word
-// it prefers a statement that is more than a declaration.
+// offsetOf returns where the last word stands, in the first statement that has all of them.
 func offsetOf(src []byte, items []Item, words []string) int {
-	fallback := -1
 	for _, it := range items {
 		l := lexer{src: src[:it.end], at: it.start}
 		rest := words
@@ -33,15 +36,22 @@ func offsetOf(src []byte, items []Item, words []string) int {
 				continue
 			}
 			rest = rest[1:]
-			if len(rest) > 0 {
-				continue
-			}
-			if len(words) > 1 || it.Kind != Declaration {
+			if len(rest) == 0 {
 				return t.start
 			}
-			fallback = t.start
-			break
 		}
 	}
-	return fallback
+	return -1
+}
+
+// defines reports whether the item is the function or variable of that name, and no mere declaration of it.
+func (it *Item) defines(name string) bool {
+	body := slices.DeleteFunc(slices.Clone(it.Body()), func(t string) bool { return t == "static" })
+	switch it.Kind {
+	case Macro:
+		return false
+	case Expansion:
+		return definesByMacro(body, it.callee(), name)
+	}
+	return len(body) > 0 && definesGlobal(body, name)
 }

@@ -127,8 +127,8 @@ func TestUsersOfAPastedSymbolSpellItsSibling(t *testing.T) {
 }
 
 func TestLineOf(t *testing.T) {
-	src := []byte("int f(void);\n/* table = f */\nvoid *table[] = {\n\tf,\n};\nint f(void) { return 0; }\nEXPORT_SYMBOL(f);\n")
-	for want, words := range map[int][]string{4: {"table", "f"}, 7: {"EXPORT_*", "f"}, 3: {"table", "hidden"}, 0: {"absent"}} {
+	src := []byte("int f(void);\n/* table = f */\nvoid *table[] = {\n\tf,\n};\nint f(void) { return 0; }\nEXPORT_SYMBOL(f);\nint g(void) { return count; }\nint count;\n")
+	for want, words := range map[int][]string{4: {"table", "f"}, 7: {"EXPORT_*", "f"}, 3: {"table", "hidden"}, 6: {"f"}, 9: {"count"}, 0: {"absent"}} {
 		lab.Equal(t, fmt.Sprint(words), LineOf(src, words), want)
 	}
 }
