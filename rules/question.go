@@ -22,8 +22,8 @@ type QuestionKind uint8
 
 // The kinds of question.
 const (
-	// Providers define or export the symbol. They may be spared if the source shows one plain definition,
-	// with no section of its own, that the link can use.
+	// Providers define or export the symbol. They may be spared if the source shows one plain export,
+	// or a plain definition with no section of its own, that the link can use.
 	Providers      QuestionKind = iota + 1
 	EveryProvider               // the same, with none spared
 	Neighbours                  // like Providers, but only those in the link itself

@@ -2,10 +2,12 @@ package review
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"kvet/bot/lab"
+	"kvet/rules"
 )
 
 // withTerseObjtool gives the stub an objtool that leaves unsaid what the real one does.
@@ -63,7 +65,8 @@ func TestARevealedWarningMayBeOlder(t *testing.T) {
 	t.Parallel()
 	base := withTerseObjtool(t, function("unreached", "RET"), function("exposed", "RET"))
 	r := newBench(t).review(t, base, patch{rename("exposed", "sound")})
-	lab.Contains(t, r.Findings[0].Advice, "may be older")
+	n := slices.IndexFunc(r.Findings, func(f rules.Finding) bool { return f.Symbol == "unreached" })
+	lab.Contains(t, r.Findings[n].Advice, "may be older")
 }
 
 func TestASeriesCallsNothingFixedThatIsHidden(t *testing.T) {

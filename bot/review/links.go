@@ -70,14 +70,15 @@ func (w *workspace) answerAgain(ctx context.Context, b *build) error {
 	return err
 }
 
-// placeByWords gives a line to a finding in data or in an export, for which an object has none. What is
-// missing from a file belongs at its end.
+// placeByWords gives a line to a finding in data or in an export, for which an object has none. One about a
+// whole function in assembly goes to its name, and what is missing from a file belongs at its end.
 func placeByWords(t repo.Tree, f *rules.Finding) {
-	if f.Line > 0 || len(f.Words) == 0 {
+	aboutFunction := csource.IsAssembly(f.File) && slices.Equal(f.Words, []string{f.Symbol})
+	if len(f.Words) == 0 || f.Line > 0 && !aboutFunction {
 		return
 	}
 	src := t.Read(f.File)
-	f.Line = csource.LineOf(src, f.Words)
+	f.Line = cmp.Or(csource.LineOf(src, f.Words), f.Line)
 	if f.Line == 0 && f.Symbol == "" {
 		f.Line = bytes.Count(src, []byte("\n"))
 	}

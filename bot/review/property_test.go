@@ -131,6 +131,13 @@ func buildWhole(t *testing.T, w *workspace, tree repo.Tree) *build {
 		every = append(every, plan.ChoiceOf(u))
 	}
 	lab.Must(t, w.compile(t.Context(), b, every, nil))
+	// With every object at hand, no question about a symbol is open.
+	b.program.Answers = map[rules.Question][]string{}
+	for _, inquiry := range (rules.Comparison{Before: &rules.Program{}, After: &b.program}).Ask() {
+		if inquiry.Symbol != "" {
+			b.program.Answers[inquiry.Question] = nil
+		}
+	}
 	return b
 }
 

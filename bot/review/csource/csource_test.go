@@ -253,6 +253,7 @@ func FuzzSource(f *testing.F) {
 			it.pastes("a_b")
 			definesGlobal(it.Body(), "a")
 			isPlain(it.Body(), "a")
+			it.surelyActive(onlyA)
 		}
 		assemblyOffers(src, "a")
 		if LineOf(src, []string{"a", "b"}) > len(linediff.Split(src)) {

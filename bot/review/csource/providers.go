@@ -13,10 +13,6 @@ type Offer struct {
 	Source string
 	// Defines and Exports mean that it spells out a global definition, and an export.
 	Defines, Exports bool
-	// PlainDefinition means that the definition is C, with no attribute that could move it or make it weak.
-	// PlainExport means that the export has no namespace. Both hold if all of Conditions are defined.
-	PlainDefinition, PlainExport bool
-	Conditions                   []string
 }
 
 // Offers returns the sources that spell out a symbol outside their functions, the likeliest definers first.
@@ -55,46 +51,26 @@ func (s *Search) offer(source, symbol string) (offer Offer, ok bool) {
 		offer.Defines, offer.Exports = assemblyOffers(s.tree.Read(source), symbol)
 		return offer, offer.Defines || offer.Exports || !strings.HasSuffix(source, ".S") || s.hasLineFor(source, symbol)
 	}
-	oddPrototype := false
 	for _, it := range s.items(source) {
 		if it.Kind == Macro || !it.Mentions(symbol) {
 			continue
 		}
 		body := it.Body()
 		macro := it.callee()
-		conditions, simple := it.ifdefs()
 		switch {
+		case body[0] == "static":
 		case it.Kind == Expansion && strings.Contains(macro, "EXPORT"):
 			offer.Exports = true
-			offer.PlainExport = simple && (macro == "EXPORT_SYMBOL" || macro == "EXPORT_SYMBOL_GPL") && !s.mayHaveNamespace(source)
-			offer.Conditions = append(offer.Conditions, conditions...)
 		case it.Kind == Expansion:
-			ok = ok || body[0] != "static"
-			offer.Defines = offer.Defines || body[0] != "static" && definesByMacro(body, macro, symbol)
+			ok = ok || body[0] != "#"
+			offer.Defines = offer.Defines || definesByMacro(body, macro, symbol)
 		case definesGlobal(body, symbol):
-			offer.PlainDefinition = simple && !offer.Defines && isPlain(body, symbol)
 			offer.Defines = true
-			offer.Conditions = append(offer.Conditions, conditions...)
-		case slices.Contains(it.Names, symbol) && (body[0] == "static" || !isPlain(body, symbol)):
-			oddPrototype = true
 		default: // as in "__visible DEFINE_PER_CPU(int, name)"
-			ok = ok || body[0] != "static" && indexOutsideBraces(body, symbol) >= 0 && !slices.Contains(it.Names, symbol)
+			ok = ok || indexOutsideBraces(body, symbol) >= 0 && !slices.Contains(it.Names, symbol)
 		}
 	}
-	// An exported symbol is in no init section, or modpost would have said so.
-	offer.PlainDefinition = offer.PlainDefinition && !oddPrototype && (offer.Exports || !s.declaredOddly(symbol))
 	return offer, ok || offer.Defines || offer.Exports
-}
-
-// ifdefs returns the macros that must be defined for the item to be compiled, if that is all it takes.
-func (it *Item) ifdefs() (macros []string, simple bool) {
-	for pair := range slices.Chunk(it.Tokens[:it.body], 2) {
-		if len(pair) < 2 || pair[0] != "ifdef" {
-			return nil, false
-		}
-		macros = append(macros, pair[1])
-	}
-	return macros, true
 }
 
 // definesGlobal reports whether the tokens are a function or a variable of that name, and not static.
@@ -158,46 +134,6 @@ func definesByMacro(tokens []string, macro, symbol string) bool {
 	}
 	declares := strings.Contains(strings.ToUpper(macro), "DEFINE") || strings.Contains(macro, "DECLARE") || strings.Contains(macro, "HEAD")
 	return declares && slices.Contains(arguments(tokens), symbol)
-}
-
-// These attributes say nothing of a symbol's section or binding, or name a section that lasts.
-var harmlessAttributes = strings.Fields(`__always_unused __cacheline_aligned __cacheline_aligned_in_smp __acquires __aligned __attribute_const__
-	__bitwise __cold __iomem __kprobes __lockfunc __malloc __maybe_unused __must_check __must_hold __noreturn __percpu __printf __pure
-	__rcu __read_mostly __ref __refdata __releases __ro_after_init __sched __used __user __visible
-	__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64 __le16 __le32 __le64 __be16 __be32 __be64 __poll_t __sum16 __wsum`)
-
-// isPlain reports whether a declaration has nothing but types and harmless attributes outside its parentheses.
-func isPlain(tokens []string, symbol string) bool {
-	depth := 0
-	for _, t := range tokens {
-		switch {
-		case t == "{" || t == "=":
-			return true
-		case t == "(" || t == "[":
-			depth++
-		case t == ")" || t == "]":
-			depth--
-		case depth > 0 || t == symbol || !wordByte[t[0]] || slices.Contains(harmlessAttributes, t):
-		case strings.HasPrefix(t, "__"), t == "inline", t == strings.ToUpper(t):
-			return false
-		}
-	}
-	return true
-}
-
-// declaredOddly reports whether a header may give the symbol an attribute, or another name.
-func (s *Search) declaredOddly(symbol string) bool {
-	const mostHeaders = 20
-	headers := s.headersWith(symbol)
-	if len(headers) > mostHeaders {
-		return true
-	}
-	return slices.ContainsFunc(headers, func(header string) bool {
-		return slices.ContainsFunc(s.items(header), func(it Item) bool {
-			body := it.Body()
-			return it.Kind == Declaration && body[0] != "static" && indexOutsideBraces(body, symbol) >= 0 && !isPlain(body, symbol)
-		})
-	})
 }
 
 // assemblyOffers goes by the lines of an assembly source.

@@ -44,19 +44,13 @@ func (p *Planner) planInquiry(in *inquiry) {
 	}
 }
 
-// spareIfPlain ends a search for providers if one plain definition is built, and the link can use it.
+// spareIfPlain ends a search for providers if one plain export or definition is built, and the link can use it.
 func (p *Planner) spareIfPlain(ctx, _ context.Context, in *inquiry) error {
 	if len(in.Definers) > 0 { // an object has shown something else
 		return nil
 	}
-	for _, offer := range p.search.Offers(in.Symbol) {
-		inactive := slices.ContainsFunc(offer.Conditions, func(macro string) bool {
-			symbol, isKconfig := strings.CutPrefix(macro, "CONFIG_")
-			return !isKconfig || !p.after.Enabled(symbol)
-		})
-		if !offer.PlainDefinition || inactive {
-			continue
-		}
+	defined := func(macro string) bool { return p.after.Enabled(strings.TrimPrefix(macro, "CONFIG_")) }
+	for _, offer := range p.search.PlainOffers(in.Symbol, defined) {
 		if _, err := p.before.Along(ctx, offer.Source); err != nil { // so that the cache has the plans for any patch
 			return err
 		}
@@ -65,14 +59,20 @@ func (p *Planner) spareIfPlain(ctx, _ context.Context, in *inquiry) error {
 			return err
 		}
 		for _, u := range units {
-			usable := u.Module == in.Module || in.Module != "" && (offer.PlainExport || in.Kind == rules.Neighbours)
-			if u.Linked && u.Source == offer.Source && usable && !p.chosen[ChoiceOf(u)] {
+			usable := u.Module == in.Module || in.Module != "" && (offer.Exported || in.Kind == rules.Neighbours)
+			if u.Linked && u.Source == offer.Source && usable && !p.changed(u) {
 				in.spare()
 				return nil
 			}
 		}
 	}
 	return nil
+}
+
+// changed reports whether the change may have done something to the unit. Then only its object is believed.
+func (p *Planner) changed(u *kbuild.Unit) bool {
+	_, forInquiry := p.symbols.sourceOf[ChoiceOf(u)]
+	return p.chosen[ChoiceOf(u)] && !forInquiry
 }
 
 func (in *inquiry) spare() {
@@ -106,14 +106,16 @@ func (p *Planner) addSpelledOffers(ctx, _ context.Context, in *inquiry) error {
 	return err
 }
 
-// addOffers adds the sources that have the symbol outside their functions. For built-in code a linker script will do.
+// addOffers adds the sources that spell out a definition or an export. For built-in code a linker script will do.
 func (p *Planner) addOffers(_, _ context.Context, in *inquiry) error {
 	if defines, _ := p.search.LinkerDefines(in.Symbol); defines && in.Module == "" {
 		in.spare()
 		return nil
 	}
 	for _, offer := range p.search.Offers(in.Symbol) {
-		in.addCandidate(offer.Source)
+		if offer.Defines || offer.Exports {
+			in.addCandidate(offer.Source)
+		}
 	}
 	return nil
 }

@@ -136,15 +136,15 @@ func (in *inquiry) forUsers() bool {
 // takeTurn goes through an inquiry's candidates until it has chosen its stride of objects.
 func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
 	before := len(p.pending)
-	const mostWaiting = 4 // batches
-	for !in.exhausted() && len(p.pending) < min(before+in.stride, mostWaiting*p.limits.Batch) {
+	const mostWaiting = 2 // batches
+	for !in.exhausted() && len(p.pending) < before+in.stride {
 		pastLimit := p.symbols.inquiryBudget.spent() || timed.Err() != nil
 		// Each module that has lost a symbol asks for the same objects, so the last ones cost nothing.
 		if pastLimit && (in.forUsers() || len(in.Definers) == 0) {
 			break
 		}
 		if len(in.candidates.Sources) > 0 {
-			if p.mayWaitForUser(in) {
+			if p.mayWaitForUser(in) || len(p.pending) >= mostWaiting*p.limits.Batch {
 				break
 			}
 			if err := p.takeCandidate(ctx, in, pastLimit); err != nil {
@@ -152,7 +152,7 @@ func (p *Planner) takeTurn(ctx, timed context.Context, in *inquiry) error {
 			}
 			continue
 		}
-		if len(p.pending) > before {
+		if slices.ContainsFunc(p.pending, func(c Choice) bool { return slices.Contains(in.objects, c.Object) }) {
 			break // those just chosen may make the next stage needless
 		}
 		next := in.stages[0]
@@ -204,7 +204,9 @@ func (p *Planner) takeCandidate(ctx context.Context, in *inquiry, pastLimit bool
 }
 
 func (p *Planner) chooseFor(in *inquiry, u *kbuild.Unit) {
+	if !p.chosen[ChoiceOf(u)] {
+		p.symbols.sourceOf[ChoiceOf(u)] = u.Source
+	}
 	p.choose(u, &p.symbols.inquiryBudget, nil)
 	in.objects = append(in.objects, u.Object)
-	p.symbols.sourceOf[ChoiceOf(u)] = u.Source
 }

@@ -143,6 +143,17 @@ func (p *Planner) answer(ctx context.Context, l lookup) csource.Answer {
 	return a
 }
 
+// exportersOf returns the sources without which one module would not reach another's assembly.
+func (p *Planner) exportersOf(symbol string) []string {
+	var sources []string
+	for _, offer := range p.search.Offers(symbol) {
+		if offer.Exports && !offer.Defines {
+			sources = append(sources, offer.Source)
+		}
+	}
+	return sources
+}
+
 func (p *Planner) definers(ctx context.Context, symbols []string) csource.Answer {
 	var a csource.Answer
 	for _, symbol := range symbols {
@@ -150,7 +161,11 @@ func (p *Planner) definers(ctx context.Context, symbols []string) csource.Answer
 			a.Partial = true
 			break
 		}
-		for _, file := range p.search.Definers(symbol) {
+		files := p.search.Definers(symbol)
+		if len(files) > 0 {
+			files = append(files, p.exportersOf(symbol)...)
+		}
+		for _, file := range files {
 			if !kbuild.IsHeader(file) {
 				a.Sources = append(a.Sources, file)
 				continue
