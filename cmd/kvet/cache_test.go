@@ -98,7 +98,9 @@ func TestPatchesCompiledAheadSeeTheirOwnFiles(t *testing.T) {
 	r := probeKernel(t)
 	unique := "/* " + t.TempDir() + " */\n"
 	const driver = "drivers/misc/probe.S"
-	base := r.Commit("master", "base", lab.Append(asmFile, unique), lab.Append(cFile, unique),
+	// The kernel goes on using the return thunk, so there is no need to compile its definition.
+	const returns = "void probe_returns(void);\nvoid probe_returns(void) {}\n"
+	base := r.Commit("master", "base", lab.Append(asmFile, unique), lab.Append(cFile, unique+returns),
 		lab.Create(driver, unique), lab.Append("drivers/misc/Makefile", "obj-y += probe.o\n"))
 	tip := commits(r, base,
 		patch{lab.Replace(asmFile, "nop", "nop; nop")},
@@ -111,6 +113,7 @@ func TestPatchesCompiledAheadSeeTheirOwnFiles(t *testing.T) {
 	report := check(t, r.Dir, "--no-fix", "-j", "4", base+".."+tip).report(t)
 	lab.Equal(t, "verdict", digest(report), strings.Join([]string{
 		bareReturnAt(2, "probe_64.S:6", " fixed by 4"), bareReturnAt(3, "probe.c:3", " fixed by 6"), bareReturnAt(5, "probe.inc:1", ""),
+		"5 warning objtool probe.inc:1",
 	}, "; "))
 	lab.Equal(t, "objects", report.Objects, 3)
 	lab.Equal(t, "versions of the three sources", report.Compiled, 4+3+3)

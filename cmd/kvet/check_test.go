@@ -90,6 +90,11 @@ func bareReturnAt(patch int, place, more string) string {
 	return fmt.Sprintf("%d %s sls %s%s; %[1]d %[2]s thunk %[3]s%[4]s", patch, severity, place, more)
 }
 
+// strayReturnAt is that of a ret outside any function, which objtool also finds unreachable.
+func strayReturnAt(patch int, place string) string {
+	return fmt.Sprintf("%s; %d warning objtool %s", bareReturnAt(patch, place, " with fix"), patch, place)
+}
+
 // The logic of a review is tested on the stub kernel, in bot/review. These cases need the real Kbuild.
 func TestVerdicts(t *testing.T) {
 	r := probeKernel(t)
@@ -100,6 +105,7 @@ func TestVerdicts(t *testing.T) {
 	}
 	const fixed = " with fix"
 	const libMakefile, sharedSource = "arch/x86/lib/Makefile", "virt/kvm/binary_stats.c"
+	const sample = "samples/kprobes/kretprobe_example.c"
 	driver := "#include <linux/linkage.h>\n" + function("probe_driver", "\tret\n")
 	for _, c := range []struct {
 		name    string
@@ -114,26 +120,27 @@ func TestVerdicts(t *testing.T) {
 		{"directive in a header", nil, []patch{{lab.Append(header, "#error Input/output error\n")}}, "1 error build probe.h:4; unchecked probe.h"},
 		{"missing source", nil, []patch{{lab.Append(makefile, "obj-y += absent.o\n")}}, "1 error build Makefile:0; unchecked Makefile"},
 		{"broken Makefile", nil, []patch{{lab.Append(libMakefile, "$(error no)\n")}}, "1 error build " + appended(libMakefile) + "; unchecked Makefile"},
-		{"flag", patch{lab.Append(asmFile, "#ifdef ODD\nret\n#endif\n")}, []patch{{lab.Append(makefile, "AFLAGS_probe_64.o += -DODD\n")}}, bareReturnAt(1, "probe_64.S:9", fixed)},
+		{"flag", patch{lab.Append(asmFile, "#ifdef ODD\nret\n#endif\n")}, []patch{{lab.Append(makefile, "AFLAGS_probe_64.o += -DODD\n")}}, strayReturnAt(1, "probe_64.S:9")},
 		{"inactive code", nil, []patch{{lab.Append(asmFile, "#ifdef CONFIG_X86_32\nret\n#endif\n")}}, "unchecked probe_64.S"},
 		{"active code", nil, []patch{{lab.Append(asmFile, "#ifndef CONFIG_X86_32\nnop\n#endif\n")}}, ""},
 		{"not built here", nil, []patch{{lab.Append("arch/arm64/kernel/ftrace.c", "x\n"), lab.Append("arch/x86/entry/entry_32.S", "ret\n")}}, "unchecked ftrace.c; unchecked entry_32.S"},
 		{"not kernel code", nil, []patch{{lab.Append("arch/x86/purgatory/entry64.S", ".text\nret\nnop\n")}}, ""},
-		{"a library that is kernel code", nil, []patch{{lab.Append("arch/x86/lib/clear_page_64.S", "\tret\n")}}, bareReturnAt(1, appended("arch/x86/lib/clear_page_64.S"), fixed)},
+		{"a library that is kernel code", nil, []patch{{lab.Append("arch/x86/lib/clear_page_64.S", "\tret\n")}}, strayReturnAt(1, appended("arch/x86/lib/clear_page_64.S"))},
 		{"one that is not", patch{lab.Append(makefile, "lib-y += probe_lib.o\n"), lab.Create("arch/x86/kernel/probe_lib.S", "nop\n")}, []patch{{lab.Append("arch/x86/kernel/probe_lib.S", "ret\n")}}, ""},
-		{"a warning where a subsystem has -Werror", nil, []patch{{lab.Append(sharedSource, "static int unused;\n")}}, ""},
-		{"built from another directory", nil, []patch{{lab.Append(sharedSource, "asm(\"ret; nop\");\n")}}, bareReturnAt(1, appended(sharedSource), fixed)},
+		{"a warning where a subsystem has -Werror", nil, []patch{{lab.Append(sharedSource, "static int unused;\n")}}, "1 warning compiler " + appended(sharedSource)},
+		{"built from another directory", nil, []patch{{lab.Append(sharedSource, "asm(\"ret; nop\");\n")}}, strayReturnAt(1, appended(sharedSource))},
+		{"a module calls what is not exported", nil, []patch{{lab.Append(sample, "void probe_entry(void), call(void); void call(void) { probe_entry(); }\n")}}, "1 error link " + appended(sample)},
 		{"compiled by make prepare", nil, []patch{{lab.Append("kernel/bounds.c", "int probe_bound;\n")}}, ""},
 		{
 			"new Kconfig symbol, wired up later", nil, []patch{{lab.Create("drivers/misc/probe.S", driver)}, {
 				lab.Append("drivers/misc/Kconfig", "config PROBE\n\ttristate \"Probe\"\n"), lab.Append("drivers/misc/Makefile", "obj-$(CONFIG_PROBE) += probe.o\n"),
-			}}, bareReturnAt(2, "probe.S:3", fixed),
+			}}, "2 error link probe.S:4; 2 warning link probe.S:4; " + strayReturnAt(2, "probe.S:3"),
 		},
 		{
 			"generated assembly", patch{
 				lab.Create("arch/x86/kernel/made.pl", "print \"made:\\n\\tnop\\n\";\n"),
 				lab.Append(makefile, "obj-y += made.o\n$(obj)/made.S: $(srctree)/$(obj)/made.pl\n\tperl $< >$@\n"),
-			}, []patch{{lab.Replace("arch/x86/kernel/made.pl", "nop", "call *%rax")}}, "1 error thunk made.pl:0",
+			}, []patch{{lab.Replace("arch/x86/kernel/made.pl", "nop", "call *%rax")}}, "1 error thunk made.pl:0; 1 warning objtool made.pl:0",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -309,7 +316,7 @@ func TestFullScanBuildsEverything(t *testing.T) {
 	}
 	lab.Equal(t, "within a budget", digest(scan()), "unchecked part.inc")
 	report := scan("--full")
-	lab.Equal(t, "in full", fmt.Sprintln(digest(report), report.Objects), "0 error sls part.inc:2 2\n")
+	lab.Equal(t, "in full", fmt.Sprintln(digest(report), report.Objects), "0 error sls part.inc:2; 0 warning objtool part.inc:2 2\n")
 	lab.Equal(t, "blame", report.Findings[0].Commit, faulty)
 	lab.Equal(t, "compilations the second time", scan("--full").Compiled, 0)
 }
