@@ -10,6 +10,8 @@ type Lookup struct {
 	ArchOnly bool
 	// Relation completes "files that ..." in the report of what a limit left out.
 	Relation string
+	// Rule names the one that asks, unless every subsystem hears of that. Widen fills it in.
+	Rule string
 }
 
 // A LookupKind says what the wanted objects have to do with the symbols.
@@ -31,8 +33,14 @@ type Revision struct {
 func (p *Program) Widen(revision Revision) []Lookup {
 	var lookups []Lookup
 	for _, r := range All {
-		if r.widen != nil && r.Needs.metBy(p) {
-			lookups = append(lookups, r.widen(p, revision)...)
+		if r.widen == nil || !r.Needs.metBy(p) {
+			continue
+		}
+		for _, l := range r.widen(p, revision) {
+			if !r.MailedByDefault {
+				l.Rule = r.Name
+			}
+			lookups = append(lookups, l)
 		}
 	}
 	return lookups

@@ -169,6 +169,12 @@ func (p *Program) shortLivedExports(o *objcheck.Object) []Finding {
 // askSections asks for the users of what has moved to an init or exit section, and for the definitions of
 // what is referred to from a kind of section that did not do so before.
 func askSections(c Comparison) []Inquiry {
+	known := map[watchedUse]bool{}
+	for _, o := range c.Before.Objects {
+		for _, use := range c.Before.watchedUses(o) {
+			known[use] = true
+		}
+	}
 	var inquiries []Inquiry
 	for r := range c.revisions() {
 		if r.New == nil {
@@ -188,14 +194,10 @@ func askSections(c Comparison) []Inquiry {
 				ask(Users, s.Name)
 			}
 		}
-		known := map[watchedUse]bool{}
-		for _, use := range watchedUses(r.Old) {
-			known[use] = true
-		}
-		for _, use := range watchedUses(r.New) {
+		for _, use := range c.After.watchedUses(r.New) {
 			_, resolved := c.After.Resolve(r.New, objcheck.Target{Symbol: &objcheck.Symbol{Name: use.symbol}})
 			// What lasting code could refer to is in neither kind of section.
-			if !resolved && !known[use] && !known[watchedUse{use.symbol, lasting}] {
+			if !resolved && !known[use] && !known[watchedUse{use.module, use.symbol, lasting}] {
 				ask(Neighbours, use.symbol)
 			}
 		}
@@ -206,20 +208,17 @@ func askSections(c Comparison) []Inquiry {
 // isModuleEntry reports whether only the module loader uses the symbol. Many macros define these.
 func isModuleEntry(symbol string) bool { return symbol == "init_module" || symbol == "cleanup_module" }
 
-// A watchedUse is a reference to another object's symbol, from a kind of section.
+// A watchedUse is a reference to another object's symbol, from a kind of section of one link.
 type watchedUse struct {
-	symbol string
-	from   lifetime
+	module, symbol string
+	from           lifetime
 }
 
-func watchedUses(o *objcheck.Object) []watchedUse {
-	if o == nil {
-		return nil
-	}
+func (p *Program) watchedUses(o *objcheck.Object) []watchedUse {
 	var uses []watchedUse
 	seen := map[watchedUse]bool{}
 	for ref := range o.Relocations(watched, (*objcheck.Symbol).Undefined) {
-		use := watchedUse{ref.To.Symbol.Name, lifetimeOf(ref.From.Section)}
+		use := watchedUse{p.Module(o), ref.To.Symbol.Name, lifetimeOf(ref.From.Section)}
 		if !seen[use] {
 			seen[use] = true
 			uses = append(uses, use)

@@ -96,7 +96,7 @@ func (p *Planner) addBySymbols(ctx context.Context) error {
 	defer cancel()
 	for n, l := range s.lookups {
 		p.after.Progress("looking for the other ends of references in "+l.source, n+1, len(s.lookups))
-		r := &request{Answer: p.answer(timed, l), source: l.source, relation: l.Relation}
+		r := &request{Answer: p.answer(timed, l), source: l.source, relation: l.Relation, rule: l.Rule}
 		s.requests = append(s.requests, r)
 		s.found += len(r.Sources)
 	}
