@@ -25,7 +25,10 @@ type Draft struct {
 	Body    string
 }
 
-var safeID = regexp.MustCompile(`^[!-;=?-~]{1,900}$`)
+var idCharacters = regexp.MustCompile(`^[!-;=?-~]+$`)
+
+// safeID counts the length by itself, as a regular expression that did would delay every start of kvet.
+func safeID(id string) bool { return len(id) <= 900 && idCharacters.MatchString(id) }
 
 // Recipients returns everyone in To and Cc whom the mail can be sent to.
 func (d *Draft) Recipients() []string {
@@ -107,7 +110,7 @@ func oneLine(text string, limit int) string {
 func bracketed(ids []string) []string {
 	var words []string
 	for _, id := range ids {
-		if safeID.MatchString(id) {
+		if safeID(id) {
 			words = append(words, "<"+id+">")
 		}
 	}

@@ -33,7 +33,16 @@ type Entry struct {
 // Entries is a list of subsystems, in which one may appear twice.
 type Entries []*Entry
 
-var address = regexp.MustCompile(`[^\s<>"(),]+@[^\s<>"(),]+`)
+// addressesIn returns the words that have an @ inside them. Every review reads ten thousand lines this way,
+// which would take a regular expression longer than all else.
+func addressesIn(text string) []string {
+	words := strings.FieldsFunc(text, func(c rune) bool {
+		return c <= ' ' || c == '<' || c == '>' || c == '"' || c == '(' || c == ')' || c == ','
+	})
+	return slices.DeleteFunc(words, func(word string) bool { return len(word) < 3 || !strings.Contains(word[1:len(word)-1], "@") })
+}
+
+func firstOf(addresses []string) []string { return addresses[:min(len(addresses), 1)] }
 
 // Parse reads the two files. Like get_maintainer.pl, it passes over what it does not understand.
 func Parse(maintainers, mailmap string) *File {
@@ -70,7 +79,7 @@ func addressIn(value string) []string {
 	if _, bracketed, ok := strings.Cut(value, "<"); ok {
 		value = bracketed
 	}
-	return address.FindAllString(strings.ToLower(value), 1)
+	return firstOf(addressesIn(strings.ToLower(value)))
 }
 
 func (e *Entry) add(tag byte, value string) {
@@ -84,7 +93,7 @@ func (e *Entry) add(tag byte, value string) {
 	case 'L':
 		e.Lists = append(e.Lists, addressIn(value)...)
 		if !strings.Contains(value, "subscribers-only") {
-			e.openLists = append(e.openLists, address.FindAllString(value, 1)...)
+			e.openLists = append(e.openLists, firstOf(addressesIn(value))...)
 		}
 	case 'K':
 		e.keywords = append(e.keywords, value)

@@ -28,7 +28,7 @@ func peopleIn(text string) []Person {
 		name, rest = "", text
 	}
 	var people []Person
-	for _, found := range address.FindAllString(rest, -1) {
+	for _, found := range addressesIn(rest) {
 		people = append(people, Person{unquoted(name), found})
 		if bracketed {
 			break
