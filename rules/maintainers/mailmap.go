@@ -2,7 +2,6 @@ package maintainers
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,15 +10,26 @@ import (
 // name, and an empty field of a value changes nothing.
 type mailmap map[Person]Person
 
-var mailmapLine = regexp.MustCompile(`(?m)^([^#<\n]*)<([^>\n]+)>(?:([^#<\n]*)<([^>\n]+)>)?`)
+// cutPerson takes "Name <address>" from the start of a line. It returns no address if a comment comes first.
+func cutPerson(line string) (p Person, rest string) {
+	name, rest, _ := strings.Cut(line, "<")
+	address, rest, closed := strings.Cut(rest, ">")
+	if !closed || address == "" || strings.Contains(name, "#") {
+		return Person{}, ""
+	}
+	return Person{unquoted(name), address}, rest
+}
 
 // parseMailmap also maps each former address to the current one, in lower case and whatever the name.
 func parseMailmap(text string) (m mailmap, aliases map[string]string) {
 	m = mailmap{}
 	aliases = map[string]string{}
-	for _, line := range mailmapLine.FindAllStringSubmatch(text, -1) {
-		now := Person{unquoted(line[1]), line[2]}
-		former := Person{unquoted(line[3]), line[4]}
+	for line := range strings.Lines(text) {
+		now, rest := cutPerson(line)
+		former, _ := cutPerson(rest)
+		if now.Address == "" {
+			continue
+		}
 		if former.Address == "" { // the line only gives the name for an address
 			former.Address = now.Address
 			now.Address = ""

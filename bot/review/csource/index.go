@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sourcegraph/conc"
+
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/repo"
 )
@@ -143,8 +145,11 @@ func (x *Index) Open(ctx context.Context) error {
 	if x.complete {
 		return nil
 	}
-	x.load()
-	if err := x.listBase(); err != nil {
+	var loading conc.WaitGroup
+	loading.Go(x.load)
+	err := x.listBase()
+	loading.Wait()
+	if err != nil {
 		return err
 	}
 	var missing []repo.File
@@ -156,7 +161,7 @@ func (x *Index) Open(ctx context.Context) error {
 	}
 	// Neighbours in the tree are neighbours in a pack.
 	slices.SortFunc(missing, func(a, b repo.File) int { return strings.Compare(a.Path, b.Path) })
-	err := x.add(ctx, missing)
+	err = x.add(ctx, missing)
 	x.complete = err == nil
 	return err
 }
