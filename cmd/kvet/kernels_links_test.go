@@ -3,6 +3,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"kvet/bot/cli/objects"
@@ -21,10 +22,15 @@ func checkLinks(t *testing.T, k kernelBuild) {
 	lab.Must(t, err)
 	config := lab.Read(t, k.out+"/.config")
 	program := rules.Program{
-		Program: build.Program,
 		Machine: kbuild.DefaultArch.Machine,
 		Modpost: rules.ReadModpost([]byte(lab.Read(t, k.source+"/"+rules.ModpostSource)), []byte(config)),
 		Answers: map[rules.Question][]string{},
+	}
+	for _, o := range build.Program.Objects {
+		// What modpost writes comes after all that a review builds.
+		if !strings.HasPrefix(o.Name, ".") && !strings.HasSuffix(o.Name, ".mod.o") {
+			program.Add(o, build.Program.Module(o))
+		}
 	}
 	// Against no objects at all, every symbol and every module is new.
 	whole := exists(k.out + "/vmlinux")
