@@ -47,7 +47,7 @@ func checkLinks(t *testing.T, k kernelBuild) {
 			excused[f.Target] = true
 			continue
 		}
-		t.Errorf("%s: %s: %s", f.Object, f.Symbol, f.Message)
+		unexpected(t, f)
 	}
 	t.Logf("%d single objects; %d symbols are the linker's or a generator's", len(program.Objects), len(excused))
 }

@@ -13,6 +13,7 @@ import (
 	"kvet/bot/cli/objects"
 	"kvet/bot/lab"
 	"kvet/objcheck"
+	"kvet/rules"
 )
 
 // TestWholeKernels builds unmodified kernels, or reuses earlier builds, and wants no finding in them.
@@ -74,7 +75,7 @@ func checkBuild(t *testing.T, path string) string {
 	lab.Must(t, err)
 	lab.Equal(t, "mitigations", report.Mitigations, []string{"ibt", "sls", "rethunk", "retpoline"})
 	for _, f := range report.Findings {
-		t.Errorf("%s: %s+%#x: %s", f.Object, f.Symbol, f.Offset, f.Message)
+		unexpected(t, f)
 	}
 	for _, o := range build.Program.Objects {
 		for _, gap := range o.Gaps {
@@ -83,6 +84,14 @@ func checkBuild(t *testing.T, path string) string {
 	}
 	count, unlike := compareBoundaries(t, build.Program.Objects)
 	return fmt.Sprintf("%d | %d | %d | %d", report.Objects, count, len(report.Findings), unlike)
+}
+
+// unexpected fails the test, unless the finding is cfi's. No build enforces that rule, so a kernel may break it.
+func unexpected(t *testing.T, f rules.Finding) {
+	t.Logf("%s: %s+%#x: %s: %s [%s]", f.Object, f.Symbol, f.Offset, f.Severity, f.Message, f.Rule)
+	if f.Rule != "cfi" || f.Severity == rules.Error {
+		t.Fail()
+	}
 }
 
 // compareBoundaries has objdump sweep all the code in one go, with nops between the sections.
