@@ -86,10 +86,12 @@ func checkBuild(t *testing.T, path string) string {
 	return fmt.Sprintf("%d | %d | %d | %d", report.Objects, count, len(report.Findings), unlike)
 }
 
-// unexpected fails the test, unless the finding is cfi's. No build enforces that rule, so a kernel may break it.
+// unexpected fails the test, except for a pointer to untyped assembly whose calls the compiler has made direct.
+// That neither crashes nor breaks a build, so a kernel may have it.
 func unexpected(t *testing.T, f rules.Finding) {
 	t.Logf("%s: %s+%#x: %s: %s [%s]", f.Object, f.Symbol, f.Offset, f.Severity, f.Message, f.Rule)
-	if f.Rule != "cfi" || f.Severity == rules.Error {
+	inlined := f.Rule == "cfi" && strings.Contains(f.Advice, "make the calls direct")
+	if !inlined || f.Severity == rules.Error {
 		t.Fail()
 	}
 }
