@@ -14,20 +14,8 @@ const (
 	typeIDPrefix   = "__kcfi_typeid_"
 )
 
-// Typed reports whether the code at a follows a kCFI preamble that is named for it.
-func (a Addr) Typed() bool {
-	before := upTo(a.Section.symbols, a.Offset-1)
-	if len(before) == 0 {
-		return false
-	}
-	for _, preamble := range before[len(before)-1].Labels() {
-		name, ok := strings.CutPrefix(preamble.Name, preamblePrefix)
-		if ok && slices.ContainsFunc(a.Labels(), func(s *Symbol) bool { return s.Name == name }) {
-			return true
-		}
-	}
-	return false
-}
+// Typed reports whether the code at a follows a kCFI type.
+func (a Addr) Typed() bool { return a.Section.isa.typed(a) }
 
 // TypeIDs returns the functions for which the compiler has stated a kCFI type. Without kCFI there are none.
 func (o *Object) TypeIDs() map[string]bool {
@@ -97,6 +85,10 @@ func (r Reference) Recipient() string {
 		name, _ := r.From.Place()
 		return name
 	}
+	return r.From.Section.isa.recipient(r)
+}
+
+func (x86) recipient(r Reference) string {
 	first, ok := r.From.Decode()
 	if !ok || first.table != 0 {
 		return ""

@@ -63,7 +63,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte("\xc5\xf8\x77\xc3"))
 	f.Add(bytes.Repeat([]byte{0x66}, 40))
 	f.Fuzz(func(t *testing.T, code []byte) {
-		i, ok := Addr{Section: &Section{Data: code}}.Decode()
+		i, ok := Addr{Section: &Section{Data: code, isa: x86{}}}.Decode()
 		if !ok {
 			return
 		}

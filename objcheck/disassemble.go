@@ -22,8 +22,10 @@ var mnemonics = map[string]string{
 	"\xc5\xf8\x77": "vzeroupper", "\xc5\xfc\x77": "vzeroall", "\x0f\x01\xe8": "serialize", "\xc3": "ret",
 }
 
-// Text is the instruction in AT&T syntax, with symbols in place of relocated fields.
-func (i *Insn) Text() string {
+// Text is the instruction as GNU as would take it, with symbols in place of relocated fields.
+func (i *Insn) Text() string { return i.Section.isa.text(*i) }
+
+func (x86) text(i Insn) string {
 	if name, ok := mnemonics[string(i.bytes())]; ok {
 		return name
 	}

@@ -143,15 +143,10 @@ func (a Addr) Kind() Kind {
 
 // Decode reads the bytes at a as an instruction, in any section.
 func (a Addr) Decode() (Insn, bool) {
-	i := Insn{Addr: a}
 	if a.Section == nil || a.Offset < 0 || a.Offset >= len(a.Section.Data) {
-		return i, false
+		return Insn{Addr: a}, false
 	}
-	if !i.decode(a.Section.Data[a.Offset:]) {
-		return i, false
-	}
-	i.Kind = i.kind()
-	return i, true
+	return a.Section.isa.decode(a)
 }
 
 // Previous returns the instruction that ends at a.

@@ -3,10 +3,9 @@ package objcheck
 import (
 	"cmp"
 	"debug/dwarf"
-	"debug/elf"
-	"encoding/binary"
 	"slices"
 	"sort"
+	"strings"
 )
 
 // A lineRow says which source line the code from address on came from. Line 0 ends a run of code.
@@ -17,11 +16,14 @@ type lineRow struct {
 }
 
 // linear gives each section addresses of its own. In a relocatable object they all start at zero.
-func (a Addr) linear() uint64 { return uint64(a.Section.index)<<32 + uint64(a.Offset) }
+func (a Addr) linear() uint64 { return uint64(a.Section.base + a.Offset) }
 
 // Line returns the source position of the instruction at a, as the compiler recorded it.
 // It reports false where there is none, as in file-scope asm().
 func (a Addr) Line() (file string, line int, ok bool) {
+	if a.Offset >= len(a.Section.Data) {
+		return "", 0, false
+	}
 	rows := a.Section.Object.lines()
 	n := sort.Search(len(rows), func(n int) bool { return rows[n].address > a.linear() }) - 1
 	_, offset := a.Place()
@@ -39,7 +41,13 @@ func (o *Object) readLines() []lineRow {
 		return nil
 	}
 	for _, name := range []string{"line_str", "str_offsets", "addr", "rnglists"} {
-		if data.AddSection(".debug_"+name, o.debug(name)) != nil {
+		contents := o.debug(name)
+		// Until debug/dwarf knows where the offsets start, it takes the header for some. In big-endian
+		// order those are out of range.
+		if name == "str_offsets" {
+			clear(contents[:min(len(contents), 8)])
+		}
+		if data.AddSection(".debug_"+name, contents) != nil {
 			return nil
 		}
 	}
@@ -86,18 +94,25 @@ func (o *Object) debug(name string) []byte {
 	if err != nil {
 		return nil
 	}
-	relocs, err := s.parseRelocs()
+	relocs, err := s.parseRelocs(data)
 	if err != nil {
 		return nil
 	}
+	layout := o.layout()
 	for _, r := range relocs {
-		switch field := data[min(int(r.Offset), len(data)):]; {
-		case r.Symbol.Section == nil:
-		case elf.R_X86_64(r.kind) == elf.R_X86_64_64 && len(field) >= 8:
-			binary.LittleEndian.PutUint64(field, r.addr().linear())
-		case elf.R_X86_64(r.kind) == elf.R_X86_64_32 && len(field) >= 4:
-			binary.LittleEndian.PutUint32(field, uint32(r.addr().Offset))
+		w, known := o.arch.words[r.kind]
+		if !known || r.Symbol.Section == nil || int(r.Offset)+w.size > len(data) {
+			continue
 		}
+		field := data[r.Offset:][:w.size]
+		value := r.addr().linear()
+		if strings.HasPrefix(r.Symbol.Section.Name, ".debug") {
+			value = uint64(r.addr().Offset)
+		}
+		if w.sign != 0 {
+			value = layout.number(field) + uint64(w.sign)*value
+		}
+		layout.putNumber(field, value)
 	}
 	return data
 }

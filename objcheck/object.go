@@ -1,5 +1,6 @@
-// Package objcheck reads x86-64 ELF objects as the kernel's build leaves them: instructions,
+// Package objcheck reads ELF objects as the kernel's build leaves them: instructions,
 // annotations, control flow, stack effects and the references that a linker would resolve.
+// What differs between architectures is in arch.go.
 // It reports facts. Whether a fact is a fault is for package rules to say.
 package objcheck
 
@@ -21,11 +22,13 @@ const MaxSize = 1<<31 - 1
 // It is safe for concurrent use.
 type Object struct {
 	Name     string
+	Machine  elf.Machine
 	Sections []*Section
 	Symbols  []Symbol
 	Gaps     []Gap
 
 	file    *elf.File
+	arch    *architecture
 	notes   map[Addr]Annotation
 	hints   map[Addr]Hint
 	edges   *edges
@@ -41,8 +44,11 @@ type Section struct {
 	Loaded bool // it occupies memory in the running kernel
 	Object *Object
 
+	isa     instructionSet // its object's
 	index   int
+	base    int // where it would start if all sections lay one after the other
 	rela    []byte
+	rel     bool // the entries in rela have no addend
 	relocs  []Reloc
 	blocks  []int32   // for code, the first relocation at or after the start of each block
 	symbols []*Symbol // by offset; the best name for an offset comes last
@@ -86,15 +92,18 @@ func (o *Object) load(data []byte) error {
 		return errors.New("not an ELF object")
 	}
 	f, err := elf.NewFile(bytes.NewReader(data))
-	switch {
-	case err != nil:
+	if err != nil {
 		return fmt.Errorf("corrupt ELF object: %w", err)
-	case f.Machine != elf.EM_X86_64 || f.Class != elf.ELFCLASS64 || f.Data != elf.ELFDATA2LSB:
-		return fmt.Errorf("not an x86-64 object (%v, %v)", f.Machine, f.Class)
-	case f.Type != elf.ET_REL:
+	}
+	o.arch, err = architectureOf(f)
+	if err != nil {
+		return err
+	}
+	if f.Type != elf.ET_REL {
 		return errors.New("fully linked, so its relocations are gone; use the .o files or vmlinux.o")
 	}
 	o.file = f
+	o.Machine = f.Machine
 	if err := o.loadContents(data); err != nil {
 		return fmt.Errorf("corrupt ELF object: %w", err)
 	}
@@ -105,7 +114,7 @@ func (o *Object) loadContents(data []byte) error {
 	total := 0
 	for i, h := range o.file.Sections {
 		s := &Section{
-			Name: h.Name, Object: o, index: i,
+			Name: h.Name, Object: o, isa: o.arch.code, index: i, base: total + i,
 			Code: h.Flags&elf.SHF_EXECINSTR != 0, Loaded: h.Flags&elf.SHF_ALLOC != 0,
 		}
 		if h.Type != elf.SHT_NOBITS && h.Type != elf.SHT_NULL {

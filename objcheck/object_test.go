@@ -1,7 +1,6 @@
 package objcheck_test
 
 import (
-	"debug/elf"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -42,10 +41,10 @@ func TestLinesInSeveralSections(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	object := compile(t)
 	for want, data := range map[string][]byte{
-		"not an ELF object":    []byte("hello"),
-		"corrupt ELF object":   object[:len(object)/2],
-		"not an x86-64 object": compile(t, "-m32"),
-		"fully linked":         []byte(lab.Read(t, "/bin/sh")),
+		"not an ELF object":  []byte("hello"),
+		"corrupt ELF object": object[:len(object)/2],
+		"not an object of an architecture that kvet knows": compile(t, "-mx32"),
+		"fully linked": []byte(lab.Read(t, "/bin/sh")),
 	} {
 		_, err := objcheck.Parse("a.o", data)
 		lab.Fails(t, err, "a.o: "+want)
@@ -58,7 +57,7 @@ func survive(t *testing.T, data []byte) {
 	if err != nil {
 		return
 	}
-	program := &rules.Program{Machine: elf.EM_X86_64, Mitigations: rules.Mitigations{IBT: true, SLS: true, Rethunk: true, Retpoline: true}}
+	program := &rules.Program{Machine: o.Machine, Mitigations: rules.Mitigations{IBT: true, SLS: true, Rethunk: true, Retpoline: true}}
 	program.Add(o, "")
 	for _, census := range rules.NewCensuses() {
 		census.Count(program, program, 1)

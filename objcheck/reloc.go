@@ -3,7 +3,6 @@ package objcheck
 import (
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"sort"
@@ -18,10 +17,6 @@ type Reloc struct {
 	kind   uint16
 }
 
-func (r Reloc) pcRelative() bool {
-	return elf.R_X86_64(r.kind) == elf.R_X86_64_PC32 || elf.R_X86_64(r.kind) == elf.R_X86_64_PLT32
-}
-
 // addr is what a relocation in data points at. Its section is nil for an undefined symbol.
 func (r Reloc) addr() Addr { return r.Symbol.Add(int(r.Addend)) }
 
@@ -30,19 +25,24 @@ var unread = []string{".orc_unwind_ip", ".call_sites", ".return_sites", ".retpol
 
 func (o *Object) loadRelocs() error {
 	for i, h := range o.file.Sections {
-		if h.Type != elf.SHT_RELA {
+		if h.Type != elf.SHT_RELA && h.Type != elf.SHT_REL {
 			continue
 		}
 		if int(h.Info) >= len(o.Sections) {
 			return fmt.Errorf("%q relocates a section that does not exist", h.Name)
 		}
 		s := o.Sections[h.Info]
+		// clang lists the call graph by such relocations on every machine.
+		if h.Type == elf.SHT_REL && o.arch.addend == nil {
+			continue
+		}
 		s.rela = o.Sections[i].Data
+		s.rel = h.Type == elf.SHT_REL
 		// Line information is read only when a finding needs it.
 		if strings.HasPrefix(s.Name, ".debug") || slices.Contains(unread, s.Name) {
 			continue
 		}
-		relocs, err := s.parseRelocs()
+		relocs, err := s.parseRelocs(s.Data)
 		if err != nil {
 			return err
 		}
@@ -67,22 +67,24 @@ func (s *Section) indexRelocs() {
 	}
 }
 
-func (s *Section) parseRelocs() ([]Reloc, error) {
-	const size = 24
-	le := binary.LittleEndian
+// parseRelocs takes the section's contents, which for DWARF may have been compressed.
+func (s *Section) parseRelocs(contents []byte) ([]Reloc, error) {
+	o := s.Object
+	layout := o.layout()
+	size := layout.relocSize(s.rel)
 	relocs := make([]Reloc, 0, len(s.rela)/size)
 	for b := s.rela; len(b) >= size; b = b[size:] {
-		offset := le.Uint64(b)
-		kind := le.Uint32(b[8:])
-		symbol := le.Uint32(b[12:])
-		addend := int64(le.Uint64(b[16:]))
-		if elf.R_X86_64(kind) == elf.R_X86_64_NONE {
+		e := layout.reloc(b[:size])
+		if e.kind == 0 { // R_*_NONE
 			continue
 		}
-		if int(symbol) >= len(s.Object.Symbols) || offset > MaxSize {
+		if int(e.symbol) >= len(o.Symbols) || e.offset > MaxSize {
 			return nil, fmt.Errorf("a relocation in %q is out of range", s.Name)
 		}
-		relocs = append(relocs, Reloc{Symbol: &s.Object.Symbols[symbol], Addend: addend, Offset: int32(offset), kind: uint16(kind)})
+		if s.rel {
+			e.addend = o.arch.addend(uint16(e.kind), contents[min(int(e.offset), len(contents)):], o.file.ByteOrder)
+		}
+		relocs = append(relocs, Reloc{Symbol: &o.Symbols[e.symbol], Addend: e.addend, Offset: int32(e.offset), kind: uint16(e.kind)})
 	}
 	byOffset := func(a, b Reloc) int { return cmp.Compare(a.Offset, b.Offset) }
 	if !slices.IsSortedFunc(relocs, byOffset) {

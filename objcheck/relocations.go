@@ -27,24 +27,12 @@ func (o *Object) Relocations(from func(*Section) bool, to func(*Symbol) bool) it
 				continue
 			}
 			for _, r := range s.relocs {
-				if wanted[r.Symbol.index] && !yield(s.relocation(r)) {
+				if wanted[r.Symbol.index] && !yield(s.isa.relocation(s, r)) {
 					return
 				}
 			}
 		}
 	}
-}
-
-func (s *Section) relocation(r Reloc) Reference {
-	at := Addr{s, int(r.Offset)}
-	i, inCode := at.covering()
-	switch {
-	case !inCode:
-		return Reference{From: at, To: newTarget(r, 0)}
-	case r.pcRelative():
-		return Reference{From: i.Addr, To: newTarget(r, i.End().Offset-at.Offset)}
-	}
-	return Reference{From: i.Addr, To: newTarget(r, 0)}
 }
 
 // A Store is code that writes a constant address to a fixed place, as in "pv_ops.cpu.cpuid = xen_cpuid".

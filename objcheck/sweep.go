@@ -11,7 +11,7 @@ import (
 func (o *Object) sweep() {
 	for _, s := range o.Sections {
 		if s.Code {
-			o.Gaps = append(o.Gaps, s.sweep()...)
+			o.Gaps = append(o.Gaps, s.isa.sweep(s)...)
 		}
 	}
 }
@@ -20,7 +20,7 @@ func (o *Object) sweep() {
 // because the return thunks hide one instruction inside another on purpose. It starts afresh at each
 // function, steps over data symbols, and after bytes that are no instruction trusts nothing before
 // the next symbol.
-func (s *Section) sweep() []Gap {
+func (x86) sweep(s *Section) []Gap {
 	s.kinds = make([]byte, len(s.Data))
 	s.special = make([]uint64, len(s.Data)/64+1)
 	pieces := s.pieces()

@@ -23,7 +23,7 @@ func TestSweepInPieces(t *testing.T) {
 	const invalid = 0x06
 	broken := s.funcs[2].Add(-10)
 	s.Data[broken.Offset] = invalid
-	gaps := s.sweep()
+	gaps := x86{}.sweep(s)
 	if len(gaps) != 1 || gaps[0] != (Gap{broken, 10}) {
 		t.Errorf("gaps: %v", gaps)
 	}
@@ -40,5 +40,5 @@ func TestPanicInAPieceReachesTheCaller(t *testing.T) {
 			t.Errorf("recovered %s", text)
 		}
 	}()
-	s.sweep()
+	x86{}.sweep(s)
 }

@@ -3,7 +3,6 @@ package objcheck
 import (
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,28 +44,32 @@ func (o *Object) loadSymbols() error {
 	if int(o.file.Sections[n].Link) >= len(o.Sections) {
 		return errors.New("the symbol table has no names")
 	}
-	// debug/elf would allocate each symbol twice, and its name once more.
-	const size = 24
+	layout := o.layout()
+	size := layout.symbolSize()
 	table := o.Sections[n].Data
 	names := string(o.Sections[o.file.Sections[n].Link].Data)
 	o.Symbols = make([]Symbol, len(table)/size)
 	for i := range o.Symbols {
-		e := parseSymbol(table[i*size:], names)
+		e := layout.symbol(table[i*size:])
+		section := elf.SectionIndex(e.Shndx)
 		s := &o.Symbols[i]
-		*s = Symbol{Name: e.Name, index: int32(i), kind: e.Info & 0xf, binding: e.Info >> 4}
+		*s = Symbol{Name: symbolName(names, e.Name), index: int32(i), kind: e.Info & 0xf, binding: e.Info >> 4}
 		switch {
-		case e.Section == elf.SHN_XINDEX:
+		case section == elf.SHN_XINDEX:
 			return errors.New("more than 65,279 sections")
-		case e.Section == elf.SHN_UNDEF || e.Section >= elf.SHN_LORESERVE:
-			s.absolute = e.Section != elf.SHN_UNDEF
+		case section == elf.SHN_UNDEF || section >= elf.SHN_LORESERVE:
+			s.absolute = section != elf.SHN_UNDEF
 			continue
-		case int(e.Section) >= len(o.Sections):
-			return fmt.Errorf("symbol %q lies in a section that does not exist", e.Name)
+		case int(section) >= len(o.Sections):
+			return fmt.Errorf("symbol %q lies in a section that does not exist", s.Name)
 		}
-		s.Addr = Addr{o.Sections[e.Section], int(int64(e.Value))}
+		s.Addr = Addr{o.Sections[section], int(int64(e.Value))}
 		s.Size = int(min(e.Size, MaxSize))
+		if o.Machine == elf.EM_ARM && s.is(elf.STT_FUNC) {
+			s.Offset &^= 1 // which marks Thumb code
+		}
 		inside := s.Offset >= 0 && s.Offset <= MaxSize
-		if inside && !s.is(elf.STT_SECTION) && s.Name != "" && !strings.HasPrefix(s.Name, ".L") {
+		if inside && s.Name != "" && !s.anonymous() {
 			s.Section.symbols = append(s.Section.symbols, s)
 		}
 	}
@@ -76,18 +79,29 @@ func (o *Object) loadSymbols() error {
 	return nil
 }
 
-func parseSymbol(entry []byte, names string) elf.Symbol {
+func symbolName(names string, at uint32) string {
 	const longestName = 4096
-	le := binary.LittleEndian
-	name := names[min(int(le.Uint32(entry)), len(names)):]
+	name := names[min(int(at), len(names)):]
 	name, _, _ = strings.Cut(name[:min(len(name), longestName)], "\x00")
-	return elf.Symbol{
-		Name:    name,
-		Info:    entry[4],
-		Section: elf.SectionIndex(le.Uint16(entry[6:])),
-		Value:   le.Uint64(entry[8:]),
-		Size:    le.Uint64(entry[16:]),
+	return name
+}
+
+// anonymous reports whether the symbol is the assembler's own, and no name that the source has.
+func (s *Symbol) anonymous() bool {
+	if s.is(elf.STT_SECTION) || strings.HasPrefix(s.Name, ".L") {
+		return true
 	}
+	return s.is(elf.STT_NOTYPE) && !s.Global() && (s.mapping() != 0 || strings.HasPrefix(s.Name, "L0\x01"))
+}
+
+// mapping returns the letter of a symbol such as $x or $d.1, which says whether code or data follows,
+// and else zero. objcopy gives these a prefix along with all other symbols, as in __pi_$x.
+func (s *Symbol) mapping() byte {
+	prefix, rest, _ := strings.Cut(s.Name, "$")
+	if rest == "" || prefix != "" && !strings.HasSuffix(prefix, "_") {
+		return 0
+	}
+	return rest[0]
 }
 
 // merit is higher for the better of two names for one address.

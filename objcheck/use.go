@@ -11,8 +11,15 @@ type Use struct {
 
 // Use follows the address that the reference takes.
 func (r Reference) Use() Use {
+	if !r.From.Section.Code {
+		return Use{}
+	}
+	return r.From.Section.isa.use(r)
+}
+
+func (x86) use(r Reference) Use {
 	i, ok := r.From.Decode()
-	if !r.From.Section.Code || !ok || i.table != 0 {
+	if !ok || i.table != 0 {
 		return Use{}
 	}
 	switch op := i.opcode; {

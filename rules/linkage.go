@@ -166,12 +166,24 @@ func staticCallKeys(o *objcheck.Object, references []objcheck.Reference, seen ma
 // leavesToOthers reports whether the symbol is undefined, and not one that the last step of the link makes.
 func (l *link) leavesToOthers(s *objcheck.Symbol) bool {
 	switch {
-	case !s.Undefined(), s.Name == "_GLOBAL_OFFSET_TABLE_":
+	case !s.Undefined(), madeByLinker(s.Name):
 		return false
 	case l.isModule():
 		return s.Name != "__this_module" && !matchesAny(s.Name, "__start_*", "__stop_*")
 	}
 	return true
+}
+
+// madeByLinker is true for the bases of position-independent code, and for the helpers that compilers for
+// powerpc and s390 call to save registers and to branch. Every link gets those, from ld or from Kbuild.
+func madeByLinker(symbol string) bool {
+	if symbol == "_GLOBAL_OFFSET_TABLE_" || symbol == ".TOC." || strings.HasPrefix(symbol, "__s390_indirect_jump_") {
+		return true
+	}
+	if !strings.HasPrefix(symbol, "_save") && !strings.HasPrefix(symbol, "_rest") {
+		return false
+	}
+	return matchesAny(symbol[len("_save"):], "gpr_*", "gpr[01]_*", "32gpr_*", "fpr_*", "vr_*")
 }
 
 func discarded(s *objcheck.Section) bool {

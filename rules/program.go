@@ -63,7 +63,7 @@ func (p *Program) apply(r *Rule) []Finding {
 func (p *Program) Skipped() []*Rule {
 	var skipped []*Rule
 	for _, r := range All {
-		if !r.Needs.Optional && !r.Needs.metBy(p) {
+		if r.Needs.knows(p) && !r.Needs.Optional && !r.Needs.metBy(p) {
 			skipped = append(skipped, r)
 		}
 	}

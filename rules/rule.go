@@ -49,8 +49,11 @@ type Needs struct {
 	Optional bool
 }
 
+// knows reports whether the rule is for the program's architecture at all.
+func (n Needs) knows(p *Program) bool { return n.Machine == elf.EM_NONE || n.Machine == p.Machine }
+
 func (n Needs) metBy(p *Program) bool {
-	if n.Machine != elf.EM_NONE && n.Machine != p.Machine {
+	if !n.knows(p) {
 		return false
 	}
 	return n.Mitigations == Mitigations{} || n.Mitigations.overlap(p.Mitigations)

@@ -75,6 +75,9 @@ func parse(f *file) parsed {
 	}
 	object, err := objcheck.Parse(f.name, data)
 	_ = syscall.Madvise(data, syscall.MADV_DONTNEED) // most of the file is not looked at again
+	if err == nil && !object.Decoded() {
+		err = fmt.Errorf("%s: not an x86-64 object (%v)", f.name, object.Machine)
+	}
 	return parsed{object, err}
 }
 
