@@ -148,9 +148,9 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 		}
 	}
 	if u.generated {
-		job.Script = makeScript
+		job.Script = u.borrowScript() + makeScript
 		job.Env = u.Dir.env
-		job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(b.Jobs)}, u.Dir.arguments, b.variables())
+		job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(b.Jobs)}, u.Dir.arguments, b.variables(), k.withoutImages(u))
 	}
 	k.addObjtool(&job, u)
 	result, err := b.run(ctx, held, job, u.Source)

@@ -33,8 +33,8 @@ type Dir struct {
 type Unit struct {
 	Object string
 	Dir    *Dir
-	// Linked means that it becomes part of vmlinux, or of the module Module. The vDSO's objects and
-	// the EFI stub's do not.
+	// Linked means that it becomes part of vmlinux, or of the module Module. Boot code, purgatory, the
+	// vDSO's objects and the EFI stub's do not.
 	Linked bool
 	Module string
 	// PartOf is Kbuild's modname: what it is linked into first, even if that is built in.
@@ -47,6 +47,10 @@ type Unit struct {
 
 	target    string // as make spells it
 	generated bool
+	// images are the linked kernels whose addresses it needs, as boot code does.
+	images []string
+	// borrowed are the generated files of other directories that it includes.
+	borrowed []goal
 	// kbuildWarning is what W=1 has Kbuild itself say of it, in the form of a compiler's warning.
 	kbuildWarning string
 	// checkDoc is the command that checks the source's kernel-doc comments, as with W=1.
@@ -75,7 +79,7 @@ func readEnv(dir string) ([]string, error) {
 	// These belong to one run of make or of the shell, or are set afresh for each job.
 	transient := []string{
 		"", "_", "MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "GNUMAKEFLAGS", "PWD", "OLDPWD", "SHLVL",
-		"PATH", "V", "Q", "quiet", "KBUILD_VERBOSE", "obj", "need-builtin", "need-modorder",
+		"PATH", "V", "Q", "quiet", "KBUILD_VERBOSE", "obj", "need-builtin", "need-modorder", "kvet-is-apart", "MAKE",
 	}
 	env := slices.DeleteFunc(strings.Split(string(data), "\x00"), func(v string) bool {
 		name, _, _ := strings.Cut(v, "=")
@@ -133,6 +137,10 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 	if err != nil {
 		return fmt.Errorf("reading the Makefile of %s: %w", d.Path, err)
 	}
+	if !result.OK() && slices.Contains(d.arguments, apart) { // a whole build may give it variables that are missing here
+		d.planned = true
+		return nil
+	}
 	if !result.OK() {
 		return &BrokenError{Tree: k.Tree, Stage: "make " + d.Path + "/", Dir: d.Path, Log: result.Log}
 	}
@@ -178,7 +186,10 @@ func (k *Kernel) readPlan(d *Dir, dir string) error {
 	for _, u := range d.Units {
 		p.trace(u)
 	}
-	d.Units = slices.DeleteFunc(d.Units, func(u *Unit) bool { return !u.Linked && u.generated })
+	d.Units = slices.DeleteFunc(d.Units, func(u *Unit) bool { return !u.Linked && !p.compilesTreeFile(u) })
+	if slices.Contains(d.arguments, apart) {
+		k.planApart(d)
+	}
 	d.planned = true
 	return nil
 }
@@ -230,13 +241,29 @@ func (p *planReader) read(kind, rest string) {
 			}
 		}
 	case kind == "subdir":
-		sub := &Dir{Path: path.Clean(words[0]), arguments: append([]string{"obj=" + words[0]}, words[1:]...), env: p.env}
-		if within(sub.Path, p.dir.Path) && sub.Path != p.dir.Path { // any other could lead in a circle
-			p.dir.Subdirs = append(p.dir.Subdirs, sub)
-		}
+		p.addSubdir(words[0], words[1:]...)
+	case kind == "apart" && checkedOut(path.Join(words[0], "Makefile")):
+		p.addSubdir(words[0], apart)
 	case kind == "needs":
-		p.needs[words[0]] = append(p.needs[words[0]], words[1:]...)
+		target := path.Clean(words[0])
+		p.needs[target] = append(p.needs[target], words[1:]...)
 	}
+}
+
+func (p *planReader) addSubdir(name string, arguments ...string) {
+	sub := &Dir{Path: path.Clean(name), arguments: append([]string{"obj=" + name}, arguments...), env: p.env}
+	if within(sub.Path, p.dir.Path) && sub.Path != p.dir.Path { // any other could lead in a circle
+		p.dir.Subdirs = append(p.dir.Subdirs, sub)
+	}
+}
+
+// compilesTreeFile reports whether the compiler makes the unit from a file of the tree, and not from a generated one.
+func (p *planReader) compilesTreeFile(u *Unit) bool {
+	if u.Command == "" {
+		return false
+	}
+	_, inTree := p.kernel.builder.treePath(p.needs[u.Object][0])
+	return inTree
 }
 
 // readCompile reads "TARGET SOURCE MODULE COMMAND".
@@ -251,24 +278,28 @@ func (p *planReader) readCompile(line string) {
 	if u.Module != "" {
 		u.Module = u.PartOf
 	}
-	p.needs[u.target] = append([]string{words[1]}, p.needs[u.target]...)
+	p.needs[u.Object] = append([]string{words[1]}, p.needs[u.Object]...)
 }
 
 // trace follows a unit's prerequisites down to the files of the tree.
 func (p *planReader) trace(u *Unit) {
 	u.generated = u.Command == ""
 	seen := map[string]bool{"FORCE": true}
-	for todo := slices.Clone(p.needs[u.target]); len(todo) > 0; todo = todo[1:] {
+	for todo := slices.Clone(p.needs[u.Object]); len(todo) > 0; todo = todo[1:] {
 		if seen[todo[0]] {
 			continue
 		}
 		seen[todo[0]] = true
 		if name, inTree := p.kernel.builder.treePath(todo[0]); inTree {
 			u.Sources = append(u.Sources, name)
-		} else {
-			u.generated = true
-			todo = append(todo, p.needs[todo[0]]...)
+			continue
 		}
+		u.generated = true
+		if !u.Linked && path.Base(todo[0]) == "vmlinux" {
+			u.images = append(u.images, todo[0])
+			continue
+		}
+		todo = append(todo, p.needs[path.Clean(todo[0])]...)
 	}
 	u.Source = path.Join(p.dir.Path, "Makefile")
 	if len(u.Sources) > 0 {

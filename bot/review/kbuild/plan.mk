@@ -12,12 +12,20 @@ $(info kvet makefiles $(MAKEFILE_LIST))
 $(foreach d,$(subdir-ym),$(info kvet subdir $d \
 	need-builtin=$(if $(filter $d/built-in.a,$(subdir-builtin)),1) \
 	need-modorder=$(if $(filter $d/modules.order,$(subdir-modorder)),1)))
+# The architecture's own Makefile builds these, as it does the boot code. Kbuild lists them only for "make clean".
+kvet-apart := $(if $(filter arch/% ./arch/%,$(obj)),$(filter-out $(subdir-ym),$(addprefix $(obj)/,$(subdir-:/=))))
+$(foreach d,$(kvet-apart),$(if $(wildcard $(srctree)/$d/Makefile),$(info kvet apart $d)))
+ifdef kvet-is-apart
+vmlinux: ;
+endif
 
 # make expands SHELL for every recipe, with the target's own variables in scope.
 override SHELL = $(if $@,$(info kvet needs $@ $^ $|))/bin/sh
 override MAKE = :
 override cmd_objtool =
 override if_changed_rule = $(if $(filter cc_o_c as_o_S,$1),$(kvet-compile)$(kvet-checkdoc)$(kvet-objtool)$(kvet-shared))@:
+# Some vDSOs and boot loaders have a command of their own. Programs for the host or for user space are left out.
+override if_changed_dep = $(if $(and $(filter %.o,$@),$(filter %.c %.S,$<),$(filter-out host% user%,$1)),$(kvet-compile))@:
 kvet-compile = $(info kvet compile $@ $< $(or $(modname),-) $(cmd_$1))
 kvet-checkdoc = $(if $(filter cc_o_c,$1),$(if $(cmd_checkdoc),$(info kvet checkdoc $@ $(cmd_checkdoc))))
 kvet-shared = $(if $(and $(value cmd_warn_shared_object),$(word 2,$(modname-multi))),\
@@ -28,4 +36,4 @@ kvet-objtool = $(if $(and $(CONFIG_OBJTOOL),$(is-standard-object)),$(info kvet o
 .PHONY: kvet-env kvet-objects
 kvet-env:
 	+@env -0 >../result/env
-kvet-objects: $(kvet-builtin) $(kvet-module) $(lib-y) $(extra-y) $(always-y)
+kvet-objects: $(kvet-builtin) $(kvet-module) $(lib-y) $(extra-y) $(always-y) $(if $(kvet-is-apart),$(filter %.o,$(targets)))
