@@ -106,7 +106,12 @@ type Watch struct {
 	// Full builds every object, each day.
 	Full bool     `toml:"full"`
 	Poll Duration `toml:"poll"`
+	// Warm is nil if the file leaves it out. See Warms.
+	Warm *bool `toml:"warm"`
 }
+
+// Warms reports whether idle time goes into summarising every object of the newest day.
+func (w Watch) Warms() bool { return w.Warm == nil || *w.Warm }
 
 // A Server is a mail server and an account on it.
 type Server struct {
@@ -204,6 +209,9 @@ type Retention struct {
 	Mail Duration `toml:"mail"`
 	// Logs are the build logs and kernel configurations of reviews.
 	Logs Duration `toml:"logs"`
+	// Summaries and SummariesSize bound the summaries of objects that workers share through PostgreSQL.
+	Summaries     Duration `toml:"summaries"`
+	SummariesSize Size     `toml:"summaries_size"`
 }
 
 // Default is the configuration without a file.
@@ -223,5 +231,6 @@ func Default() *Config {
 			ReviewTime:   Duration{time.Hour},
 			MaxUnknown:   10,
 		},
+		Retention: Retention{Summaries: Duration{14 * 24 * time.Hour}, SummariesSize: Size{4 << 30}},
 	}
 }

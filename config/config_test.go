@@ -97,3 +97,9 @@ tags = ["For-Me"]`)
 		lab.Equal(t, tag, got, want)
 	}
 }
+
+func TestWarmingIsOnUnlessTurnedOff(t *testing.T) {
+	c, err := load(t, t.TempDir(), "[[watch]]\nurl = 'a'\n[[watch]]\nname = 'b'\nurl = 'b'\nwarm = false")
+	lab.Must(t, err)
+	lab.Equal(t, "warms", []bool{c.Watches[0].Warms(), c.Watches[1].Warms()}, []bool{true, false})
+}
