@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,14 +30,40 @@ import (
 const cacheFormat = "2"
 
 type entry struct {
-	dir    string
+	dir string
+	// list is its file "inputs".
+	list string
+	// inputs has the same as a map. Only a prepared kernel has use for one.
 	inputs map[string]string
+}
+
+// listedInputs yields each input of a list with its state.
+func listedInputs(list string) iter.Seq2[string, string] {
+	return func(yield func(input, state string) bool) {
+		for line := range strings.Lines(list) {
+			state, input, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+			if !yield(input, state) {
+				return
+			}
+		}
+	}
+}
+
+func (e *entry) mapInputs() {
+	e.inputs = make(map[string]string, strings.Count(e.list, "\n"))
+	maps.Insert(e.inputs, listedInputs(e.list))
 }
 
 func digest(parts ...string) string {
 	h := sha256.New()
+	var buffer [1024]byte // which spares a copy of each large part
 	for _, p := range parts {
-		h.Write([]byte(strconv.Itoa(len(p)) + " " + p))
+		h.Write(append(strconv.AppendInt(buffer[:0], int64(len(p)), 10), ' '))
+		for p != "" {
+			n := copy(buffer[:], p)
+			h.Write(buffer[:n])
+			p = p[n:]
+		}
 	}
 	return hex.EncodeToString(h.Sum(nil)[:16])
 }
@@ -55,12 +83,12 @@ func (k *Kernel) state(input string) string {
 		return state
 	}
 	switch {
+	case k.likeBase(input):
+		return k.base.state(input)
 	case strings.HasPrefix(input, "="):
 		state = digest(k.symbols[input[1:]], k.symbols[input[1:]+"_MODULE"])[:12]
 	case strings.HasPrefix(input, "/"):
 		state = digest(string(k.Generated(input[1:])))
-	case k.base != nil && !k.differs[strings.TrimSuffix(input, "/")]:
-		state = k.base.state(input)
 	case strings.HasSuffix(input, "/"):
 		var names []string
 		for _, e := range k.Tree.List(strings.TrimSuffix(input, "/")) {
@@ -75,18 +103,29 @@ func (k *Kernel) state(input string) string {
 	return state
 }
 
+// likeBase reports whether an input is known to be as in the base, without a look at it.
+func (k *Kernel) likeBase(input string) bool {
+	switch {
+	case k.base == nil:
+		return false
+	case strings.HasPrefix(input, "="), strings.HasPrefix(input, "/"):
+		return k.prepared.dir == k.base.prepared.dir
+	}
+	return !k.differs[strings.TrimSuffix(input, "/")]
+}
+
 // lookup finds in a key's directory an intact result whose inputs are all as they are for this kernel.
 func (k *Kernel) lookup(keyDir string) (entry, bool) {
 	variants, _ := os.ReadDir(keyDir) // no directory is a miss like any other
 	for _, variant := range variants {
 		dir := filepath.Join(keyDir, variant.Name())
 		list, err := os.ReadFile(filepath.Join(dir, "inputs"))
-		if err != nil || digest(string(list)) != variant.Name() {
+		e := entry{dir: dir, list: string(list)}
+		if err != nil || digest(e.list) != variant.Name() {
 			k.builder.discard(dir)
 			continue
 		}
-		e, fits := k.match(dir, string(list))
-		if !fits {
+		if !k.fits(e) {
 			continue
 		}
 		if !intact(dir) {
@@ -102,23 +141,20 @@ func (k *Kernel) lookup(keyDir string) (entry, bool) {
 	return entry{}, false
 }
 
-// match compares an entry's list of inputs with this kernel.
-func (k *Kernel) match(dir, list string) (e entry, fits bool) {
-	e = entry{dir, map[string]string{}}
-	_, err := os.Stat(k.proof(e))
-	proven := err == nil
-	for line := range strings.Lines(list) {
-		state, input, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		if proven {
-			k.mu.Lock()
-			k.states[input] = state
-			k.mu.Unlock()
-		} else if k.state(input) != state {
-			return entry{}, false
-		}
-		e.inputs[input] = state
+// fits compares an entry's list of inputs with this kernel.
+func (k *Kernel) fits(e entry) bool {
+	if _, err := os.Stat(k.proof(e)); err == nil {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		maps.Insert(k.states, listedInputs(e.list))
+		return true
 	}
-	return e, true
+	for input, state := range listedInputs(e.list) {
+		if k.state(input) != state {
+			return false
+		}
+	}
+	return true
 }
 
 const proofsName = "fits"
@@ -140,20 +176,22 @@ func (b *Builder) scratch() (string, error) {
 func (k *Kernel) keep(keyDir, scratch string, inputs []string) (entry, error) {
 	inputs = slices.Concat(inputs, k.programs)
 	slices.Sort(inputs)
-	e := entry{inputs: map[string]string{}}
 	var list strings.Builder
+	const usualLine = 64
+	list.Grow(usualLine * len(inputs))
 	for _, input := range slices.Compact(inputs) {
 		if strings.Contains(input, "\n") {
 			input = "."
 		}
-		e.inputs[input] = k.state(input)
-		list.WriteString(e.inputs[input] + " " + input + "\n")
+		for _, part := range []string{k.state(input), " ", input, "\n"} {
+			list.WriteString(part)
+		}
 	}
 	if err := k.Tree.Repo.Err(); err != nil {
 		return entry{}, err
 	}
-	e.dir = filepath.Join(keyDir, digest(list.String()))
-	if err := publish(scratch, e.dir, list.String()); err != nil {
+	e := entry{dir: filepath.Join(keyDir, digest(list.String())), list: list.String()}
+	if err := publish(scratch, e.dir, e.list); err != nil {
 		return entry{}, fmt.Errorf("the cache: %w", err)
 	}
 	return e, nil

@@ -113,7 +113,7 @@ func (k *Kernel) objectKey(u *Unit) string {
 // meanwhile, and never on the file that is kept.
 const (
 	replayScript = `
-dir=$(dirname "$1"); mkdir -p "$dir"
+dir=./$1; dir=${dir%/*}; mkdir -p "$dir"
 sh -ec "$2 $KCPPFLAGS"
 cp "$1" ../result/object
 validate "$1" &
@@ -203,11 +203,15 @@ func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 	var inputs, read []string
 	_, list, _ := strings.Cut(string(deps), "\nsource_")
 	for word := range strings.FieldsSeq(list) {
-		symbol, isSymbol := strings.CutPrefix(word, "include/config/")
+		if symbol, isSymbol := strings.CutPrefix(word, "include/config/"); isSymbol {
+			inputs = append(inputs, "="+strings.TrimSuffix(symbol, ")"))
+			continue
+		}
+		if !strings.Contains(word, "/") { // most words are make's own
+			continue
+		}
 		file, inTree := k.builder.treePath(word)
 		switch {
-		case isSymbol:
-			inputs = append(inputs, "="+strings.TrimSuffix(symbol, ")"))
 		case inTree:
 			read = append(read, file)
 		case strings.Contains(file, "include/generated/"):
@@ -241,16 +245,26 @@ func (k *Kernel) shadows(u *Unit, read []string) []string {
 		}
 	}
 	var absent []string
-	for _, file := range read {
-		for n, found := range search {
-			spelled, ok := strings.CutPrefix(file, found+"/")
+	// Where a directory has no "linux", that one name stands for hundreds of headers.
+	type member struct{ dir, name string }
+	lacking := map[member]bool{}
+	for n, found := range search {
+		prefix := found + "/"
+		for _, file := range read {
+			spelled, ok := strings.CutPrefix(file, prefix)
 			if !ok {
 				continue
 			}
+			first, _, _ := strings.Cut(spelled, "/")
 			for _, earlier := range search[:n] {
+				if lacking[member{earlier, first}] {
+					continue
+				}
 				name := path.Join(earlier, spelled)
 				if !k.Tree.Lookup(name).Exists() {
-					absent = append(absent, firstAbsent(k.Tree, name))
+					name = firstAbsent(k.Tree, name)
+					absent = append(absent, name)
+					lacking[member{earlier, first}] = name == path.Join(earlier, first)
 				}
 			}
 		}

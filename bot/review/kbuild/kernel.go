@@ -142,6 +142,7 @@ func (k *Kernel) findPrepared(ctx context.Context) error {
 			return nil
 		}
 	}
+	k.prepared.mapInputs()
 	k.symbols = parseAutoconf(string(k.Generated(Autoconf)))
 	return nil
 }

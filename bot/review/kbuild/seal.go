@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // sealName is the file in which a cache entry keeps the checksum of all its others. A damaged object can
@@ -18,11 +19,16 @@ const sealName = "seal"
 // the processor has an instruction for.
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+type readBuffer [64 << 10]byte
+
+var buffers = sync.Pool{New: func() any { return new(readBuffer) }}
+
 // seal sums up the files in dir as those of the entry at home. It fits no other entry.
 func seal(dir, home string) (string, error) {
 	all := sha256.New()
 	_, _ = fmt.Fprintln(all, filepath.Base(filepath.Dir(home)), filepath.Base(home)) // a hash takes everything
-	buffer := make([]byte, 64<<10)
+	buffer := buffers.Get().(*readBuffer)
+	defer buffers.Put(buffer)
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -38,7 +44,7 @@ func seal(dir, home string) (string, error) {
 		}
 		defer f.Close()
 		sum := crc32.New(castagnoli)
-		size, err := io.CopyBuffer(sum, struct{ io.Reader }{f}, buffer) // a bare file would bring its own buffer
+		size, err := io.CopyBuffer(sum, struct{ io.Reader }{f}, buffer[:]) // a bare file would bring its own buffer
 		_, _ = fmt.Fprintf(all, "%q %d %x\n", name, size, sum.Sum32())
 		return err
 	})

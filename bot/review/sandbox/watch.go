@@ -65,12 +65,11 @@ func usage(init int) (processes int, memory int64) {
 	if innerErr != nil || outerErr != nil || os.SameFile(inner, outer) {
 		return 0, 0
 	}
-	entries, _ := os.ReadDir(proc) // processes come and go; what cannot be read is gone
-	for _, e := range entries {
-		if _, err := strconv.Atoi(e.Name()); err != nil {
+	for _, name := range names(proc) {
+		if name[0] < '0' || name[0] > '9' {
 			continue
 		}
-		threads, bytes := processUsage(proc + e.Name())
+		threads, bytes := processUsage(proc + name)
 		processes += threads
 		memory += bytes
 	}
@@ -82,10 +81,15 @@ func usage(init int) (processes int, memory int64) {
 // processUsage asks every thread. The first shows no memory once it has exited, and each may have
 // its own table of open files.
 func processUsage(dir string) (threads int, memory int64) {
-	tasks, _ := os.ReadDir(dir + "/task")
+	statuses := []string{readText(dir + "/status")}
+	if number(statuses[0], "Threads:") != 1 {
+		statuses = nil
+		for _, task := range names(dir + "/task") {
+			statuses = append(statuses, readText(dir+"/task/"+task+"/status"))
+		}
+	}
 	var kilobytes, files int64
-	for _, task := range tasks {
-		status := readText(dir + "/task/" + task.Name() + "/status")
+	for _, status := range statuses {
 		var mapped int64
 		for _, kind := range []string{"VmRSS:", "VmSwap:", "VmPTE:", "HugetlbPages:"} {
 			mapped += number(status, kind)
@@ -93,7 +97,7 @@ func processUsage(dir string) (threads int, memory int64) {
 		kilobytes = max(kilobytes, mapped)
 		files += number(status, "FDSize:")
 	}
-	return len(tasks), kilobytes<<10 + files*bytesPerOpenFile
+	return len(statuses), kilobytes<<10 + files*bytesPerOpenFile
 }
 
 // tmpfsUsage counts inodes too, which the size of a tmpfs does not limit.
@@ -107,23 +111,45 @@ func tmpfsUsage(dir string) int64 {
 	return content + inodes
 }
 
+// names lists a directory of /proc. Processes come and go, so what cannot be read is gone.
+func names(dir string) (all []string) {
+	readEach(dir, unix.ReadDirent, func(data []byte) { _, _, all = unix.ParseDirent(data, -1, all) })
+	return all
+}
+
 // readText returns a small file's content, or "" if it cannot be read.
 func readText(name string) string {
-	data, _ := os.ReadFile(name)
-	return strings.TrimSpace(string(data))
+	var text string
+	readEach(name, unix.Read, func(data []byte) { text += string(data) })
+	return strings.TrimSpace(text)
+}
+
+// readEach does without package os, which would make twice as many system calls for each sample.
+func readEach(name string, read func(fd int, into []byte) (int, error), use func([]byte)) {
+	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	var buffer [4096]byte
+	for {
+		n, _ := read(fd, buffer[:])
+		if n <= 0 {
+			return
+		}
+		use(buffer[:n])
+	}
 }
 
 // number returns the one that follows key at the start of a line, or 0.
 func number(text, key string) int64 {
-	for line := range strings.Lines(text) {
-		rest, found := strings.CutPrefix(line, key)
-		if !found {
-			continue
-		}
-		var n int64
-		if _, err := fmt.Sscan(rest, &n); err == nil {
-			return n
-		}
+	rest, found := strings.CutPrefix(text, key)
+	if !found {
+		_, rest, _ = strings.Cut(text, "\n"+key)
 	}
-	return 0
+	rest = strings.TrimLeft(rest, " \t")
+	digits, _, _ := strings.Cut(rest, "\n")
+	digits, _, _ = strings.Cut(digits, " ")
+	n, _ := strconv.ParseInt(digits, 10, 64)
+	return n
 }
