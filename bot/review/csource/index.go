@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -219,8 +220,10 @@ func (x *Index) add(ctx context.Context, files []repo.File) error {
 		}
 		return true
 	}
-	if err := x.base.Repo.ReadFiles(files, wanted, func(f repo.File, data []byte) error {
-		note(f, slices.Clone(terms(data, kindOf(f.Path))))
+	// make prepare runs meanwhile. Much of that is on one core, so any share that it loses makes a review longer.
+	readers := max(1, runtime.GOMAXPROCS(0)-1)
+	if err := x.base.Repo.ReadFiles(files, readers, wanted, func(f repo.File, data []byte) error {
+		note(f, terms(data, kindOf(f.Path)))
 		return ctx.Err()
 	}); err != nil {
 		return err

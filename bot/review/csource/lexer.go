@@ -29,6 +29,18 @@ var wordByte = func() (is [256]bool) {
 	return is
 }()
 
+var blankByte = [256]bool{' ': true, '\t': true, '\r': true}
+
+// runLength counts the bytes at the start that are of a class.
+func runLength(src []byte, class *[256]bool) int {
+	for n, c := range src {
+		if !class[c] {
+			return n
+		}
+	}
+	return len(src)
+}
+
 // A lexer drops comments and spaces, and joins lines that end in a backslash.
 type lexer struct {
 	src []byte
@@ -61,11 +73,10 @@ func (l *lexer) next() token {
 		start, c := l.at, l.src[l.at]
 		l.at++
 		switch {
-		case c == ' ' || c == '\t' || c == '\r':
+		case blankByte[c]:
+			l.at += runLength(l.src[l.at:], &blankByte)
 		case wordByte[c]:
-			for l.at < len(l.src) && wordByte[l.src[l.at]] {
-				l.at++
-			}
+			l.at += runLength(l.src[l.at:], &wordByte)
 			if c <= '9' {
 				return token{number, start, l.at}
 			}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"kvet/bot/review/kbuild"
 )
@@ -40,10 +41,22 @@ func includeKey(spelled string) string {
 	return base
 }
 
+// includedPath returns the path that follows the word include, or "".
+func includedPath(rest []byte) string {
+	const longest = 200
+	rest = bytes.TrimSpace(rest[:min(len(rest), longest)])
+	if len(rest) == 0 || rest[0] != '<' && rest[0] != '"' {
+		return ""
+	}
+	if end := bytes.IndexAny(rest[1:], `>"`); end >= 0 {
+		rest = rest[:1+end]
+	}
+	return string(rest[1:])
+}
+
 var (
-	includeLine = regexp.MustCompile(`^include\s*[<"]([^>"]+)`)
-	forcedFile  = regexp.MustCompile(`-(?:include|imacros)\s+\S*?([\w.-]+\.h)\b`)
-	makeFile    = regexp.MustCompile(`[\w+-]+\.o\b|\b(?:Makefile|Kbuild)[.\w-]+|[\w-]+\.mk\b`)
+	forcedFile = regexp.MustCompile(`-(?:include|imacros)\s+\S*?([\w.-]+\.h)\b`)
+	makeFile   = regexp.MustCompile(`[\w+-]+\.o\b|\b(?:Makefile|Kbuild)[.\w-]+|[\w-]+\.mk\b`)
 )
 
 // A fileKind decides which terms a file gets.
@@ -70,38 +83,56 @@ func kindOf(name string) fileKind {
 
 func isSource(name string) bool { return kindOf(name) <= assemblyFile }
 
-// terms returns the sorted terms of a file.
-func terms(src []byte, kind fileKind) []uint32 {
-	var all []uint32
-	var recent [1024]uint32 // most words repeat, and sorting them all would take most of the time
-	add := func(mark byte, name []byte) {
-		h := term(mark, name)
-		slot := &recent[h%uint32(len(recent))]
-		if *slot != h {
-			*slot = h
-			all = append(all, h)
-		}
-	}
-	if kind == makefile {
-		wordsIn(src, func(w []byte) { add(mentioned, w) })
-		for _, name := range makeFile.FindAll(src, -1) {
-			add(included, name)
-		}
-		for _, m := range forcedFile.FindAllSubmatch(src, -1) {
-			add(forced, m[1])
-		}
-	} else {
-		scanTerms(src, kind, add)
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
+// A termSet gathers the terms of one file. It may keep one twice, which costs less than to make sure.
+type termSet struct {
+	all    []uint32
+	recent [8192]uint32
 }
 
-func scanTerms(src []byte, kind fileKind, add func(mark byte, name []byte)) {
+var termSets = sync.Pool{New: func() any { return new(termSet) }}
+
+func (s *termSet) add(mark byte, name []byte) {
+	h := term(mark, name)
+	slot := &s.recent[h%uint32(len(s.recent))]
+	if *slot != h {
+		*slot = h
+		s.all = append(s.all, h)
+	}
+}
+
+// take returns the terms, and leaves the set empty.
+func (s *termSet) take() []uint32 {
+	all := slices.Clone(s.all)
+	s.all = s.all[:0]
+	for _, h := range all {
+		s.recent[h%uint32(len(s.recent))] = 0
+	}
+	return all
+}
+
+// terms returns those of a file, in no order and with a few repeats.
+func terms(src []byte, kind fileKind) []uint32 {
+	set := termSets.Get().(*termSet)
+	defer termSets.Put(set)
+	if kind != makefile {
+		scanTerms(src, kind, set)
+		return set.take()
+	}
+	wordsIn(src, func(w []byte) { set.add(mentioned, w) })
+	for _, name := range makeFile.FindAll(src, -1) {
+		set.add(included, name)
+	}
+	for _, m := range forcedFile.FindAllSubmatch(src, -1) {
+		set.add(forced, m[1])
+	}
+	return set.take()
+}
+
+func scanTerms(src []byte, kind fileKind, set *termSet) {
 	l := lexer{src: src}
 	var last, beforeLast []byte
 	var scope scopeTracker
-	addTopLevel := func(w []byte) { add(topLevel, w) }
+	addTopLevel := func(w []byte) { set.add(topLevel, w) }
 	for t := l.next(); t.kind != 0; t = l.next() {
 		this := src[t.start:t.end]
 		if kind == sourceFile {
@@ -109,28 +140,28 @@ func scanTerms(src []byte, kind fileKind, add func(mark byte, name []byte)) {
 		}
 		switch t.kind {
 		case word:
-			add(mentioned, this)
+			set.add(mentioned, this)
 			if kind == assemblyFile { // which has no scopes
-				add(topLevel, this)
+				set.add(topLevel, this)
 			}
 			// The value of a macro that is then given to one such as __PASTE().
 			if string(beforeLast) == "define" && bytes.HasSuffix(this, []byte("_")) {
-				add(prefix, this)
+				set.add(prefix, this)
 			}
 			switch {
 			case string(last) == "define" || string(last) == "macro" && string(beforeLast) == ".":
-				add(defined, this)
+				set.add(defined, this)
 			case string(last) == "undef":
-				add(undefined, this)
+				set.add(undefined, this)
 			case string(last) == "##", string(last) == ")" && bytes.HasSuffix(src[:t.start], []byte(`\()`)):
-				add(suffix, this)
-			case string(last) == "#":
-				if m := includeLine.FindSubmatch(src[t.start:min(len(src), t.start+200)]); m != nil {
-					add(included, []byte(includeKey(string(m[1]))))
+				set.add(suffix, this)
+			case string(last) == "#" && string(this) == "include":
+				if spelled := includedPath(src[t.end:]); spelled != "" {
+					set.add(included, []byte(includeKey(spelled)))
 				}
 			}
 		case text:
-			wordsIn(this, func(w []byte) { add(mentioned, w) })
+			wordsIn(this, func(w []byte) { set.add(mentioned, w) })
 			if kind == assemblyFile {
 				wordsIn(this, addTopLevel)
 			}
@@ -140,7 +171,7 @@ func scanTerms(src []byte, kind fileKind, add func(mark byte, name []byte)) {
 			}
 			stem := trailingWord(bytes.TrimSuffix(last, []byte(`"`)))
 			if len(stem) > 0 {
-				add(prefix, stem)
+				set.add(prefix, stem)
 			}
 		}
 		last, beforeLast = this, last

@@ -45,6 +45,7 @@ type Builder struct {
 	inUse      *os.File // keeps others from pruning the cache
 	baseKernel *Kernel
 	recent     []*Kernel
+	plans      map[string]*knownPlan // by their key in the cache
 
 	mu       sync.Mutex
 	checkout *checkout

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -170,7 +171,7 @@ func (c *checkout) write(ctx context.Context, t repo.Tree, names []string, fresh
 		}
 	}
 	var done atomic.Int64
-	return t.Repo.ReadFiles(files, nil, func(f repo.File, data []byte) error {
+	return t.Repo.ReadFiles(files, runtime.GOMAXPROCS(0), nil, func(f repo.File, data []byte) error {
 		if n := int(done.Add(1)); n%1000 == 0 {
 			progress("checking out the source", n, len(files))
 		}

@@ -76,9 +76,10 @@ func (k *Kernel) buildObjtool(ctx context.Context) error {
 	if err := b.sync(ctx, k.Tree); err != nil {
 		return err
 	}
+	jobs := max(1, b.Jobs/2) // make prepare runs beside it, and takes longer
 	result, err := b.start(ctx, sandbox.Job{
 		Script: objtoolScript,
-		Args:   []string{strconv.Itoa(b.Jobs), b.Target.Arch.makeName},
+		Args:   []string{strconv.Itoa(jobs), b.Target.Arch.makeName},
 		Env:    b.hostVariables(),
 		Output: "result",
 		Into:   scratch,

@@ -120,9 +120,15 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 	}
 	b := k.builder
 	key := b.keyDir("plans", slices.Concat([]string{planMakefile, planScript}, d.arguments, d.env, b.variables())...)
-	e, cached := k.lookup(key)
-	if cached {
-		return k.readPlan(d, e.dir)
+	if k.recallPlan(key, d) {
+		return nil
+	}
+	if e, cached := k.lookup(key); cached {
+		if err := k.readPlan(d, e.dir); err != nil {
+			return err
+		}
+		b.rememberPlan(key, e, d)
+		return nil
 	}
 	b.Progress("reading the Makefile of "+d.Path, 0, 0)
 	scratch, err := b.scratch()

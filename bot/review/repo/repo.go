@@ -5,7 +5,6 @@ package repo
 import (
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,6 +29,7 @@ type Repo struct {
 
 	mu    sync.Mutex // also held to read refs, and to fetch
 	trees map[Hash][]Entry
+	blobs blobCache
 	err   error
 }
 
@@ -83,9 +83,9 @@ func (r *Repo) fail(err error) {
 	}
 }
 
-// ReadFiles calls use, from several goroutines, with the content of each file that is wanted by its
+// ReadFiles calls use, from that many goroutines, with the content of each file that is wanted by its
 // size. A nil wanted takes all. A panic in either function reaches the caller.
-func (r *Repo) ReadFiles(files []File, wanted func(File, int64) bool, use func(File, []byte) error) error {
+func (r *Repo) ReadFiles(files []File, goroutines int, wanted func(File, int64) bool, use func(File, []byte) error) error {
 	hashes := make([]Hash, len(files))
 	for n, f := range files {
 		hashes[n] = f.Hash
@@ -94,7 +94,7 @@ func (r *Repo) ReadFiles(files []File, wanted func(File, int64) bool, use func(F
 		return err
 	}
 	var failed atomic.Bool
-	readers := pool.New().WithMaxGoroutines(runtime.GOMAXPROCS(0)).WithErrors().WithFirstError()
+	readers := pool.New().WithMaxGoroutines(goroutines).WithErrors().WithFirstError()
 	// Most files are small, so they are handed out in batches.
 	const batchSize = 16
 	for batch := range slices.Chunk(files, batchSize) {

@@ -28,7 +28,7 @@ func TestReadFilesReadsWhatIsWanted(t *testing.T) {
 	var mu sync.Mutex
 	var sizes []int
 	wanted := func(_ repo.File, size int64) bool { return size%33 == 0 }
-	lab.Must(t, r.ReadFiles(files, wanted, func(_ repo.File, data []byte) error {
+	lab.Must(t, r.ReadFiles(files, 2, wanted, func(_ repo.File, data []byte) error {
 		mu.Lock()
 		defer mu.Unlock()
 		sizes = append(sizes, len(data))
@@ -40,7 +40,7 @@ func TestReadFilesReadsWhatIsWanted(t *testing.T) {
 
 func TestReadFilesNamesTheFileThatFailed(t *testing.T) {
 	r, files := manyFiles(t)
-	err := r.ReadFiles(files, nil, func(_ repo.File, data []byte) error {
+	err := r.ReadFiles(files, 2, nil, func(_ repo.File, data []byte) error {
 		if len(data) == 70 {
 			return errors.New("too round")
 		}
@@ -52,5 +52,5 @@ func TestReadFilesNamesTheFileThatFailed(t *testing.T) {
 func TestReadFilesPassesOnAPanic(t *testing.T) {
 	r, files := manyFiles(t)
 	defer func() { lab.Contains(t, fmt.Sprint(recover()), "a bug in the caller") }()
-	lab.Must(t, r.ReadFiles(files, nil, func(repo.File, []byte) error { panic("a bug in the caller") }))
+	lab.Must(t, r.ReadFiles(files, 2, nil, func(repo.File, []byte) error { panic("a bug in the caller") }))
 }

@@ -131,7 +131,35 @@ func (r *Repo) Blob(c Content) []byte {
 	if !c.Mode.IsFile() {
 		return nil
 	}
-	return r.mustRead(plumbing.BlobObject, c.Hash)
+	r.mu.Lock()
+	data := r.blobs.data[c.Hash]
+	r.mu.Unlock()
+	if data == nil {
+		data = r.mustRead(plumbing.BlobObject, c.Hash)
+		r.mu.Lock()
+		r.blobs.put(c.Hash, data)
+		r.mu.Unlock()
+	}
+	return slices.Clone(data)
+}
+
+// A blobCache has the files that were read last. A review reads the same few for each patch, and a copy
+// takes a hundredth of the time that inflating does.
+type blobCache struct {
+	data map[Hash][]byte
+	size int
+}
+
+func (c *blobCache) put(hash Hash, data []byte) {
+	const largestFile, largestTotal = 256 << 10, 8 << 20
+	if len(data) > largestFile {
+		return
+	}
+	if c.data == nil || c.size > largestTotal {
+		*c = blobCache{data: map[Hash][]byte{}}
+	}
+	c.data[hash] = data
+	c.size += len(data)
 }
 
 // Files yields the files below dir. If enter is not nil, it says which directories to look into.

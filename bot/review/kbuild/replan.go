@@ -1,0 +1,53 @@
+package kbuild
+
+import "slices"
+
+// Each tree of a series asks for the same directories, and nearly always gets the same answers. Reading
+// those from the cache again would take longer than all else that kvet does for a small patch.
+
+// A knownPlan is the latest that a builder has read for one request.
+type knownPlan struct {
+	entry
+	dir Dir
+}
+
+// rememberPlan keeps a directory that has just been planned from the entry.
+func (b *Builder) rememberPlan(key string, e entry, d *Dir) {
+	if slices.Contains(d.arguments, apart) { // its units also depend on what their sources say
+		return
+	}
+	if b.plans == nil {
+		b.plans = map[string]*knownPlan{}
+	}
+	known := &knownPlan{entry: e}
+	known.dir.copyFrom(d)
+	b.plans[key] = known
+}
+
+// recallPlan plans the directory from memory, if that plan's inputs are as they are for this kernel.
+func (k *Kernel) recallPlan(key string, d *Dir) bool {
+	known := k.builder.plans[key]
+	if known == nil || !k.fits(known.entry) {
+		return false
+	}
+	d.copyFrom(&known.dir)
+	return true
+}
+
+// copyFrom gives d units and subdirectories of its own, as each kernel goes on to plan those by itself.
+func (d *Dir) copyFrom(planned *Dir) {
+	*d = *planned
+	d.Units = copies(planned.Units)
+	d.Subdirs = copies(planned.Subdirs)
+	for _, u := range d.Units {
+		u.Dir = d
+	}
+}
+
+func copies[T Unit | Dir](originals []*T) []*T {
+	var all []*T
+	for _, original := range originals {
+		all = append(all, new(*original))
+	}
+	return all
+}
