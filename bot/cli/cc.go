@@ -86,7 +86,8 @@ func (d Directory) Paths(names []string) maintainers.Patches {
 	var patches maintainers.Patches
 	for _, name := range names {
 		name = path.Clean(name)
-		if d.head.IsDir(name) {
+		// No directory is named like a source, and to look would read all those above it.
+		if !kbuild.IsCode(name) && d.head.IsDir(name) {
 			name += "/"
 		}
 		patches.Files = append(patches.Files, name)
