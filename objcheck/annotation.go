@@ -1,6 +1,9 @@
 package objcheck
 
-import "encoding/binary"
+import (
+	"debug/elf"
+	"encoding/binary"
+)
 
 // An Annotation is a set of remarks that the source made about one instruction.
 type Annotation uint16
@@ -46,8 +49,10 @@ func (a Addr) Landing() bool { return a.Kind() == Endbr || a.Has(NoEndbr) }
 // FinishedModule reports whether the object is a .ko.
 func (o *Object) FinishedModule() bool { return o.Section(".gnu.linkonce.this_module") != nil }
 
-// AnnotationsLost reports whether the link of a module has discarded the object's annotations.
-func (o *Object) AnnotationsLost() bool { return o.FinishedModule() && len(o.notes) == 0 }
+// AnnotationsLost reports whether the link of a module has discarded the object's annotations. Only x86 has any.
+func (o *Object) AnnotationsLost() bool {
+	return o.Machine == elf.EM_X86_64 && o.FinishedModule() && len(o.notes) == 0
+}
 
 func (o *Object) readAnnotations() {
 	o.notes = map[Addr]Annotation{}

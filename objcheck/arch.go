@@ -31,6 +31,9 @@ type instructionSet interface {
 	recipient(Reference) string
 	// typed reports whether a kCFI type comes before the code.
 	typed(Addr) bool
+	callsUnchecked(*Symbol) bool
+	returnsToCaller(*Symbol) bool
+	returnsElsewhere(*Symbol) bool
 }
 
 // A word is a relocation that writes a plain number of some bytes.
@@ -56,7 +59,7 @@ func withDifferences[R ~int](words map[uint16]word, add, subtract [4]R) map[uint
 
 var architectures = map[elf.Machine]*architecture{
 	elf.EM_X86_64:  {code: x86{}, words: addresses(elf.R_X86_64_32, elf.R_X86_64_64)},
-	elf.EM_AARCH64: {code: undecoded{}, words: addresses(elf.R_AARCH64_ABS32, elf.R_AARCH64_ABS64)},
+	elf.EM_AARCH64: {code: arm64{}, words: addresses(elf.R_AARCH64_ABS32, elf.R_AARCH64_ABS64)},
 	elf.EM_386:     {code: undecoded{}, words: map[uint16]word{uint16(elf.R_386_32): {size: 4}}, addend: i386Addend},
 	elf.EM_ARM:     {code: undecoded{}, words: map[uint16]word{uint16(elf.R_ARM_ABS32): {size: 4}}, addend: armAddend},
 	elf.EM_PPC:     {code: undecoded{}, words: map[uint16]word{uint16(elf.R_PPC_ADDR32): {size: 4}}},
@@ -93,6 +96,9 @@ func (undecoded) destination(Insn) Target                   { return Target{} }
 func (undecoded) references(*Section, func(Reference) bool) {}
 func (undecoded) use(Reference) Use                         { return Use{} }
 func (undecoded) recipient(Reference) string                { return "" }
+func (undecoded) callsUnchecked(*Symbol) bool               { return false }
+func (undecoded) returnsToCaller(*Symbol) bool              { return false }
+func (undecoded) returnsElsewhere(*Symbol) bool             { return false }
 func (undecoded) typed(Addr) bool                           { return false }
 
 func (undecoded) relocation(s *Section, r Reloc) Reference { return s.plainReference(r) }

@@ -41,6 +41,10 @@ func (a Addr) HandWritten() bool {
 		return true
 	}
 	_, _, compiled := a.Line()
+	// gcc's first line may come after the nops that it leaves for ftrace.
+	if f := a.Function(); f != nil && !compiled {
+		_, _, compiled = f.Add(f.Size - 1).Line()
+	}
 	return !compiled
 }
 
@@ -62,7 +66,9 @@ func (s *Symbol) NoCFI() bool {
 }
 
 // CallsUnchecked reports whether the function calls through a register and has no kCFI check, as with __nocfi.
-func (s *Symbol) CallsUnchecked() bool {
+func (s *Symbol) CallsUnchecked() bool { return s.Section.isa.callsUnchecked(s) }
+
+func (x86) callsUnchecked(s *Symbol) bool {
 	if slices.ContainsFunc(s.Section.Object.Pointers(".kcfi_traps"), s.Contains) {
 		return false
 	}

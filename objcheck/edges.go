@@ -92,6 +92,7 @@ func (e *edges) readAlternatives(s *Section) {
 		for n := range alt.length {
 			if start.Add(n).Kind() != 0 {
 				e.origins[start.Add(n)] = site
+				start.Section.replaces = true
 			}
 		}
 	}
@@ -99,7 +100,7 @@ func (e *edges) readAlternatives(s *Section) {
 
 // Origin returns where the instruction at a runs: for part of an alternative, the code it replaces.
 func (a Addr) Origin() Addr {
-	if !a.outOfLine() {
+	if !a.Section.replaces {
 		return a
 	}
 	if site, ok := a.Section.Object.edges.origins[a]; ok {

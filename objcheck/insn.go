@@ -22,7 +22,8 @@ const (
 	Jump
 	CondJump
 	IndirectJump
-	Stop // ud2, udb, iret, sysret, far jumps and returns: the next instruction does not follow
+	ExceptionReturn // arm64's eret
+	Stop            // ud2, udb, iret, sysret, far jumps and returns, brk and udf: the next instruction does not follow
 )
 
 // straight reports whether such an instruction always leads to the next, and nowhere else.

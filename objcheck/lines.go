@@ -34,6 +34,9 @@ func (a Addr) Line() (file string, line int, ok bool) {
 	return rows[n].file, rows[n].line, true
 }
 
+// HasLines reports whether the object was built with line information.
+func (o *Object) HasLines() bool { return o.Section(".debug_line") != nil }
+
 // readLines returns what it can read. Broken line information costs a finding only its position.
 func (o *Object) readLines() []lineRow {
 	data, err := dwarf.New(o.debug("abbrev"), nil, nil, o.debug("info"), o.debug("line"), nil, nil, o.debug("str"))

@@ -44,17 +44,19 @@ type Section struct {
 	Loaded bool // it occupies memory in the running kernel
 	Object *Object
 
-	isa     instructionSet // its object's
-	index   int
-	base    int // where it would start if all sections lay one after the other
-	rela    []byte
-	rel     bool // the entries in rela have no addend
-	relocs  []Reloc
-	blocks  []int32   // for code, the first relocation at or after the start of each block
-	symbols []*Symbol // by offset; the best name for an offset comes last
-	funcs   []*Symbol // the functions among them, one per offset
-	special []uint64  // a bit for each offset that a hint or a table of edges names
-	kinds   []byte    // for code, the Kind of the instruction that starts at each offset
+	isa      instructionSet // its object's
+	index    int
+	base     int // where it would start if all sections lay one after the other
+	rela     []byte
+	rel      bool // the entries in rela have no addend
+	relocs   []Reloc
+	blocks   []int32   // for code, the first relocation at or after the start of each block
+	symbols  []*Symbol // by offset; the best name for an offset comes last
+	funcs    []*Symbol // the functions among them, one per offset
+	mappings []*Symbol // the symbols that say where code and data start
+	replaces bool      // it has code that alternatives copy to another place
+	special  []uint64  // a bit for each offset that a hint or a table of edges names
+	kinds    []byte    // for code, the Kind of the instruction that starts at each offset
 }
 
 // An Addr is a place in an object.

@@ -2,6 +2,7 @@ package objcheck_test
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -64,6 +65,7 @@ func survive(t *testing.T, data []byte) {
 		census.Survey(program)
 	}
 	program.Widen(rules.Revision{New: o})
+	program.Outline(o)
 	rules.CountTailCalls(&program.Program)
 	for _, f := range program.Check() {
 		if f.At.Line(); f.At.Section.Object != o {
@@ -76,6 +78,12 @@ func samples(t testing.TB) [][]byte {
 	all, dir := [][]byte{compile(t)}, t.TempDir()
 	for _, name := range []string{"tailcall.s", "ptregs.s", "endbr-typed.s", "tailcall-hooks.s"} {
 		lab.Run(t, lab.Project("testdata/rules"), "as", "-o", dir+"/a.o", "macros.inc", name)
+		all = append(all, []byte(lab.Read(t, dir+"/a.o")))
+	}
+	for _, name := range []string{"bti.s", "sls-arm64.s"} {
+		text := lab.Read(t, lab.Project("testdata/rules/"+name))
+		lab.Write(t, dir+"/a.s", regexp.MustCompile(`# warn .*`).ReplaceAllString(text, ""))
+		lab.Run(t, lab.Project("testdata/rules"), "aarch64-linux-gnu-as", "-o", dir+"/a.o", "macros-arm64.inc", dir+"/a.s")
 		all = append(all, []byte(lab.Read(t, dir+"/a.o")))
 	}
 	return all

@@ -69,8 +69,12 @@ func (o *Object) loadSymbols() error {
 			s.Offset &^= 1 // which marks Thumb code
 		}
 		inside := s.Offset >= 0 && s.Offset <= MaxSize
-		if inside && s.Name != "" && !s.anonymous() {
+		switch {
+		case !inside || s.Name == "":
+		case !s.anonymous():
 			s.Section.symbols = append(s.Section.symbols, s)
+		case s.Section.Code && s.mapping() != 0:
+			s.Section.mappings = append(s.Section.mappings, s)
 		}
 	}
 	for _, s := range o.Sections {
@@ -216,3 +220,10 @@ func (s *Symbol) Extent() *Symbol {
 	}
 	return &sized
 }
+
+// ReturnsToCaller reports whether some path from the symbol returns as a function does.
+func (s *Symbol) ReturnsToCaller() bool { return s.Section.isa.returnsToCaller(s.Extent()) }
+
+// MakesReturnAddress reports whether the code returns to an address of its own making, as code must
+// that was reached by a return.
+func (s *Symbol) MakesReturnAddress() bool { return s.Section.isa.returnsElsewhere(s.Extent()) }

@@ -7,7 +7,14 @@ type Use struct {
 	Stored   bool // through a pointer
 	// Direct means that the store goes to the very word that is pointed at, and not to a field of a structure.
 	Direct bool
+	// Computed means that it only serves to work out another number, such as a size or a physical address.
+	Computed bool
+	// ReturnedTo means that it is only put where a return, or an exception, takes its destination from.
+	ReturnedTo bool
 }
+
+// NeverCalled reports whether the code shows that no call will go through the address.
+func (u Use) NeverCalled() bool { return u.Compared || u.Computed || u.ReturnedTo }
 
 // Use follows the address that the reference takes.
 func (r Reference) Use() Use {

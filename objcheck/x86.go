@@ -119,3 +119,13 @@ func (x86) typed(a Addr) bool {
 	}
 	return false
 }
+
+func (x86) returnsToCaller(code *Symbol) bool {
+	return slices.ContainsFunc(Paths{}.Exits(code), func(e Exit) bool { return !e.Tail && e.Known && e.Depth == 0 })
+}
+
+// returnsElsewhere looks for a return through a word that the code has pushed itself.
+func (x86) returnsElsewhere(code *Symbol) bool {
+	exits := Paths{IgnoreHints: true}.Exits(code)
+	return slices.ContainsFunc(exits, func(e Exit) bool { return !e.Tail && e.Known && e.Depth == 8 })
+}

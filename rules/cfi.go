@@ -3,7 +3,6 @@ package rules
 import (
 	"debug/elf"
 	"fmt"
-	"slices"
 	"strings"
 
 	"kvet/objcheck"
@@ -20,11 +19,11 @@ compiled with it as well. Without clang, the file is listed as unchecked.
 Why: with kCFI (CONFIG_CFI, earlier CONFIG_CFI_CLANG) each indirect call from C
 first compares a hash of the pointer's type with the one before the function.
 If there is none, the kernel dies with "CFI failure". No build warns of that,
-and an ENDBR does not help.
+and an ENDBR or a bti does not help.
 
 Fix: start the function with SYM_TYPED_FUNC_START, from <linux/cfi_types.h>.
-If it is never called through a pointer, say so with ANNOTATE_NOENDBR. This is
-only ever a warning.
+If it is never called through a pointer, say so with ANNOTATE_NOENDBR, or on
+arm64 with SYM_CODE_START. This is only ever a warning.
 
 Cannot see: what becomes of a pointer once it is stored or passed on, so it
 warns even if only assembly or a __nocfi function elsewhere calls it. Nor does
@@ -32,8 +31,9 @@ it see a wrong type. It accepts addresses that are compared or returned to,
 exports, static calls, paravirt operations, code that SYM_CODE_START declares to
 be no C function, and calls from a function that is __nocfi or has
 ANNOTATE_NOCFI_SYM. A new pointer raises no question if gcc turns every call
-through it into a direct one.`,
-	Needs:              Needs{Machine: elf.EM_X86_64},
+through it into a direct one. On arm64 it also accepts an address that is only
+made physical, as that of an entry point for firmware is.`,
+	Needs:              Needs{Machines: x86AndARM64},
 	MessageNamesSymbol: true,
 	check:              perProgram(checkCFI),
 	widen:              widenCFI,
@@ -144,7 +144,7 @@ func mayCall(ref objcheck.Reference, to objcheck.Addr) bool {
 	if ref.From.Section.Exports() || objcheck.SameFunction(ref.From, to) {
 		return false
 	}
-	return !ref.Use().Compared && !patchedToDirectCall(ref.Recipient())
+	return !ref.Use().NeverCalled() && !patchedToDirectCall(ref.Recipient())
 }
 
 // madeUnchecked reports whether the pointer is taken by a function that opts out of kCFI for its own calls.
@@ -164,7 +164,7 @@ func patchedToDirectCall(recipient string) bool {
 func callable(a objcheck.Addr) bool {
 	labels := a.Labels()
 	code := labels[len(labels)-1]
-	if code.Padding() || code.NoCFI() || makesReturnAddress(code) {
+	if code.Padding() || code.NoCFI() || code.MakesReturnAddress() {
 		return false
 	}
 	if function := a.Function(); function != nil {
@@ -174,8 +174,13 @@ func callable(a objcheck.Addr) bool {
 	if !a.Section.Object.FromC() {
 		return false
 	}
-	exits := objcheck.Paths{}.Exits(code.Extent())
-	return slices.ContainsFunc(exits, func(e objcheck.Exit) bool { return !e.Tail && e.Known && e.Depth == 0 })
+	return code.ReturnsToCaller()
+}
+
+// excuses say how an architecture lets code do without a type.
+var excuses = map[elf.Machine]string{
+	elf.EM_X86_64:  "add ANNOTATE_NOENDBR",
+	elf.EM_AARCH64: "with SYM_CODE_START",
 }
 
 func missingType(ptr pointer, name string) Finding {
@@ -183,7 +188,8 @@ func missingType(ptr pointer, name string) Finding {
 	caller := ptr.from.Section.Object.Name
 	f := errorAt(ptr.to, "no kCFI type", fmt.Sprintf(
 		"%s, in %s, takes its address. With kCFI, a call from C through that pointer ends in a CFI failure. "+
-			"Start it with SYM_TYPED_FUNC_START, or add ANNOTATE_NOENDBR if it is never called that way.", BaseName(holder), caller))
+			"Start it with SYM_TYPED_FUNC_START, or %s if it is never called that way.",
+		BaseName(holder), caller, excuses[ptr.to.Section.Object.Machine]))
 	if kind := ptr.from.Kind(); kind == objcheck.Call || kind == objcheck.Jump {
 		f.Advice += " This compiler happened to make the calls direct, which another may not."
 	}

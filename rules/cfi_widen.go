@@ -99,7 +99,7 @@ var (
 	typeWord = regexp.MustCompile(`SYM_TYPED_|__CFI_TYPE|__kcfi_typeid_|\b__cfi_|CONFIG_CFI`)
 	// A macro of the file's own may start a function, with a type or without.
 	macroUse   = regexp.MustCompile(`^\s*(\w+)[\s(]+(\w+)`)
-	startsNone = regexp.MustCompile(`^(?:SYM_|\w*EXPORT|call|j[a-z]{1,3}$|STACK_FRAME|_ASM_NOKPROBE)`)
+	startsNone = regexp.MustCompile(`^(?:SYM_|\w*EXPORT|call|j[a-z]{1,3}$|bl?$|NOKPROBE|STACK_FRAME|_ASM_NOKPROBE)`)
 )
 
 // mayUntype returns for each object one function that the removal may have taken the type from.

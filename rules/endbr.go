@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"debug/elf"
 	"fmt"
 	"iter"
 	"slices"
@@ -30,7 +29,7 @@ Cannot see: a reference from an object that was not compiled, or an address
 computed at run time. It accepts direct calls and jumps, a function's references
 to itself, addresses inside an instruction, static-call trampolines, the address
 just past a symbol that is itself in order, and tables that only describe code.`,
-	Needs:              Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{IBT: true}},
+	Needs:              Needs{Machines: onlyX86, Mitigations: Mitigations{IBT: true}},
 	MessageNamesSymbol: true,
 	MailedByDefault:    true,
 	check:              perProgram(checkEndbr),

@@ -111,6 +111,9 @@ const (
 	NoRepair Repair = iota
 	UseRET
 	AddInt3
+	AddBarrier
+	AddPadForCall
+	AddPadForJump
 	ImportNamespace
 	GuessEndbr // the address is handed on, as that of a function would be
 	Annotate   // the address is compared, or returned to

@@ -18,7 +18,7 @@ import (
 
 var (
 	wantComment = regexp.MustCompile(`# (want|warn) (\w+) "(.*)"$`)
-	directive   = regexp.MustCompile(`^# (object|mitigations) (\S+)$`)
+	directive   = regexp.MustCompile(`^# (object|mitigations|arch) (\S+)$`)
 )
 
 // A fixture is an assembly file, built. Each line with a want comment has a label, which ties a finding to it.
@@ -32,27 +32,32 @@ func assemble(t *testing.T, text string) *fixture {
 	f := &fixture{lines: strings.Split(text, "\n")}
 	f.program.Machine = elf.EM_X86_64
 	f.program.Mitigations = rules.Mitigations{IBT: true, SLS: true}
+	assembler, macros := "as", "macros.inc"
 	names, bodies := []string{""}, []string{""}
 	for n, line := range f.lines {
 		switch m := directive.FindStringSubmatch(line); {
 		case m != nil && m[1] == "object":
 			names, bodies = append(names, m[2]), append(bodies, "")
+		case m != nil && m[1] == "arch":
+			f.program.Machine = elf.EM_AARCH64
+			f.program.Mitigations = rules.Mitigations{SLS: true}
+			assembler, macros = "aarch64-linux-gnu-as", "macros-arm64.inc"
 		case m != nil:
 			var err error
 			f.program.Mitigations, err = rules.ParseMitigations(strings.Split(m[2], ","))
 			lab.Must(t, err)
 		case wantComment.MatchString(line):
-			line = fmt.Sprintf(".Lwant%d: %s\n.pushsection .discard.want%[1]d\n.quad .Lwant%[1]d\n.popsection", n, line)
+			line = fmt.Sprintf(".Lwant%d: %s\n.pushsection .discard.want%[1]d\n.quad .Lwant%[1]d\n.popsection", n, wantComment.ReplaceAllString(line, ""))
 		}
 		bodies[len(bodies)-1] += line + "\n"
 	}
-	dir, prelude := t.TempDir(), lab.Read(t, lab.Project("testdata/rules/macros.inc"))
+	dir, prelude := t.TempDir(), lab.Read(t, lab.Project("testdata/rules/"+macros))
 	if len(names) > 1 { // what comes before the first object is for all
 		prelude, names, bodies = prelude+bodies[0], names[1:], bodies[1:]
 	}
 	for n, name := range names {
 		file := filepath.Join(dir, strconv.Itoa(n)+".o")
-		lab.Run(t, dir, "as", "-o", file, lab.Write(t, file+".s", prelude+".text\n"+bodies[n]))
+		lab.Run(t, dir, assembler, "-o", file, lab.Write(t, file+".s", prelude+".text\n"+bodies[n]))
 		f.add(t, name, file)
 	}
 	return f

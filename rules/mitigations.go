@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"debug/elf"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 
 // Mitigations are the hardening options that a kernel is built with.
 type Mitigations struct {
-	IBT, SLS, Rethunk, Retpoline bool
+	IBT, SLS, Rethunk, Retpoline, BTI bool
 }
 
 type mitigation struct {
@@ -22,15 +23,16 @@ type mitigation struct {
 func (m *Mitigations) each() []mitigation {
 	return []mitigation{
 		{"ibt", &m.IBT, []string{"X86_KERNEL_IBT"}},
-		{"sls", &m.SLS, []string{"SLS", "MITIGATION_SLS"}},
+		{"sls", &m.SLS, []string{"SLS", "MITIGATION_SLS", "ARM64"}}, // which has no option to do without
 		{"rethunk", &m.Rethunk, []string{"RETHUNK", "MITIGATION_RETHUNK"}},
 		{"retpoline", &m.Retpoline, []string{"RETPOLINE", "MITIGATION_RETPOLINE"}},
+		{"bti", &m.BTI, []string{btiSymbol}},
 	}
 }
 
 // overlap reports whether any mitigation is on in both.
 func (m Mitigations) overlap(other Mitigations) bool {
-	return m.IBT && other.IBT || m.SLS && other.SLS || m.Rethunk && other.Rethunk || m.Retpoline && other.Retpoline
+	return m.IBT && other.IBT || m.SLS && other.SLS || m.Rethunk && other.Rethunk || m.Retpoline && other.Retpoline || m.BTI && other.BTI
 }
 
 // Names lists the mitigations that are on.
@@ -57,7 +59,7 @@ func ParseMitigations(names []string) (Mitigations, error) {
 			}
 		}
 		if !known {
-			return m, fmt.Errorf("there is no mitigation %q; choose from ibt, sls, rethunk, retpoline and none", name)
+			return m, fmt.Errorf("there is no mitigation %q; choose from ibt, sls, rethunk, retpoline, bti and none", name)
 		}
 	}
 	return m, nil
@@ -86,6 +88,11 @@ func InferMitigations(objects []*objcheck.Object) Mitigations {
 	var m Mitigations
 	exits, trapped := 0, 0
 	for _, o := range objects {
+		if o.Machine == elf.EM_AARCH64 {
+			m.SLS = true
+			m.BTI = m.BTI || o.FromC() && o.BuiltWithBTI()
+			continue
+		}
 		for i := range o.Insns() {
 			m.IBT = m.IBT || i.Landing()
 			switch i.Kind {
@@ -106,6 +113,6 @@ func InferMitigations(objects []*objcheck.Object) Mitigations {
 	// Return thunks leave no ret to judge by, and cannot be had without retpolines. A few trapped
 	// exits prove nothing, as a linker pads with int3 too.
 	m.Retpoline = m.Retpoline || m.Rethunk
-	m.SLS = m.Rethunk || trapped > 0 && trapped*10 >= exits
+	m.SLS = m.SLS || m.Rethunk || trapped > 0 && trapped*10 >= exits
 	return m
 }

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"debug/elf"
 	"fmt"
 	"iter"
 	"slices"
@@ -28,7 +27,7 @@ that point, put instrumentation_begin() and instrumentation_end() around it.
 
 Cannot see: a caller that was not compiled, and what a static call leads to.
 It runs only with CONFIG_NOINSTR_VALIDATION, without which there are no markers.`,
-	Needs:         Needs{Machine: elf.EM_X86_64, Optional: true},
+	Needs:         Needs{Machines: onlyX86, Optional: true},
 	DependsOnBase: true,
 	check:         perProgram(checkNoinstr),
 	ask:           askNoinstr,

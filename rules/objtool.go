@@ -27,6 +27,8 @@ Fix: tools/objtool/Documentation/objtool.txt explains each message.
 
 Cannot see: what shows only in all of vmlinux.o, such as the checks of --unret,
 or a jump into the middle of another object's code.`,
+	// The warnings count on any machine. Only the search for callers needs the instructions.
+	Needs: Needs{Machines: onlyX86},
 	check: perValidation(objtoolWarnings),
 	widen: widenObjtool,
 	fault: objtoolFault,

@@ -29,6 +29,8 @@ type Program struct {
 	// NoinstrValidation marks one built with CONFIG_NOINSTR_VALIDATION, if no object shows it.
 	NoinstrValidation bool
 	Modpost           Modpost
+	// SourceOf returns the text of an object's main source. It is nil if the tree is not at hand.
+	SourceOf func(object string) []byte
 	// Answers has the questions for which no object is lacking, each with the objects that it brought.
 	// What is in none of those is nowhere in the kernel.
 	Answers map[Question][]string

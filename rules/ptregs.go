@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"debug/elf"
 	"fmt"
 	"slices"
 
@@ -27,7 +26,7 @@ the frame is taken down.
 Cannot see: a value that comes from an argument or from memory, a frame whose
 top the CPU pushed, or one that is not on the stack. A partial frame, without
 flags and sp, is no pt_regs to this rule.`,
-	Needs:           Needs{Machine: elf.EM_X86_64},
+	Needs:           Needs{Machines: onlyX86},
 	MailedByDefault: true,
 	check:           perObject(checkPtregs),
 	rank:            5,

@@ -41,16 +41,24 @@ type Rule struct {
 
 // Needs are what a build must have for a rule to run.
 type Needs struct {
-	// Machine is the instruction set that the rule knows, or zero for any.
-	Machine elf.Machine
+	// Machines are the instruction sets that the rule knows, or nil if it needs none.
+	Machines []elf.Machine
 	// Mitigations are those that the rule enforces. One of them must be on.
 	Mitigations Mitigations
 	// Optional means that a build without them is ordinary, and no report need mention it.
 	Optional bool
 }
 
+var (
+	onlyX86     = []elf.Machine{elf.EM_X86_64}
+	onlyARM64   = []elf.Machine{elf.EM_AARCH64}
+	x86AndARM64 = slices.Concat(onlyX86, onlyARM64)
+)
+
 // knows reports whether the rule is for the program's architecture at all.
-func (n Needs) knows(p *Program) bool { return n.Machine == elf.EM_NONE || n.Machine == p.Machine }
+func (n Needs) knows(p *Program) bool {
+	return n.Machines == nil || slices.Contains(n.Machines, p.Machine)
+}
 
 func (n Needs) metBy(p *Program) bool {
 	if !n.knows(p) {

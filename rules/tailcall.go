@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"debug/elf"
 	"fmt"
 	"iter"
 	"slices"
@@ -43,7 +42,7 @@ stack was switched, and whether a callee that was not compiled is traced.
 An indirect jump in a function that has a jump table, or takes the address of
 one of its own labels, may be a switch or a computed goto, and is left alone.
 Without exit hooks, a traced function's tail call is no finding.`,
-	Needs:           Needs{Machine: elf.EM_X86_64},
+	Needs:           Needs{Machines: onlyX86},
 	MailedByDefault: true,
 	check:           perProgram(checkTailCalls),
 	widen:           widenTracing,

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"debug/elf"
 	"slices"
 
 	"kvet/objcheck"
@@ -23,7 +22,7 @@ put ANNOTATE_RETPOLINE_SAFE (ANNOTATE_UNRET_SAFE for a ret) before it.
 
 Cannot see: code that is generated at run time, or kept in data.`,
 	// A kernel without thunks is the one in which a missing int3 shows, so kvet builds such kernels itself.
-	Needs:           Needs{Machine: elf.EM_X86_64, Mitigations: Mitigations{Rethunk: true, Retpoline: true}, Optional: true},
+	Needs:           Needs{Machines: onlyX86, Mitigations: Mitigations{Rethunk: true, Retpoline: true}, Optional: true},
 	MailedByDefault: true,
 	check:           perObject(checkThunk),
 	fault:           sameInstruction,

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"debug/elf"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ Fix: build on an existing one. This is only ever a warning.
 
 Cannot see: an address that passes through a variable or a call before it is
 stored. It needs a before and an after, so "kvet objects" does not run it.`,
-	Needs:              Needs{Machine: elf.EM_X86_64},
+	Needs:              Needs{Machines: onlyX86},
 	MessageNamesSymbol: true,
 	MailedByDefault:    true,
 	check:              perChange{list: listTrampolines, survey: surveyTrampolines, judge: judgeTrampolines},
@@ -56,7 +55,7 @@ func surveyTrampolines(p *Program) []Lookup {
 	var candidates []string
 	for _, o := range p.Objects {
 		for _, s := range GlobalCode(o) {
-			if s.Size > 0 && makesReturnAddress(s) {
+			if s.Size > 0 && s.MakesReturnAddress() {
 				candidates = append(candidates, s.Name)
 			}
 		}
@@ -73,19 +72,12 @@ func returnTrampoline(use objcheck.Use, at objcheck.Addr) bool {
 	if !use.Stored || len(labels) == 0 {
 		return false
 	}
-	if makesReturnAddress(labels[len(labels)-1]) {
+	if labels[len(labels)-1].MakesReturnAddress() {
 		return true
 	}
 	// With no ENDBR anywhere in sight, its absence here says nothing.
 	neverCalled := at.Kind() != objcheck.Endbr && (at.Has(objcheck.NoEndbr) || at.Function() == nil)
 	return use.Direct && neverCalled
-}
-
-// makesReturnAddress reports whether the code returns through a word that it pushed itself, as code
-// must that was reached by a ret.
-func makesReturnAddress(code *objcheck.Symbol) bool {
-	exits := objcheck.Paths{IgnoreHints: true}.Exits(code.Extent())
-	return slices.ContainsFunc(exits, func(e objcheck.Exit) bool { return !e.Tail && e.Known && e.Depth == 8 })
 }
 
 func judgeTrampolines(c *Census) []Finding {

@@ -56,7 +56,7 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &build{
+	b := &build{
 		Results: kbuild.NewResults(k),
 		program: rules.Program{
 			Machine:              w.target.Arch.Machine,
@@ -72,7 +72,9 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 		objects:       map[string]*objcheck.Object{},
 		added:         map[string]bool{},
 		choices:       map[string]plan.Choice{},
-	}, nil
+	}
+	b.program.SourceOf = func(object string) []byte { return t.Read(b.Output(object).Unit.Source) }
+	return b, nil
 }
 
 // buildOnly compiles these objects in a tree, and those that it takes to see earlier findings among them.
