@@ -62,6 +62,12 @@ func returnsOf(code *Symbol) (toCaller, elsewhere bool) {
 			elsewhere = elsewhere || ra.in&through == 0
 		case Call, IndirectCall:
 			ra.in &^= a64Clobbered
+		case Jump:
+			// Into the middle of other code is no tail call. A return there belongs to that code.
+			to := i.Destination().Local
+			if to.Section != nil && !code.Contains(to) && to.Enclosing() != nil && to.Enclosing().Addr != to {
+				return ra, i.Enclosing() == to.Enclosing()
+			}
 		case Plain:
 			e := w.effect()
 			read := ra.in&e.read != 0

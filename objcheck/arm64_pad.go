@@ -24,8 +24,11 @@ const (
 	pacibsp = 0xd503237f
 )
 
-// Pad returns the branches that the arm64 instruction at a accepts.
+// Pad returns the branches that the instruction at a accepts. Other architectures have no such pads.
 func (a Addr) Pad() Pad {
+	if a.Section == nil || a.Section.isa != (arm64{}) {
+		return 0
+	}
 	switch a64At(a) {
 	case btiC, paciasp, pacibsp:
 		return PadForCall | PadForVeneer

@@ -73,8 +73,10 @@ func (o *Object) loadSymbols() error {
 		case !inside || s.Name == "":
 		case !s.anonymous():
 			s.Section.symbols = append(s.Section.symbols, s)
-		case s.Section.Code && s.mapping() != 0:
+		case o.Machine == elf.EM_AARCH64 && s.mapping() != 0:
 			s.Section.mappings = append(s.Section.mappings, s)
+			// Code that runs from another mapping, as .idmap.text does, is not marked executable.
+			s.Section.Code = s.Section.Code || s.mapping() == 'x'
 		}
 	}
 	for _, s := range o.Sections {

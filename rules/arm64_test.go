@@ -68,7 +68,6 @@ PADDED typed
 	.long 0 // the end of some table
 PADDED untyped
 PADDED unchecked
-	.long __kcfi_typeid_only_jumps
 PADDED only_jumps, j
 BARE_CODE unpadded
 BARE compared

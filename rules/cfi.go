@@ -164,7 +164,8 @@ func patchedToDirectCall(recipient string) bool {
 func callable(a objcheck.Addr) bool {
 	labels := a.Labels()
 	code := labels[len(labels)-1]
-	if code.Padding() || code.NoCFI() || code.MakesReturnAddress() {
+	onlyForJumps := a.Pad() != 0 && a.Pad()&objcheck.PadForCall == 0
+	if onlyForJumps || code.Padding() || code.NoCFI() || code.MakesReturnAddress() {
 		return false
 	}
 	if function := a.Function(); function != nil {

@@ -98,13 +98,14 @@ FUNC local_jump
 	br x9
 1:	ret # warn bti "local_jump\+0xc"
 END local_jump
-.section .idmap.text, "ax"
+.section .idmap.text, "a"
 FUNC turns_mmu_on
+	bl called_directly
 	ldr x8, =padded
 	br x8
 END turns_mmu_on
 .data
-table:	.quad in_table, declared_noreturn, padded, trampoline
+table:	.quad in_table, declared_noreturn, padded, trampoline, more_vectors
 .section _kprobe_blacklist, "aw"
 	.quad called_directly
 .section .export_symbol, "a"
@@ -187,9 +188,18 @@ CODE vectors
 	str x30, [sp]
 	bl panic
 END vectors
-CODE after_vectors
+CODE next_to_vectors
 	ldr x30, [sp]
 	ret
+END next_to_vectors
+CODE more_vectors
+	str x30, [sp]
+	b 1f
+END more_vectors
+CODE after_vectors
+	nop
+1:	ldr x30, [sp]
+	ret
 END after_vectors
-.section .idmap.text, "ax"
+.section .idmap.text, "a"
 BARE in_identity_map

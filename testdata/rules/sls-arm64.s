@@ -55,7 +55,7 @@ FUNC others
 	ret
 	.word 0xd69f03e0 // data, though it reads as eret
 END others
-.section .entry.text, "ax"
+.section .idmap.text, "a"
 CODE last
 	eret # warn sls "after eret"
 END last
