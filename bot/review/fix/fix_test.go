@@ -36,6 +36,11 @@ func TestProposals(t *testing.T) {
 		{"a.c", "", "\t\"f:\\n\"\n", rules.Annotate, "\t\"f:\\n\"\n\tANNOTATE_NOENDBR\n"},
 		{"a.c", "", "\"f: nop\"\n", rules.GuessEndbr, "\"f:\" ASM_ENDBR \" nop\"\n"},
 		{"a.h", "#define M \\\n\tASM_ENDBR \\\n\tx\n", "#define M \\\n\tx\n", rules.AddEndbr, "#define M \\\n\tASM_ENDBR \\\n\tx\n"},
+		{"a.S", "", "f:\n\teret\n\tsb\n\teret // out\n", rules.AddBarrier, "f:\n\teret\n\tsb\n\teret // out\n\tsb\n"},
+		{"a.S", "", "1: eret; nop\n", rules.AddBarrier, "1: eret; sb; nop\n"},
+		{"a.S", "", "SYM_CODE_START(f)\n\tret\n", rules.AddPadForCall, "SYM_CODE_START(f)\n\tbti\tc\n\tret\n"},
+		{"a.c", "", "\"f:\\n\"\n", rules.AddPadForJump, "\"f: bti j;\\n\"\n"},
+		{"a.S", ".macro m\n\tbti jc\n\tnop\n", ".macro m\n\tnop\n", rules.AddPadForCall, ".macro m\n\tbti jc\n\tnop\n"},
 	} {
 		all := Propose(rules.Finding{Symbol: "f", Target: "f"}, c.repair, []Source{{c.file, []byte(c.old), []byte(c.text)}})
 		if len(all) == 0 {

@@ -37,6 +37,12 @@ func Propose(f rules.Finding, repair rules.Repair, sources []Source) []Proposal 
 			all = append(all, t.atInstruction(f, bareReturn, t.useRET)...)
 		case rules.AddInt3:
 			all = append(all, t.atInstruction(f, indirectJump, t.addInt3)...)
+		case rules.AddBarrier:
+			all = append(all, t.barriers(f)...)
+		case rules.AddPadForCall:
+			all = append(all, t.pads(f.Target, "bti c")...)
+		case rules.AddPadForJump:
+			all = append(all, t.pads(f.Target, "bti j")...)
 		case rules.GuessEndbr, rules.Annotate, rules.AddEndbr:
 			all = append(all, t.retyped(f.Target)...)
 			all = append(all, t.restored(f.Target, repair)...)

@@ -2,6 +2,7 @@ package fix
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,7 +17,7 @@ func (t *text) typed(symbol string) []Proposal {
 	if n < 0 || !t.assembly || !strings.Contains(t.lines[n], plainStart) {
 		return nil
 	}
-	return []Proposal{t.addType(n, symbol+" gets SYM_TYPED_FUNC_START, as C takes its address. That gives it ENDBR and a kCFI type.")}
+	return []Proposal{t.addType(n, symbol+" gets SYM_TYPED_FUNC_START, as C takes its address. That gives it "+t.typeBrings()+".")}
 }
 
 // retyped puts back a SYM_TYPED_FUNC_START that the patch replaced. That also reaches into macros, where
@@ -28,10 +29,18 @@ func (t *text) retyped(symbol string) []Proposal {
 	for n, line := range t.lines {
 		fits := label < 0 || n == label
 		if fits && strings.Contains(line, plainStart) && removed[strings.Replace(line, plainStart, typedStart, 1)] {
-			all = append(all, t.addType(n, "It puts back SYM_TYPED_FUNC_START, which gives "+symbol+" ENDBR and a kCFI type."))
+			all = append(all, t.addType(n, "It puts back SYM_TYPED_FUNC_START, which gives "+symbol+" "+t.typeBrings()+"."))
 		}
 	}
 	return all
+}
+
+// typeBrings says what SYM_TYPED_FUNC_START has that SYM_FUNC_START lacks.
+func (t *text) typeBrings() string {
+	if slices.Contains(strings.Split(t.name, "/"), "arm64") {
+		return "a kCFI type"
+	}
+	return "ENDBR and a kCFI type"
 }
 
 var bareEndbr = regexp.MustCompile(`^\s*ENDBR\s*$`)
