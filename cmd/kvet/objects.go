@@ -1,6 +1,8 @@
 package main
 
 import (
+	"debug/elf"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -25,7 +27,7 @@ func objectsCommand() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 	}
 	cmd.Flags().StringVar(&check.Kconfig, "kconfig", "", "the build's .config `file` (default: the nearest above the objects)")
-	cmd.Flags().StringSliceVar(&check.Mitigations, "mitigations", nil, "a `list` of ibt, sls, rethunk and retpoline, in place of a .config")
+	cmd.Flags().StringSliceVar(&check.Mitigations, "mitigations", nil, "a `list` of ibt, sls, rethunk, retpoline and bti, in place of a .config")
 	output.add(cmd, "text", "json", "sarif")
 	settings.addFile(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -82,6 +84,9 @@ func tailcallsCommand() *cobra.Command {
 		build, err := objects.Load(args)
 		if err != nil {
 			return err
+		}
+		if len(build.Program.Objects) > 0 && build.Machine != elf.EM_X86_64 {
+			return errors.New("tail calls are counted only in x86-64 code")
 		}
 		c := rules.CountTailCalls(&build.Program)
 		if format.value == "json" {

@@ -38,7 +38,7 @@ func (c Check) Run(b *Build) (*Report, error) {
 		return nil, err
 	}
 	source := b.sourceDir()
-	program := rules.Program{Program: b.Program, Machine: kbuild.DefaultArch.Machine, Mitigations: mitigations, Tables: c.Tables}
+	program := rules.Program{Program: b.Program, Machine: b.Machine, Mitigations: mitigations, Tables: c.Tables}
 	if header, err := os.ReadFile(filepath.Join(source, review.AnnotationHeader)); err == nil {
 		program.SectionPerAnnotation = review.SectionPerAnnotation(header)
 	}

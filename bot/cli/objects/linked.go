@@ -13,18 +13,21 @@ type file struct {
 	path, name string
 	source     string // empty unless Kbuild compiled it with the kernel's headers
 	module     string
+	renamed    bool   // objcopy has given its symbols a prefix, and it is linked that way
 	skip       string // why the rules do not apply, if they do not
 }
 
 var (
 	sourceLine = regexp.MustCompile(`(?m)^source_\S+ := (\S+)`)
-	moduleName = regexp.MustCompile(`-DKBUILD_MODNAME='"([^"]+)"'`)
+	// Kbuild gives one of these to all of arm64, whose kernel has the code model of any program.
+	withoutCodeModel = regexp.MustCompile(` -m(?:little|big)-endian `)
+	moduleName       = regexp.MustCompile(`-DKBUILD_MODNAME='"([^"]+)"'`)
 )
 
 const unlinked = "not linked into vmlinux or a module"
 
 // describe finds out whether the object is kernel code. The vDSO, the EFI stub and boot code have bare
-// returns on purpose, and no directory tells them apart. For C the code model does. For assembly only
+// returns on purpose, and no directory tells them apart. For C on x86 the code model does. Otherwise only
 // the archives do, so in an unfinished build it counts only if the user named it.
 func (b *Build) describe(path string, named bool) file {
 	f := file{name: path}
@@ -40,6 +43,12 @@ func (b *Build) describe(path string, named bool) file {
 	switch {
 	case source == "" && !strings.Contains(command, "objcopy"):
 		return f // linked from other objects, or not built by Kbuild
+	case source == "" && strings.Contains(command, "--prefix-symbols"):
+		f.renamed, _ = archived(f.path, b.Root)
+		if !f.renamed {
+			f.skip = unlinked
+		}
+		return f
 	case source == "" || !strings.Contains(command, " -D__KERNEL__"):
 		f.skip = unlinked
 		return f
@@ -51,7 +60,7 @@ func (b *Build) describe(path string, named bool) file {
 		if match := moduleName.FindStringSubmatch(command); match != nil {
 			f.module = match[1]
 		}
-	case strings.Contains(command, " -D__ASSEMBLY__"):
+	case strings.Contains(command, " -D__ASSEMBLY__"), withoutCodeModel.MatchString(command):
 		listed, finished := archived(f.path, b.Root)
 		if finished && !listed {
 			f.skip = unlinked

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +19,8 @@ import (
 // A Build is the kernel code among some files. Its objects are mapped, and stay so until the process ends.
 type Build struct {
 	Program objcheck.Program
+	// Machine is that of all its objects.
+	Machine elf.Machine
 	// Root is the nearest directory above the first file that has a .config, or "".
 	Root    string
 	Skipped []review.Unchecked
@@ -54,6 +57,10 @@ func Load(paths []string) (*Build, error) {
 		if result.err != nil {
 			return nil, result.err
 		}
+		if n > 0 && result.object.Machine != b.Machine {
+			return nil, fmt.Errorf("%s and %s are for different architectures; check them apart", files[0].name, files[n].name)
+		}
+		b.Machine = result.object.Machine
 		module := files[n].module
 		if result.object.FinishedModule() {
 			module = result.object.Name
@@ -76,7 +83,7 @@ func parse(f *file) parsed {
 	object, err := objcheck.Parse(f.name, data)
 	_ = syscall.Madvise(data, syscall.MADV_DONTNEED) // most of the file is not looked at again
 	if err == nil && !object.Decoded() {
-		err = fmt.Errorf("%s: not an x86-64 object (%v)", f.name, object.Machine)
+		err = fmt.Errorf("%s: not an x86-64 or arm64 object (%v)", f.name, object.Machine)
 	}
 	return parsed{object, err}
 }
@@ -129,7 +136,7 @@ func (b *Build) collect(path string) ([]file, error) {
 			return nil
 		}
 		f := b.describe(name, false)
-		if f.source != "" {
+		if f.source != "" || f.renamed {
 			compiled = append(compiled, f)
 		} else {
 			others = append(others, f)

@@ -3,6 +3,7 @@ package objects_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"kvet/bot/cli/objects"
@@ -17,12 +18,13 @@ const (
 
 // A buildDir stands for a kernel's build directory.
 type buildDir struct {
-	t    *testing.T
-	root string
+	t         *testing.T
+	root      string
+	assembler string
 }
 
 func newBuildDir(t *testing.T, config string) buildDir {
-	d := buildDir{t, t.TempDir()}
+	d := buildDir{t, t.TempDir(), "as"}
 	lab.Write(t, d.root+"/.config", config)
 	return d
 }
@@ -30,7 +32,7 @@ func newBuildDir(t *testing.T, config string) buildDir {
 // add assembles an object. With a command, it also writes the record that Kbuild would.
 func (d buildDir) add(stem, command, assembly string) string {
 	object := filepath.Join(d.root, stem+".o")
-	lab.Run(d.t, "", "as", "-o", object, lab.Write(d.t, object+".s", assembly))
+	lab.Run(d.t, "", d.assembler, "-o", object, lab.Write(d.t, object+".s", assembly))
 	if command != "" {
 		record := filepath.Join(filepath.Dir(object), "."+filepath.Base(object)+".cmd")
 		lab.Write(d.t, record, "savedcmd_"+stem+".o := "+command+"\n\nsource_"+stem+".o := "+d.root+"/"+stem+".c\n")
@@ -132,4 +134,36 @@ func TestReportNamesTheSourceAndWhatWasNotDecoded(t *testing.T) {
 	}
 	lab.Equal(t, "file", report.Findings[0].File, "lib/a.c")
 	lab.Contains(t, report.Unchecked[0].Reason, "3 bytes of code")
+}
+
+func TestARM64Build(t *testing.T) {
+	const compile = "aarch64-linux-gnu-gcc -D__KERNEL__ -mlittle-endian -c"
+	d := newBuildDir(t, "CONFIG_ARM64=y\n")
+	d.assembler = "aarch64-linux-gnu-as"
+	entry := d.add("kernel/entry", compile, "exit: eret")
+	d.add("kernel/vdso/clock", compile, "eret")
+	d.add("kernel/host.nvhe", compile, "host: eret")
+	rename := "aarch64-linux-gnu-objcopy --prefix-symbols=__kvm_nvhe_ host.nvhe.o hyp.o"
+	lab.Run(t, d.root+"/kernel", strings.Fields(rename)...)
+	lab.Write(t, d.root+"/kernel/.hyp.o.cmd", "savedcmd_kernel/hyp.o := "+rename+"\n")
+	lab.Run(t, d.root+"/kernel", "ar", "cDPrST", "built-in.a", "entry.o", "hyp.o")
+
+	report, err := objects.Check{}.Run(load(t, d.root))
+	lab.Must(t, err)
+	var found []string
+	for _, f := range report.Findings {
+		found = append(found, f.Rule+" "+f.Object+" "+f.Symbol)
+	}
+	lab.Equal(t, "findings", found, []string{"sls kernel/entry.o exit", "sls kernel/hyp.o __kvm_nvhe_host"})
+	lab.Equal(t, "not linked", len(report.Unchecked), 2)
+
+	_, err = objects.Load([]string{entry, newBuildDir(t, "").add("x86", "", bareReturn)})
+	lab.Fails(t, err, "different architectures")
+}
+
+func TestObjectWithoutDecoderIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	lab.Run(t, dir, "as", "--32", "-o", "a.o", lab.Write(t, dir+"/a.s", bareReturn))
+	_, err := objects.Load([]string{dir + "/a.o"})
+	lab.Fails(t, err, "not an x86-64 or arm64 object")
 }
