@@ -69,6 +69,10 @@ func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (review.Re
 	if err != nil {
 		return review.Reviewer{}, err
 	}
+	further, err := review.ParseTargets(c.Build.Targets)
+	if err != nil {
+		return review.Reviewer{}, err
+	}
 	limits := sandbox.DefaultLimits
 	limits.Time = c.Build.Timeout.Duration
 	limits.Memory = c.Build.Memory.Bytes
@@ -82,6 +86,7 @@ func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (review.Re
 	return review.Reviewer{
 		Build:      kbuild.Options{Cache: cache, CacheSize: c.Build.CacheSize.Bytes, Box: box, Jobs: c.Build.Jobs},
 		Targets:    targets(c),
+		Further:    further,
 		Budget:     c.Build.Budget,
 		SearchTime: c.Build.SearchTime.Duration,
 		Tables:     c.Build.Tables,

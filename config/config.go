@@ -47,9 +47,11 @@ type Bot struct {
 
 // Build says how kernels are built.
 type Build struct {
-	Cache      string   `toml:"cache"`
-	Kconfig    []string `toml:"kconfig"`
-	Make       []string `toml:"make"`
+	Cache   string   `toml:"cache"`
+	Kconfig []string `toml:"kconfig"`
+	Make    []string `toml:"make"`
+	// Targets limits, or adds to, those that are built after the default one.
+	Targets    []string `toml:"targets"`
 	Jobs       int      `toml:"jobs"`
 	Budget     int      `toml:"budget"`
 	ScanBudget int      `toml:"scan_budget"`

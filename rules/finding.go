@@ -61,6 +61,8 @@ type Finding struct {
 	Profile string `json:"profile,omitempty"`
 	// BuiltFor names the target that shows the finding, if that was chosen from the patch.
 	BuiltFor string `json:"built_for,omitempty"`
+	// Variant is how --targets names that target, unless the default one brings it along.
+	Variant string `json:"variant,omitempty"`
 
 	// Kind tells apart the faults that one rule finds, in words that hold no offsets.
 	Kind string `json:"-"`

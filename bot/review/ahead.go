@@ -12,11 +12,11 @@ import (
 
 // compileAhead fills the cache with the objects of the sources that the next steps change. One step often
 // has just one to compile, which would leave all other cores idle. No verdict comes from this.
-func (w *workspace) compileAhead(ctx context.Context, before repo.Tree, steps []Step) error {
+func (p *pass) compileAhead(ctx context.Context, before repo.Tree, steps []Step) error {
 	var batches []kbuild.Batch
 	seen := map[plan.Choice]bool{}
 	for _, step := range steps[:min(len(steps), kbuild.KernelsKept)] {
-		more, err := w.planAhead(ctx, before, step.Commit.Tree, seen)
+		more, err := p.planAhead(ctx, p.comparison(before, step.Commit.Tree), seen)
 		var broken *kbuild.BrokenError
 		if errors.As(err, &broken) {
 			break // which is reported in its turn
@@ -24,25 +24,26 @@ func (w *workspace) compileAhead(ctx context.Context, before repo.Tree, steps []
 		if err != nil {
 			return err
 		}
-		if more != nil {
-			batches = append(batches, more...)
-			before = step.Commit.Tree
-		}
+		batches = append(batches, more...)
+		before = step.Commit.Tree
 	}
 	if len(batches) == 0 {
 		return nil
 	}
-	return w.builder.CompileAhead(ctx, batches)
+	return p.builder.CompileAhead(ctx, batches)
 }
 
 // planAhead returns the units of one step's sources, and adds them to seen.
-func (w *workspace) planAhead(ctx context.Context, old, now repo.Tree, seen map[plan.Choice]bool) ([]kbuild.Batch, error) {
-	if len(w.codeChanges(old, now)) == 0 {
+func (w *workspace) planAhead(ctx context.Context, c comparison, seen map[plan.Choice]bool) ([]kbuild.Batch, error) {
+	if w.hasNothingToBuild(c) {
 		return nil, nil
 	}
-	planner, before, after, err := w.newPlanner(ctx, old, now, w.limits)
+	planner, before, after, err := w.newPlanner(ctx, c.before, c.after, w.limits)
 	if err != nil {
 		return nil, err
+	}
+	if c.only != nil {
+		planner.Select(*c.only)
 	}
 	if err := planner.AddSources(ctx); err != nil {
 		return nil, err

@@ -20,6 +20,8 @@ type comparison struct {
 	// before that. That is nil for one which has never compiled.
 	lastGoodObjects map[string]*objcheck.Object
 	extent          extent
+	// only, if set, is the part of the change that is looked at.
+	only *plan.Selection
 }
 
 // An extent says how much a comparison looks for.
@@ -34,12 +36,15 @@ const (
 // compare plans, compiles and widens until nothing is added, and then judges. If Kbuild itself fails on
 // the later tree alone, the error is a brokenByChange.
 func (w *workspace) compare(ctx context.Context, c comparison) (*verdict, error) {
-	if len(w.codeChanges(c.before, c.after)) == 0 {
+	if w.hasNothingToBuild(c) {
 		return &verdict{}, nil
 	}
 	planner, before, after, err := w.newPlanner(ctx, c.before, c.after, w.limits)
 	if err != nil {
 		return nil, w.attribute(ctx, c, err)
+	}
+	if c.only != nil {
+		planner.Select(*c.only)
 	}
 	planner.Add(c.watched...)
 	if c.extent == everyObject {
@@ -55,6 +60,13 @@ func (w *workspace) compare(ctx context.Context, c comparison) (*verdict, error)
 	v := judge(c, planner, w.search, before, after)
 	w.rememberQuestions(v.introduced)
 	return v, nil
+}
+
+func (w *workspace) hasNothingToBuild(c comparison) bool {
+	if c.only != nil && len(c.only.Files)+len(c.only.Sources)+len(c.watched) == 0 {
+		return true
+	}
+	return len(w.codeChanges(c.before, c.after)) == 0
 }
 
 func (w *workspace) compileChanges(ctx context.Context, c comparison, planner *plan.Planner, before, after *build) error {

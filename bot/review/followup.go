@@ -145,19 +145,11 @@ func (fu *followUp) open(ctx context.Context) error {
 	if fu.workspace != nil {
 		return nil
 	}
-	main := fu.main
-	target, err := fu.target(main.target, ctx)
+	target, err := fu.target(fu.main.target, ctx)
 	if err != nil {
 		return &unbuiltError{err.Error()}
 	}
-	builder, err := main.builder.Sibling(ctx, target)
-	if err != nil {
-		return err
-	}
-	w := Reviewer{Build: main.options, Tables: main.tables}.newWorkspace(target, main.base, main.limits)
-	w.builder = builder
-	w.index = main.index
-	fu.workspace = w
+	fu.workspace = fu.main.sibling(target)
 	return nil
 }
 
@@ -223,16 +215,14 @@ func (fu *followUp) findings() []rules.Finding {
 }
 
 func (fu *followUp) sign(f *rules.Finding) {
-	w := fu.workspace
-	compiler := kbuild.Tools(w.target.Make)[0].Name
-	f.BuiltFor = fmt.Sprintf("%s %s, %s", w.target.Arch.Name, w.builder.ConfigName(), compiler)
+	f.BuiltFor = fu.workspace.builtFor()
 	f.Advice += fmt.Sprintf(" It shows in a build with %s (%s), which kvet adds by itself where that compiler is installed.", fu.name, f.BuiltFor)
 }
 
 // describe adds to the main target's report what else was built, and what could not be.
 func (fu *followUp) describe(r *Report) {
 	r.unsettled = append(r.unsettled, fu.left.unsettled...)
-	if w := fu.workspace; w != nil {
+	if w := fu.workspace; w != nil && w.builder != nil {
 		r.Compiled += w.builder.Compiled()
 		r.Log += w.log.String()
 	}

@@ -22,9 +22,18 @@ func (w *workspace) inquire(planner *plan.Planner, before, after *build, extent 
 	if extent == goneFaults {
 		asked = append(asked, rules.Comparison{Before: &after.program, After: &before.program}.Ask()...)
 	}
+	asked = slices.DeleteFunc(asked, w.leavesToOtherTarget)
+	for _, inquiry := range asked {
+		w.asked[inquiry.Question] = true
+	}
 	planner.Inquire(asked, func(object string) *kbuild.Unit {
 		return cmp.Or(after.Output(object), before.Output(object)).Unit
 	})
+}
+
+// leavesToOtherTarget spares a second search for users and rivals. What an object needs must be there in each target.
+func (w *workspace) leavesToOtherTarget(in rules.Inquiry) bool {
+	return w.askedElsewhere[in.Question] && in.Kind != rules.Providers && in.Kind != rules.EveryProvider
 }
 
 // rememberQuestions keeps those that findings rest on, so that every later build answers them too.

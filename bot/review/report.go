@@ -18,6 +18,8 @@ type Report struct {
 	Arch     string `json:"arch,omitempty"`
 	Config   string `json:"config,omitempty"`
 	Compiler string `json:"compiler,omitempty"`
+	// Further are the targets that were built besides, each for a part of the change.
+	Further []FurtherTarget `json:"further_targets,omitempty"`
 	// Unapplied are the user's Kconfig settings that did not take.
 	Unapplied []string `json:"config_unapplied,omitempty"`
 	// Arguments are the flags that make kvet check build the same way.
@@ -57,15 +59,29 @@ func newReport(c *Change, lines *evidence.Ledger, findings ...[]rules.Finding) *
 	for _, step := range c.Steps {
 		r.Patches = append(r.Patches, step.Patch)
 	}
-	slices.SortStableFunc(r.Findings, func(a, b rules.Finding) int { return cmp.Or(a.Patch-b.Patch, rules.Compare(a, b)) })
+	sortFindings(r.Findings)
 	rules.Identify(r.Findings)
 	return r
+}
+
+func sortFindings(findings []rules.Finding) {
+	slices.SortStableFunc(findings, func(a, b rules.Finding) int { return cmp.Or(a.Patch-b.Patch, rules.Compare(a, b)) })
 }
 
 // Target names what was built for, in a few words.
 func (r *Report) Target() string {
 	// Reports that were stored without an architecture are from when there was only one.
 	return cmp.Or(r.Arch, kbuild.DefaultArch.Name) + " " + r.Config
+}
+
+// A FurtherTarget is one that was built after the default one.
+type FurtherTarget struct {
+	// Variant is how --targets names it, and Name how the evidence does.
+	Variant  string `json:"variant"`
+	Name     string `json:"name"`
+	Compiler string `json:"compiler"`
+	// Objects is its share of the report's.
+	Objects int `json:"objects"`
 }
 
 // UncheckedIn returns what no verdict covers of one patch.

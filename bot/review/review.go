@@ -3,8 +3,8 @@
 package review
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -28,7 +28,11 @@ const (
 type Reviewer struct {
 	Build kbuild.Options
 	// Targets are each built in turn. There must be at least one.
-	Targets    []kbuild.Target
+	Targets []kbuild.Target
+	// Further says which targets are built after those, for parts of a change. They derive from the first.
+	Further TargetChoice
+	// Early, if set, is shown the report on Targets just before the first further target is built.
+	Early      func(*Report)
 	Budget     int
 	SearchTime time.Duration
 	// Tables names further sections that describe code and never lead to it.
@@ -40,93 +44,66 @@ type Reviewer struct {
 // Review judges each step against the one before, and reports only what is new.
 // With an error there is no report: a review that failed must not look clean.
 func (rv Reviewer) Review(ctx context.Context, c *Change) (*Report, error) {
-	return rv.eachTarget(func(target kbuild.Target) (*Report, error) {
-		w := rv.newWorkspace(target, c.Base.Tree, rv.patchLimits())
-		defer w.close()
-		report, err := rv.review(ctx, w, c)
-		// What could not be read from the repository looked empty, and may be the cause of anything.
-		if damage := c.Start.Repo.Err(); damage != nil {
-			return nil, damage
-		}
-		return report, err
+	if len(rv.Targets) == 0 {
+		return nil, errNoTarget
+	}
+	first := rv.newWorkspace(rv.Targets[0], c.Base.Tree, rv.patchLimits())
+	defer first.close()
+	var passes []*pass
+	report, err := rv.eachTarget(func(target kbuild.Target) (*Report, error) {
+		p := newPass(first.sibling(target), c, evidence.NewLedger(target.Arch))
+		passes = append(passes, p)
+		return rv.review(ctx, p)
 	})
+	if err == nil {
+		// Build a few objects for the targets that the patches call for.
+		err = catchingBugs(func() error { return rv.newFurther(passes[0], report).run(ctx) })
+	}
+	// What could not be read from the repository looked empty, and may be the cause of anything.
+	if err := cmp.Or(c.Start.Repo.Err(), err); err != nil {
+		return nil, err
+	}
+	report.readEvidence()
+	return report, nil
 }
 
-// review takes a change, which has been applied, through the remaining steps for one target.
-func (rv Reviewer) review(ctx context.Context, w *workspace, c *Change) (*Report, error) {
+// review takes a change, which has been applied, through the remaining steps for one of the user's targets.
+func (rv Reviewer) review(ctx context.Context, p *pass) (*Report, error) {
+	c := p.change
 	// Reading MAINTAINERS needs nothing that is built.
 	var missingCc []rules.Finding
 	var reading conc.WaitGroup
 	reading.Go(func() { missingCc = checkRecipients(c) })
 	defer reading.Wait()
 
-	lines := evidence.NewLedger(w.target.Arch)
-	faults := newTracker(c)
-	census := newCensus()
-	kcfi := newKCFI(w)
-	lastBuilt := c.Start // the latest tree that Kbuild could prepare
-	for n, step := range c.Steps {
-		patch := step.Patch.Number
-		if n%kbuild.KernelsKept == 0 && lastBuilt == c.treeBefore(n) {
-			if err := w.compileAhead(ctx, lastBuilt, c.Steps[n:]); err != nil {
-				return nil, err
-			}
-		}
-		// Every changed line starts as unchecked.
-		lines.Open(patch, c.treeBefore(n), step.Commit.Tree)
-
-		// Plan, compile, widen and judge.
-		v, err := w.compare(ctx, comparison{
-			before:          lastBuilt,
-			after:           step.Commit.Tree,
-			watched:         faults.watched(),
-			lastGoodObjects: faults.lastGoodObjects(),
-		})
-		var broken *brokenByChange
-		if errors.As(err, &broken) {
-			faults.noteBrokenBuild(n, broken.finding())
-			lines.Leave(patch, "not compiled, as the build breaks before it")
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		lastBuilt = step.Commit.Tree
-
-		// Blame, and record what was compiled.
-		if err := faults.blame(ctx, w, n, v); err != nil {
-			return nil, err
-		}
-		if err := v.settle(ctx, lines, patch); err != nil {
-			return nil, err
-		}
-		census.count(v, patch)
-		kcfi.add(n, patch, v, suspectCFI(v))
+	// Plan, compile, widen, judge, blame and record, for each patch.
+	if err := p.run(ctx); err != nil {
+		return nil, err
 	}
-	objects := len(w.checked)
+	objects := len(p.checked)
 
-	// Build a few objects for the targets that the patches call for.
-	if err := kcfi.review(ctx, c); err != nil {
+	// Ask clang what only a build with kCFI can tell.
+	if err := p.kcfi.review(ctx, c); err != nil {
 		return nil, err
 	}
 
 	// Judge the series as a whole, and try fixes.
-	added, err := census.judge(ctx, w, c.Start)
+	added, err := p.census.judge(ctx, p.workspace, c.Start)
 	if err != nil {
 		return nil, err
 	}
 	if !rv.NoFixes {
-		if err := offerFixes(ctx, c, w, faults.open(), kcfi); err != nil {
+		if err := offerFixes(ctx, c, p.workspace, p.faults.open(), p.kcfi); err != nil {
 			return nil, err
 		}
 	}
 
 	// Report.
 	reading.Wait()
-	report := newReport(c, lines, faults.findings(), kcfi.findings(), added, missingCc)
+	report := newReport(c, p.lines, p.faults.findings(), p.kcfi.findings(), added, missingCc)
 	report.Objects = objects
-	w.describe(report)
-	kcfi.describe(report)
+	p.describe(report)
+	p.kcfi.describe(report)
 	return report, nil
 }
 
@@ -156,6 +133,11 @@ func (rv Reviewer) CheckTools(ctx context.Context) error {
 	for _, target := range rv.Targets {
 		if err := target.Check(ctx); err != nil {
 			return inTarget(target, err)
+		}
+	}
+	for _, v := range rv.Further.Named {
+		if _, err := rv.Targets[0].For(ctx, v); err != nil {
+			return fmt.Errorf("the target %s: %w", v, err)
 		}
 	}
 	return nil

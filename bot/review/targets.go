@@ -16,16 +16,15 @@ import (
 var ErrBug = errors.New("the review failed through a bug in kvet")
 
 // eachTarget merges the reports of all targets. A finding counts once, and a line is unchecked only if it
-// is so in each. A panic, in a rule or anywhere else, fails this one review.
+// is so in each.
 func (rv Reviewer) eachTarget(run func(kbuild.Target) (*Report, error)) (*Report, error) {
 	var merged *Report
 	for _, target := range rv.Targets {
 		var r *Report
-		var err error
-		panicked := panics.Try(func() { r, err = run(target) })
-		if panicked != nil {
-			err = fmt.Errorf("%w: %w", ErrBug, panicked.AsError())
-		}
+		err := catchingBugs(func() (err error) {
+			r, err = run(target)
+			return err
+		})
 		if err != nil {
 			return nil, inTarget(target, err)
 		}
@@ -39,11 +38,26 @@ func (rv Reviewer) eachTarget(run func(kbuild.Target) (*Report, error)) (*Report
 		}
 	}
 	if merged == nil {
-		return nil, errors.New("there is no target to build for")
+		return nil, errNoTarget
 	}
-	merged.Evidence = merged.lines.Records()
-	merged.Unchecked = append(merged.lines.Unchecked(), merged.unsettled...)
+	merged.readEvidence()
 	return merged, nil
+}
+
+var errNoTarget = errors.New("there is no target to build for")
+
+// catchingBugs makes a panic, in a rule or anywhere else, fail this one review.
+func catchingBugs(run func() error) error {
+	var err error
+	if panicked := panics.Try(func() { err = run() }); panicked != nil {
+		return fmt.Errorf("%w: %w", ErrBug, panicked.AsError())
+	}
+	return err
+}
+
+func (r *Report) readEvidence() {
+	r.Evidence = r.lines.Records()
+	r.Unchecked = append(r.lines.Unchecked(), r.unsettled...)
 }
 
 // limitFixes says of each fix that the other targets were not rebuilt with it.

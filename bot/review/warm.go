@@ -1,7 +1,9 @@
 package review
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"kvet/bot/review/evidence"
 	"kvet/bot/review/kbuild"
@@ -9,23 +11,61 @@ import (
 )
 
 // Warm does ahead of time what any review on this base would: it checks the tree out, indexes it, and
-// configures and prepares it. The report holds only what was built for.
+// configures and prepares it. The report holds only what was built for, and as Unchecked why a further
+// target could not be.
 func (rv Reviewer) Warm(ctx context.Context, base repo.Tree) (*Report, error) {
 	if err := kbuild.CheckTree(base); err != nil {
 		return nil, err
 	}
-	return rv.eachTarget(func(target kbuild.Target) (*Report, error) {
-		w := rv.newWorkspace(target, base, rv.patchLimits())
-		defer w.close()
-		b, err := w.newBuild(ctx, base)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := b.Kernel.Along(ctx, target.Arch.Dir+"/kernel"); err != nil {
+	if len(rv.Targets) == 0 {
+		return nil, errNoTarget
+	}
+	first := rv.newWorkspace(rv.Targets[0], base, rv.patchLimits())
+	defer first.close()
+	r, err := rv.eachTarget(func(target kbuild.Target) (*Report, error) {
+		w := first.sibling(target)
+		if err := w.warm(ctx); err != nil {
 			return nil, err
 		}
 		r := &Report{lines: evidence.NewLedger(target.Arch)}
 		w.describe(r)
-		return r, base.Repo.Err()
+		return r, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range rv.Further.usual(base) {
+		target, err := first.target.For(ctx, v)
+		if err != nil {
+			r.Unchecked = append(r.Unchecked, Unchecked{File: v.Arch.Dir, Reason: whyUnbuilt(v, err)})
+			continue
+		}
+		w := first.sibling(target)
+		if err := w.warm(ctx); err != nil {
+			r.Unchecked = append(r.Unchecked, Unchecked{File: v.Arch.Dir, Reason: whyUnbuilt(v, err)})
+			continue
+		}
+		r.Further = append(r.Further, FurtherTarget{Variant: v.String(), Name: w.name(), Compiler: w.builder.Compiler()})
+	}
+	return r, cmp.Or(ctx.Err(), base.Repo.Err())
+}
+
+func (w *workspace) warm(ctx context.Context) error {
+	b, err := w.newBuild(ctx, w.base)
+	if err == nil {
+		_, err = b.Kernel.Along(ctx, w.target.Arch.Dir+"/kernel")
+	}
+	return err
+}
+
+// usual returns the further targets that most reviews on a base need, or that the user has named.
+func (c *TargetChoice) usual(base repo.Tree) []kbuild.Variant {
+	all := slices.Clone(c.Named)
+	for _, arch := range []*kbuild.Arch{kbuild.I386, kbuild.ARM64} {
+		v := kbuild.Variant{Arch: arch}
+		if c.chooses(arch) && !c.names(v) && base.Lookup(arch.Dir).Exists() {
+			all = append(all, v)
+		}
+	}
+	return all
 }

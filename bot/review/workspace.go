@@ -30,6 +30,7 @@ type workspace struct {
 	limits  plan.Limits
 	tables  []string
 
+	*siblings
 	builder  *kbuild.Builder
 	index    *csource.Index
 	kconfigs *kconfigFiles
@@ -40,6 +41,8 @@ type workspace struct {
 
 	// questions are those that the findings so far rest on.
 	questions []rules.Question
+	// asked are all that the rules have had, and askedElsewhere those that are left to another target.
+	asked, askedElsewhere map[rules.Question]bool
 
 	// For the report: the objects that compiled, their commands, and the last kernel that was built.
 	checked map[string]bool
@@ -52,24 +55,57 @@ func (rv Reviewer) newWorkspace(target kbuild.Target, base repo.Tree, limits pla
 	if options.Progress == nil {
 		options.Progress = func(string, int, int) {}
 	}
+	first := &workspace{options: options, base: base, limits: limits, tables: rv.Tables, kconfigs: newKconfigFiles(base)}
+	first.siblings = &siblings{indexes: map[string]*csource.Index{}}
+	return first.sibling(target)
+}
+
+// siblings is what the workspaces of one review's targets share. They take one call at a time between them.
+type siblings struct {
+	// first is the builder that holds the checkout.
+	first *kbuild.Builder
+	// indexes are by the architecture's directory.
+	indexes map[string]*csource.Index
+}
+
+// sibling returns a workspace for another target. Closing either ends both.
+func (w *workspace) sibling(target kbuild.Target) *workspace {
+	dir := target.Arch.Dir
+	if w.indexes[dir] == nil {
+		w.indexes[dir] = csource.NewIndex(filepath.Join(w.options.Cache, "index"), target.Arch, w.base, w.options.Progress)
+	}
 	return &workspace{
-		options:  options,
+		options:  w.options,
 		target:   target,
-		base:     base,
-		limits:   limits,
-		tables:   rv.Tables,
-		index:    csource.NewIndex(filepath.Join(options.Cache, "index"), target.Arch, base, options.Progress),
-		kconfigs: newKconfigFiles(base),
+		base:     w.base,
+		limits:   w.limits,
+		tables:   w.tables,
+		siblings: w.siblings,
+		index:    w.indexes[dir],
+		kconfigs: w.kconfigs,
 		parsed:   map[string]*objcheck.Object{},
+		asked:    map[rules.Question]bool{},
 		checked:  map[string]bool{},
 	}
 }
 
-func (w *workspace) close() {
-	_ = w.index.Close() // neither can change the outcome
-	if w.builder != nil {
-		_ = w.builder.Close()
+// close returns nothing, as no failure in it can change the outcome.
+func (s *siblings) close() {
+	for _, index := range s.indexes {
+		_ = index.Close()
 	}
+	if s.first != nil {
+		_ = s.first.Close()
+	}
+}
+
+func (w *workspace) openBuilder(ctx context.Context) (*kbuild.Builder, error) {
+	if w.first != nil {
+		return w.first.Sibling(ctx, w.target)
+	}
+	var err error
+	w.first, err = kbuild.Open(ctx, w.options, w.target, w.base)
+	return w.first, err
 }
 
 // describe adds to a report what was built, and how.
@@ -90,6 +126,14 @@ func (w *workspace) describe(r *Report) {
 	}
 }
 
+// name is that of the architecture and the configuration. The builder must be open.
+func (w *workspace) name() string { return w.target.Arch.Name + " " + w.builder.ConfigName() }
+
+// builtFor adds the compiler to the name.
+func (w *workspace) builtFor() string {
+	return w.name() + ", " + filepath.Base(kbuild.Tools(w.target.Make)[0].Name)
+}
+
 // codeChanges returns the files in which two trees differ, and that can alter an object or what
 // objtool says of one.
 func (w *workspace) codeChanges(before, after repo.Tree) []repo.Change {
@@ -103,7 +147,7 @@ func (w *workspace) kernel(ctx context.Context, t repo.Tree) (*kbuild.Kernel, er
 	if w.builder != nil {
 		return w.builder.Kernel(ctx, t)
 	}
-	builder, err := kbuild.Open(ctx, w.options, w.target, w.base)
+	builder, err := w.openBuilder(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +198,7 @@ func (w *workspace) parse(out *kbuild.Output) (*objcheck.Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the cache has lost %s: %w", out.Unit.Object, err)
 	}
-	o, err := w.target.Arch.Parse(out.Unit.Object, data)
+	o, err := objcheck.Parse(out.Unit.Object, data)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadObject, err)
 	}

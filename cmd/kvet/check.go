@@ -70,6 +70,7 @@ func (f *checkFlags) addAll(cmd *cobra.Command) {
 	f.add(cmd, "text", "json", "mail", "sarif", "b4")
 	f.addFile(cmd)
 	f.addBuild(cmd)
+	f.addTargets(cmd)
 }
 
 func (f *checkFlags) run(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kvet/bot/review"
 	"kvet/config"
 )
 
@@ -64,6 +65,12 @@ func (f *configFlags) addBuild(cmd *cobra.Command) {
 	flags.IntVar(&f.build.Budget, "budget", 0, "compile at most `N` users of a patch's changed headers (default 32)")
 }
 
+func (f *configFlags) addTargets(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.build.Targets, "targets", nil,
+		"the `list` of further targets: auto (default), none, configs, ARCH, ARCH+CONFIG_NAME=value, or -NAME to take one out")
+	_ = cmd.RegisterFlagCompletionFunc("targets", cobra.FixedCompletions(review.TargetWords(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}
+
 func (f *configFlags) load() (c *config.Config, err error) {
 	c = config.Default()
 	if f.file != "" {
@@ -78,6 +85,12 @@ func (f *configFlags) load() (c *config.Config, err error) {
 	override(&c.Build.Budget, f.build.Budget)
 	if f.build.Kconfig != nil {
 		c.Build.Kconfig = f.build.Kconfig
+	}
+	if f.build.Targets != nil {
+		c.Build.Targets = f.build.Targets
+	}
+	if _, err := review.ParseTargets(c.Build.Targets); err != nil {
+		return nil, err
 	}
 	c.Build.Make = append(c.Build.Make, f.build.Make...)
 	if f.profiles != nil || f.build.Kconfig != nil {

@@ -33,6 +33,7 @@ func doctorCommand() *cobra.Command {
 	}
 	settings.addFile(cmd)
 	settings.addBuild(cmd)
+	settings.addTargets(cmd)
 	return cmd
 }
 

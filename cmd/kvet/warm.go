@@ -27,6 +27,7 @@ The default is the upstream of the current branch, or HEAD if it has none.`,
 	addTree(cmd, &tree)
 	settings.addFile(cmd)
 	settings.addBuild(cmd)
+	settings.addTargets(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := settings.load()
 		if err != nil {

@@ -59,9 +59,9 @@ const (
 func (f *fileCheck) uncheckedBuildLine(v *version, reason string) *outcome {
 	reason += f.After.Kernel.Describe()
 	if v == f.before {
-		return f.share("removed, "+reason, outcome{state: IsUnchecked, reason: reason, final: true})
+		return f.share("removed, "+reason, outcome{state: IsUnchecked, reason: reason, unbuilt: true, final: true})
 	}
-	return f.unchecked(reason)
+	return f.unbuilt(reason)
 }
 
 // newlyBuilt returns the objects with those stems that only the later kernel has in the Makefile's directory.

@@ -23,6 +23,8 @@ const (
 	IsCompiled  State = "compiled"
 	IsProse     State = "prose"
 	IsUnchecked State = "unchecked"
+	// IsFailed is for a line that only a further target reaches, in an object that the series breaks there.
+	IsFailed State = "failed"
 )
 
 // An outcome is a state with its grounds. The lines that share one point to the same value.
@@ -42,6 +44,10 @@ type outcome struct {
 	failed []string
 	// inactive means that the line is in a branch that the preprocessor skipped.
 	inactive bool
+	// unbuilt means that another target might compile the line, and foreign that only another architecture can.
+	unbuilt, foreign bool
+	// reached means that the compiler got to the line in one of the failed objects.
+	reached bool
 }
 
 func (o *outcome) pending() bool { return o.state == IsUnchecked && !o.final }
@@ -55,14 +61,17 @@ type line struct {
 	// at is the line's index in the latest version of the file. For one that is gone, it is that of the
 	// line above, which is under the same conditions.
 	at int
+	// known marks, in the ledger of a further target, a line for which nobody waits on that target.
+	known bool
 	*outcome
 }
 
 // An entry holds the lines of one file in one patch.
 type entry struct {
-	patch  int
-	change repo.Change
-	lines  []line
+	patch         int
+	change        repo.Change
+	before, after repo.Tree
+	lines         []line
 }
 
 // A Ledger holds every changed line of a series, for one target.
@@ -72,6 +81,9 @@ type Ledger struct {
 	// pending are the entries, by file, that have lines for which evidence may still come.
 	pending map[string][]*entry
 	notes   []Unchecked
+	// A further target's ledger has the lines of some files only, and main is the one that it adds to.
+	main     *Ledger
+	selected func(file string) bool
 }
 
 // NewLedger returns one with no lines.
@@ -80,14 +92,20 @@ func NewLedger(arch *kbuild.Arch) *Ledger { return &Ledger{arch: arch, pending: 
 // Open adds the lines of the next patch. Those that are code are unchecked until Settle finds evidence.
 func (l *Ledger) Open(patch int, before, after repo.Tree) {
 	for _, change := range before.Diff(after) {
+		if l.main != nil && !l.selected(change.Path) {
+			continue
+		}
 		old := describe(change.Path, before.Repo.Blob(change.Old))
 		now := describe(change.Path, after.Repo.Blob(change.New))
 		hunks := linediff.Hunks(keys(old), keys(now))
 		for _, earlier := range l.pending[change.Path] {
 			earlier.follow(hunks)
 		}
-		e := &entry{patch: patch, change: change}
+		e := &entry{patch: patch, change: change, before: before, after: after}
 		e.addLines(hunks, old, now, l.firstOutcome(change.Path))
+		if l.main != nil {
+			e.markKnown(l.main.entryFor(e))
+		}
 		l.entries = append(l.entries, e)
 		if e.hasPending() {
 			l.pending[change.Path] = append(l.pending[change.Path], e)
@@ -103,7 +121,7 @@ func (l *Ledger) firstOutcome(file string) *outcome {
 	case MayCompile(l.arch, file):
 		return &outcome{state: IsUnchecked, reason: "not compiled"}
 	case strings.HasPrefix(file, "arch/"):
-		return &outcome{state: IsUnchecked, reason: "not built for " + l.arch.Name, final: true}
+		return &outcome{state: IsUnchecked, reason: "not built for " + l.arch.Name, final: true, unbuilt: !kbuild.IsArchData(file), foreign: true}
 	}
 	return &outcome{state: IsUnchecked, reason: noPartOfKernel, final: true}
 }
@@ -179,6 +197,10 @@ func (l *Ledger) NameTarget(profile, config string) {
 	if profile != "" {
 		name += " (profile " + profile + ")"
 	}
+	l.nameTarget(name)
+}
+
+func (l *Ledger) nameTarget(name string) {
 	for _, e := range l.entries {
 		for _, line := range e.lines {
 			if line.compiled > 0 {
@@ -219,12 +241,21 @@ func (e *entry) merge(other *entry) {
 		}
 		pair := [2]*outcome{ours.outcome, theirs.outcome}
 		if joined[pair] == nil {
-			both := *ours.outcome
-			both.targets = slices.Concat(ours.targets, theirs.targets)
-			joined[pair] = &both
+			joined[pair] = ours.alsoIn(theirs.targets)
 		}
 		ours.outcome = joined[pair]
 	}
+}
+
+// alsoIn returns the outcome with more targets.
+func (o outcome) alsoIn(targets []string) *outcome {
+	o.targets = slices.Clone(o.targets)
+	for _, target := range targets {
+		if !slices.Contains(o.targets, target) {
+			o.targets = append(o.targets, target)
+		}
+	}
+	return &o
 }
 
 func isBinary(text []byte) bool { return bytes.IndexByte(text, 0) >= 0 }

@@ -48,6 +48,7 @@ func (l *Ledger) Settle(ctx context.Context, patch int, c Comparison) error {
 	}
 	for _, file := range slices.Sorted(maps.Keys(l.pending)) {
 		f := newFileCheck(c, file, shortfalls[file])
+		f.further = l.main != nil
 		f.changed = changed[file]
 		f.retryInactive = f.changed || buildChanged
 		if err := f.settle(ctx, l.pending[file]); err != nil {
@@ -70,6 +71,7 @@ type fileCheck struct {
 	// changed means that the two kernels differ in the file. If not, its lines are an earlier patch's.
 	changed       bool
 	retryInactive bool
+	further       bool
 	shortfall     *plan.Shortfall
 	before, after *version
 
@@ -103,7 +105,13 @@ func (f *fileCheck) settle(ctx context.Context, entries []*entry) error {
 			if l.removed && askBefore {
 				v, at = f.before, l.number-1
 			}
+			if l.known && !isBuildFile(f.file) && !v.surelyActive(v.branchAt(at)) {
+				continue // it is not worth a run of the preprocessor
+			}
 			found, err := f.judge(ctx, v, at, l.failed)
+			if err == nil && f.further && !l.known && len(found.failed) > 0 {
+				found, err = f.ifReached(ctx, found, l.at)
+			}
 			if err != nil {
 				return err
 			}
@@ -145,7 +153,7 @@ func (f *fileCheck) judge(ctx context.Context, v *version, at int, failed []stri
 		return nil, err
 	}
 	if len(readers) == 0 {
-		return f.unchecked(f.whyUnread()), nil
+		return f.unread(), nil
 	}
 	branch := v.branchAt(at)
 	if v.surelyActive(branch) {
@@ -187,6 +195,11 @@ func (f *fileCheck) compiled(objects []string, count int) *outcome {
 
 func (f *fileCheck) unchecked(reason string) *outcome {
 	return f.share(reason, outcome{state: IsUnchecked, reason: reason})
+}
+
+// unbuilt is unchecked, for a line that another target might compile.
+func (f *fileCheck) unbuilt(reason string) *outcome {
+	return f.share(reason, outcome{state: IsUnchecked, reason: reason, unbuilt: true})
 }
 
 // fellShort keeps both counts: the objects that were compiled show that the file parses, and say nothing
@@ -232,17 +245,18 @@ func (f *fileCheck) doesNotCompile(objects []string) *outcome {
 	return f.share(key, outcome{state: IsUnchecked, reason: reason, failed: failed})
 }
 
-func (f *fileCheck) whyUnread() string {
+// unread is the outcome for a file that no object has read.
+func (f *fileCheck) unread() *outcome {
 	target := f.After.Kernel.Describe()
 	switch {
 	case kbuild.IsLinkerScript(f.file):
-		return "a linker script, and nothing is linked"
+		return f.unchecked("a linker script, and nothing is linked")
 	case path.Ext(f.file) == ".rs":
-		return "Rust is not compiled"
+		return f.unbuilt("Rust is not compiled")
 	case kbuild.IsHeader(f.file):
-		return "no object that was compiled for " + target + " includes it"
+		return f.unbuilt("no object that was compiled for " + target + " includes it")
 	case !kbuild.IsCode(f.file), strings.HasPrefix(f.file, "scripts/"):
-		return noPartOfKernel
+		return f.unchecked(noPartOfKernel)
 	}
-	return "not built into vmlinux or a module by " + target
+	return f.unbuilt("not built into vmlinux or a module by " + target)
 }

@@ -26,6 +26,8 @@ type version struct {
 	// markers are those of the active branches, for each reader that has been asked. They are nil for
 	// one that could not be preprocessed.
 	markers [][]byte
+	// markersOfFailed are those in an object that does not compile, once that has been asked.
+	markersOfFailed []byte
 }
 
 func (v *version) text() []byte { return v.results.Kernel.Tree.Read(v.file) }
@@ -185,7 +187,7 @@ func (s *skippedBranches) add(b *csource.Branch, asked, removed bool) *outcome {
 	if len(*list) == 0 || (*list)[len(*list)-1] != b {
 		*list = append(*list, b)
 	}
-	*o = outcome{state: IsUnchecked, inactive: true, final: removed}
+	*o = outcome{state: IsUnchecked, inactive: true, unbuilt: true, final: removed}
 	return o
 }
 

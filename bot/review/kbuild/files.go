@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +23,11 @@ func CheckTree(t repo.Tree) error {
 	}
 	return nil
 }
+
+var archData = regexp.MustCompile(`^arch/[^/]+/(?:boot/dts|configs)/`)
+
+// IsArchData reports whether the file is a device tree or a defconfig, from which no object is compiled.
+func IsArchData(name string) bool { return archData.MatchString(name) }
 
 // IsCode reports whether the file is C or assembly.
 func IsCode(name string) bool { return slices.Contains([]string{".c", ".h", ".S"}, path.Ext(name)) }

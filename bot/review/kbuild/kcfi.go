@@ -3,7 +3,6 @@ package kbuild
 import (
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -26,41 +25,37 @@ const firstKCFIClang = 16
 // ErrNoClang means that no compiler on PATH can build with kCFI.
 var ErrNoClang = errors.New("there is no clang 16 or later on PATH (apt-get install clang-19)")
 
-// WithKCFI returns the target with kCFI on, and with clang as its compiler. The linker stays as it is.
+// WithKCFI returns the target with kCFI on, and with clang as its compiler.
 func (t Target) WithKCFI(ctx context.Context) (Target, error) {
 	t.Kconfig = append(slices.Clone(t.Kconfig), kcfiConfig)
+	return t.withClang(ctx)
+}
+
+// withClang leaves the linker as it is.
+func (t Target) withClang(ctx context.Context) (Target, error) {
 	if clangName.MatchString(filepath.Base(Tools(t.Make)[0].Name)) {
 		return t, nil
 	}
-	clang := newestClang(ctx)
-	if clang == "" {
+	found := clangs(ctx)
+	if len(found) == 0 {
 		return t, ErrNoClang
 	}
 	t.Make = slices.DeleteFunc(slices.Clone(t.Make), func(variable string) bool { return strings.HasPrefix(variable, "CC=") })
-	t.Make = append(t.Make, "CC="+clang)
+	t.Make = append(t.Make, "CC="+found[0])
 	return t, nil
 }
 
 var clangName = regexp.MustCompile(`^clang(?:-\d+)?$`)
 
-// newestClang returns the name of the latest on PATH that has kCFI, or "".
-func newestClang(ctx context.Context) string {
-	var names []string
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		entries, _ := os.ReadDir(dir) // PATH may name what does not exist
-		for _, e := range entries {
-			if clangName.MatchString(e.Name()) && !slices.Contains(names, e.Name()) {
-				names = append(names, e.Name())
-			}
-		}
-	}
-	newest, release := "", firstKCFIClang-1
+// clangs returns the names of those on PATH that have kCFI, the latest first.
+func clangs(ctx context.Context) []string {
+	names := onPath(clangName)
+	release := map[string]int{}
 	for _, name := range names {
 		version, _ := exec.CommandContext(ctx, name, "-dumpversion").Output()
 		major, _, _ := strings.Cut(strings.TrimSpace(string(version)), ".")
-		if number, err := strconv.Atoi(major); err == nil && number > release {
-			newest, release = name, number
-		}
+		release[name], _ = strconv.Atoi(major) // one that does not run counts as too old
 	}
-	return newest
+	slices.SortStableFunc(names, func(a, b string) int { return release[b] - release[a] })
+	return slices.DeleteFunc(names, func(name string) bool { return release[name] < firstKCFIClang })
 }

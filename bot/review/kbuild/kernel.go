@@ -126,7 +126,7 @@ func (k *Kernel) findPrepared(ctx context.Context) error {
 		k.symbols = k.base.symbols
 		return nil
 	}
-	key := b.keyDir("prepared", b.kconfig.target, b.kconfig.settings, b.kconfig.keptWerror(), prepareScript, kconfigName)
+	key := b.keyDir("prepared", b.kconfig.target, b.kconfig.settings, b.kconfig.keptWerror(), b.Target.Arch.prepareScript(), kconfigName)
 	var cached bool
 	k.prepared, cached = k.lookup(key)
 	if !cached {

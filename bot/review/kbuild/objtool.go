@@ -48,6 +48,9 @@ mv objtool ../result/`
 
 // findObjtool takes objtool from the base or the cache. It reports false if it must be built.
 func (k *Kernel) findObjtool() bool {
+	if !k.builder.Target.Arch.objtool {
+		return true
+	}
 	if k.base != nil && !k.differs["tools"] {
 		k.objtool = k.base.objtool
 		return true

@@ -229,7 +229,7 @@ func (p *planReader) read(kind, rest string) {
 		makefile, _ := p.kernel.builder.treePath(words[1])
 		p.unit(words[0]).kbuildWarning = fmt.Sprintf("%s:0: warning: %s is added to multiple modules: %s\n",
 			makefile, path.Base(words[0]), strings.Join(words[2:], " "))
-	case kind == "objtool":
+	case kind == "objtool" && p.kernel.builder.Target.Arch.objtool:
 		p.unit(words[0]).readObjtoolFlags(words[1:])
 	case kind == "builtin" || kind == "module":
 		for _, target := range words {

@@ -36,6 +36,15 @@ make -j$jobs -f "$src/Makefile" "$@" V=1 --eval='kvet-%: prepare0; @env -0 >../r
 find include/config -type f -size 0 -delete
 cd ..; mv obj result/`
 
+// prepareScript adds the architecture's own goals. A configuration may lack one, so a pattern rule stands in.
+func (a *Arch) prepareScript() string {
+	if len(a.prepareGoals) == 0 {
+		return prepareScript
+	}
+	goals := "--eval='%_prepare: ; @:' --eval='kvet-%: prepare0 " + strings.Join(a.prepareGoals, " ")
+	return strings.Replace(prepareScript, "--eval='kvet-%: prepare0", goals, 1)
+}
+
 // variables returns what goes on make's command line. -g1 gives line tables and little else.
 func (b *Builder) variables() []string {
 	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.withoutWerror()...)
@@ -104,9 +113,9 @@ func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
 	if from.configured {
 		target = ""
 	}
-	b.Progress("preparing "+b.kconfig.name, 0, 0)
+	b.Progress("preparing "+k.Describe(), 0, 0)
 	result, err := b.run(ctx, k.Tree, sandbox.Job{
-		Script: prepareScript,
+		Script: b.Target.Arch.prepareScript(),
 		Args:   append([]string{target, strconv.Itoa(b.Jobs), b.kconfig.keptWerror()}, b.variables()...),
 		Inputs: append(from.mounts, sandbox.Input{Name: "settings", Host: settings}),
 		Output: "result",

@@ -15,19 +15,21 @@ import (
 // A Tool is a program that a kernel build needs, and the Debian package that has it.
 type Tool struct{ Name, Package string }
 
+// valueOf returns what the last of some make variables with that name is set to.
+func valueOf(variables []string, name string) string {
+	for _, each := range slices.Backward(variables) {
+		if value, ok := strings.CutPrefix(each, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
 // Tools lists what a build with those make variables needs. The compiler comes first.
 func Tools(variables []string) []Tool {
-	value := func(name string) (v string) {
-		for _, each := range variables {
-			if rest, ok := strings.CutPrefix(each, name+"="); ok {
-				v = rest
-			}
-		}
-		return v
-	}
-	cross := value("CROSS_COMPILE")
+	cross := valueOf(variables, "CROSS_COMPILE")
 	tools := []Tool{{cross + "gcc", "gcc"}, {cross + "ld", "binutils"}, {cross + "as", "binutils"}, {"gcc", "gcc"}}
-	if llvm := value("LLVM"); llvm != "" {
+	if llvm := valueOf(variables, "LLVM"); llvm != "" {
 		prefix, suffix := "", ""
 		if strings.HasSuffix(llvm, "/") {
 			prefix = llvm
@@ -36,7 +38,7 @@ func Tools(variables []string) []Tool {
 		}
 		tools = []Tool{{prefix + "clang" + suffix, "clang" + suffix}, {prefix + "ld.lld" + suffix, "lld" + suffix}, {prefix + "llvm-nm" + suffix, "llvm" + suffix}}
 	}
-	if cc := strings.Fields(value("CC")); len(cc) > 0 {
+	if cc := strings.Fields(valueOf(variables, "CC")); len(cc) > 0 {
 		tools[0] = Tool{cc[len(cc)-1], filepath.Base(cc[len(cc)-1])}
 	}
 	return append(tools, Tool{"make", "make"}, Tool{"flex", "flex"}, Tool{"bison", "bison"}, Tool{"bc", "bc"}, Tool{"perl", "perl"})

@@ -163,12 +163,15 @@ func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) err
 }
 
 // These are routines of the compiler's own library, such as __udivti3, which the kernel does not link.
-var calledByCompiler = regexp.MustCompile(`^__[a-z]+[sdt][if]\d?$`)
+var calledByCompiler = regexp.MustCompile(`^__[a-z]+[sdt][if]\d?$|^__aeabi_\w+$`)
 
 var toolPrefix = regexp.MustCompile(`^_+[a-z0-9]+_`)
 
 // mayBeMadeByTools reports whether ld or objcopy may make a name that no source has.
 func (p *Planner) mayBeMadeByTools(symbol string) bool {
+	if p.after.Target().Arch.LinkerMakes(symbol) {
+		return true
+	}
 	prefix := toolPrefix.FindString(symbol)
 	if slices.Contains([]string{"__start_", "__stop_", "_binary_", "__dtb_", "__dtbo_"}, prefix) {
 		return true

@@ -41,6 +41,7 @@ type Planner struct {
 	before, after *kbuild.Kernel
 	search        *csource.Search
 	changes       []repo.Change
+	selected      map[string][]string
 	limits        Limits
 
 	chosen     map[Choice]bool
@@ -95,7 +96,7 @@ func (p *Planner) Add(choices ...Choice) {
 // AddChanges chooses what is built from the changed files, what is built in another way, and what uses
 // the changed parts of headers.
 func (p *Planner) AddChanges(ctx context.Context) error {
-	if err := p.AddSources(ctx); err != nil {
+	if err := p.AddSources(ctx); err != nil || len(p.changes) == 0 {
 		return err
 	}
 	generated, err := p.before.GeneratedChanges(p.after)

@@ -24,20 +24,21 @@ func (p *Planner) AddSources(ctx context.Context) error {
 			continue
 		}
 		b.misses--
-		if err := p.addSource(ctx, file, &b); err != nil {
+		if err := p.addSource(ctx, file, file, &b); err != nil {
 			return err
 		}
 	}
-	return nil
+	return p.addSelected(ctx, &b)
 }
 
-func (p *Planner) addSource(ctx context.Context, file string, b *budget) error {
+// addSource chooses what is built from a source, on behalf of a changed file.
+func (p *Planner) addSource(ctx context.Context, source, file string, b *budget) error {
 	partial := false
 	for _, k := range []*kbuild.Kernel{p.before, p.after} {
-		if !k.Tree.Lookup(file).Exists() {
+		if !k.Tree.Lookup(source).Exists() {
 			continue
 		}
-		units, whole, err := p.unitsOf(ctx, k, file)
+		units, whole, err := p.unitsOf(ctx, k, source)
 		if err != nil {
 			return err
 		}

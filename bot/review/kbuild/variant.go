@@ -1,0 +1,87 @@
+package kbuild
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A Variant says how a further target differs from the default one. It is written as in
+// "arm64+clang+CONFIG_SMP=n", which means the same on any machine.
+type Variant struct {
+	Arch *Arch
+	// Clang asks for that compiler. Otherwise it is taken only where there is no gcc.
+	Clang bool
+	// Settings, such as CONFIG_SMP=n, go on top of the architecture's configuration.
+	Settings []string
+}
+
+const clangWord = "clang"
+
+func (v Variant) String() string {
+	parts := []string{v.Arch.Name}
+	if v.Clang {
+		parts = append(parts, clangWord)
+	}
+	return strings.Join(append(parts, v.Settings...), "+")
+}
+
+var plainSetting = regexp.MustCompile(`^(?i:CONFIG_)(\w+)=([\w-]+)$`)
+
+// ParseVariant reads what String writes.
+func ParseVariant(text string) (Variant, error) {
+	parts := strings.Split(text, "+")
+	arch, err := ArchNamed(parts[0])
+	if err != nil {
+		return Variant{}, err
+	}
+	v := Variant{Arch: arch}
+	for _, part := range parts[1:] {
+		part = strings.TrimSpace(part)
+		setting := plainSetting.FindStringSubmatch(part)
+		switch {
+		case strings.EqualFold(part, clangWord):
+			v.Clang = true
+		case setting != nil:
+			v.Settings = append(v.Settings, "CONFIG_"+setting[1]+"="+strings.ToLower(setting[2]))
+		default:
+			return Variant{}, fmt.Errorf("in the target %q, %q is neither clang nor of the form CONFIG_NAME=value", text, part)
+		}
+	}
+	return v, nil
+}
+
+// ArchNamed returns the architecture with that name or one of its usual others, in any letter case.
+func ArchNamed(name string) (*Arch, error) {
+	word := strings.ToLower(strings.TrimSpace(name))
+	var names []string
+	for _, a := range Arches {
+		if a.Name == word || slices.Contains(a.aliases, word) {
+			return a, nil
+		}
+		names = append(names, a.Name)
+	}
+	return nil, fmt.Errorf("kvet does not build for %q; its architectures are %s", name, strings.Join(names, ", "))
+}
+
+// For derives a further target from the default one. The user's configuration is for the default
+// architecture, so any other starts from allmodconfig. If there is no compiler, the error names the package.
+func (t Target) For(ctx context.Context, v Variant) (Target, error) {
+	further := Target{Arch: v.Arch, Kconfig: v.Settings, Make: t.Make}
+	if v.Arch == t.Arch {
+		further.Kconfig = slices.Concat(t.Kconfig, v.Settings)
+	}
+	if v.Arch.Dir != t.Arch.Dir {
+		tools, err := crossVariables(ctx, v.Arch, t.Make)
+		if err != nil {
+			return Target{}, err
+		}
+		further.Make = append(slices.DeleteFunc(slices.Clone(t.Make), choosesTool), tools...)
+	}
+	if v.Clang {
+		return further.withClang(ctx)
+	}
+	return further, nil
+}
