@@ -84,6 +84,11 @@ func symbolError(at objcheck.Addr, symbol, kind, message, advice string) Finding
 	return f
 }
 
+const undefinedReference = "undefined reference"
+
+// Undefined reports whether the finding says that a link lacks its Target.
+func (f *Finding) Undefined() bool { return f.Kind == undefinedReference }
+
 func (all *linkage) judgeReference(p *Program, l *link, ref objcheck.Reference) []Finding {
 	symbol := ref.To.Symbol.Name
 	e, exported := all.exportFor(l, symbol)
@@ -97,7 +102,6 @@ func (all *linkage) judgeReference(p *Program, l *link, ref objcheck.Reference) 
 	if !known {
 		return nil
 	}
-	kind := "undefined reference"
 	message := fmt.Sprintf("undefined reference to `%s'", symbol)
 	switch {
 	case exported:
@@ -105,7 +109,7 @@ func (all *linkage) judgeReference(p *Program, l *link, ref objcheck.Reference) 
 	case l.isModule():
 		message = fmt.Sprintf("\"%s\" [%s] undefined!", symbol, l.name())
 	}
-	f := symbolError(ref.From, symbol, kind, message, all.whyUndefined(l, symbol))
+	f := symbolError(ref.From, symbol, undefinedReference, message, all.whyUndefined(l, symbol))
 	return []Finding{f.restingOn(p, q)}
 }
 

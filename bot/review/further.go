@@ -22,6 +22,7 @@ type further struct {
 	limits plan.Limits
 	// compiledFor has the sources that the default target compiled because of each changed file.
 	compiledFor map[string][]string
+	calls       []newCall
 	noFixes     bool
 	early       func(*Report)
 
@@ -44,6 +45,7 @@ func (rv Reviewer) newFurther(first *pass, r *Report) *further {
 		choice:      rv.Further,
 		limits:      first.limits,
 		compiledFor: first.compiledFor,
+		calls:       first.calls,
 		noFixes:     rv.NoFixes,
 		early:       rv.Early,
 		report:      r,

@@ -23,6 +23,8 @@ type pass struct {
 	kcfi   *followUp
 	// compiledFor has the sources that were compiled because of each changed file.
 	compiledFor map[string][]string
+	// calls are those that the patches add.
+	calls []newCall
 }
 
 func newPass(w *workspace, c *Change, lines *evidence.Ledger) *pass {
@@ -74,6 +76,9 @@ func (p *pass) run(ctx context.Context) error {
 		p.census.count(v, patch)
 		p.kcfi.add(n, patch, v, suspectCFI(v))
 		p.noteSources(v)
+		if p.request == nil {
+			p.calls = append(p.calls, newCalls(v, patch)...)
+		}
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ configure = awk -f $(srctree)/scripts/kconfig.awk $(srctree)/Kconfig
 
 allmodconfig:
 	$(configure) $(KCONFIG_ALLCONFIG) >.config
+allnoconfig:
+	$(configure) $(KCONFIG_ALLCONFIG) least=1 /dev/null >.config
 olddefconfig:
 	$(configure) .config >.config.new && mv .config.new .config
 prepare0: olddefconfig

@@ -14,16 +14,21 @@ type Variant struct {
 	Arch *Arch
 	// Clang asks for that compiler. Otherwise it is taken only where there is no gcc.
 	Clang bool
+	// Minimal starts from allnoconfig, in place of the architecture's usual configuration.
+	Minimal bool
 	// Settings, such as CONFIG_SMP=n, go on top of the architecture's configuration.
 	Settings []string
 }
 
-const clangWord = "clang"
+const clangWord, minimalWord = "clang", "allnoconfig"
 
 func (v Variant) String() string {
 	parts := []string{v.Arch.Name}
 	if v.Clang {
 		parts = append(parts, clangWord)
+	}
+	if v.Minimal {
+		parts = append(parts, minimalWord)
 	}
 	return strings.Join(append(parts, v.Settings...), "+")
 }
@@ -44,10 +49,12 @@ func ParseVariant(text string) (Variant, error) {
 		switch {
 		case strings.EqualFold(part, clangWord):
 			v.Clang = true
+		case strings.EqualFold(part, minimalWord):
+			v.Minimal = true
 		case setting != nil:
 			v.Settings = append(v.Settings, "CONFIG_"+setting[1]+"="+strings.ToLower(setting[2]))
 		default:
-			return Variant{}, fmt.Errorf("in the target %q, %q is neither clang nor of the form CONFIG_NAME=value", text, part)
+			return Variant{}, fmt.Errorf("in the target %q, %q is neither clang, allnoconfig nor of the form CONFIG_NAME=value", text, part)
 		}
 	}
 	return v, nil
@@ -66,13 +73,22 @@ func ArchNamed(name string) (*Arch, error) {
 	return nil, fmt.Errorf("kvet does not build for %q; its architectures are %s", name, strings.Join(names, ", "))
 }
 
+// Configured returns a target with the variant's architecture and configuration, and with the toolchain of t.
+func (t Target) Configured(v Variant) Target {
+	var start []string
+	switch {
+	case v.Minimal:
+		start = []string{minimalWord}
+	case v.Arch == t.Arch:
+		start = t.Kconfig
+	}
+	return Target{Arch: v.Arch, Kconfig: slices.Concat(start, v.Settings), Make: t.Make}
+}
+
 // For derives a further target from the default one. The user's configuration is for the default
 // architecture, so any other starts from allmodconfig. If there is no compiler, the error names the package.
 func (t Target) For(ctx context.Context, v Variant) (Target, error) {
-	further := Target{Arch: v.Arch, Kconfig: v.Settings, Make: t.Make}
-	if v.Arch == t.Arch {
-		further.Kconfig = slices.Concat(t.Kconfig, v.Settings)
-	}
+	further := t.Configured(v)
 	if v.Arch.Dir != t.Arch.Dir {
 		tools, err := crossVariables(ctx, v.Arch, t.Make)
 		if err != nil {

@@ -163,3 +163,20 @@ func (e *Expr) within(outer operator) string {
 func (e *Expr) has(op operator) bool {
 	return e != nil && (e.op == op || e.left.has(op) || e.right.has(op))
 }
+
+// Symbols returns those that e names, from left to right and each once. Of one that is too large it returns none.
+func (e *Expr) Symbols() []string {
+	switch {
+	case e == nil || e.TooLarge():
+		return nil
+	case e.op == named || e.op == defined:
+		return []string{e.text}
+	}
+	names := e.left.Symbols()
+	for _, name := range e.right.Symbols() {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,13 +1,17 @@
 # Every symbol of the first file is on, unless it depends on one that is off or the second file sets it.
+# With least=1, those that have a prompt start as off.
 $1 == "config" { symbol = "CONFIG_" $2; order[++count] = symbol; value[symbol] = "y" }
 $1 == "tristate" { value[symbol] = "m" }
+/^\t(bool|tristate) "/ { asks[symbol] = 1 }
 $1 == "depends" { needs[symbol] = "CONFIG_" $3 }
 $1 == "select" { selector["CONFIG_" $2] = symbol }
-/^CONFIG_/ { split($0, part, "="); value[part[1]] = part[2] }
+/^CONFIG_/ { split($0, part, "="); value[part[1]] = part[2]; given[part[1]] = 1 }
 /^# CONFIG_/ { value[$2] = "n" }
 END {
 	for (n = 1; n <= count; n++) {
 		symbol = order[n]
+		if (least && symbol in asks && !(symbol in given))
+			value[symbol] = "n"
 		if (symbol in needs && value[needs[symbol]] != "y" && value[needs[symbol]] != "m")
 			value[symbol] = "n"
 		complain(symbol, substr(symbol, 8))

@@ -1,0 +1,161 @@
+package review
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+)
+
+// A configCase is a verdictCase that also wants some further targets, and some text in the findings or reasons.
+type configCase struct {
+	name                string
+	patches             []patch
+	want, targets, says string
+}
+
+func checkConfigs(t *testing.T, budget int, base patch, cases []configCase) {
+	t.Parallel()
+	b := newBench(t)
+	b.Further = TargetChoice{Configs: true}
+	b.Budget = budget
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			r := b.review(t, base, c.patches...)
+			lab.Equal(t, "verdict", summary(r), c.want)
+			var targets []string
+			for _, target := range r.Further {
+				targets = append(targets, strings.NewReplacer("x86-64+", "", "CONFIG_", "").Replace(target.Variant))
+			}
+			lab.Equal(t, "targets", strings.Join(targets, " "), c.targets)
+			text := fmt.Sprint(r.Unchecked)
+			for _, f := range r.Findings {
+				text += f.Message + f.Advice
+			}
+			lab.Contains(t, text, c.says)
+			if t.Failed() {
+				t.Log(text)
+			}
+		})
+	}
+}
+
+const loneC, loneH = "kernel/lone.c", "include/linux/lone.h"
+
+var withChoices = patch{
+	lab.Append("Kconfig", `config MODULES
+	bool "Modules"
+config SMP
+	bool "Several processors"
+config LONE
+	bool "For one"
+	depends on !SMP
+config TRACE
+	bool "Tracing"
+config STUBBORN
+	bool "One that this Kconfig will not turn off"
+`),
+	lab.Replace("scripts/kconfig.awk", `^\t\tcomplain\(`, `		if (symbol == "CONFIG_LONE") value[symbol] = value["CONFIG_SMP"] == "n" ? "y" : "n"
+		if (symbol == "CONFIG_STUBBORN") value[symbol] = "y"
+		complain(`),
+	lab.Append(makefile, "obj-$(CONFIG_LONE) += lone.o\n"),
+	lab.Create(loneC, "#include <linux/lone.h>\nint lone;\n"),
+	lab.Create(loneH, "extern int lone;\n"),
+	lab.Append(tableC, "#ifndef CONFIG_SMP\nint old;\n#endif\n"),
+}
+
+func under(directive, code string) lab.Edit {
+	return lab.Append(mathC, directive+"\n"+code+"\n#endif\n")
+}
+
+func TestOtherConfigurations(t *testing.T) {
+	const sound, broken = "int spare;", "int spare = no_such_constant;"
+	one := func(edits ...lab.Edit) []patch { return []patch{edits} }
+	checkConfigs(t, 0, withChoices, []configCase{
+		{"an active line", one(under("#ifdef CONFIG_SMP", sound)), "", "", ""},
+		{"an inactive one", one(under("#ifndef CONFIG_SMP", sound)), "", "SMP=n", ""},
+		{"an error there", one(under("#ifndef CONFIG_SMP", broken)), "1 error build math.c:7", "SMP=n", "no_such_constant"},
+		{"an #else", one(under("#ifdef CONFIG_TRACE\n#else", broken)), "1 error build math.c:8", "TRACE=n", ""},
+		{"a macro that stands for a symbol", one(under("#ifdef CONFIG_SMP\n#define MANY\n#endif\n#if !defined(MANY)", sound)), "", "SMP=n", ""},
+		{"a removed line", one(lab.Replace(tableC, `^int old;\n`, "")), "", "SMP=n", ""},
+		{"an unbuilt file", one(breaks(loneC)), "1 error build lone.c:3", "SMP=n", ""},
+		{"a header that only it includes", one(lab.Append(loneH, "extern int other;\n")), "", "SMP=n", ""},
+		{"its flags", one(lab.Append(makefile, "CFLAGS_lone.o += -DLONE\n")), "", "SMP=n", ""},
+		{"a module's code when built in", one(lab.Append(driverC, "#ifndef CONFIG_DRIVER_MODULE\nint spare;\n#endif\n")), "", "DRIVER=y", ""},
+		{"two branches in one configuration", one(under("#ifndef CONFIG_SMP", sound), under("#ifndef CONFIG_TRACE", "int more;")), "", "SMP=n+TRACE=n", ""},
+		{
+			"two that exclude each other",
+			one(under("#ifndef CONFIG_SMP", sound), under("#if defined(CONFIG_SMP) && !defined(CONFIG_TRACE)", "int more;")),
+			"", "SMP=n TRACE=n", "",
+		},
+		{
+			"a file that a later patch builds",
+			[]patch{{lab.Create("kernel/late.c", "int late;\n")}, {lab.Append(makefile, "obj-$(CONFIG_LONE) += late.o\n")}},
+			"", "SMP=n", "",
+		},
+		{"a repair in the series", []patch{{under("#ifndef CONFIG_SMP", broken)}, {mends(mathC)}}, "1 warning build math.c:7 fixed by 2", "SMP=n", ""},
+		{"a line that nothing reaches", one(under("#if 0", broken)), "unchecked math.c", "", "inactive"},
+		{"a symbol that cannot be on", one(under("#ifdef CONFIG_OFF", broken)), "unchecked math.c", "", "inactive"},
+		{"a guess that Kconfig does not bear out", one(under("#ifndef CONFIG_STUBBORN", broken)), "unchecked math.c", "STUBBORN=n allnoconfig", "inactive"},
+	})
+}
+
+func TestBudgetOfConfigurations(t *testing.T) {
+	edits := patch{under("#ifndef CONFIG_SMP", "int spare;"), under("#if defined(CONFIG_SMP) && !defined(CONFIG_TRACE)", "int more;")}
+	checkConfigs(t, 8, withChoices, []configCase{
+		{"one too many", []patch{edits}, "unchecked math.c", "SMP=n", "it takes a build for x86-64+CONFIG_TRACE=n, and the budget allows no more targets"},
+	})
+}
+
+func TestUnselectedCallee(t *testing.T) {
+	const userC, userEntry = "drivers/user.c", `^\ttristate "A user"\n`
+	base := patch{
+		lab.Append("Kconfig", `config MODULES
+	bool "Modules"
+config SUM
+	tristate "A library"
+config GUARDED
+	tristate "One whose header has a stub"
+config USER
+	tristate "A user"
+`),
+		lab.Append("drivers/Makefile", "obj-$(CONFIG_SUM) += sum.o\nobj-$(CONFIG_GUARDED) += guarded.o\nobj-$(CONFIG_USER) += user.o\n"),
+		lab.Create("drivers/sum.c", "#include <linux/module.h>\nint sum(void) { return 1; }\nEXPORT_SYMBOL(sum);\nMODULE_LICENSE(\"GPL\");\n"),
+		lab.Create("drivers/guarded.c", "#include <linux/module.h>\nint guarded(void) { return 1; }\nEXPORT_SYMBOL(guarded);\nMODULE_LICENSE(\"GPL\");\n"),
+		lab.Append(mathC, "#include <linux/module.h>\nEXPORT_SYMBOL(doubled);\n"),
+		lab.Create("include/linux/sum.h", `int sum(void);
+int doubled(int x);
+static inline int wrapped_sum(void) { return sum(); }
+#if defined(CONFIG_GUARDED) || defined(CONFIG_GUARDED_MODULE)
+int guarded(void);
+#else
+static inline int guarded(void) { return 0; }
+#endif
+#ifdef CONFIG_SUM_MODULE
+#define HAS_SUM 1
+#else
+#define HAS_SUM 0
+#endif
+`),
+		lab.Create(userC, "#include <linux/module.h>\n#include <linux/sum.h>\nMODULE_LICENSE(\"GPL\");\n"),
+	}
+	calls := func(callee string) lab.Edit { return lab.Append(userC, "int use(void) { return "+callee+"; }\n") }
+	entry := func(line string) lab.Edit {
+		return lab.Replace("Kconfig", userEntry, "\ttristate \"A user\"\n\t"+line+"\n")
+	}
+	const fails, alone = "1 error link user.c:4", "allnoconfig+MODULES=y+USER=m"
+	checkConfigs(t, 0, base, []configCase{
+		{"no dependency", []patch{{calls("sum()")}}, fails, alone, "CONFIG_SUM=n, on which the definition in drivers/sum.c depends"},
+		{"through an inline function", []patch{{calls("wrapped_sum()")}}, "1 error link sum.h:3", alone, `"sum" [user.ko] undefined!`},
+		{
+			"built in, with the callee as a module", []patch{{calls("guarded()")}},
+			fails, "allnoconfig+GUARDED=m+MODULES=y+USER=y", "CONFIG_GUARDED=m",
+		},
+		{"a callee that is always built", []patch{{calls("doubled(1)")}}, "", "", ""},
+		{"a dependency", []patch{{calls("sum()"), entry("depends on SUM")}}, "unchecked Kconfig", "", ""},
+		{"a select in a later patch", []patch{{calls("sum()")}, {entry("select SUM")}}, "unchecked Kconfig", "", ""},
+		{"a dependency that allows the stub", []patch{{calls("guarded()"), entry("depends on GUARDED || !GUARDED")}}, "unchecked Kconfig", "", ""},
+		{"a call that the compiler drops there", []patch{{calls("HAS_SUM ? sum() : 0")}}, "", alone, ""},
+	})
+}
