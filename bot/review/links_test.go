@@ -94,7 +94,15 @@ func TestUndefinedSymbols(t *testing.T) {
 }
 
 func TestDefinitionsThatClash(t *testing.T) {
+	const useGate = "#include <linux/gate.h>\nGATE(open)\n"
+	gates := with(linked, lab.Create("include/linux/gate.h", "#define GATE(name) int gate_##name(void) { return 0; }\n"), lab.Append(extraC, useGate))
+	ownMacro := with(linked, lab.Append(extraC, "#define DOOR(name) int name##_door;\nDOOR(back)\n"))
 	checkVerdicts(t, []verdictCase{
+		{"the first is pasted", gates, []patch{{defines(userC, "gate_open")}}, "1 error link user.c:4"},
+		{"both are pasted", gates, []patch{{lab.Append(userC, useGate)}}, "1 error link user.c:5"},
+		{"pasted by a source's own macro", ownMacro, []patch{{defines(userC, "back_door")}}, "1 error link user.c:4"},
+		{"pasted in another link", gates, []patch{{defines(mainC, "gate_open")}}, ""},
+		{"pasted from another word", gates, []patch{{defines(userC, "gate_shut")}}, ""},
 		{"in vmlinux", linked, []patch{{defines(userC, "outer")}}, "1 error link user.c:4"},
 		{"of a variable", linked, []patch{{lab.Append(userC, "int extra = 1;\n")}}, "1 error link user.c:4"},
 		{"in a module", linked, []patch{{defines(mainC, "part")}}, "1 error link part.c:3"},

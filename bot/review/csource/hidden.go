@@ -30,6 +30,13 @@ func (s *Search) HiddenDefiners(ctx context.Context, symbol string) Hidden {
 	return h.Hidden
 }
 
+// PastingDefiners returns those of the HiddenDefiners in which macros can put the name together.
+func (s *Search) PastingDefiners(ctx context.Context, symbol string) Answer {
+	h := hiddenSearch{Search: s, ctx: ctx, symbol: symbol}
+	h.throughPastes()
+	return h.Answer
+}
+
 type hiddenSearch struct {
 	*Search
 	Hidden

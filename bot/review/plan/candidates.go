@@ -28,7 +28,7 @@ func (p *Planner) planInquiry(in *inquiry) {
 	case rules.Neighbours:
 		in.stages = []stage{p.spareIfPlain, p.addSpelledOffers}
 	case rules.Rivals:
-		in.stages = []stage{p.addSpelledOffers}
+		in.stages = []stage{p.addSpelledOffers, p.addPastingDefiners}
 	case rules.Exporters:
 		in.wanted = anywhere
 		in.stages = []stage{p.addExporters}
@@ -104,6 +104,24 @@ func (p *Planner) addSpelledOffers(ctx, _ context.Context, in *inquiry) error {
 		}
 	}
 	return err
+}
+
+// addPastingDefiners adds the sources in which a macro may paste the name together.
+func (p *Planner) addPastingDefiners(ctx, timed context.Context, in *inquiry) error {
+	members, err := p.membersOf(ctx, in)
+	if err != nil {
+		return err
+	}
+	in.addCandidates(p.among(members, p.search.PastingDefiners(timed, in.Symbol)))
+	return nil
+}
+
+// among drops the sources that cannot be part of a module with these members. For vmlinux there is no list.
+func (p *Planner) among(members map[string]bool, a csource.Answer) csource.Answer {
+	if members != nil {
+		a.Sources = slices.DeleteFunc(a.Sources, func(source string) bool { return !members[source] && !p.search.IsIncluded(source) })
+	}
+	return a
 }
 
 // addOffers adds the sources that spell out a definition or an export. For built-in code a linker script will do.
@@ -206,10 +224,7 @@ func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
 		return err
 	}
 	users := p.search.Users(timed, csource.Question{Linked: []string{in.Symbol}, Near: in.source})
-	if members != nil {
-		users.Sources = slices.DeleteFunc(users.Sources, func(source string) bool { return !members[source] && !p.search.IsIncluded(source) })
-	}
-	in.addCandidates(users)
+	in.addCandidates(p.among(members, users))
 	if _, mentions := p.search.LinkerDefines(in.Symbol); mentions && in.Kind == rules.Users && in.Module == "" && len(in.Definers) > 0 {
 		in.doubt = "a linker script refers to " + in.Symbol + ", and only a link would show whether it still may"
 	}
