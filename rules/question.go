@@ -27,7 +27,7 @@ const (
 	Providers      QuestionKind = iota + 1
 	EveryProvider               // the same, with none spared
 	Neighbours                  // like Providers, but only those in the link itself
-	Rivals                      // they are in the link, and spell out a definition of the symbol
+	Rivals                      // they are in the link, and spell out a definition of the symbol or paste its name
 	Exporters                   // they spell out an export of the symbol, into the namespace if there is one
 	Users                       // they are in the link, and refer to the symbol
 	UsersInModules              // they are in any module, and refer to it

@@ -98,7 +98,10 @@ func checkSections(p *Program) []Finding {
 		var found []Finding
 		type pair struct{ from, to string }
 		seen := map[pair]bool{}
-		mayEnd := func(s *objcheck.Symbol) bool { return s.Undefined() || s.Weak() || lifetimeOf(s.Section).ends() }
+		mayEnd := func(s *objcheck.Symbol) bool {
+			to, resolved := p.Resolve(o, objcheck.Target{Symbol: s, Local: s.Addr})
+			return resolved && lifetimeOf(to.Section).ends()
+		}
 		for ref := range o.Relocations(watched, mayEnd) {
 			to, resolved := p.resolveInLink(o, ref.To)
 			if !resolved || !mismatched(ref.From.Section, to.Section) {
