@@ -4,14 +4,24 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"kvet/bot/lab"
 )
 
 // A contender is a kvet binary with a cache of its own.
-type contender struct{ kvet, cache string }
+type contender struct {
+	kvet, cache string
+	hasTargets  bool // it builds further targets unless it is told not to
+}
+
+func newContender(t *testing.T, binary string) contender {
+	help := lab.Run(t, "", binary, "check", "--help")
+	return contender{kvet: binary, cache: t.TempDir() + "/cache", hasTargets: strings.Contains(help, "--targets")}
+}
 
 // olderKvet returns the binary that BEFORE names, if any.
 func olderKvet(t *testing.T) contender {
@@ -19,8 +29,7 @@ func olderKvet(t *testing.T) contender {
 	if binary == "" {
 		return contender{}
 	}
-	lab.Run(t, "", binary, "--help")
-	return contender{binary, t.TempDir() + "/cache"}
+	return newContender(t, binary)
 }
 
 func (b *bench) contenders() []contender {
@@ -52,6 +61,7 @@ func (b *bench) both(work string, run func(contender) cost) cost {
 	for _, k := range order {
 		c := run(k)
 		runs[k] = append(runs[k], c)
+		b.t.Logf("%s, with %s: %.3g s", work, filepath.Base(k.kvet), c.seconds)
 	}
 	return runs[b.now][round]
 }
@@ -61,7 +71,8 @@ func (b *bench) side(work string, run func(contender) cost) func() cost {
 	return func() cost { return b.both(work, run) }
 }
 
-func (b *bench) printPairs() {
+// judgePairs prints the second table, and fails for each row that has lost more than a tenth.
+func (b *bench) judgePairs(t *testing.T) {
 	const mostLost = 1.1
 	if b.before.kvet == "" {
 		return
@@ -75,5 +86,8 @@ func (b *bench) printPairs() {
 		ratio := now.seconds / before.seconds
 		fmt.Printf("| %s | %d | %.3g s | %.3g s | %.2f | %g, %s | %d MB | %d MB |\n",
 			p.work, len(p.runs[b.now]), before.seconds, now.seconds, ratio, mostLost, verdict(ratio <= mostLost), before.megabytes, now.megabytes)
+		if ratio > mostLost {
+			t.Errorf("%s takes %.2f times as long as before", p.work, ratio)
+		}
 	}
 }

@@ -14,16 +14,9 @@ import (
 
 // exports removes an export that some thirty sources name. Three of them are modules in defconfig.
 func (b *bench) exports() {
-	b.removedExport("net/netfilter/x_tables.c", "xt_register_targets")
-	if pathSetting("KEEP") != "" {
-		b.buildBase()
+	if withPeers() {
+		b.removedExport("net/netfilter/x_tables.c", "xt_register_targets")
 	}
-}
-
-// buildBase leaves the peer with a finished build of the unmodified kernel.
-func (b *bench) buildBase() {
-	lab.Run(b.t, b.source, "git", "checkout", "-q", "--detach", "origin/master")
-	kernelBuild{source: b.source, out: b.out}.make(b.t, "vmlinux", "modules")
 }
 
 func (b *bench) removedExport(file, symbol string) {
@@ -44,7 +37,7 @@ func (b *bench) removedExport(file, symbol string) {
 		return c
 	}
 	rebuild := func() cost {
-		lab.Run(b.t, b.source, "git", "checkout", "-q", "--detach", "origin/master")
+		b.checkOutBase()
 		c := b.run(b.source, "sh", "-ec", `git am -q "$1"; ! make -s "$2" O="$3" vmlinux modules`, "sh", mbox, jobs, b.out)
 		lab.Equal(b.t, "the peer's exit status", c.status, 0)
 		refused := modulesRefused(c.stderr, symbol)
@@ -56,6 +49,7 @@ func (b *bench) removedExport(file, symbol string) {
 	}
 
 	b.buildBase()
+	b.warm(b.rethookSeries(1, 1))
 	first := newVersion()
 	c := medians(newVersion, rebuild)
 	const peer = "`git am`, `make vmlinux modules`"

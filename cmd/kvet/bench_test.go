@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -35,9 +34,9 @@ func (b *bench) rethookSeries(first, second int) (mbox string) {
 }
 
 type bench struct {
+	peer
 	t           *testing.T
 	r           *lab.Repo
-	source, out string // the peer's
 	now, before contender
 	pairs       []pair
 	table       []string
@@ -51,6 +50,9 @@ func verdict(met bool) string {
 }
 
 func (b *bench) row(work, peer string, theirs, ours float64, unit string, target float64) {
+	if !withPeers() {
+		return
+	}
 	b.note("| %s | %s | %.4g %s | %.3g %[4]s | %.2[6]f | %g, %s |", work, peer, theirs, unit, ours, theirs/ours, target, verdict(theirs/ours >= target))
 }
 
@@ -61,7 +63,11 @@ func (b *bench) note(format string, args ...any) {
 
 func (b *bench) run(dir string, argv ...string) cost { return measure(b.t, lab.Command(dir, argv...)) }
 
+// check builds the default target alone, as the peer does.
 func (b *bench) check(k contender, args ...string) cost {
+	if k.hasTargets {
+		args = append([]string{"--targets", "none"}, args...)
+	}
 	return b.run(b.r.Dir, append([]string{k.kvet, "check", "--cache", k.cache, "--kconfig", b.out + "/.config", "--format", "json"}, args...)...)
 }
 
@@ -79,45 +85,52 @@ func (b *bench) checkRethook(work string, compiled int, args ...string) cost {
 	})
 }
 
-// rebuild is what kvet replaces: it applies the series to the base, and links.
-func (b *bench) rebuild(mbox string) cost {
-	lab.Run(b.t, b.source, "git", "checkout", "-q", "--detach", "origin/master")
-	c := b.run(b.source, "sh", "-ec", `git am -q "$1"; make -s "$2" O="$3" vmlinux_o`, "sh", mbox, jobs, b.out)
-	lab.Equal(b.t, "the peer's exit status", c.status, 0)
-	lab.Contains(b.t, c.stderr, "relocation to !ENDBR: arch_rethook_trampoline")
-	return c
-}
-
-// bare runs, one after the other, the commands that Kbuild recorded for the objects.
-func (b *bench) bare(objects ...string) (total cost) {
-	for _, object := range objects {
-		dir, name := path.Split(object)
-		_, command, _ := strings.Cut(lab.Read(b.t, b.out+"/"+dir+"."+name+".o.cmd"), " := ")
-		c := b.run(b.out, "sh", "-c", command[:strings.IndexByte(command, '\n')])
-		lab.Equal(b.t, "the compiler's exit status", c.status, 0)
-		total.seconds += c.seconds
-	}
-	return total
-}
-
 // TestBench measures each row against its peer. docs/speed.md has the method.
 func TestBench(t *testing.T) {
-	dir := t.TempDir()
-	peer := peerDirectory(t)
-	b := &bench{t: t, r: lab.Clone(t, lab.FullSizeKernel(t)), source: peer + "/source", out: peer + "/out"}
-	b.now = contender{dir + "/kvet", dir + "/cache"}
+	binary := t.TempDir() + "/kvet"
+	lab.Run(t, lab.Project("."), "env", "CGO_ENABLED=0", "go", "build", "-o", binary, "./cmd/kvet")
+	b := &bench{t: t, r: lab.Clone(t, lab.FullSizeKernel(t)), peer: newPeer(t)}
+	b.now = newContender(t, binary)
 	b.before = olderKvet(t)
-	lab.Run(t, lab.Project("."), "env", "CGO_ENABLED=0", "go", "build", "-o", b.now.kvet, "./cmd/kvet")
-	lab.Run(t, "", "git", "clone", "-q", "--shared", lab.FullSizeKernel(t), b.source)
-	defconfig(t, b.source, b.out)
-	for _, rows := range []func(){b.first, b.versions, b.unchanged, b.objects, b.exports, b.owners, b.applying, b.growth} {
-		t.Run("", func(t *testing.T) {
+	groups := []group{
+		{"first", b.first}, {"versions", b.versions}, {"unchanged", b.unchanged}, {"objects", b.objects},
+		{"exports", b.exports}, {"owners", b.owners}, {"applying", b.applying}, {"growth", b.growth},
+	}
+	for _, g := range chosen(t, groups) {
+		t.Run(g.name, func(t *testing.T) {
 			b.t = t
-			rows()
+			g.measure()
 		})
 	}
+	if pathSetting("KEEP") != "" && withPeers() {
+		b.t = t
+		b.buildBase()
+	}
 	fmt.Println("| Work | Peer | Peer's cost | kvet's | Ratio | Target |\n|---|---|--:|--:|--:|---|\n" + strings.Join(b.table, "\n"))
-	b.printPairs()
+	b.judgePairs(t)
+}
+
+// A group is the rows that are measured together.
+type group struct {
+	name    string
+	measure func()
+}
+
+// chosen returns the groups that ROWS names, or all.
+func chosen(t *testing.T, groups []group) []group {
+	names := strings.Fields(strings.ReplaceAll(setting("ROWS", ""), ",", " "))
+	if len(names) == 0 {
+		return groups
+	}
+	var some []group
+	for _, name := range names {
+		n := slices.IndexFunc(groups, func(g group) bool { return g.name == name })
+		if n < 0 {
+			t.Fatalf("ROWS: there is no group %q; docs/speed.md names them", name)
+		}
+		some = append(some, groups[n])
+	}
+	return some
 }
 
 // pathSetting takes a relative path from where make was run.
@@ -129,26 +142,29 @@ func pathSetting(name string) string {
 	return lab.Project(value)
 }
 
-func peerDirectory(t *testing.T) string {
-	dir := pathSetting("KEEP")
-	if dir == "" {
-		return t.TempDir()
-	}
-	if exists(dir+"/source") || exists(dir+"/out") {
-		t.Fatalf("KEEP: %s already has a source or out, and the peer must start from clean", dir)
-	}
-	return dir
+func (b *bench) first() {
+	theirs := ifPeers(b.cleanBuild)()
+	mbox := b.rethookSeries(1, 1)
+	ours := mediansOf(3, func() cost {
+		for _, k := range b.contenders() {
+			lab.Must(b.t, os.RemoveAll(k.cache))
+		}
+		return b.checkRethook("First check, empty cache", -1, mbox)
+	})[0]
+	b.row("First check, empty cache", "`git am`, `make vmlinux_o` from clean", theirs.seconds, ours.seconds, "s", 15)
 }
 
-func (b *bench) first() {
-	mbox := b.rethookSeries(1, 1)
-	ours := b.checkRethook("First check, empty cache", -1, mbox)
-	b.row("First check, empty cache", "`git am`, `make vmlinux_o` from clean", b.rebuild(mbox).seconds, ours.seconds, "s", 15)
+// warm fills the caches, as the groups before would have, had they all run.
+func (b *bench) warm(series string) {
+	for _, k := range b.contenders() {
+		b.check(k, series)
+	}
 }
 
 func (b *bench) versions() {
 	var mbox string
 	version := 1
+	b.warm(b.rethookSeries(version, version))
 	// Each count of compilations includes one for trying the fix.
 	c := medians(
 		func() cost {
@@ -157,12 +173,12 @@ func (b *bench) versions() {
 			return b.checkRethook("A new version", 3, mbox)
 		},
 		func() cost { return b.checkRethook("The same again", 0, mbox) },
-		func() cost { return b.rebuild(mbox) },
-		func() cost { return b.bare(fprobe, rethook) },
+		ifPeers(func() cost { return b.rebuild(mbox) }),
+		ifPeers(func() cost { return b.bare(fprobe, rethook) }),
 		func() cost {
 			return b.checkRethook("A new version of the faulty patch alone", 2, b.rethookSeries(version, -version))
 		},
-		func() cost { return b.bare(rethook) },
+		ifPeers(func() cost { return b.bare(rethook) }),
 	)
 	const rebuild, limit = "`git am`, `make vmlinux_o`", "1.5 × the bare compiler + 0.5 s"
 	b.row("A new version", rebuild, c[2].seconds, c[0].seconds, "s", 6)
@@ -176,34 +192,65 @@ func (b *bench) unchanged() {
 	docs := medians(b.side("Only docs", func(k contender) cost { return b.check(k, "master.."+commit) }))[0]
 	b.note("| Only docs | | | %.2g s | | no build, %s |", docs.seconds, verdict(docs.report(b.t).Config == ""))
 
-	// A thousand sources elsewhere, a header that none of the objects includes, a Makefile on the way to
-	// them, and the source of one.
-	var day patch
-	for _, name := range strings.Fields(b.r.Git("ls-tree", "-r", "--name-only", "master", "drivers/net/ethernet")) {
-		if strings.HasSuffix(name, ".c") && len(day) < 1000 {
-			day = append(day, lab.Create(name, "/* rewritten */\n"))
-		}
-	}
-	day = append(day, lab.Append("include/linux/mii.h", "/* moved */\n"), lab.Append("kernel/trace/Makefile", "obj-n += moved.o\n"), lab.Append("kernel/trace/rethook.c", "/* moved */\n"))
-	moved := b.checkRethook("The base moves", 1, "--base", b.r.Commit("master", "a day", day...), b.rethookSeries(1, 1))
+	b.warm(b.rethookSeries(1, 1))
+	days := 0
+	moved := medians(func() cost {
+		days++
+		return b.checkRethook("The base moves", 1, "--base", b.movedBase(days), b.rethookSeries(1, 1))
+	})[0]
 	b.note("| The base moves by 1,003 files; one is an object's input | | | %.2g s | | that one alone is compiled, %s |", moved.seconds, verdict(moved.report(b.t).Compiled == 1))
 }
 
+// movedBase changes a thousand sources elsewhere, a header that none of the objects includes, a Makefile on
+// the way to them, and the source of one.
+func (b *bench) movedBase(day int) (commit string) {
+	comment := fmt.Sprintf("/* day %d */\n", day)
+	var edits patch
+	for _, name := range strings.Fields(b.r.Git("ls-tree", "-r", "--name-only", "master", "drivers/net/ethernet")) {
+		if strings.HasSuffix(name, ".c") && len(edits) < 1000 {
+			edits = append(edits, lab.Create(name, comment))
+		}
+	}
+	edits = append(edits,
+		lab.Append("include/linux/mii.h", comment),
+		lab.Append("kernel/trace/Makefile", fmt.Sprintf("obj-n += day%d.o\n", day)),
+		lab.Append("kernel/trace/rethook.c", comment))
+	return b.importPatches(edits)
+}
+
+// importPatches commits them on master, and returns the last. Going through git's index would take minutes.
+func (b *bench) importPatches(patches ...patch) (tip string) {
+	texts := map[string]string{}
+	script := "reset refs/heads/bench\nfrom refs/heads/master^0\n"
+	for _, p := range patches {
+		script += "commit refs/heads/bench\ncommitter Bench <bench@example.org> 1 +0000\n" + data("change")
+		for _, e := range p {
+			if texts[e.File] == "" {
+				texts[e.File] = b.r.Git("cat-file", "blob", "master:"+e.File) + "\n"
+			}
+			texts[e.File] = e.Apply(texts[e.File])
+			script += "M 100644 inline " + e.File + "\n" + data(texts[e.File])
+		}
+	}
+	b.r.Git("update-ref", "-d", "refs/heads/bench")
+	fastImport(b.t, b.r.Dir, script)
+	return b.r.Git("rev-parse", "bench")
+}
+
 func (b *bench) objects() {
-	// Both get the object as the linker leaves it.
-	lab.Run(b.t, b.out, strings.Fields("ld -m elf_x86_64 -z noexecstack -r -o linked.o --whole-archive vmlinux.a --no-whole-archive --start-group lib/lib.a arch/x86/lib/lib.a --end-group")...)
-	c := medians(
-		func() cost {
-			return b.run(b.out, "tools/objtool/objtool", "--ibt", "--sls", "--link", "--dry-run", "linked.o")
-		},
-		b.side("All object rules on `vmlinux.o`", func(k contender) cost { return b.run(b.out, k.kvet, "objects", "linked.o") }),
-	)
-	lab.Contains(b.t, c[0].stderr, "relocation to !ENDBR: arch_rethook_trampoline")
-	lab.Contains(b.t, c[1].stdout, "relocation to !ENDBR: arch_rethook_trampoline", "[sls]", "[ptregs]")
-	info, err := os.Stat(b.out + "/linked.o")
-	lab.Must(b.t, err)
-	lab.Must(b.t, os.Remove(b.out+"/linked.o"))
-	work := fmt.Sprintf("All object rules on `vmlinux.o` (%d MB)", info.Size()/1e6)
+	name, megabytes := b.linked()
+	objtool := func() cost {
+		c := b.run(b.out, "tools/objtool/objtool", "--ibt", "--sls", "--link", "--dry-run", name)
+		b.expectRethook(c.outcome)
+		return c
+	}
+	ours := func(k contender) cost {
+		c := b.run(b.out, k.kvet, "objects", name)
+		lab.Contains(b.t, c.stdout, "relocation to !ENDBR: arch_rethook_trampoline", "[sls]", "[ptregs]")
+		return c
+	}
+	c := medians(ifPeers(objtool), b.side("All object rules on `vmlinux.o`", ours))
+	work := fmt.Sprintf("All object rules on `vmlinux.o` (%d MB)", megabytes)
 	b.row(work, "`objtool --ibt --sls --link --dry-run`", c[0].seconds, c[1].seconds, "s", 5)
 	b.row("Its peak memory", "the same", float64(c[0].megabytes), float64(c[1].megabytes), "MB", 4)
 }
@@ -218,10 +265,13 @@ func (b *bench) someFiles(count int) (files []string) {
 
 func (b *bench) owners() {
 	files := b.someFiles(1000)
-	theirs := b.run(b.source, append(strings.Fields("scripts/get_maintainer.pl --nogit --nogit-fallback --noemail --subsystem -f"), files...)...)
 	ours := medians(b.side("Owners of 1,000 files", func(k contender) cost {
 		return b.run(b.source, append([]string{k.kvet, "cc", "--entries", "--files"}, files...)...)
 	}))[0]
+	if !withPeers() {
+		return
+	}
+	theirs := b.run(b.source, append(strings.Fields("scripts/get_maintainer.pl --nogit --nogit-fallback --noemail --subsystem -f"), files...)...)
 	sorted := func(text string) []string { return slices.Compact(slices.Sorted(strings.Lines(text))) }
 	// The script prints the entries' lists too, whatever it is told.
 	lists := regexp.MustCompile(`\((open|moderated) list`)
@@ -231,12 +281,16 @@ func (b *bench) owners() {
 }
 
 func (b *bench) applying() {
-	tip := "master"
-	for _, file := range b.someFiles(100) {
-		tip = b.r.Commit(tip, "change "+file, lab.Append(file, "/* The end. */\n"))
+	if !withPeers() {
+		return
 	}
+	var patches []patch
+	for _, file := range b.someFiles(100) {
+		patches = append(patches, patch{lab.Append(file, "/* The end. */\n")})
+	}
+	tip := b.importPatches(patches...)
 	mbox := lab.Write(b.t, b.t.TempDir()+"/mbox", lab.Mbox(b.r.Mails("master", tip)...))
-	lab.Run(b.t, b.source, "git", "checkout", "-q", "--detach", "origin/master")
+	b.checkOutBase()
 	theirs := b.run(b.source, "git", "am", "-q", mbox)
 	start := time.Now()
 	r, err := repo.Open(b.r.Dir)
@@ -256,25 +310,28 @@ func (b *bench) applying() {
 }
 
 // growth has each patch change one of ten sources in turn, so that all patches cost the compiler the same.
+// Each goes into one object, and none into the boot code as well.
 func (b *bench) growth() {
 	files := strings.Fields(`arch/x86/lib/memcpy_64.S arch/x86/lib/getuser.S arch/x86/entry/entry_64.S arch/x86/kernel/irqflags.S
-		arch/x86/kernel/io_delay.c arch/x86/lib/delay.c lib/bcd.c lib/ctype.c lib/sort.c kernel/range.c`)
+		arch/x86/kernel/io_delay.c arch/x86/lib/delay.c lib/bcd.c lib/clz_ctz.c lib/sort.c kernel/range.c`)
+	version := 0
 	series := func(patches int) string {
-		tip := "master"
+		version++
+		var all []patch
 		for n := range patches {
-			tip = b.r.Commit(tip, "change", lab.Append(files[n%len(files)], fmt.Sprintf("/* %d of %d */\n", n, patches)))
+			all = append(all, patch{lab.Append(files[n%len(files)], fmt.Sprintf("/* %d in version %d */\n", n, version))})
 		}
-		return "master.." + tip
+		return "master.." + b.importPatches(all...)
 	}
-	timed := func(patches int) float64 {
+	timed := func(patches int) cost {
 		commits := series(patches)
-		c := b.both(fmt.Sprint(patches, " patches"), func(k contender) cost { return b.check(k, commits) })
-		b.t.Logf("%d patches: %d compilations", patches, c.report(b.t).Compiled)
-		return c.seconds
+		return b.both(fmt.Sprint(patches, " patches"), func(k contender) cost {
+			c := b.check(k, commits)
+			lab.Equal(b.t, "compilations", c.report(b.t).Compiled, patches)
+			return c
+		})
 	}
-	warming := series(len(files) + 1) // so that both lengths find the base's objects in the cache
-	for _, k := range b.contenders() {
-		b.check(k, warming)
-	}
-	b.row("100 patches", "10 × kvet on 10 patches", 10*timed(10), timed(100), "s", 1)
+	b.warm(series(len(files) + 1)) // so that both lengths find the base's objects in the cache
+	c := medians(func() cost { return timed(10) }, func() cost { return timed(100) })
+	b.row("100 patches", "10 × kvet on 10 patches", 10*c[0].seconds, c[1].seconds, "s", 1)
 }

@@ -38,8 +38,9 @@ func measure(t *testing.T, cmd *exec.Cmd) cost {
 }
 
 // medians measures the sides in turn, five times over, so that a slow spell of the machine hits all alike.
-func medians(sides ...func() cost) []cost {
-	const rounds = 5
+func medians(sides ...func() cost) []cost { return mediansOf(5, sides...) }
+
+func mediansOf(rounds int, sides ...func() cost) []cost {
 	runs := make([][]cost, len(sides))
 	for range rounds {
 		for n, run := range sides {
