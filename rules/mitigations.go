@@ -83,16 +83,28 @@ func ConfiguredMitigations(config string) Mitigations {
 	return m
 }
 
-// InferMitigations guesses them from the code, for when there is no config.
+// InferMitigations guesses them from the code, for when there is no config. The objects are of one architecture.
 func InferMitigations(objects []*objcheck.Object) Mitigations {
+	if len(objects) == 0 {
+		return Mitigations{}
+	}
+	if infer := inferences[objects[0].Machine]; infer != nil {
+		return infer(objects)
+	}
+	return Mitigations{}
+}
+
+var inferences = map[elf.Machine]func([]*objcheck.Object) Mitigations{elf.EM_X86_64: inferForX86, elf.EM_AARCH64: inferForARM64}
+
+func inferForARM64(objects []*objcheck.Object) Mitigations {
+	compiledWithBTI := func(o *objcheck.Object) bool { return o.FromC() && o.BuiltWithBTI() }
+	return Mitigations{SLS: true, BTI: slices.ContainsFunc(objects, compiledWithBTI)}
+}
+
+func inferForX86(objects []*objcheck.Object) Mitigations {
 	var m Mitigations
 	exits, trapped := 0, 0
 	for _, o := range objects {
-		if o.Machine == elf.EM_AARCH64 {
-			m.SLS = true
-			m.BTI = m.BTI || o.FromC() && o.BuiltWithBTI()
-			continue
-		}
 		for i := range o.Insns() {
 			m.IBT = m.IBT || i.Landing()
 			switch i.Kind {
@@ -113,6 +125,6 @@ func InferMitigations(objects []*objcheck.Object) Mitigations {
 	// Return thunks leave no ret to judge by, and cannot be had without retpolines. A few trapped
 	// exits prove nothing, as a linker pads with int3 too.
 	m.Retpoline = m.Retpoline || m.Rethunk
-	m.SLS = m.SLS || m.Rethunk || trapped > 0 && trapped*10 >= exits
+	m.SLS = m.Rethunk || trapped > 0 && trapped*10 >= exits
 	return m
 }

@@ -44,12 +44,12 @@ func Propose(f rules.Finding, repair rules.Repair, sources []Source) []Proposal 
 		case rules.AddPadForJump:
 			all = append(all, t.pads(f.Target, "bti j")...)
 		case rules.GuessEndbr, rules.Annotate, rules.AddEndbr:
-			all = append(all, t.retyped(f.Target)...)
+			all = append(all, t.retyped(f)...)
 			all = append(all, t.restored(f.Target, repair)...)
 			all = append(all, t.atLabel(f.Target, repair)...)
 		case rules.AddType:
-			all = append(all, t.retyped(f.Target)...)
-			all = append(all, t.typed(f.Target)...)
+			all = append(all, t.retyped(f)...)
+			all = append(all, t.typed(f)...)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Proposal) int { return a.rank - b.rank })

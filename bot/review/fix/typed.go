@@ -2,8 +2,9 @@ package fix
 
 import (
 	"regexp"
-	"slices"
 	"strings"
+
+	"kvet/rules"
 )
 
 const (
@@ -11,33 +12,33 @@ const (
 	typedStart = "SYM_TYPED_FUNC_START("
 )
 
-// typed starts the symbol with SYM_TYPED_FUNC_START. That emits an ENDBR, so a bare one after it goes.
-func (t *text) typed(symbol string) []Proposal {
-	n, _ := t.label(symbol)
+// typed starts the target with SYM_TYPED_FUNC_START. That emits an ENDBR, so a bare one after it goes.
+func (t *text) typed(f rules.Finding) []Proposal {
+	n, _ := t.label(f.Target)
 	if n < 0 || !t.assembly || !strings.Contains(t.lines[n], plainStart) {
 		return nil
 	}
-	return []Proposal{t.addType(n, symbol+" gets SYM_TYPED_FUNC_START, as C takes its address. That gives it "+t.typeBrings()+".")}
+	return []Proposal{t.addType(n, f.Target+" gets SYM_TYPED_FUNC_START, as C takes its address. That gives it "+typeBrings(f)+".")}
 }
 
 // retyped puts back a SYM_TYPED_FUNC_START that the patch replaced. That also reaches into macros, where
 // the function's name is a parameter.
-func (t *text) retyped(symbol string) []Proposal {
+func (t *text) retyped(f rules.Finding) []Proposal {
 	removed := surplus(t.old, t.lines)
-	label, _ := t.label(symbol)
+	label, _ := t.label(f.Target)
 	var all []Proposal
 	for n, line := range t.lines {
 		fits := label < 0 || n == label
 		if fits && strings.Contains(line, plainStart) && removed[strings.Replace(line, plainStart, typedStart, 1)] {
-			all = append(all, t.addType(n, "It puts back SYM_TYPED_FUNC_START, which gives "+symbol+" "+t.typeBrings()+"."))
+			all = append(all, t.addType(n, "It puts back SYM_TYPED_FUNC_START, which gives "+f.Target+" "+typeBrings(f)+"."))
 		}
 	}
 	return all
 }
 
-// typeBrings says what SYM_TYPED_FUNC_START has that SYM_FUNC_START lacks.
-func (t *text) typeBrings() string {
-	if slices.Contains(strings.Split(t.name, "/"), "arm64") {
+// typeBrings says what SYM_TYPED_FUNC_START does for the finding. One that wants just a type may be of any architecture.
+func typeBrings(f rules.Finding) string {
+	if f.Repair == rules.AddType {
 		return "a kCFI type"
 	}
 	return "ENDBR and a kCFI type"
