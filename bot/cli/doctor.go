@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"kvet/bot"
+	"kvet/bot/review"
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/sandbox"
 	"kvet/config"
@@ -20,6 +21,8 @@ type Examination struct {
 	What    string
 	Problem error
 	Package string // the Debian package that provides it
+	// Optional means that reviews work without it, and list as unchecked what it would have compiled.
+	Optional bool
 }
 
 // hostHeaders are what the kernel's host programs include.
@@ -40,7 +43,31 @@ func Examine(ctx context.Context, c *config.Config) []Examination {
 	for _, header := range hostHeaders {
 		all = append(all, examineHeader(ctx, compiler, header))
 	}
-	return append(all, examineSandbox(ctx), examineCache(c))
+	all = append(all, examineSandbox(ctx), examineCache(c))
+	return append(all, examineCrossCompilers(ctx, c)...)
+}
+
+// examineCrossCompilers looks for that of each other architecture which the settings allow.
+func examineCrossCompilers(ctx context.Context, c *config.Config) []Examination {
+	choice, err := review.ParseTargets(c.Build.Targets)
+	if err != nil {
+		return []Examination{{What: "the targets", Problem: err}}
+	}
+	main := kbuild.Target{Arch: kbuild.DefaultArch, Make: c.Build.Make}
+	var all []Examination
+	for _, arch := range kbuild.Arches {
+		if arch.Dir == main.Arch.Dir || !choice.Allows(arch) {
+			continue
+		}
+		e := Examination{What: "a compiler for " + arch.Name, Package: arch.Package, Optional: !choice.NamesArch(arch)}
+		if target, err := main.For(ctx, kbuild.Variant{Arch: arch}); err != nil {
+			e.Problem = fmt.Errorf("changes to %s will be listed as unchecked", arch.Dir)
+		} else {
+			e.What += ", " + kbuild.Tools(target.Make)[0].Name
+		}
+		all = append(all, e)
+	}
+	return all
 }
 
 // neededTools lists each program once. The compiler comes first.

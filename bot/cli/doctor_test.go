@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"strings"
 	"testing"
 
 	"kvet/bot/cli"
@@ -20,4 +21,22 @@ func TestExamineNamesWhatIsMissing(t *testing.T) {
 	problem, examined := problems["git"]
 	lab.Equal(t, "git is examined", examined, true)
 	lab.Must(t, problem)
+}
+
+func TestCrossCompilerIsNeededOnlyIfNamed(t *testing.T) {
+	c := offline(t)
+	c.Build.Targets = []string{"auto", "riscv", "-s390"}
+	t.Setenv("PATH", t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	optional := map[string]bool{}
+	for _, e := range cli.Examine(t.Context(), c) {
+		if e.Problem != nil && strings.HasPrefix(e.Package, "gcc-") {
+			optional[e.Package] = e.Optional
+		}
+	}
+	lab.Equal(t, "arm64's", optional["gcc-aarch64-linux-gnu"], true)
+	for name, wantListed := range map[string]bool{"gcc-riscv64-linux-gnu": true, "gcc-s390x-linux-gnu": false} {
+		isOptional, listed := optional[name]
+		lab.Equal(t, name+" is listed, and optional", []bool{listed, isOptional}, []bool{wantListed, false})
+	}
 }

@@ -103,8 +103,12 @@ func (c *TargetChoice) names(v kbuild.Variant) bool {
 
 // Allows reports whether anything may be built for the architecture.
 func (c *TargetChoice) Allows(arch *kbuild.Arch) bool {
-	named := slices.ContainsFunc(c.Named, func(v kbuild.Variant) bool { return v.Arch == arch })
-	return arch == kbuild.DefaultArch || named || c.chooses(arch)
+	return arch == kbuild.DefaultArch || c.NamesArch(arch) || c.chooses(arch)
+}
+
+// NamesArch reports whether one of the named targets is for the architecture.
+func (c *TargetChoice) NamesArch(arch *kbuild.Arch) bool {
+	return slices.ContainsFunc(c.Named, func(v kbuild.Variant) bool { return v.Arch == arch })
 }
 
 // chooses reports whether kvet may build for the architecture where a change calls for that.

@@ -90,7 +90,7 @@ func (s *configSearch) explain(unbuilt []evidence.Unbuilt, misses []reach.Miss) 
 // archIsUnusable reports whether the file is of an architecture that cannot be built. Its lines say so already.
 func (s *configSearch) archIsUnusable(ctx context.Context, file string) bool {
 	arch := kbuild.ArchOwning(file)
-	return arch != nil && s.usable(ctx, kbuild.Variant{Arch: arch}) != nil
+	return arch != nil && (!arch.IsIn(s.change.Start) || s.usable(ctx, kbuild.Variant{Arch: arch}) != nil)
 }
 
 func (s *configSearch) usable(ctx context.Context, v kbuild.Variant) error {

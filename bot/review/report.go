@@ -74,6 +74,18 @@ func (r *Report) Target() string {
 	return cmp.Or(r.Arch, kbuild.DefaultArch.Name) + " " + r.Config
 }
 
+// Targets names all that were built, as --targets would. The default one comes first.
+func (r *Report) Targets() []string {
+	var names []string
+	if r.Config != "" {
+		names = append(names, cmp.Or(r.Arch, kbuild.DefaultArch.Name))
+	}
+	for _, t := range r.Further {
+		names = append(names, t.Variant)
+	}
+	return names
+}
+
 // A FurtherTarget is one that was built after the default one.
 type FurtherTarget struct {
 	// Variant is how --targets names it, and Name how the evidence does.

@@ -60,7 +60,7 @@ func (f *further) firstRequests() []request {
 	}
 	for _, arch := range kbuild.Arches {
 		v := kbuild.Variant{Arch: arch}
-		if arch.Dir != kbuild.DefaultArch.Dir && f.choice.chooses(arch) && !f.choice.names(v) {
+		if arch.Dir != kbuild.DefaultArch.Dir && f.choice.chooses(arch) && !f.choice.names(v) && arch.IsIn(f.change.Start) {
 			own := slices.DeleteFunc(f.codeFor(arch), func(file string) bool { return !arch.Owns(file) })
 			all = append(all, request{variant: v, files: own})
 		}

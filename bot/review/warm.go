@@ -35,19 +35,23 @@ func (rv Reviewer) Warm(ctx context.Context, base repo.Tree) (*Report, error) {
 		return nil, err
 	}
 	for _, v := range rv.Further.usual(base) {
-		target, err := first.target.For(ctx, v)
+		w, err := first.warmFurther(ctx, v)
 		if err != nil {
-			r.Unchecked = append(r.Unchecked, Unchecked{File: v.Arch.Dir, Reason: whyUnbuilt(v, err)})
-			continue
-		}
-		w := first.sibling(target)
-		if err := w.warm(ctx); err != nil {
 			r.Unchecked = append(r.Unchecked, Unchecked{File: v.Arch.Dir, Reason: whyUnbuilt(v, err)})
 			continue
 		}
 		r.Further = append(r.Further, FurtherTarget{Variant: v.String(), Name: w.name(), Compiler: w.builder.Compiler()})
 	}
 	return r, cmp.Or(ctx.Err(), base.Repo.Err())
+}
+
+func (w *workspace) warmFurther(ctx context.Context, v kbuild.Variant) (*workspace, error) {
+	target, err := w.target.For(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	further := w.sibling(target)
+	return further, further.warm(ctx)
 }
 
 func (w *workspace) warm(ctx context.Context) error {
@@ -63,7 +67,7 @@ func (c *TargetChoice) usual(base repo.Tree) []kbuild.Variant {
 	all := slices.Clone(c.Named)
 	for _, arch := range []*kbuild.Arch{kbuild.I386, kbuild.ARM64} {
 		v := kbuild.Variant{Arch: arch}
-		if c.chooses(arch) && !c.names(v) && base.Lookup(arch.Dir).Exists() {
+		if c.chooses(arch) && !c.names(v) && arch.IsIn(base) {
 			all = append(all, v)
 		}
 	}

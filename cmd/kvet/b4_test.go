@@ -72,14 +72,14 @@ func TestB4PrepCheck(t *testing.T) {
 	b.commit("Clean", lab.Append("kernel/math.c", "int spare;\n"))
 	b.commit("Untidy", lab.Append("kernel/math.c", "int other; \n"))
 	b.commit("Faulty", lab.Replace("arch/x86/entry.S", `^\tRET$`, "\tret"))
-	b.commit("Foreign", lab.Append("arch/arm64/setup.c", "int more;\n"))
+	b.commit("Foreign", lab.Create("arch/vax/setup.c", "int more;\n"))
 	// Without a terminal too, b4 tells the three outcomes apart by colour.
 	output := strings.NewReplacer("\x1b[32m●\x1b[0m", "pass", "\x1b[31m●\x1b[0m", "warn", "\x1b[31;5m●\x1b[0m", "fail").Replace(b.b4("prep", "--check"))
 	for _, want := range []string{
 		`pass \w+: Clean\n`,
 		`fail \w+: Untidy\n  fail checkpatch.pl: kernel/math.c:7: ERROR: trailing whitespace\n  pass kvet: passed all checks\n`,
 		`fail \w+: Faulty\n  pass checkpatch.pl: passed all checks\n  fail kvet: arch/x86/entry.S:\d+: ERROR: missing int3 after ret \[sls\]\n`,
-		`warn \w+: Foreign\n  pass checkpatch.pl: passed all checks\n  warn kvet: arch/arm64/setup.c: WARNING: not checked: `,
+		`warn \w+: Foreign\n  pass checkpatch.pl: passed all checks\n  warn kvet: arch/vax/setup.c: WARNING: not checked: `,
 	} {
 		if !regexp.MustCompile(want).MatchString(output) {
 			t.Errorf("no %s in:\n%s", want, output)

@@ -29,6 +29,8 @@ type checkFlags struct {
 	noFix  bool
 	// inHook means that git send-email runs kvet, once for each patch.
 	inHook bool
+	// early is what has been printed while further targets were built.
+	early *review.Report
 }
 
 func checkCommand() *cobra.Command {
@@ -107,6 +109,12 @@ func (f *checkFlags) run(ctx context.Context) error {
 	var progress progressLine
 	reviewer.Build.Progress = progress.show
 	reviewer.NoFixes = f.noFix || f.format.value == "b4" && f.fix.value == "show" // b4 shows no diffs
+	if f.format.value == "text" {
+		reviewer.Early = func(r *review.Report) {
+			progress.clear()
+			f.showEarly(*r)
+		}
+	}
 	result, err := reviewer.Review(ctx, change)
 	progress.clear()
 	if err != nil {
@@ -125,6 +133,15 @@ func (f *checkFlags) run(ctx context.Context) error {
 		return err
 	}
 	return f.verdict(result.Findings, result.Unchecked)
+}
+
+// showEarly prints the default target's findings. Without any, the report is better read in one piece.
+func (f *checkFlags) showEarly(r review.Report) {
+	r.Findings = f.selected(slices.Clone(r.Findings))
+	if len(report.WithCcNotes(&r, nil).Findings) > 0 {
+		f.early = &r
+		fmt.Print(report.Opening(f.early, useColour()))
+	}
 }
 
 // warn keeps off standard error for b4, which takes every line there for an error.
@@ -154,6 +171,10 @@ func (f *checkFlags) write(c *config.Config, result *review.Report, series *mail
 			mails = append(mails, bot.Voice(c).Draft(reply, time.Now()).Bytes())
 		}
 		return writeMails(result, mails)
+	}
+	if f.early != nil {
+		_, err := fmt.Print(report.TextAfter(f.early, result, useColour()))
+		return err
 	}
 	_, err := fmt.Print(report.Text(result, useColour()))
 	return err

@@ -45,6 +45,10 @@ func examine(ctx context.Context, c *config.Config) error {
 			fmt.Println("ok     ", e.What)
 			continue
 		}
+		if e.Optional {
+			fmt.Printf("absent  %s (apt-get install %s): %v\n", e.What, e.Package, e.Problem)
+			continue
+		}
 		healthy = false
 		fmt.Printf("MISSING %s: %v\n", e.What, e.Problem)
 		if e.Package != "" && !slices.Contains(packages, e.Package) {

@@ -9,6 +9,8 @@ import (
 
 	"kvet/bot"
 	"kvet/bot/cli"
+	"kvet/bot/review"
+	"kvet/bot/review/report"
 	"kvet/config"
 )
 
@@ -63,6 +65,18 @@ func warm(ctx context.Context, c *config.Config, tree, revision string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Printf("ready: %.12s (%q), %s\n", base.Hash, base.Title(), result.Target())
+	_, err = fmt.Printf("ready: %.12s (%q), %s\n", base.Hash, base.Title(), readyTargets(result))
 	return err
+}
+
+// readyTargets goes on with a line for each target that could not be prepared.
+func readyTargets(r *review.Report) string {
+	text := r.Target()
+	for _, t := range r.Further {
+		text += ", " + t.Name
+	}
+	for _, u := range r.Unchecked {
+		text += "\n" + report.Clean(u.Reason)
+	}
+	return text
 }

@@ -1,10 +1,15 @@
 # As much of Kbuild as kvet relies on, so that a whole review takes a fraction of a second.
 export srctree := $(patsubst %/Makefile,%,$(lastword $(MAKEFILE_LIST)))
-export CC = gcc
+export CC = $(CROSS_COMPILE)gcc
+export SRCARCH := $(patsubst i386,x86,$(ARCH))
+symbol_i386 := X86_32
+symbol_arm64 := ARM64
+bits_i386 := -m32
+branches_x86 := -fcf-protection=branch
 export LINUXINCLUDE := -nostdinc -I$(srctree)/include -include include/generated/autoconf.h
-export KBUILD_CFLAGS := -O2 -Wall -fno-pie -fcf-protection=branch -mharden-sls=all $(KCFLAGS) $(KCPPFLAGS)
-export KBUILD_AFLAGS := -D__ASSEMBLY__ $(KAFLAGS) $(KCPPFLAGS)
-configure = awk -f $(srctree)/scripts/kconfig.awk $(srctree)/Kconfig
+export KBUILD_CFLAGS := -O2 -Wall -fno-pie $(bits_$(ARCH)) $(branches_$(ARCH)) -mharden-sls=all $(KCFLAGS) $(KCPPFLAGS)
+export KBUILD_AFLAGS := -D__ASSEMBLY__ $(bits_$(ARCH)) $(KAFLAGS) $(KCPPFLAGS)
+configure = awk -v arch=$(symbol_$(ARCH)) -f $(srctree)/scripts/kconfig.awk $(srctree)/Kconfig
 
 allmodconfig:
 	$(configure) $(KCONFIG_ALLCONFIG) >.config

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"kvet/bot/review/repo"
 )
 
 // An Arch holds all that the review knows of an architecture. No other code names one.
@@ -190,6 +192,9 @@ func (a *Arch) Off() []string { return a.off }
 func (a *Arch) LinkerMakes(symbol string) bool {
 	return a.linkerMade != nil && a.linkerMade.MatchString(symbol)
 }
+
+// IsIn reports whether the tree has been ported to the architecture.
+func (a *Arch) IsIn(t repo.Tree) bool { return t.Lookup(a.Dir + "/Makefile").IsFile() }
 
 // Owns reports whether the file is in the architecture's directory.
 func (a *Arch) Owns(file string) bool { return strings.HasPrefix(file, a.Dir+"/") }

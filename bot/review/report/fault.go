@@ -30,13 +30,14 @@ func (f Fault) Findings() []rules.Finding {
 func Faults(findings []rules.Finding) []Fault {
 	type cause struct {
 		fault    string
+		variant  string
 		patch    int
 		severity rules.Severity
 	}
 	var faults []Fault
 	index := map[cause]int{}
 	for _, f := range findings {
-		key := cause{f.Fault(), f.Patch, f.Severity}
+		key := cause{f.Fault(), f.Variant, f.Patch, f.Severity}
 		n, seen := index[key]
 		switch {
 		case !seen:
@@ -57,6 +58,18 @@ func Position(f rules.Finding) string {
 		return fmt.Sprintf("%s:%d", f.File, f.Line)
 	}
 	return cmp.Or(f.File, f.Object)
+}
+
+// headline is a finding's message, with the target that shows it unless that is the default one.
+func headline(f rules.Finding) string {
+	return strings.TrimPrefix(f.Message, "error: ") + forTarget(f)
+}
+
+func forTarget(f rules.Finding) string {
+	if f.Variant == "" {
+		return ""
+	}
+	return " (for " + f.Variant + ")"
 }
 
 // Place is the finding's place in its object, as objtool would write it.

@@ -111,13 +111,13 @@ func (v Voice) body(r Reply) string {
 		return p.String()
 	}
 	p.summary(faults)
-	p.setting(r.Report)
+	p.setting(r.Report, faults)
 	p.details(faults)
 	p.fixes(r.Findings)
 	p.unchecked(r.Report.Unchecked, mostFaults)
 	p.line("To reproduce, in a kernel tree:")
 	p.gap()
-	p.line("  kvet check ", reproduce(r.Report, link))
+	p.line("  kvet check ", reproduce(r.Report, faults, link))
 	p.gap()
 	p.link(r.Page)
 	p.credit(v, link)
@@ -130,7 +130,7 @@ const mostFaults = 12
 
 func (p *page) summary(faults []Fault) {
 	for n, f := range faults[:min(len(faults), mostFaults)] {
-		text := f.Message
+		text := f.Message + forTarget(f.Finding)
 		if f.Symbol != "" && !rules.Of(f.Finding).MessageNamesSymbol {
 			text = f.Symbol + ": " + text
 		}
@@ -145,19 +145,37 @@ func (p *page) summary(faults []Fault) {
 	p.gap()
 }
 
-func (p *page) setting(r *review.Report) {
+// setting names the base, the default target, and those of the others that show one of the faults.
+func (p *page) setting(r *review.Report, faults []Fault) {
 	p.prose("base:     ", fmt.Sprintf("%.12s (%q): %s", r.Base.Commit, r.Base.Subject, r.Base.Why))
 	if r.Config != "" {
 		p.prose("config:   ", r.Target())
 		p.unapplied("          ", r)
 		p.prose("compiler: ", r.Compiler)
 	}
+	for _, t := range r.Further {
+		if slices.Contains(variantsOf(faults), t.Variant) {
+			p.prose("config:   ", t.Name)
+			p.prose("compiler: ", t.Compiler)
+		}
+	}
 	p.gap()
+}
+
+// variantsOf returns the further targets that it takes to see the faults.
+func variantsOf(faults []Fault) []string {
+	var variants []string
+	for _, f := range faults {
+		if f.Variant != "" {
+			variants = appendNew(variants, f.Variant)
+		}
+	}
+	return variants
 }
 
 func (p *page) details(faults []Fault) {
 	for n, f := range faults[:min(len(faults), mostFaults)] {
-		p.prose(fmt.Sprintf("%2d. ", n+1), fmt.Sprintf("%s: %s: %s [%s, ID %s]", Position(f.Finding), f.Severity, strings.TrimPrefix(f.Message, "error: "), f.Rule, f.ID))
+		p.prose(fmt.Sprintf("%2d. ", n+1), fmt.Sprintf("%s: %s: %s [%s, ID %s]", Position(f.Finding), f.Severity, headline(f.Finding), f.Rule, f.ID))
 		p.evidence(f)
 	}
 }
@@ -210,8 +228,17 @@ func (p *page) link(url string) {
 	}
 }
 
-func reproduce(r *review.Report, link string) string {
-	words := ShellWords(r.Arguments)
+// buildFlags names the targets, so that what the reader's kvet would choose by itself does not matter.
+func buildFlags(r *review.Report, faults []Fault) []string {
+	flags := slices.Clone(r.Arguments)
+	if variants := variantsOf(faults); len(variants) > 0 {
+		flags = append(flags, "--targets", strings.Join(variants, ","))
+	}
+	return ShellWords(flags)
+}
+
+func reproduce(r *review.Report, faults []Fault, link string) string {
+	words := buildFlags(r, faults)
 	if tip := r.Patches[len(r.Patches)-1].Commit; tip != "" {
 		return strings.Join(append(words, fmt.Sprintf("%.12s..%.12s", r.Base.Commit, tip)), " ")
 	}

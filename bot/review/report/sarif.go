@@ -83,7 +83,7 @@ func SARIF(findings []rules.Finding, unchecked []review.Unchecked, version strin
 		driver.Rules = append(driver.Rules, sarifRule{r.Name, sarifText{r.Summary}, sarifText{r.Doc}})
 	}
 	for _, f := range findings {
-		result := sarifResult{Rule: f.Rule, Level: f.Severity, Message: sarifText{f.Message}, Locations: locations(f.File, f.Line)}
+		result := sarifResult{Rule: f.Rule, Level: f.Severity, Message: sarifText{f.Message + forTarget(f)}, Locations: locations(f.File, f.Line)}
 		if f.File == "" {
 			result.Locations = locations(f.Object, 0)
 		}

@@ -25,7 +25,7 @@ func ScanText(r *review.Report, colour bool) string {
 		p.gap()
 		p.line("Fixed:")
 		for _, f := range Faults(r.Fixed) {
-			p.prose("  - ", fmt.Sprintf("%s: %s [%s]", Position(f.Finding), f.Message, f.Rule))
+			p.prose("  - ", fmt.Sprintf("%s: %s [%s]", Position(f.Finding), f.Message+forTarget(f.Finding), f.Rule))
 		}
 	}
 	// Each changed header has a reason of its own, and a day has hundreds.
@@ -104,7 +104,7 @@ func (v Voice) scanBody(r *review.Report, faults []Fault, opening, link string) 
 	p.prose("", opening)
 	p.gap()
 	for _, f := range faults[:min(len(faults), mostFaults)] {
-		p.prose("  ", Position(f.Finding)+": "+f.Message)
+		p.prose("  ", Position(f.Finding)+": "+f.Message+forTarget(f.Finding))
 		p.gap()
 		p.blame("", f.Blame)
 	}
@@ -112,11 +112,11 @@ func (v Voice) scanBody(r *review.Report, faults []Fault, opening, link string) 
 		p.line("... and ", fmt.Sprint(len(faults)-mostFaults), " more, which the command below lists.")
 		p.gap()
 	}
-	p.setting(r)
+	p.setting(r, faults)
 	p.details(faults)
 	p.line("To reproduce, in a tree that has both commits:")
 	p.gap()
-	p.line("  kvet scan ", strings.Join(append(ShellWords(r.Arguments), fmt.Sprintf("%.12s..%.12s", r.Base.Commit, r.Scan.Head)), " "))
+	p.line("  kvet scan ", strings.Join(append(buildFlags(r, faults), fmt.Sprintf("%.12s..%.12s", r.Base.Commit, r.Scan.Head)), " "))
 	p.gap()
 	p.link(link)
 	p.signature(v)

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"kvet/bot/review"
@@ -12,11 +13,45 @@ import (
 // Text words a review for the terminal.
 func Text(r *review.Report, colour bool) string {
 	p := page{colour: colour}
-	ccNote := JoinCcNotes(CcNotes(r.Findings))
-	r = WithCcNotes(r, ccNote)
+	p.opening(r)
+	p.config(r)
+	p.patches(r)
+	p.closing(r)
+	return p.String()
+}
+
+// Opening words what the default target has found, while the further ones are still to be built.
+func Opening(early *review.Report, colour bool) string {
+	p := page{colour: colour}
+	p.opening(early)
+	p.config(early)
+	p.patches(early)
+	return p.String()
+}
+
+// TextAfter words the rest of a review whose Opening has been shown.
+func TextAfter(early, r *review.Report, colour bool) string {
+	later := *r
+	later.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f rules.Finding) bool {
+		return slices.ContainsFunc(early.Findings, func(shown rules.Finding) bool { return shown.ID == f.ID })
+	})
+	later.Unapplied = r.Unapplied[len(early.Unapplied):]
+	later.Config = ""
+	p := page{colour: colour}
+	p.config(&later)
+	p.patches(&later)
+	p.closing(r)
+	return p.String()
+}
+
+func (p *page) opening(r *review.Report) {
 	p.line(fmt.Sprintf("base: %.12s (%q): %s", r.Base.Commit, r.Base.Subject, r.Base.Why))
 	p.line("checking: ", r.Title, ", ", Count(len(r.Patches), "patch"))
-	p.config(r)
+}
+
+// patches writes the findings of each, but for the notes on whom to copy.
+func (p *page) patches(r *review.Report) {
+	r = WithCcNotes(r, nil)
 	for _, patch := range r.Patches {
 		if findings := OfPatch(r, patch.Number); len(findings) > 0 {
 			p.gap()
@@ -26,6 +61,11 @@ func Text(r *review.Report, colour bool) string {
 			p.fixes(findings)
 		}
 	}
+}
+
+func (p *page) closing(r *review.Report) {
+	ccNote := JoinCcNotes(CcNotes(r.Findings))
+	r = WithCcNotes(r, ccNote)
 	p.gap()
 	p.diagnostics(ccNote)
 	p.unchecked(r.Unchecked, len(r.Unchecked))
@@ -34,13 +74,15 @@ func Text(r *review.Report, colour bool) string {
 	}
 	p.gap()
 	p.line(Tally(r.Findings), " in ", Count(len(r.Patches), "patch"), "; ", Coverage(r))
-	return p.String()
 }
 
 // config says what was built for, if anything was.
 func (p *page) config(r *review.Report) {
 	if r.Config != "" {
 		p.line("config: ", r.Target(), ", ", r.Compiler)
+	}
+	for _, t := range r.Further {
+		p.line("config: ", t.Name, ", ", t.Compiler)
 	}
 	p.unapplied("config: ", r)
 }
@@ -74,8 +116,8 @@ func OfPatch(r *review.Report, number int) []rules.Finding {
 
 // Coverage says in a few words what was and was not checked.
 func Coverage(r *review.Report) string {
-	text := Count(r.Objects, "object") + " checked"
-	if r.Config == "" {
+	text := Count(r.Objects, "object") + " checked for " + listTargets(r.Targets())
+	if len(r.Targets()) == 0 {
 		text = "nothing to compile"
 	}
 	if s := r.Scan; s != nil && s.Budget > 0 {
@@ -95,6 +137,26 @@ func Coverage(r *review.Report) string {
 		text += ", uncommitted changes left out"
 	}
 	return text
+}
+
+// listTargets names each architecture once, as the settings of another configuration can fill a line.
+func listTargets(variants []string) string {
+	var arches []string
+	others := 0
+	for _, variant := range variants {
+		arch, _, _ := strings.Cut(variant, "+")
+		if slices.Contains(arches, arch) {
+			others++
+		}
+		arches = appendNew(arches, arch)
+	}
+	if others > 0 {
+		arches = append(arches, Count(others, "other configuration"))
+	}
+	if last := len(arches) - 1; last > 0 {
+		return strings.Join(arches[:last], ", ") + " and " + arches[last]
+	}
+	return strings.Join(arches, "")
 }
 
 // Uncommitted says which changes in the work tree the review did not see.
@@ -138,7 +200,7 @@ func (p *page) diagnostics(findings []rules.Finding) {
 	for _, f := range Faults(findings) {
 		p.painted(bold, Position(f.Finding)+": ")
 		p.painted(severityColours[f.Severity], string(f.Severity)+": ")
-		p.line(strings.TrimPrefix(f.Message, "error: "), " [", f.Rule, "]")
+		p.line(headline(f.Finding), " [", f.Rule, "]")
 		p.evidence(f)
 	}
 }

@@ -66,7 +66,7 @@ func changedFiles(result *review.Report, paths []string) (files []*changedFile, 
 }
 
 func (f *changedFile) add(record evidence.Record, result *review.Report) {
-	if record.State != evidence.IsCompiled && record.Compiled == 0 {
+	if record.State != evidence.IsCompiled && record.State != evidence.IsFailed && record.Compiled == 0 {
 		return
 	}
 	if len(record.Targets) == 0 {

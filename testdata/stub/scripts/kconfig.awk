@@ -1,5 +1,7 @@
 # Every symbol of the first file is on, unless it depends on one that is off or the second file sets it.
 # With least=1, those that have a prompt start as off.
+# Another architecture has its symbol in place of X86_64.
+arch && $0 == "config X86_64" { $2 = arch }
 $1 == "config" { symbol = "CONFIG_" $2; order[++count] = symbol; value[symbol] = "y" }
 $1 == "tristate" { value[symbol] = "m" }
 /^\t(bool|tristate) "/ { asks[symbol] = 1 }

@@ -7,7 +7,7 @@
 
 #define EXPORT_AS(name, licence, namespace) \
 	asm(".pushsection .export_symbol, \"a\"\n__export_symbol_" #name ": .asciz \"" licence "\", \"" namespace "\"\n" \
-	    ".quad " #name "\n.popsection")
+	    ".dc.a " #name "\n.popsection")
 #define EXPORT_SYMBOL(name) EXPORT_AS(name, "", "")
 #define EXPORT_SYMBOL_GPL(name) EXPORT_AS(name, "GPL", "")
 #define EXPORT_SYMBOL_NS(name, namespace) EXPORT_AS(name, "", namespace)
