@@ -115,7 +115,7 @@ func (s *Search) wrappers(header, affix string) []string {
 	}
 	var macros []string
 	for _, it := range s.items(header) {
-		if it.Kind == Macro && it.Mentions(affix) && !slices.Contains(macros, it.Names[0]) {
+		if it.Kind == Macro && it.Mentions(affix) && !it.hasParameter(affix) && !slices.Contains(macros, it.Names[0]) {
 			macros = append(macros, it.Names[0])
 		}
 	}

@@ -31,6 +31,18 @@ func (it *Item) callee() string {
 	return body[call-1]
 }
 
+// hasParameter reports whether the item is a #define with a parameter of that name.
+func (it *Item) hasParameter(name string) bool {
+	body := it.Body()
+	end := slices.Index(body, ")")
+	if end < 3 || body[0] != "define" || body[2] != "(" {
+		return false
+	}
+	list := body[3:end]
+	// Without its spaces, "#define A (b##c)" starts like a macro with parameters.
+	return slices.Contains(list, name) && !slices.Contains(list, "##")
+}
+
 // onlyCalls reports whether the item has the word, and each time before a parenthesis.
 func (it *Item) onlyCalls(name string) bool {
 	called := false

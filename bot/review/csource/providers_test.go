@@ -108,11 +108,14 @@ func TestHiddenDefiners(t *testing.T) {
 		lab.Create("include/linux/global.h", "#ifdef DEFINE_GLOBALS\n#define GLOBAL(name) int name\n#else\n#define GLOBAL(name) extern int name\n#endif\n"),
 		lab.Create("include/linux/list.h", "GLOBAL(shared);\n"),
 		lab.Create("kernel/globals.c", "#define DEFINE_GLOBALS\n"),
+		lab.Create("include/linux/level.h", "#define LEVEL(size) int level_##size\n"),
+		lab.Create("kernel/level.c", "LEVEL(tank);\n"),
 		lab.Create("kernel/sized.c", "#define READER(bits) int read_port##bits(void) { return 0; }\nREADER(32)\n"),
 	)
 	for symbol, want := range map[string]string{
 		"__KEY__idle": "[kernel/key.c]", "__KEY__absent": "[]", "read_port32": "[kernel/sized.c]", "write_port32": "[]",
 		"__event_door_opens": "[kernel/door.c]", "__KEY__fire_door_shuts": "[kernel/door.c]",
+		"level_tank": "[kernel/level.c]", "tank_size": "[]",
 	} {
 		hidden := s.HiddenDefiners(t.Context(), symbol)
 		lab.Equal(t, symbol, fmt.Sprint(hidden.Sources), want)
