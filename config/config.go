@@ -55,6 +55,8 @@ type Build struct {
 	Jobs       int      `toml:"jobs"`
 	Budget     int      `toml:"budget"`
 	ScanBudget int      `toml:"scan_budget"`
+	// ScanTime, if set, is about how long a scan goes on compiling.
+	ScanTime Duration `toml:"scan_time"`
 	// SearchTime bounds the search for the other ends of one patch's references.
 	SearchTime Duration `toml:"search_time"`
 	// Tables names further sections that describe code and never lead to it.

@@ -65,7 +65,7 @@ func survive(t *testing.T, data []byte) {
 		census.Survey(program)
 	}
 	program.Widen(rules.Revision{New: o})
-	program.Outline(o)
+	rules.Program{Machine: program.Machine, Mitigations: program.Mitigations}.Summarise(o, "", rules.Compilation{}, rules.Validation{Object: o})
 	rules.CountTailCalls(&program.Program)
 	for _, f := range program.Check() {
 		if f.At.Line(); f.At.Section.Object != o {

@@ -16,8 +16,10 @@ func widenEndbr(p *Program, r Revision) []Lookup {
 }
 
 func (p *Program) definersOfTaken(r Revision) Lookup {
-	return Lookup{Kind: Definers, Symbols: p.newlyTaken(r), Relation: "may define code whose address it now takes"}
+	return Lookup{Kind: Definers, Symbols: p.newlyTaken(r), Relation: mayDefineTaken}
 }
+
+const mayDefineTaken = "may define code whose address it now takes"
 
 // An addressUse is a function or variable that holds the address of another object's symbol.
 type addressUse struct{ from, to string }

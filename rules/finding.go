@@ -57,6 +57,8 @@ type Finding struct {
 	// OnlyIn names the linux-next on which alone a series has this finding.
 	OnlyIn string `json:"only_in,omitempty"`
 	Blame
+	// Late means that a scan found it in its backlog, and not on the day that it came.
+	Late bool `json:"late,omitempty"`
 	// Profile names the configuration that shows the finding, where several were built.
 	Profile string `json:"profile,omitempty"`
 	// BuiltFor names the target that shows the finding, if that was chosen from the patch.

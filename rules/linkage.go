@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -197,29 +195,4 @@ func (all *linkage) exportFor(l *link, symbol string) (export, bool) {
 		return export{}, false
 	}
 	return exports[0], true
-}
-
-// An Outline is equal for two objects that the rest of a kernel cannot tell apart.
-type Outline [sha256.Size]byte
-
-// Outline sums up what an object offers and needs, and from which kinds of section.
-func (p *Program) Outline(o *objcheck.Object) Outline {
-	facts := []string{p.Module(o)}
-	for _, s := range globalDefinitions(o) {
-		facts = append(facts, fmt.Sprintln("defines", s.Name, s.Weak(), lifetimeOf(s.Section), isNoinstr(s.Section)))
-	}
-	for ref := range o.Relocations(func(s *objcheck.Section) bool { return s.Loaded }, (*objcheck.Symbol).Undefined) {
-		facts = append(facts, fmt.Sprintln("needs", ref.To.Symbol.Name, ref.To.Symbol.Weak(), ref.From.Section.Name))
-	}
-	for _, callee := range (&Program{}).unresolvedCallees(o) {
-		facts = append(facts, "calls from noinstr "+callee)
-	}
-	for _, e := range o.Exports() {
-		facts = append(facts, fmt.Sprintln("exports", e.Name, e.GPLOnly, e.Namespace))
-	}
-	for _, tag := range []string{"license", "description", "import_ns"} {
-		facts = append(facts, fmt.Sprintln(tag, o.Modinfo(tag)))
-	}
-	slices.Sort(facts)
-	return sha256.Sum256(fmt.Append(nil, slices.Compact(facts)))
 }

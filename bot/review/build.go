@@ -51,21 +51,13 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := k.Generated(".config")
 	prepareLog, err := k.PrepareLog()
 	if err != nil {
 		return nil, err
 	}
 	b := &build{
-		Results: kbuild.NewResults(k),
-		program: rules.Program{
-			Machine:              w.target.Arch.Machine,
-			Mitigations:          rules.ConfiguredMitigations(string(config)),
-			Tables:               w.tables,
-			SectionPerAnnotation: SectionPerAnnotation(t.Read(AnnotationHeader)),
-			NoinstrValidation:    k.Enabled("NOINSTR_VALIDATION"),
-			Modpost:              rules.ReadModpost(t.Read(rules.ModpostSource), config),
-		},
+		Results:       kbuild.NewResults(k),
+		program:       w.newProgram(k),
 		configuration: configuration,
 		compilations:  []rules.Compilation{{Source: "Makefile", Log: prepareLog}},
 		validations:   map[string]rules.Validation{},
@@ -75,6 +67,19 @@ func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
 	}
 	b.program.SourceOf = func(object string) []byte { return t.Read(b.Output(object).Unit.Source) }
 	return b, nil
+}
+
+// newProgram returns one with no objects, which says how the kernel is built.
+func (w *workspace) newProgram(k *kbuild.Kernel) rules.Program {
+	config := k.Generated(".config")
+	return rules.Program{
+		Machine:              w.target.Arch.Machine,
+		Mitigations:          rules.ConfiguredMitigations(string(config)),
+		Tables:               w.tables,
+		SectionPerAnnotation: SectionPerAnnotation(k.Tree.Read(AnnotationHeader)),
+		NoinstrValidation:    k.Enabled("NOINSTR_VALIDATION"),
+		Modpost:              rules.ReadModpost(k.Tree.Read(rules.ModpostSource), config),
+	}
 }
 
 // buildOnly compiles these objects in a tree, and those that it takes to see earlier findings among them.

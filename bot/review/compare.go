@@ -28,9 +28,8 @@ type comparison struct {
 type extent uint8
 
 const (
-	newFaults   extent = iota
-	goneFaults         // those too, wherever they were
-	everyObject        // and in every object of the configuration
+	newFaults  extent = iota
+	goneFaults        // those too, wherever they were
 )
 
 // compare plans, compiles and widens until nothing is added, and then judges. If Kbuild itself fails on
@@ -39,6 +38,11 @@ func (w *workspace) compare(ctx context.Context, c comparison) (*verdict, error)
 	if w.hasNothingToBuild(c) {
 		return &verdict{}, nil
 	}
+	return w.compareBuilds(ctx, c)
+}
+
+// compareBuilds prepares both trees even if no object is chosen.
+func (w *workspace) compareBuilds(ctx context.Context, c comparison) (*verdict, error) {
 	planner, before, after, err := w.newPlanner(ctx, c.before, c.after, w.limits)
 	if err != nil {
 		return nil, w.attribute(ctx, c, err)
@@ -47,12 +51,7 @@ func (w *workspace) compare(ctx context.Context, c comparison) (*verdict, error)
 		planner.Select(*c.only)
 	}
 	planner.Add(c.watched...)
-	if c.extent == everyObject {
-		err = w.compileEverything(ctx, planner, before, after)
-	} else {
-		err = w.compileChanges(ctx, c, planner, before, after)
-	}
-	if err != nil {
+	if err := w.compileChanges(ctx, c, planner, before, after); err != nil {
 		return nil, w.attribute(ctx, c, err)
 	}
 	after.program.Answers = planner.Answers()

@@ -3,6 +3,7 @@ package review
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -112,6 +113,35 @@ func checkVerdicts(t *testing.T, cases []verdictCase) {
 			if t.Failed() {
 				t.Log(r.Unchecked)
 			}
+			if len(c.patches) == 1 {
+				b.checkScan(t, b.series(t, c.base, c.patches...), r)
+			}
 		})
 	}
+}
+
+func endsOf(c *Change, full bool) Ends {
+	return Ends{Old: c.Base, New: c.Steps[len(c.Steps)-1].Commit, Trusted: c.Base, Full: full}
+}
+
+func blameNobody(*Span, *Lead) error { return nil }
+
+// checkScan holds that a scan, which goes by summaries, finds in one patch what a review does.
+func (b *bench) checkScan(t *testing.T, c *Change, reviewed *Report) {
+	t.Helper()
+	scanned, err := b.Across(t.Context(), endsOf(c, false), blameNobody)
+	lab.Must(t, err)
+	lab.Equal(t, "the scan's findings", ofCode(scanned), ofCode(reviewed))
+}
+
+// ofCode lists the findings that both a scan and a review can have.
+func ofCode(r *Report) string {
+	var all []string
+	for _, f := range firstErrors(r.Findings) {
+		if scope := rules.Of(f).Scope(); scope != rules.MailScope && scope != rules.ChangeScope && f.Variant == "" {
+			all = append(all, fmt.Sprintf("%s %s %s:%d", f.Severity, f.Rule, f.File, f.Line))
+		}
+	}
+	slices.Sort(all)
+	return strings.Join(all, "; ")
 }

@@ -40,7 +40,7 @@ func TestAScanCallsNothingFixedThatIsHidden(t *testing.T) {
 			t.Parallel()
 			b := newBench(t)
 			change := b.series(t, withTerseObjtool(t, c.base...), c.day)
-			r, err := b.Across(t.Context(), Ends{Old: change.Start, New: change.tip(), Trusted: change.Start}, func(_ *Span, lead *Lead) error {
+			r, err := b.Across(t.Context(), endsOf(change, false), func(_ *Span, lead *Lead) error {
 				lead.Commit = "blamed"
 				return nil
 			})

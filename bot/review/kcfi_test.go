@@ -147,7 +147,7 @@ func TestKCFIInAScan(t *testing.T) {
 	b := newKCFIBench(t)
 	c := b.series(t, typedBase, patch{lab.Replace(workS, "nop", "nop; nop")}, patch{dropType})
 	var shows []bool
-	r, err := b.Across(t.Context(), Ends{Old: c.Start, New: c.tip(), Trusted: c.Start}, func(s *Span, lead *Lead) error {
+	r, err := b.Across(t.Context(), endsOf(c, false), func(s *Span, lead *Lead) error {
 		for _, step := range c.Steps {
 			there, err := s.Shows(t.Context(), step.Commit.Tree, lead)
 			lab.Must(t, err)

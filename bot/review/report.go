@@ -42,6 +42,8 @@ type Report struct {
 	// A scan has these in place of patches.
 	Scan  *Scan           `json:"scan,omitempty"`
 	Fixed []rules.Finding `json:"fixed,omitzero"`
+	// Left are the files that a scan's limits have left for a later one.
+	Left []string `json:"-"`
 
 	lines *evidence.Ledger
 	// unsettled are the questions that a follow-up could not answer, about lines that were compiled.
@@ -110,8 +112,13 @@ type Scan struct {
 	// Files counts the changed files that are not documentation, and Covered those that were fully checked.
 	Files   int `json:"files"`
 	Covered int `json:"covered"`
-	// Budget is 0 if every object was built.
-	Budget       int     `json:"budget"`
+	// Budget is 0 if none was set.
+	Budget int `json:"budget"`
+	// Full means that every object was built.
+	Full bool `json:"full,omitempty"`
+	// Backlog is what this scan and earlier ones have left, and Waiting counts its files.
+	Backlog      Backlog `json:"-"`
+	Waiting      int     `json:"backlog,omitempty"`
 	GitSeconds   float64 `json:"git_seconds"`
 	BlameSeconds float64 `json:"blame_seconds"`
 }

@@ -39,6 +39,10 @@ type Reviewer struct {
 	Tables []string
 	// NoFixes spares the rebuilds that test a fix.
 	NoFixes bool
+	// Exchange, if set, shares the compiling of a scan with other processes.
+	Exchange Exchange
+	// Progress, if set, is told how far a scan has come. Several goroutines call it, one at a time.
+	Progress func(Progress)
 }
 
 // Review judges each step against the one before, and reports only what is new.
@@ -116,6 +120,7 @@ func (rv Reviewer) patchLimits() plan.Limits {
 		Sources:    16 * budget,
 		Users:      budget,
 		Includers:  16 * budget,
+		Dirs:       plan.UsualDirs,
 		Symbols:    4 * budget,
 		SearchTime: rv.searchTime(),
 	}

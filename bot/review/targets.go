@@ -103,6 +103,7 @@ func (r *Report) merge(other *Report, profile string) {
 	for _, u := range other.unsettled {
 		r.leaveUnsettled(u)
 	}
+	r.Left = append(r.Left, other.Left...)
 	r.Log += other.Log
 	r.Objects += other.Objects
 	r.Compiled += other.Compiled

@@ -165,7 +165,7 @@ func TestSpansShowWhatToolsSay(t *testing.T) {
 	c := b.series(t, withObjtool(t), patch{lab.Append(commonH, "#warning soon\n")}, patch{selectOff}, patch{function("exposed", "RET")})
 	for _, full := range []bool{false, true} {
 		first := map[string]int{}
-		_, err := b.Across(t.Context(), Ends{Old: c.Start, New: c.tip(), Trusted: c.Start, Full: full}, func(s *Span, lead *Lead) error {
+		_, err := b.Across(t.Context(), endsOf(c, full), func(s *Span, lead *Lead) error {
 			for n, tree := range []repo.Tree{c.tip(), c.treeBefore(2), c.treeBefore(1), c.Start} {
 				shows, err := s.Shows(t.Context(), tree, lead)
 				lab.Must(t, err)

@@ -73,3 +73,48 @@ func (c *TargetChoice) usual(base repo.Tree) []kbuild.Variant {
 	}
 	return all
 }
+
+// WarmAll remembers every object of a base, so that scans from it need not compile their earlier side.
+// What has been done stays if it is interrupted.
+func (rv Reviewer) WarmAll(ctx context.Context, commit *repo.Commit) (*Report, error) {
+	base := commit.Tree
+	if err := kbuild.CheckTree(base); err != nil {
+		return nil, err
+	}
+	return rv.eachTarget(func(target kbuild.Target) (*Report, error) {
+		w := rv.newWorkspace(target, base, rv.patchLimits())
+		defer w.close()
+		objects, err := w.rememberAll(ctx, commit)
+		if err != nil {
+			return nil, err
+		}
+		r := &Report{Objects: objects, lines: evidence.NewLedger(target.Arch)}
+		w.describe(r)
+		return r, base.Repo.Err()
+	})
+}
+
+// rememberAll returns the number of objects that have a summary. One from an earlier base will do if its
+// source is the same, so that going from one day to the next costs only what the scans have not compiled.
+func (w *workspace) rememberAll(ctx context.Context, commit *repo.Commit) (int, error) {
+	m, err := w.newMemory(ctx, w.base, commit, kbuild.DropObjects)
+	if err != nil {
+		return 0, err
+	}
+	if err := m.trust(commit); err != nil {
+		return 0, err
+	}
+	units, err := m.kernel.AllUnits(ctx)
+	if err != nil {
+		return 0, err
+	}
+	w.meter.start("looking for what is remembered", 0)
+	missing, err := m.lacking(ctx, units, bySource)
+	if err != nil {
+		return 0, err
+	}
+	w.meter.start("compiling every object", len(missing))
+	defer w.meter.finish()
+	err = m.learn(ctx, missing)
+	return len(m.known), err
+}

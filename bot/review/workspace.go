@@ -52,11 +52,16 @@ type workspace struct {
 
 func (rv Reviewer) newWorkspace(target kbuild.Target, base repo.Tree, limits plan.Limits) *workspace {
 	options := rv.Build
+	m := &meter{show: func(Progress) {}}
+	if rv.Progress != nil {
+		m.show = rv.Progress
+		options.Progress = m.aside
+	}
 	if options.Progress == nil {
 		options.Progress = func(string, int, int) {}
 	}
 	first := &workspace{options: options, base: base, limits: limits, tables: rv.Tables, kconfigs: newKconfigFiles(base)}
-	first.siblings = &siblings{indexes: map[string]*csource.Index{}}
+	first.siblings = &siblings{indexes: map[string]*csource.Index{}, exchange: rv.Exchange, meter: m}
 	return first.sibling(target)
 }
 
@@ -64,6 +69,9 @@ func (rv Reviewer) newWorkspace(target kbuild.Target, base repo.Tree, limits pla
 type siblings struct {
 	// first is the builder that holds the checkout.
 	first *kbuild.Builder
+	// exchange may be nil.
+	exchange Exchange
+	meter    *meter
 	// indexes are by the architecture's directory.
 	indexes map[string]*csource.Index
 }
@@ -181,7 +189,7 @@ func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, limits p
 		w.searched = now.Hash
 	}
 	const batchPerJob = 4
-	limits.Batch = batchPerJob * w.builder.Jobs
+	limits.Batch = max(limits.Batch, batchPerJob*w.builder.Jobs)
 	changes := slices.DeleteFunc(w.codeChanges(old, now), func(c repo.Change) bool { return kbuild.IsObjtool(c.Path) })
 	return plan.New(before.Kernel, after.Kernel, w.search, changes, limits), before, after, nil
 }
@@ -194,6 +202,19 @@ func (w *workspace) parse(out *kbuild.Output) (*objcheck.Object, error) {
 	if o := w.parsed[out.Path()]; o != nil {
 		return o, nil
 	}
+	o, err := parseObject(out)
+	if err != nil {
+		return nil, err
+	}
+	const remembered = 1000
+	if len(w.parsed) >= remembered {
+		clear(w.parsed)
+	}
+	w.parsed[out.Path()] = o
+	return o, nil
+}
+
+func parseObject(out *kbuild.Output) (*objcheck.Object, error) {
 	data, err := os.ReadFile(out.Path())
 	if err != nil {
 		return nil, fmt.Errorf("the cache has lost %s: %w", out.Unit.Object, err)
@@ -202,11 +223,6 @@ func (w *workspace) parse(out *kbuild.Output) (*objcheck.Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadObject, err)
 	}
-	const remembered = 1000
-	if len(w.parsed) >= remembered {
-		clear(w.parsed)
-	}
-	w.parsed[out.Path()] = o
 	return o, nil
 }
 

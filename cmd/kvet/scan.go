@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -23,6 +24,7 @@ type scanFlags struct {
 	outputFlags
 	tree string
 	full bool
+	time time.Duration
 }
 
 func scanCommand() *cobra.Command {
@@ -31,16 +33,19 @@ func scanCommand() *cobra.Command {
 		Use:   "scan OLD..NEW",
 		Short: "Find what is new in a day of linux-next, and name the commit, tree and merge",
 		Example: `  kvet scan -C linux-next.git next-20260318..next-20260321
+  kvet scan --time 30m next-20260318..next-20260321
+  kvet scan next-20260321..next-20260321    # only work off the backlog
   kvet scan --full --format mail next-20260318..next-20260321`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args[0]) },
 	}
 	addTree(cmd, &f.tree)
 	cmd.Flags().BoolVar(&f.full, "full", false, "build every object of the configuration; an interrupted run resumes")
+	cmd.Flags().DurationVar(&f.time, "time", 0, "stop compiling after about this `long`, such as 30m, and keep the rest as a backlog")
 	f.add(cmd, "text", "json", "mail", "sarif")
 	f.addFile(cmd)
 	f.addBuild(cmd)
-	cmd.Flags().Lookup("budget").Usage = "compile `N` objects for changed files, and half as many for changed headers (default 100)"
+	cmd.Flags().Lookup("budget").Usage = "compile `N` objects for changed files, and half as many for changed headers (default: every changed source)"
 	return cmd
 }
 
@@ -48,6 +53,9 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 	from, to, ok := strings.Cut(span, "..")
 	if !ok {
 		return fmt.Errorf("%q is not of the form OLD..NEW", span)
+	}
+	if f.time < 0 || f.time > 0 && f.full {
+		return errors.New("--time takes a length of time above 0, and cannot go with --full")
 	}
 	c, err := f.load()
 	if err != nil {
@@ -77,8 +85,14 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 	if err != nil {
 		return err
 	}
+	backlogs := scan.BacklogsIn(s.Reviewer)
+	s.Backlog, err = backlogs.Load(s.Old)
+	if err != nil {
+		return err
+	}
 	var progress progressLine
-	s.Reviewer.Build.Progress = progress.show
+	s.Reviewer.Progress = progress.showLong
+	s.Time = cmp.Or(f.time, c.Build.ScanTime.Duration)
 	s.Reviewer.Budget = cmp.Or(f.build.Budget, c.Build.ScanBudget)
 	result, err := s.Run(ctx)
 	progress.clear()
@@ -88,6 +102,9 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 	result.Findings = f.selected(result.Findings)
 	result.Fixed = f.selected(result.Fixed)
 	if err := f.write(c, result); err != nil {
+		return err
+	}
+	if err := backlogs.Save(s.New, result.Scan.Backlog); err != nil {
 		return err
 	}
 	return f.verdict(result.Findings, result.Unchecked)

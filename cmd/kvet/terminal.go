@@ -5,9 +5,11 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/term"
 
+	"kvet/bot/review"
 	"kvet/bot/review/report"
 )
 
@@ -19,6 +21,8 @@ func useColour() bool { return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") ==
 type progressLine struct {
 	mu    sync.Mutex
 	shown bool
+	// logged is when showLong last wrote a line, or was first called.
+	logged time.Time
 }
 
 func (p *progressLine) show(what string, done, total int) {
@@ -38,6 +42,21 @@ func (p *progressLine) show(what string, done, total int) {
 	defer p.mu.Unlock()
 	p.shown = true
 	fmt.Fprint(os.Stderr, "\r\x1b[K", string(line))
+}
+
+// showLong is for work that can take hours. Where there is no terminal, it writes a line now and then.
+func (p *progressLine) showLong(now review.Progress) {
+	if isTerminal(os.Stderr) {
+		p.show(now.Stage+now.TimeLeft(), now.Done, now.Total)
+		return
+	}
+	if p.logged.IsZero() {
+		p.logged = time.Now()
+	}
+	if time.Since(p.logged) >= time.Minute {
+		p.logged = time.Now()
+		fmt.Fprintln(os.Stderr, "kvet:", report.Clean(now.String()))
+	}
 }
 
 func (p *progressLine) clear() {

@@ -17,16 +17,21 @@ import (
 func warmCommand() *cobra.Command {
 	var settings configFlags
 	var tree string
+	var all bool
 	cmd := &cobra.Command{
 		Use:   "warm [REVISION]",
 		Short: "Prepare and index a base ahead of time, so that the first check on it is quick",
 		Long: `Prepare and index a base ahead of time, so that the first check on it is quick.
 
-The default is the upstream of the current branch, or HEAD if it has none.`,
+The default is the upstream of the current branch, or HEAD if it has none.
+
+With --all it also compiles every object once, and remembers a summary of each. A scan from that base
+then compiles only the new side. That takes as long as a build. It can be interrupted, and goes on where it was.`,
 		Example: "  git pull --rebase && kvet warm\n  kvet warm -C ~/linux --kconfig defconfig v6.12",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	addTree(cmd, &tree)
+	cmd.Flags().BoolVar(&all, "all", false, "also remember a summary of every object")
 	settings.addFile(cmd)
 	settings.addBuild(cmd)
 	settings.addTargets(cmd)
@@ -39,12 +44,12 @@ The default is the upstream of the current branch, or HEAD if it has none.`,
 		if len(args) > 0 {
 			revision = args[0]
 		}
-		return warm(cmd.Context(), c, tree, revision)
+		return warm(cmd.Context(), c, tree, revision, all)
 	}
 	return cmd
 }
 
-func warm(ctx context.Context, c *config.Config, tree, revision string) error {
+func warm(ctx context.Context, c *config.Config, tree, revision string, all bool) error {
 	r, err := bot.OpenTree(ctx, c, tree)
 	if err != nil {
 		return err
@@ -66,6 +71,16 @@ func warm(ctx context.Context, c *config.Config, tree, revision string) error {
 		return err
 	}
 	_, err = fmt.Printf("ready: %.12s (%q), %s\n", base.Hash, base.Title(), readyTargets(result))
+	if err != nil || !all {
+		return err
+	}
+	reviewer.Progress = progress.showLong
+	result, err = reviewer.WarmAll(ctx, base)
+	progress.clear()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Printf("remembered: %s, %d of them compiled now\n", report.Count(result.Objects, "object"), result.Compiled)
 	return err
 }
 

@@ -45,7 +45,9 @@ type Builder struct {
 	inUse      *os.File // keeps others from pruning the cache
 	baseKernel *Kernel
 	recent     []*Kernel
-	plans      map[string]*knownPlan // by their key in the cache
+
+	plansMu sync.Mutex
+	plans   map[string]*knownPlan // by their key in the cache
 
 	mu       sync.Mutex
 	checkout *checkout
@@ -94,7 +96,7 @@ func (t Target) Check(ctx context.Context) error {
 func (b *Builder) Close() error {
 	err := unlock(b.inUse)
 	if b.checkout != nil {
-		err = errors.Join(err, unlock(b.checkout.lock), pruneIfDue(b.Cache, b.CacheSize))
+		err = errors.Join(err, b.checkout.release(), pruneIfDue(b.Cache, b.CacheSize))
 	}
 	return err
 }
@@ -133,6 +135,11 @@ func (b *Builder) sync(ctx context.Context, t repo.Tree, areas ...string) error 
 			return err
 		}
 		b.checkout = claimed
+	}
+	if b.Box.Confined() { // or else commands hold the path of one checkout
+		if err := b.checkout.turnTo(b.Cache, b.base, t); err != nil {
+			return err
+		}
 	}
 	err := b.checkout.sync(ctx, b.base, t, b.Progress)
 	if err == nil {

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -174,15 +173,11 @@ func (b *Builder) scratch() (string, error) {
 
 // keep moves a finished result into the key's directory.
 func (k *Kernel) keep(keyDir, scratch string, inputs []string) (entry, error) {
-	inputs = slices.Concat(inputs, k.programs)
-	slices.Sort(inputs)
+	inputs = k.withPrograms(inputs)
 	var list strings.Builder
 	const usualLine = 64
 	list.Grow(usualLine * len(inputs))
-	for _, input := range slices.Compact(inputs) {
-		if strings.Contains(input, "\n") {
-			input = "."
-		}
+	for _, input := range inputs {
 		for _, part := range []string{k.state(input), " ", input, "\n"} {
 			list.WriteString(part)
 		}

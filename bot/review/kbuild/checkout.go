@@ -25,6 +25,7 @@ type checkout struct {
 	lock  *os.File
 	state checkoutState
 	holds repo.Hash // zero until this process has synced it
+	spare *checkout // a second copy, for a tree that is far from this one
 }
 
 // checkoutState is saved before any file is touched, so it is true whenever the process dies.

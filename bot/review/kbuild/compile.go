@@ -38,9 +38,10 @@ func (o *Output) Path() string { return filepath.Join(o.dir, "object") }
 // Failed reports whether the unit did not compile.
 func (o *Output) Failed() bool { return o.Failure != "" }
 
-// Read lists the files of the tree that went into the object. Of one that failed, only the sources are known.
+// Read lists the files of the tree that went into the object. Of one that failed or that is not at hand,
+// only the sources are known.
 func (o *Output) Read() []string {
-	if o.Failed() {
+	if o.dir == "" {
 		return o.Unit.Sources
 	}
 	list, _ := os.ReadFile(filepath.Join(o.dir, "read")) // if it is lost, files are reported as unchecked
@@ -129,22 +130,33 @@ validate "$target"`
 )
 
 func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
-	b, u := k.builder, o.Unit
-	scratch, err := b.scratch()
+	scratch, err := k.builder.scratch()
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
+	inputs, err := k.compileInto(ctx, scratch, o, held)
+	if err != nil || o.Failed() {
+		return err
+	}
+	e, err := k.keep(k.objectKey(o.Unit), scratch, inputs)
+	o.dir = e.dir
+	return err
+}
+
+// compileInto leaves the object and its logs in a directory, and returns what went into them.
+func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held repo.Tree) ([]string, error) {
+	b, u := k.builder, o.Unit
 	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command, u.checkDoc}, Inputs: k.mounts(), Output: "result", Into: scratch}
 	if held != k.Tree {
 		files, err := b.scratch()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer os.RemoveAll(files)
 		job.Overlay, err = b.overlay(ctx, held, k.Tree, files)
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if u.generated {
@@ -155,30 +167,25 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 	k.addObjtool(&job, u)
 	result, err := b.run(ctx, held, job, u.Source)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !result.OK() {
 		o.Failure = result.Log + "\n"
 		k.rememberFailure(o)
-		return nil
+		return nil, nil
 	}
 	info, err := os.Stat(filepath.Join(scratch, "object"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if info.Size() > MaxObjectSize {
-		return fmt.Errorf("%w: the object is larger than %d MiB", sandbox.ErrLimit, MaxObjectSize>>20)
+		return nil, fmt.Errorf("%w: the object is larger than %d MiB", sandbox.ErrLimit, MaxObjectSize>>20)
 	}
 	inputs, err := k.compiledFrom(u, scratch)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := writeLog(scratch, warningsName, result.Log); err != nil {
-		return err
-	}
-	e, err := k.keep(k.objectKey(u), scratch, inputs)
-	o.dir = e.dir
-	return err
+	return inputs, writeLog(scratch, warningsName, result.Log)
 }
 
 // rememberFailure spares this process a second try. The cache cannot keep a failure, as a compiler that

@@ -69,19 +69,12 @@ func (k *Kernel) Unit(ctx context.Context, dir, object string) (*Unit, error) {
 
 // AllUnits plans every directory, and returns all that the kernel builds.
 func (k *Kernel) AllUnits(ctx context.Context) ([]*Unit, error) {
-	root, err := k.Root(ctx)
-	if err != nil {
-		return nil, err
-	}
+	dirs, err := k.planLevels(ctx, func(*Dir) bool { return true })
 	var units []*Unit
-	for todo := []*Dir{root}; len(todo) > 0; todo = todo[1:] {
-		if err := k.Plan(ctx, todo[0]); err != nil {
-			return nil, err
-		}
-		units = append(units, todo[0].Units...)
-		todo = append(todo, todo[0].Subdirs...)
+	for _, d := range dirs {
+		units = append(units, d.Units...)
 	}
-	return units, nil
+	return units, err
 }
 
 // BuiltFrom returns the units of these directories that are compiled from the file or, failing that,

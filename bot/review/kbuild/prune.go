@@ -42,7 +42,7 @@ func unlock(lock *os.File) error {
 
 // A CacheItem is something that the cache keeps or evicts as a whole.
 type CacheItem struct {
-	Kind string // checkouts, index, prepared, plans, objtool, objects, fetched or tmp
+	Kind string // checkouts, index, prepared, plans, objtool, objects, summaries, scans, fetched or tmp
 	Size int64
 	Used time.Time
 	path string
@@ -54,9 +54,9 @@ func CacheItems(cache string) ([]CacheItem, error) {
 	hash := strings.Repeat("[0-9a-f]", 32)
 	var items []CacheItem
 	for _, pattern := range []string{
-		"checkouts/kvet-*", "tmp/kvet-*", "index/kvet-*", "fetched/kvet-*",
+		"checkouts/kvet-*", "tmp/kvet-*", "index/kvet-*", "fetched/kvet-*", "scans/kvet-*", "summaries/kvet-*",
 		"prepared/" + hash + "/" + hash, "plans/" + hash + "/" + hash, "objects/" + hash + "/" + hash,
-		"objtool/" + hash + "/" + hash,
+		"objtool/" + hash + "/" + hash, "summaries/" + hash + "/" + hash,
 	} {
 		names, err := fs.Glob(os.DirFS(cache), pattern)
 		if err != nil {

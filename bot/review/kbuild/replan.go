@@ -16,6 +16,8 @@ func (b *Builder) rememberPlan(key string, e entry, d *Dir) {
 	if slices.Contains(d.arguments, apart) { // its units also depend on what their sources say
 		return
 	}
+	b.plansMu.Lock()
+	defer b.plansMu.Unlock()
 	if b.plans == nil {
 		b.plans = map[string]*knownPlan{}
 	}
@@ -26,7 +28,9 @@ func (b *Builder) rememberPlan(key string, e entry, d *Dir) {
 
 // recallPlan plans the directory from memory, if that plan's inputs are as they are for this kernel.
 func (k *Kernel) recallPlan(key string, d *Dir) bool {
+	k.builder.plansMu.Lock()
 	known := k.builder.plans[key]
+	k.builder.plansMu.Unlock()
 	if known == nil || !k.fits(known.entry) {
 		return false
 	}

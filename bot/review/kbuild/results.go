@@ -1,14 +1,22 @@
 package kbuild
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Results are the outputs of one kernel so far, found by object and by the files that they read.
 type Results struct {
 	Kernel *Kernel
 
 	outputs map[string]*Output
-	readers map[string][]*Output
-	count   map[string]int
+	readers map[string]*readers
+}
+
+// readers are the objects that read one file.
+type readers struct {
+	first []*Output
+	count int
 }
 
 // mostReaders bounds the objects listed for one file. Every object of a kernel reads a thousand headers.
@@ -16,11 +24,16 @@ const mostReaders = 256
 
 // NewResults starts with none.
 func NewResults(k *Kernel) *Results {
-	return &Results{Kernel: k, outputs: map[string]*Output{}, readers: map[string][]*Output{}, count: map[string]int{}}
+	return &Results{Kernel: k, outputs: map[string]*Output{}, readers: map[string]*readers{}}
 }
 
 // Add notes an output, unless its object has one already.
-func (r *Results) Add(out *Output) {
+func (r *Results) Add(out *Output) { r.add(out, out.Read()) }
+
+// AddRemembered notes that a unit has compiled, and what it read, where its object is not at hand.
+func (r *Results) AddRemembered(u *Unit, read []string) { r.add(&Output{Unit: u}, read) }
+
+func (r *Results) add(out *Output, read []string) {
 	if r.outputs[out.Unit.Object] != nil {
 		return
 	}
@@ -28,10 +41,15 @@ func (r *Results) Add(out *Output) {
 	if out.Failed() {
 		return
 	}
-	for _, file := range slices.Compact(slices.Sorted(slices.Values(out.Read()))) {
-		r.count[file]++
-		if r.count[file] <= mostReaders {
-			r.readers[file] = append(r.readers[file], out)
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(read))) {
+		known := r.readers[file]
+		if known == nil {
+			known = &readers{}
+			r.readers[strings.Clone(file)] = known // the name is cut from a long list, which must not stay
+		}
+		known.count++
+		if known.count <= mostReaders {
+			known.first = append(known.first, out)
 		}
 	}
 }
@@ -52,7 +70,14 @@ func (r *Results) Compiled(object string) bool {
 }
 
 // Readers returns the first of the objects that compiled and that, by the compiler's own list, read the file.
-func (r *Results) Readers(file string) []*Output { return r.readers[file] }
+func (r *Results) Readers(file string) []*Output { return r.readersOf(file).first }
 
 // CountReaders returns the number of all such objects.
-func (r *Results) CountReaders(file string) int { return r.count[file] }
+func (r *Results) CountReaders(file string) int { return r.readersOf(file).count }
+
+func (r *Results) readersOf(file string) readers {
+	if known := r.readers[file]; known != nil {
+		return *known
+	}
+	return readers{}
+}

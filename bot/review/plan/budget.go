@@ -3,6 +3,8 @@ package plan
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	"kvet/bot/review/csource"
 	"kvet/bot/review/kbuild"
@@ -15,14 +17,28 @@ const assemblyCost, objectCost = 1, 8
 type budget struct {
 	cost int
 	// misses counts down the sources that turn out not to be built, as finding that out takes time too.
-	misses int
+	misses   int
+	deadline time.Time // or zero
+	charged  bool
 }
 
 func newBudget(objects int) budget { return budget{cost: objects * objectCost, misses: objects*8 + 32} }
 
-func (b *budget) spent() bool { return b.cost <= 0 || b.misses <= 0 }
+func (b budget) until(deadline time.Time) budget {
+	b.deadline = deadline
+	return b
+}
+
+// spent leaves room for one object however late it is, so that every scan gets somewhere.
+func (b *budget) spent() bool { return b.cost <= 0 || b.misses <= 0 || b.charged && isPast(b.deadline) }
+
+func isPast(deadline time.Time) bool { return !deadline.IsZero() && time.Now().After(deadline) }
+
+// room is about the number of sources that it still allows.
+func (b *budget) room() int { return max(0, b.cost/objectCost) }
 
 func (b *budget) charge(u *kbuild.Unit) {
+	b.charged = true
 	if csource.IsAssembly(u.Source) {
 		b.cost -= assemblyCost
 	} else {
@@ -38,12 +54,24 @@ type Shortfall struct {
 	LeftOut []string
 	// Rule, if set, is the only one that falls short. The file's lines may have been compiled all the same.
 	Rule string
+	// Later are the files from which another planner can make up for it. See Resume.
+	Later []string
 }
 
 const outOfObjects = "the object budget ran out"
 
+func (p *Planner) whyLeftOut() string {
+	if isPast(p.limits.Deadline) {
+		return "the time budget ran out"
+	}
+	return outOfObjects
+}
+
 func (p *Planner) skip(file string) {
-	p.shortfalls = append(p.shortfalls, Shortfall{File: file, Reason: "not compiled, as " + outOfObjects})
+	if !p.skipped[file] {
+		p.skipped[file] = true
+		p.shortfalls = append(p.shortfalls, Shortfall{File: file, Reason: "not compiled, as " + p.whyLeftOut(), Later: []string{file}})
+	}
 }
 
 // A request asks for the objects of some sources.
@@ -79,6 +107,24 @@ func (p *Planner) serve(ctx context.Context, requests []*request, b *budget, mos
 	return nil
 }
 
+// serveChosen takes out of a request the sources that are chosen already, which cost nothing.
+func (p *Planner) serveChosen(ctx context.Context, r *request, b *budget) error {
+	isServed := func(source string) bool { return p.served[source] }
+	free := &request{changed: r.changed}
+	for _, source := range r.Sources {
+		if isServed(source) {
+			free.Sources = append(free.Sources, source)
+		}
+	}
+	r.Sources = slices.DeleteFunc(slices.Clone(r.Sources), isServed)
+	for len(free.Sources) > 0 {
+		if _, err := p.serveOne(ctx, free, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // serveOne takes the first source from a request, and returns its units.
 func (p *Planner) serveOne(ctx context.Context, r *request, b *budget) ([]*kbuild.Unit, error) {
 	source := r.Sources[0]
@@ -94,6 +140,7 @@ func (p *Planner) serveOne(ctx context.Context, r *request, b *budget) ([]*kbuil
 	for _, u := range units {
 		p.choose(u, b, r.changed)
 	}
+	p.served[source] = whole && len(units) > 0
 	return units, nil
 }
 
@@ -110,11 +157,14 @@ func (p *Planner) reportLeftOut(r *request, why string) {
 		count = "at least " + count
 	}
 	files := r.changed
+	later := p.sourcesIn(r.Sources)
 	if r.source != "" {
 		files = []string{r.source}
+		later = files // only its own object tells what to look for in the others
 	}
 	for _, file := range files {
 		reason := fmt.Sprintf("%s: %s files %s and were not compiled", why, count, r.relation)
-		p.shortfalls = append(p.shortfalls, Shortfall{File: file, Reason: reason, LeftOut: r.Sources, Rule: r.rule})
+		p.shortfalls = append(p.shortfalls, Shortfall{File: file, Reason: reason, LeftOut: r.Sources, Rule: r.rule, Later: later})
+		later = nil
 	}
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 
@@ -16,13 +15,14 @@ const fewIncluders = 8
 
 const useWhatChanged = "use what changed"
 
-// addHeaderUsers chooses what uses the changed parts of headers, generated ones included.
-func (p *Planner) addHeaderUsers(ctx context.Context, generated []string) error {
+// findHeaderUsers lists what uses the changed parts of headers, generated ones included.
+func (p *Planner) findHeaderUsers(ctx context.Context, generated []string) {
 	var requests []*request
-	for _, change := range p.changes {
+	for n, change := range p.changes {
 		if !kbuild.IsHeader(change.Path) {
 			continue
 		}
+		p.after.Progress("looking for the users of "+change.Path, n+1, len(p.changes))
 		s := &sample{header: change.Path, request: request{changed: []string{change.Path}}, budget: &p.includers}
 		if change.New.Exists() {
 			p.samples = append(p.samples, s)
@@ -33,7 +33,8 @@ func (p *Planner) addHeaderUsers(ctx context.Context, generated []string) error 
 		if len(items) == 0 && !replaced {
 			continue
 		}
-		if len(requests) >= 2*p.limits.Users { // more could not get an object each
+		// More could not get an object each.
+		if len(requests) >= 2*p.limits.Users || len(requests) > 0 && isPast(p.limits.Deadline) {
 			p.skip(change.Path)
 			continue
 		}
@@ -51,11 +52,23 @@ func (p *Planner) addHeaderUsers(ctx context.Context, generated []string) error 
 		users, _ := p.usersOf(ctx, header, causes[0], items, false)
 		requests = append(requests, &request{Answer: users, changed: causes, relation: useWhatChanged})
 	}
-	if err := p.serve(ctx, requests, &p.users, math.MaxInt); err != nil {
+	p.headerUsers = requests
+}
+
+// addHeaderUsers chooses the next of those, and moves on to the next step if there are to be no more.
+func (p *Planner) addHeaderUsers(ctx context.Context, most int) error {
+	if err := p.serve(ctx, p.headerUsers, &p.users, most); err != nil {
 		return err
 	}
-	for _, r := range requests {
-		p.reportLeftOut(r, outOfObjects)
+	if len(p.pending) >= most {
+		return nil
+	}
+	p.step = allAdded
+	for _, r := range p.headerUsers {
+		if err := p.serveChosen(ctx, r, &p.users); err != nil {
+			return err
+		}
+		p.reportLeftOut(r, p.whyLeftOut())
 		if len(r.Sources) == 0 && !r.Partial {
 			p.sampleOtherHeaders(r)
 		}

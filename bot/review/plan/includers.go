@@ -27,8 +27,8 @@ type sample struct {
 // mostTried bounds the includers that are compiled in vain, because their #include is inactive.
 const mostTried = 6
 
-// addIncluders chooses one more includer of each header that no object has read yet.
-func (p *Planner) addIncluders(ctx context.Context, before, after *kbuild.Results) error {
+// AddIncluders chooses one more includer of each header that no object has read yet.
+func (p *Planner) AddIncluders(ctx context.Context, before, after *kbuild.Results) error {
 	var unfinished []*sample
 	for _, s := range p.samples {
 		if witness := p.witness(s, before, after); witness != nil {
@@ -105,7 +105,7 @@ func (p *Planner) reportUnread(s *sample) {
 	switch {
 	case s.relation != "":
 		s.Partial = s.Partial || !s.looked
-		p.reportLeftOut(&s.request, outOfObjects)
+		p.reportLeftOut(&s.request, p.whyLeftOut())
 	case s.budget.spent() && !p.fellShort(s.header):
 		p.skip(s.header)
 	}
@@ -129,7 +129,7 @@ func (p *Planner) checkAlone(ctx context.Context, s *sample, reader *kbuild.Unit
 	if err := p.serve(ctx, []*request{all}, &p.users, math.MaxInt); err != nil {
 		return err
 	}
-	p.reportLeftOut(all, outOfObjects)
+	p.reportLeftOut(all, p.whyLeftOut())
 	return nil
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 // addRebuilt chooses the objects that a changed Makefile or Kconfig symbol adds, removes or compiles
 // in another way.
 func (p *Planner) addRebuilt(ctx context.Context, generated []string) error {
-	w := dirWalk{planner: p, budget: newBudget(p.limits.Users), known: map[string]dirChange{}}
+	w := dirWalk{planner: p, budget: newBudget(p.limits.Users).until(p.limits.Deadline), known: map[string]dirChange{}}
 	for _, change := range p.changes {
 		if kbuild.IsMakefile(change.Path) {
 			if err := w.fromMakefiles(ctx, []string{change.Path}, []string{change.Path}); err != nil {
@@ -89,9 +90,6 @@ type dirChange struct {
 	reentered, subdirs []string
 }
 
-// mostDirs bounds the Makefiles read for one comparison.
-const mostDirs = 200
-
 const builtDifferently = "or directories are built differently"
 
 // fromMakefiles walks from the directories that read the Makefiles, on behalf of the changed files.
@@ -100,9 +98,12 @@ func (w *dirWalk) fromMakefiles(ctx context.Context, makefiles, changed []string
 	var starts []string
 	everywhere := false
 	for n, makefile := range makefiles {
-		if len(w.known)+len(starts) >= mostDirs {
-			rest := csource.Answer{Sources: makefiles[n:]}
-			p.reportLeftOut(&request{Answer: rest, changed: changed, relation: builtDifferently}, outOfObjects)
+		if len(w.known)+len(starts) >= p.limits.Dirs {
+			var rest csource.Answer
+			for _, unread := range makefiles[n:] {
+				rest.Sources = append(rest.Sources, path.Dir(unread)+"/")
+			}
+			p.reportLeftOut(&request{Answer: rest, changed: changed, relation: builtDifferently}, p.whyLeftOut())
 			break
 		}
 		everywhere = everywhere || strings.HasPrefix(makefile, "scripts/")
@@ -133,7 +134,7 @@ func (w *dirWalk) walk(ctx context.Context, starts, changed []string, everywhere
 			continue
 		}
 		visited[dir] = true
-		if !slices.Contains(starts, dir) && (w.budget.spent() || len(w.known) >= mostDirs) {
+		if !slices.Contains(starts, dir) && (w.budget.spent() || len(w.known) >= p.limits.Dirs) {
 			leftOut.Sources = append(leftOut.Sources, dir+"/")
 			continue
 		}
@@ -157,7 +158,7 @@ func (w *dirWalk) walk(ctx context.Context, starts, changed []string, everywhere
 	}
 	// What is no longer built comes last. Others may still need its symbols.
 	leftOut.Sources = append(leftOut.Sources, w.chooseAll(removed, changed)...)
-	p.reportLeftOut(leftOut, outOfObjects)
+	p.reportLeftOut(leftOut, p.whyLeftOut())
 	return nil
 }
 

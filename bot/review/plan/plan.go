@@ -28,12 +28,22 @@ type Limits struct {
 	Users int
 	// Includers is for those that only show that a changed header still compiles.
 	Includers int
+	// Dirs is for the Makefiles that are read to find what is built in another way.
+	Dirs int
+	// Deadline, if set, ends all of the above.
+	Deadline time.Time
 	// Symbols and SearchTime are for those at the other end of a reference.
 	Symbols    int
 	SearchTime time.Duration
 	// Batch is how many of those are compiled between two looks at the clock.
 	Batch int
 }
+
+// Values for Limits.
+const (
+	Unlimited = 1 << 24
+	UsualDirs = 200
+)
 
 // A Planner chooses the objects for one comparison. AddChanges makes the first choice. After each round
 // of compiling, Ask and Widen add to it, until Take returns nothing.
@@ -52,6 +62,14 @@ type Planner struct {
 	generatedWords map[string][]string
 	units          map[sourceIn][]*kbuild.Unit
 
+	step step
+	// waiting are the changed sources that have not had their turn, and headerUsers the same for headers.
+	waiting     []sourceFor
+	headerUsers []*request
+	// served are the sources whose units are all chosen, and skipped the files that a limit left out whole.
+	served, skipped map[string]bool
+
+	sources   budget
 	users     budget
 	includers budget
 	samples   []*sample
@@ -69,8 +87,11 @@ func New(before, after *kbuild.Kernel, search *csource.Search, changes []repo.Ch
 		chosen:    map[Choice]bool{},
 		chosenFor: map[string][]string{},
 		units:     map[sourceIn][]*kbuild.Unit{},
-		users:     newBudget(limits.Users),
-		includers: newBudget(limits.Includers),
+		served:    map[string]bool{},
+		skipped:   map[string]bool{},
+		sources:   newBudget(limits.Sources).until(limits.Deadline),
+		users:     newBudget(limits.Users).until(limits.Deadline),
+		includers: newBudget(limits.Includers).until(limits.Deadline),
 		symbols: symbolSearch{
 			budget:        newBudget(limits.Symbols),
 			asked:         map[question]bool{},
@@ -93,28 +114,11 @@ func (p *Planner) Add(choices ...Choice) {
 	}
 }
 
-// AddChanges chooses what is built from the changed files, what is built in another way, and what uses
-// the changed parts of headers.
-func (p *Planner) AddChanges(ctx context.Context) error {
-	if err := p.AddSources(ctx); err != nil || len(p.changes) == 0 {
-		return err
-	}
-	generated, err := p.before.GeneratedChanges(p.after)
-	if err != nil {
-		return err
-	}
-	if err := p.addRebuilt(ctx, generated); err != nil {
-		return err
-	}
-	return p.addHeaderUsers(ctx, generated)
-}
-
 // Attribute is for a caller that compiles every object anyway. It finds out, with no limit, which of them
 // ChosenFor is to name for the changed sources and Makefiles.
 func (p *Planner) Attribute(ctx context.Context) error {
-	const unlimited = 1 << 24
-	p.limits = Limits{Sources: unlimited, Users: unlimited, Symbols: unlimited, SearchTime: unlimited * time.Second, Batch: p.limits.Batch}
-	p.symbols.inquiryBudget = newBudget(unlimited)
+	p.limits = Limits{Users: Unlimited, Dirs: Unlimited, Symbols: Unlimited, Batch: p.limits.Batch}
+	p.sources = newBudget(Unlimited)
 	// Nothing is left out, and the caller does not take these choices.
 	defer func() {
 		p.shortfalls = nil
@@ -133,7 +137,7 @@ func (p *Planner) Attribute(ctx context.Context) error {
 
 // Widen chooses more, now that what was taken has been compiled. Headers come first, and then symbols.
 func (p *Planner) Widen(ctx context.Context, before, after *kbuild.Results) error {
-	if err := p.addIncluders(ctx, before, after); err != nil {
+	if err := p.AddIncluders(ctx, before, after); err != nil {
 		return err
 	}
 	if len(p.pending) > 0 {

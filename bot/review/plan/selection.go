@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"context"
-	"maps"
 	"slices"
 
 	"kvet/bot/review/repo"
@@ -20,20 +18,4 @@ type Selection struct {
 func (p *Planner) Select(s Selection) {
 	p.selected = s.Sources
 	p.changes = slices.DeleteFunc(p.changes, func(c repo.Change) bool { return !slices.Contains(s.Files, c.Path) })
-}
-
-// addSelected chooses what is built from the sources that a selection names.
-func (p *Planner) addSelected(ctx context.Context, b *budget) error {
-	for _, file := range slices.Sorted(maps.Keys(p.selected)) {
-		if b.spent() {
-			p.skip(file)
-			continue
-		}
-		for _, source := range p.selected[file] {
-			if err := p.addSource(ctx, source, file, b); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -3,6 +3,8 @@ package plan
 import (
 	"bytes"
 	"context"
+	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -11,24 +13,76 @@ import (
 	"kvet/bot/review/kbuild"
 )
 
+// A sourceFor is a source that is compiled on behalf of a changed file, which is most often itself.
+type sourceFor struct{ source, file string }
+
 // AddSources chooses what is built from each changed file, in either kernel.
 func (p *Planner) AddSources(ctx context.Context) error {
-	b := newBudget(p.limits.Sources)
-	for _, change := range p.changes {
-		file := change.Path
-		if kbuild.IsMakefile(file) || kbuild.IsKconfig(file) || kbuild.IsHeader(file) {
-			continue
-		}
-		if b.spent() {
-			p.skip(file)
-			continue
-		}
-		b.misses--
-		if err := p.addSource(ctx, file, file, &b); err != nil {
+	for p.step == addingSources {
+		if err := p.addSources(ctx, math.MaxInt); err != nil {
 			return err
 		}
 	}
-	return p.addSelected(ctx, &b)
+	return nil
+}
+
+// addSources takes the next of them, and moves on to the next step if those were the last.
+func (p *Planner) addSources(ctx context.Context, most int) error {
+	if p.waiting == nil {
+		p.waiting = p.changedSources()
+	}
+	share := p.waiting[:min(len(p.waiting), most-len(p.pending))]
+	p.waiting = p.waiting[len(share):]
+	if len(p.waiting) == 0 {
+		p.step = addingRebuilt
+	}
+	if !p.sources.spent() {
+		if err := p.planAhead(ctx, share[:min(len(share), p.sources.room())]); err != nil {
+			return err
+		}
+	}
+	for _, s := range share {
+		if p.sources.spent() {
+			p.skip(s.file)
+			continue
+		}
+		p.sources.misses--
+		if err := p.addSource(ctx, s.source, s.file, &p.sources); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Planner) changedSources() []sourceFor {
+	var all []sourceFor
+	for _, change := range p.changes {
+		if file := change.Path; !kbuild.IsMakefile(file) && !kbuild.IsKconfig(file) && !kbuild.IsHeader(file) {
+			all = append(all, sourceFor{file, file})
+		}
+	}
+	for _, file := range slices.Sorted(maps.Keys(p.selected)) {
+		for _, source := range p.selected[file] {
+			all = append(all, sourceFor{source, file})
+		}
+	}
+	return all
+}
+
+// planAhead reads the Makefiles for many sources side by side.
+func (p *Planner) planAhead(ctx context.Context, sources []sourceFor) error {
+	for _, k := range []*kbuild.Kernel{p.before, p.after} {
+		var files []string
+		for _, s := range sources {
+			if k.Tree.Lookup(s.source).Exists() {
+				files = append(files, s.source)
+			}
+		}
+		if err := k.PlanAlong(ctx, files); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addSource chooses what is built from a source, on behalf of a changed file.
@@ -46,6 +100,7 @@ func (p *Planner) addSource(ctx context.Context, source, file string, b *budget)
 		for _, u := range units {
 			p.choose(u, b, []string{file})
 		}
+		p.served[source] = k == p.after && whole && len(units) > 0
 	}
 	p.reportLeftOut(&request{Answer: csource.Answer{Partial: partial}, changed: []string{file}, relation: "include it"}, outOfObjects)
 	return nil

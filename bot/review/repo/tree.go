@@ -54,6 +54,14 @@ func (r *Repo) HasTree(hash Hash) bool {
 }
 
 // readTree returns a tree's entries, sorted by name.
+// TreeNamed returns the tree with a hash that is spelled out in full.
+func (r *Repo) TreeNamed(hex string) (Tree, error) {
+	if !plumbing.IsHash(hex) || !r.HasTree(plumbing.NewHash(hex)) {
+		return Tree{}, fmt.Errorf("the repository has no tree %.64q", hex)
+	}
+	return Tree{Repo: r, Hash: plumbing.NewHash(hex)}, nil
+}
+
 func (r *Repo) readTree(hash Hash) []Entry {
 	r.mu.Lock()
 	entries, known := r.trees[hash]

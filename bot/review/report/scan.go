@@ -19,6 +19,9 @@ func ScanText(r *review.Report, colour bool) string {
 	for _, f := range Faults(r.Findings) {
 		p.gap()
 		p.diagnostics(f.Findings())
+		if f.Late {
+			p.prose("    ", lateNote)
+		}
 		p.blame("    ", f.Blame)
 	}
 	if len(r.Fixed) > 0 {
@@ -35,6 +38,8 @@ func ScanText(r *review.Report, colour bool) string {
 	p.line(Tally(r.Findings), ", ", fmt.Sprint(len(Faults(r.Fixed))), " fixed; ", Coverage(r))
 	return p.String()
 }
+
+const lateNote = "This came in on an earlier day, whose scan did not get to this file."
 
 func (p *page) origin(indent string, o rules.Origin) {
 	p.prose(indent+"  ", fmt.Sprintf("%.12s (%q)", o.Commit, o.Subject))
@@ -121,4 +126,19 @@ func (v Voice) scanBody(r *review.Report, faults []Fault, opening, link string) 
 	p.link(link)
 	p.signature(v)
 	return p.String()
+}
+
+// scanCoverage is the end of the coverage line of a scan that has left something out.
+func scanCoverage(s *review.Scan) string {
+	var text string
+	if s.Budget > 0 {
+		text = fmt.Sprintf(" within a budget of %d", s.Budget)
+	}
+	if s.Files > 0 {
+		text += fmt.Sprintf(", %d of %s fully covered", s.Covered, Count(s.Files, "changed file"))
+	}
+	if s.Waiting > 0 {
+		text += ", " + Count(s.Waiting, "file") + " in the backlog"
+	}
+	return text
 }

@@ -120,8 +120,8 @@ func Coverage(r *review.Report) string {
 	if len(r.Targets()) == 0 {
 		text = "nothing to compile"
 	}
-	if s := r.Scan; s != nil && s.Budget > 0 {
-		return fmt.Sprintf("%s within a budget of %d, %d of %s fully covered", text, s.Budget, s.Covered, Count(s.Files, "changed file"))
+	if r.Scan != nil && (r.Scan.Budget > 0 || r.Scan.Waiting > 0 || !r.Scan.Full && r.Scan.Covered < r.Scan.Files) {
+		return text + scanCoverage(r.Scan)
 	}
 	files := map[string]bool{}
 	for _, u := range r.Unchecked {

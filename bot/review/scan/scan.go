@@ -26,8 +26,20 @@ type Scan struct {
 	Trusted *repo.Commit
 	// Full builds every object of the configuration.
 	Full bool
+	// Time, if set, is about how long to go on compiling.
+	Time time.Duration
+	// Backlog is what earlier scans have left. If Old is New, that is all there is to do.
+	Backlog review.Backlog
 	// Contacts are told of the faults that come through a tree, by its name.
 	Contacts map[string][]string
+}
+
+// A run is a scan under way.
+type run struct {
+	Scan
+	begun  time.Time
+	stats  *review.Scan
+	blamed int
 }
 
 // Run does the scan.
@@ -35,43 +47,69 @@ func (s Scan) Run(ctx context.Context) (*review.Report, error) {
 	if err := cmp.Or(kbuild.CheckTree(s.Old.Tree), kbuild.CheckTree(s.New.Tree)); err != nil {
 		return nil, err
 	}
+	r := &run{Scan: s, begun: time.Now(), stats: &review.Scan{Head: s.New.Hash.String(), Full: s.Full}}
+	if !s.Full {
+		r.stats.Budget = s.Reviewer.Budget
+	}
+	report, err := r.compare(ctx, s.Old, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	report.Title = s.Title
+	report.Scan = r.stats
+	report.Base = review.Base{Commit: s.Old.Hash.String(), Subject: s.Old.Title(), Why: "start of the range"}
+	report.Fixed = append([]rules.Finding{}, report.Fixed...) // in JSON an empty list, and not absent
+	measureCoverage(report)
+	if err := r.workOff(ctx, report); err != nil {
+		return nil, err
+	}
+	return report, s.New.Tree.Repo.Err()
+}
+
+// compare finds and blames what is new since a commit: in the whole tree, or in some files of the backlog.
+func (s *run) compare(ctx context.Context, since *repo.Commit, only, reported []string) (*review.Report, error) {
 	start := time.Now()
 	r := s.New.Tree.Repo
-	commits, err := r.Between(s.Old, s.New, mostCommits)
+	commits, err := r.Between(since, s.New, mostCommits)
 	if err != nil {
 		return nil, err
 	}
-	h := newHistory(s, commits)
-	acks, err := h.missingAcks()
-	if err != nil {
-		return nil, err
-	}
-	stats := &review.Scan{Head: s.New.Hash.String(), Commits: len(commits), GitSeconds: time.Since(start).Seconds()}
-	blamed := 0
-	ends := review.Ends{Old: s.Old.Tree, New: s.New.Tree, Trusted: cmp.Or(s.Trusted, s.Old).Tree, Full: s.Full}
-	report, err := s.Reviewer.Across(ctx, ends, func(span *review.Span, lead *review.Lead) error {
-		defer func(start time.Time) { stats.BlameSeconds += time.Since(start).Seconds() }(time.Now())
-		const mostBlamed = 200
-		blamed++
-		if blamed > mostBlamed {
-			lead.Unblamed = "there are too many findings to bisect them all"
-			return nil
+	span := s.Scan
+	span.Old = since
+	h := newHistory(span, commits)
+	ends := review.Ends{Old: since, New: s.New, Trusted: cmp.Or(s.Trusted, s.Old), Only: only, Reported: reported}
+	var acks []rules.Finding
+	if only == nil {
+		ends.Full = s.Full
+		s.stats.Commits = len(commits)
+		acks, err = h.missingAcks()
+		if err != nil {
+			return nil, err
 		}
-		return (&bisection{h, ctx, span, lead}).blame()
+	}
+	s.stats.GitSeconds += time.Since(start).Seconds()
+	if s.Time > 0 && !ends.Full {
+		ends.Time = max(s.Time-time.Since(s.begun), time.Nanosecond)
+	}
+	report, err := s.Reviewer.Across(ctx, ends, func(span *review.Span, lead *review.Lead) error {
+		return s.blame(&bisection{h, ctx, span, lead})
 	})
 	if err != nil {
 		return nil, cmp.Or(r.Err(), err)
 	}
-	report.Title = s.Title
-	report.Scan = stats
-	report.Base = review.Base{Commit: s.Old.Hash.String(), Subject: s.Old.Title(), Why: "start of the range"}
 	report.Findings = append(report.Findings, acks...)
-	report.Fixed = append([]rules.Finding{}, report.Fixed...) // in JSON an empty list, and not absent
-	if !s.Full {
-		stats.Budget = cmp.Or(s.Reviewer.Budget, review.DefaultSpanBudget)
+	return report, nil
+}
+
+func (s *run) blame(b *bisection) error {
+	defer func(start time.Time) { s.stats.BlameSeconds += time.Since(start).Seconds() }(time.Now())
+	const mostBlamed = 200
+	s.blamed++
+	if s.blamed > mostBlamed {
+		b.lead.Unblamed = "there are too many findings to bisect them all"
+		return nil
 	}
-	measureCoverage(report)
-	return report, r.Err()
+	return b.blame()
 }
 
 // measureCoverage counts the changed files that are not documentation, and those with nothing unchecked.

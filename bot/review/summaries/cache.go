@@ -1,0 +1,108 @@
+package summaries
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// A Cache keeps records in files named summaries/KEY/INPUTS. They appear by rename, so any number of
+// processes can share them.
+type Cache struct{ dir string }
+
+// NewCache returns the one inside a build cache.
+func NewCache(buildCache string) Cache { return Cache{filepath.Join(buildCache, "summaries")} }
+
+// mostVersions bounds the records of one key. Each change to a header that all sources include adds one.
+const mostVersions = 4
+
+var isDigest = regexp.MustCompile(`^[0-9a-f]{32}$`).MatchString
+
+// Put stores a record, and drops the oldest of its key if those are too many.
+func (c Cache) Put(r Record) error {
+	if !isDigest(r.Key) || !isDigest(r.Inputs) {
+		return fmt.Errorf("%.80q is not the name of a summary", r.Key+"/"+r.Inputs)
+	}
+	dir := filepath.Join(c.dir, r.Key)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(c.dir, "kvet-new-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if _, err := file.Write(r.Data); err != nil {
+		_ = file.Close()
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), filepath.Join(dir, r.Inputs)); err != nil {
+		return err
+	}
+	versions := c.Versions(r.Key)
+	for _, inputs := range versions[min(len(versions), mostVersions):] {
+		_ = os.Remove(filepath.Join(dir, inputs)) // another process may have been quicker
+	}
+	return nil
+}
+
+// Versions returns the Inputs of a key's records, the latest used first.
+func (c Cache) Versions(key string) []string {
+	files, _ := os.ReadDir(filepath.Join(c.dir, key)) // no directory is a miss like any other
+	used := map[string]time.Time{}
+	var versions []string
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			used[file.Name()] = info.ModTime()
+			versions = append(versions, file.Name())
+		}
+	}
+	slices.SortStableFunc(versions, func(a, b string) int { return used[b].Compare(used[a]) })
+	return versions
+}
+
+// Get returns a record and its entry. One that is damaged is removed.
+func (c Cache) Get(key, inputs string) (Record, *Entry, error) {
+	name := filepath.Join(c.dir, key, inputs)
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return Record{}, nil, err
+	}
+	e, err := Decode(data)
+	if err != nil {
+		_ = os.Remove(name)
+		return Record{}, nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return Record{key, inputs, data}, e, nil
+}
+
+// Touch notes the use of a record. The time of last use decides what is evicted.
+func (c Cache) Touch(key, inputs string) {
+	_ = os.Chtimes(filepath.Join(c.dir, key, inputs), time.Time{}, time.Now())
+}
+
+// Trust notes that a tree is known to be harmless, and the date of its commit.
+func (c Cache) Trust(tree string, date time.Time) error {
+	if err := os.MkdirAll(c.dir, 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(c.mark(tree), []byte(date.Format(time.RFC3339)), 0o644)
+}
+
+// Trusted returns what Trust has been told of a tree, in any process.
+func (c Cache) Trusted(tree string) (date time.Time, trusted bool) {
+	text, _ := os.ReadFile(c.mark(tree)) // no file is no date
+	date, err := time.Parse(time.RFC3339, string(text))
+	// A mark must last as long as the records that it vouches for.
+	return date, err == nil && os.Chtimes(c.mark(tree), time.Time{}, time.Now()) == nil
+}
+
+func (c Cache) mark(tree string) string {
+	return filepath.Join(c.dir, "kvet-trusted-"+filepath.Base(tree))
+}
