@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ var _ = register(&Rule{
 - vmlinux, or one module, has two strong definitions of a symbol;
 - a module uses a symbol that nothing exports, that is GPL-only while its licence
   is not, or that is in a namespace which it does not import;
+- on a 32-bit target, a 64-bit division needs __udivdi3 or one of its kin;
 - a symbol is exported twice, is static, or has no definition;
 - a module has no MODULE_LICENSE(). No MODULE_DESCRIPTION() is a warning, where
   the tree's modpost asks for one.
@@ -24,7 +26,8 @@ var _ = register(&Rule{
 Why: "make foo.o" shows none of these, and the files that break are often ones
 that the patch does not touch.
 
-Fix: define, export or import the symbol, or stop using it.
+Fix: define, export or import the symbol, or stop using it. To divide, use
+div_u64() or another function of <linux/math64.h>.
 
 Cannot see: a reference from an object that was not compiled, and whether the
 #if around a linker script's symbol is true. A symbol counts as undefined only
@@ -113,6 +116,9 @@ func (all *linkage) judgeReference(p *Program, l *link, ref objcheck.Reference) 
 	return []Finding{f.restingOn(p, q)}
 }
 
+// divisionHelper matches libgcc's routines for 64-bit division, under their usual names and under arm's.
+var divisionHelper = regexp.MustCompile(`^__u?(?:divdi3|moddi3|divmoddi4)$|^__aeabi_u?ldivmod$`)
+
 func (all *linkage) whyUndefined(from *link, symbol string) string {
 	for _, l := range all.links {
 		if !l.defines(symbol) {
@@ -123,6 +129,10 @@ func (all *linkage) whyUndefined(from *link, symbol string) string {
 			return fmt.Sprintf("%s defines %s, and does not export it to modules.", object, symbol)
 		}
 		return fmt.Sprintf("%s defines %s, but is part of the module %s, which built-in code cannot use.", object, symbol, l.name())
+	}
+	if divisionHelper.MatchString(symbol) {
+		return fmt.Sprintf("A 32-bit machine cannot divide 64-bit numbers, so for / and %% the compiler calls %s, "+
+			"which the kernel does not have. Use div_u64(), div64_u64() or one of their kin from <linux/math64.h>.", symbol)
 	}
 	return fmt.Sprintf("In this configuration no object has a global definition of %s.", symbol)
 }

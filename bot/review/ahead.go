@@ -12,10 +12,12 @@ import (
 
 // compileAhead fills the cache with the objects of the sources that the next steps change. One step often
 // has just one to compile, which would leave all other cores idle. No verdict comes from this.
-func (p *pass) compileAhead(ctx context.Context, before repo.Tree, steps []Step) error {
+func (p *pass) compileAhead(ctx context.Context, start repo.Tree, steps []Step) error {
+	steps = steps[:min(len(steps), kbuild.KernelsKept)]
+	before := start
 	var batches []kbuild.Batch
 	seen := map[plan.Choice]bool{}
-	for _, step := range steps[:min(len(steps), kbuild.KernelsKept)] {
+	for _, step := range steps {
 		more, err := p.planAhead(ctx, p.comparison(before, step.Commit.Tree), seen)
 		var broken *kbuild.BrokenError
 		if errors.As(err, &broken) {
@@ -30,7 +32,49 @@ func (p *pass) compileAhead(ctx context.Context, before repo.Tree, steps []Step)
 	if len(batches) == 0 {
 		return nil
 	}
-	return p.builder.CompileAhead(ctx, batches)
+	return p.builder.CompileAhead(ctx, batches, func() []kbuild.Batch { return p.planBeside(ctx, start, steps) })
+}
+
+// planBeside returns the units of the changed sources for the target that is built beside this one. It stops
+// at a tree that would have to be prepared, as the findings of this target must not wait for that.
+// Any error comes up again in that target's own turn.
+func (p *pass) planBeside(ctx context.Context, before repo.Tree, steps []Step) []kbuild.Batch {
+	w := p.beside
+	if w == nil || !w.hasPrepared(ctx, w.base) {
+		return nil
+	}
+	if _, err := w.kernel(ctx, w.base); err != nil {
+		return nil
+	}
+	var batches []kbuild.Batch
+	seen := map[plan.Choice]bool{}
+	for _, step := range steps {
+		c := comparison{before: before, after: step.Commit.Tree, only: &plan.Selection{}}
+		if !w.hasPrepared(ctx, c.before) || !w.hasPrepared(ctx, c.after) {
+			break
+		}
+		for _, change := range w.codeChanges(c.before, c.after) {
+			c.only.Files = append(c.only.Files, change.Path)
+		}
+		more, err := w.planAhead(ctx, c, seen)
+		if err != nil {
+			break
+		}
+		batches = append(batches, more...)
+		before = c.after
+	}
+	return batches
+}
+
+func (w *workspace) hasPrepared(ctx context.Context, t repo.Tree) bool {
+	if w.builder == nil {
+		builder, err := w.openBuilder(ctx)
+		if err != nil {
+			return false
+		}
+		w.builder = builder
+	}
+	return w.builder.HasPrepared(t)
 }
 
 // planAhead returns the units of one step's sources, and adds them to seen.

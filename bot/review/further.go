@@ -18,6 +18,8 @@ import (
 type further struct {
 	main   *workspace
 	change *Change
+	// beside is the workspace for i386, if the default target may have begun on that.
+	beside *workspace
 	choice TargetChoice
 	limits plan.Limits
 	// compiledFor has the sources that the default target compiled because of each changed file.
@@ -42,6 +44,7 @@ func (rv Reviewer) newFurther(first *pass, r *Report) *further {
 	return &further{
 		main:        first.workspace,
 		change:      first.change,
+		beside:      first.beside,
 		choice:      rv.Further,
 		limits:      first.limits,
 		compiledFor: first.compiledFor,
@@ -90,7 +93,10 @@ func (f *further) open(ctx context.Context, v kbuild.Variant) (*workspace, error
 	if f.early != nil && len(f.opened) == 0 {
 		f.early(f.report)
 	}
-	w := f.main.sibling(target)
+	w := f.beside
+	if w == nil || v.String() != kbuild.I386.Name {
+		w = f.main.sibling(target)
+	}
 	f.opened = append(f.opened, &furtherTarget{v, w})
 	return w, nil
 }

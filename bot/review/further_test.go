@@ -177,3 +177,27 @@ func TestMissingCompilerNamesItsPackage(t *testing.T) {
 	lab.Equal(t, "warm goes on without it", slices.Contains(r.Targets(), "i386"), true)
 	lab.Contains(t, r.Unchecked[0].Reason, "gcc-aarch64-linux-gnu")
 }
+
+func TestDivisionComesWithItsRemedy(t *testing.T) {
+	t.Parallel()
+	b := newBenchFor(t)
+	for helper, expression := range map[string]string{
+		"__udivdi3": "d / n", "__umoddi3": "n % d", "__divdi3": "(long long)n / d", "__udivmoddi4": "n / d + n % d",
+	} {
+		r := b.review(t, nil, patch{divides, lab.Replace(mathC, "n / d", expression)})
+		lab.Equal(t, expression, r.Findings[0].Target, helper)
+		lab.Contains(t, r.Findings[0].Advice, "div_u64()")
+	}
+}
+
+func TestIdleCoreCompilesFor32Bits(t *testing.T) {
+	t.Parallel()
+	b := newBenchFor(t)
+	var early int
+	b.Early = func(r *Report) { early = r.Compiled }
+	b.review(t, nil, patch{lab.Append(mathC, "int first;\n")})
+	lab.Equal(t, "compilations before i386 is prepared", early, 2)
+	r := b.review(t, nil, patch{divides})
+	lab.Equal(t, "those before the first report, and in all", []int{early, r.Compiled}, []int{2, 2})
+	lab.Equal(t, "verdict", withTargets(r), "1 error link math.c:6 for i386 [x86-64 i386]")
+}

@@ -16,6 +16,8 @@ type pass struct {
 	change *Change
 	// request is nil for the default target, which is built for the whole change.
 	request *request
+	// beside, if set, is a further target that gets the cores which this one leaves idle.
+	beside *workspace
 
 	lines  *evidence.Ledger
 	faults *tracker

@@ -56,6 +56,9 @@ func (rv Reviewer) Review(ctx context.Context, c *Change) (*Report, error) {
 	var passes []*pass
 	report, err := rv.eachTarget(func(target kbuild.Target) (*Report, error) {
 		p := newPass(first.sibling(target), c, evidence.NewLedger(target.Arch))
+		if len(passes) == 0 && rv.Further.chooses(kbuild.I386) {
+			p.beside = first.sibling(target.Configured(kbuild.Variant{Arch: kbuild.I386}))
+		}
 		passes = append(passes, p)
 		return rv.review(ctx, p)
 	})

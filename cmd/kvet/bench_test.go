@@ -95,6 +95,7 @@ func TestBench(t *testing.T) {
 	groups := []group{
 		{"first", b.first}, {"versions", b.versions}, {"unchanged", b.unchanged}, {"objects", b.objects},
 		{"exports", b.exports}, {"owners", b.owners}, {"applying", b.applying}, {"growth", b.growth},
+		{"targets", b.targets},
 	}
 	for _, g := range chosen(t, groups) {
 		t.Run(g.name, func(t *testing.T) {

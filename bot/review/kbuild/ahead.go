@@ -19,7 +19,8 @@ type Batch struct {
 
 // CompileAhead fills the cache for several trees at once, though there is one checkout. That holds
 // one of them, and the jobs for the others get their own files mounted over it.
-func (b *Builder) CompileAhead(ctx context.Context, batches []Batch) error {
+// Cores that the last round would leave idle go to the units of siblings, which are asked for only then.
+func (b *Builder) CompileAhead(ctx context.Context, batches []Batch, ofSiblings func() []Batch) error {
 	var group []compilation
 	for _, batch := range batches {
 		_, missing := batch.Kernel.findCompiled(batch.Units)
@@ -34,7 +35,23 @@ func (b *Builder) CompileAhead(ctx context.Context, batches []Batch) error {
 		}
 		group = append(group, missing...)
 	}
+	if len(group)%b.Jobs != 0 {
+		group = b.fillRound(group, ofSiblings())
+	}
 	return b.compileAll(ctx, group)
+}
+
+// fillRound adds to a group until it is a multiple of the number of jobs.
+func (b *Builder) fillRound(group []compilation, batches []Batch) []compilation {
+	for _, batch := range batches {
+		idle := (b.Jobs - len(group)%b.Jobs) % b.Jobs
+		held, t := group[0].kernel.Tree, batch.Kernel.Tree
+		if idle > 0 && (held == t || b.canOverlay(held, t)) {
+			_, missing := batch.Kernel.findCompiled(batch.Units)
+			group = append(group, missing[:min(len(missing), idle)]...)
+		}
+	}
+	return group
 }
 
 func checkedOutChanges(from, to repo.Tree) []repo.Change {

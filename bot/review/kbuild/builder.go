@@ -49,14 +49,14 @@ type Builder struct {
 	plansMu sync.Mutex
 	plans   map[string]*knownPlan // by their key in the cache
 
-	mu       sync.Mutex
+	mu       *sync.Mutex // guards the checkout, which siblings share
 	checkout *checkout
 	compiled int
 }
 
 // Open checks the toolchain and the configuration. It builds nothing yet.
 func Open(ctx context.Context, options Options, target Target, base repo.Tree) (*Builder, error) {
-	b := &Builder{Options: options, Target: target, base: base}
+	b := &Builder{Options: options, Target: target, base: base, mu: &sync.Mutex{}}
 	if b.Jobs <= 0 {
 		b.Jobs = runtime.NumCPU()
 	}

@@ -94,7 +94,8 @@ func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
 	for n, c := range all {
 		group.Go(func(ctx context.Context) error {
 			b.Progress(what+c.Unit.Object, n+1, len(all))
-			if err := c.kernel.compile(ctx, c.Output, all[0].kernel.Tree); err != nil {
+			err := c.kernel.compile(ctx, c.Output, all[0].kernel.Tree)
+			if err != nil && c.kernel.builder == b { // a sibling meets its trouble again in its own turn
 				return fmt.Errorf("compiling %s: %w", c.Unit.Object, err)
 			}
 			return nil

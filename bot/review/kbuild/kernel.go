@@ -126,7 +126,7 @@ func (k *Kernel) findPrepared(ctx context.Context) error {
 		k.symbols = k.base.symbols
 		return nil
 	}
-	key := b.keyDir("prepared", b.kconfig.target, b.kconfig.settings, b.kconfig.keptWerror(), b.Target.Arch.prepareScript(), kconfigName)
+	key := b.preparedKey()
 	var cached bool
 	k.prepared, cached = k.lookup(key)
 	if !cached {
@@ -145,6 +145,20 @@ func (k *Kernel) findPrepared(ctx context.Context) error {
 	k.prepared.mapInputs()
 	k.symbols = parseAutoconf(string(k.Generated(Autoconf)))
 	return nil
+}
+
+func (b *Builder) preparedKey() string {
+	return b.keyDir("prepared", b.kconfig.target, b.kconfig.settings, b.kconfig.keptWerror(), b.Target.Arch.prepareScript(), kconfigName)
+}
+
+// HasPrepared reports whether Kernel is sure to need no make prepare. For a patched tree that is known only
+// once Kernel has had the base.
+func (b *Builder) HasPrepared(t repo.Tree) bool {
+	if t.Hash != b.base.Hash {
+		return b.newKernel(t).preparedLikeBase()
+	}
+	proofs, _ := fs.Glob(os.DirFS(b.preparedKey()), path.Join("*", proofsName, t.Hash.String())) // the pattern is sound
+	return len(proofs) > 0
 }
 
 func (k *Kernel) writeProof() error {

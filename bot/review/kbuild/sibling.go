@@ -5,7 +5,7 @@ import "context"
 // Sibling returns a builder for another target that works in b's checkout, which spares a second copy of
 // the source. The two take one call at a time between them. Closing b ends both, and only b is closed.
 func (b *Builder) Sibling(ctx context.Context, target Target) (*Builder, error) {
-	s := &Builder{Options: b.Options, Target: target, base: b.base}
+	s := &Builder{Options: b.Options, Target: target, base: b.base, mu: b.mu}
 	var err error
 	s.kconfig, err = readKconfig(target)
 	if err != nil {
