@@ -11,6 +11,8 @@ import (
 type perChange struct {
 	// list returns the things that a program has.
 	list func(*Program) []Item
+	// present reports whether a program that does not list a thing of the other side has it all the same.
+	present func(*Program, Item) bool
 	// survey asks for the objects that show what the kernel has already. It is called again with
 	// those objects in the program, until it asks for nothing new.
 	survey func(*Program) []Lookup
@@ -58,7 +60,7 @@ func (c *Census) Count(before, after *Program, patch int) []Item {
 	was := c.check.list(before)
 	now := c.check.list(after)
 	for _, old := range was {
-		if indexOf(now, old.Name) >= 0 {
+		if indexOf(now, old.Name) >= 0 || c.check.present(after, old) {
 			continue
 		}
 		if n := indexOf(c.added, old.Name); n >= 0 {
@@ -69,7 +71,7 @@ func (c *Census) Count(before, after *Program, patch int) []Item {
 	}
 	var added []Item
 	for _, it := range now {
-		if indexOf(was, it.Name) < 0 {
+		if indexOf(was, it.Name) < 0 && !c.check.present(before, it) {
 			it.Patch = patch
 			added = append(added, it)
 		}

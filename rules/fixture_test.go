@@ -202,6 +202,18 @@ LABEL \name
 	lab.Contains(t, string(found[0].Severity)+" "+found[0].Message, "warning jumps_back", "already has kept")
 }
 
+func TestEntryPointThatLosesItsEndbrIsNoTrampoline(t *testing.T) {
+	const stored = "FUNC installer\nmovq $entry, (%%rdi)\nEND installer\nLABEL entry\n%s\nint3"
+	entry := assemble(t, fmt.Sprintf(stored, "endbr64\njmp *%rax"))
+	bare := assemble(t, fmt.Sprintf(stored, "jmp *%rax"))
+	returning := assemble(t, fmt.Sprintf(stored, "push %rax\nret"))
+	census := rules.NewCensuses()[0]
+	lab.Equal(t, "added by losing the ENDBR", len(census.Count(&entry.program, &bare.program, 1)), 0)
+	census.Count(&bare.program, &entry.program, 2)
+	lab.Equal(t, "added by making a return address", len(census.Count(&entry.program, &returning.program, 3)), 1)
+	lab.Equal(t, "grew, as getting the ENDBR back removed none", census.Grew(), true)
+}
+
 const installed = `
 FUNC installer
 	movq $%[1]s, 24(%%rdi)

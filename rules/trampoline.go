@@ -27,7 +27,7 @@ stored. It needs a before and an after, so "kvet objects" does not run it.`,
 	Needs:              Needs{Machines: onlyX86},
 	MessageNamesSymbol: true,
 	MailedByDefault:    true,
-	check:              perChange{list: listTrampolines, survey: surveyTrampolines, judge: judgeTrampolines},
+	check:              perChange{list: listTrampolines, present: storedWithEndbr, survey: surveyTrampolines, judge: judgeTrampolines},
 	rank:               7,
 })
 
@@ -49,6 +49,32 @@ func listTrampolines(p *Program) []Item {
 	return found
 }
 
+// storedWithEndbr reports whether the program stores the same code, and that starts with an ENDBR. To gain or
+// lose one does not change what the address is for.
+func storedWithEndbr(p *Program, it Item) bool {
+	if makesReturnAddress(it.At) {
+		return false
+	}
+	for _, o := range p.Objects {
+		for ref := range p.addressesTaken(o) {
+			to, resolved := p.Resolve(o, ref.To)
+			if !resolved || to.Kind() != objcheck.Endbr {
+				continue
+			}
+			name, _ := to.Place()
+			if name == it.Name && ref.Use().Stored {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func makesReturnAddress(at objcheck.Addr) bool {
+	labels := at.Labels()
+	return len(labels) > 0 && labels[len(labels)-1].MakesReturnAddress()
+}
+
 // surveyTrampolines asks for the code that tells the unwinder that it has made a return address, and
 // then for what refers to the symbols that really do.
 func surveyTrampolines(p *Program) []Lookup {
@@ -68,11 +94,10 @@ func surveyTrampolines(p *Program) []Lookup {
 }
 
 func returnTrampoline(use objcheck.Use, at objcheck.Addr) bool {
-	labels := at.Labels()
-	if !use.Stored || len(labels) == 0 {
+	if !use.Stored || len(at.Labels()) == 0 {
 		return false
 	}
-	if labels[len(labels)-1].MakesReturnAddress() {
+	if makesReturnAddress(at) {
 		return true
 	}
 	// With no ENDBR anywhere in sight, its absence here says nothing.
