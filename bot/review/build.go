@@ -167,7 +167,10 @@ func compilationOf(out *kbuild.Output) rules.Compilation {
 func (b *build) findings() []rules.Finding {
 	var found []rules.Finding
 	for _, failure := range b.failures {
-		found = append(found, rules.CheckFailure(failure)...)
+		original := b.Output(failure.Object).Unit.Original
+		if original == "" || !b.Failed(original) { // or the copy only repeats its errors
+			found = append(found, rules.CheckFailure(failure)...)
+		}
 	}
 	found = append(found, b.program.Check()...)
 	var ofObjtool []rules.Finding

@@ -93,6 +93,33 @@ func TestUndefinedSymbols(t *testing.T) {
 	})
 }
 
+func TestCodeThatObjcopyRenames(t *testing.T) {
+	const earlyC, script = "kernel/early.c", "arch/x86/kernel/vmlinux.lds.S"
+	const alias = "#include <linux/early.h>\nint shared(void) { return 0; }\nFOR_EARLY(shared);\n"
+	early := with(linked,
+		source(earlyC, "int start(void) { return 0; }\nint stop(void) { return 0; }\n"),
+		calls(earlyC, "shared"),
+		lab.Create("include/linux/early.h", "#define FOR_EARLY(name) extern typeof(name) __pi_##name __attribute__((alias(#name)))\n"),
+		lab.Append(extraC, alias),
+		calls(userC, "__pi_start"),
+		lab.Append(makefile, "obj-y += early.pi.o\n$(obj)/early.pi.o: $(obj)/early.o\n\t@objcopy --prefix-symbols=__pi_ $< $@\n"))
+	unused := with(early, lab.Replace(earlyC, `^int shared.*\n`, ""))
+	provided := with(early, lab.Create(script, "#include \"aliases.h\"\n"),
+		lab.Create("arch/x86/kernel/aliases.h", "PROVIDE(stop = __pi_stop);\n#define GIVE(name) PROVIDE(__pi_##name = name)\nGIVE(inner);\n"))
+	checkVerdicts(t, []verdictCase{
+		{"definition dropped", early, []patch{{lab.Replace(earlyC, `^int start.*\n`, "")}}, "1 error link user.c:4"},
+		{"alias dropped", early, []patch{{lab.Replace(extraC, `^FOR_EARLY.*\n`, "")}}, "1 error link early.c:4"},
+		{"calls ordinary code", early, []patch{{calls(earlyC, "inner")}}, "1 error link early.c:5"},
+		{"calls an alias", unused, []patch{{calls(earlyC, "shared")}}, ""},
+		{"called by its new name", early, []patch{{calls(mathC, "__pi_stop")}}, ""},
+		{"called by its old name", early, []patch{{calls(userC, "stop")}}, "1 error link user.c:5"},
+		{"called by a name that the linker script provides", provided, []patch{{calls(userC, "stop")}}, ""},
+		{"calls a name that the linker script pastes", provided, []patch{{calls(earlyC, "inner")}}, "unchecked early.c"},
+		{"does not compile", early, []patch{{breaks(earlyC)}}, "1 error build early.c:5; unchecked early.c"},
+		{"a warning is given once", early, []patch{{lab.Append(earlyC, "#warning early\n")}}, "1 warning compiler early.c:5"},
+	})
+}
+
 func TestDefinitionsThatClash(t *testing.T) {
 	const useGate = "#include <linux/gate.h>\nGATE(open)\n"
 	gates := with(linked, lab.Create("include/linux/gate.h", "#define GATE(name) int gate_##name(void) { return 0; }\n"), lab.Append(extraC, useGate))

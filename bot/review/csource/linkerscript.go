@@ -30,7 +30,13 @@ func (s *Search) LinkerDefines(symbol string) (defines, mentions bool) {
 	return defines, mentions
 }
 
-// linksKernel tells the linker scripts of vmlinux from those of the vDSO and of boot code.
+// linksKernel is true for the linker scripts of vmlinux, and for the headers that hold their lists of aliases.
 func (s *Search) linksKernel(file string) bool {
+	hasAliases := kbuild.IsHeader(file) && s.has(file, "PROVIDE")
+	return isScriptOfVmlinux(file) || hasAliases && slices.ContainsFunc(s.includers(file), isScriptOfVmlinux)
+}
+
+// isScriptOfVmlinux tells those from the scripts of the vDSO and of boot code.
+func isScriptOfVmlinux(file string) bool {
 	return kbuild.IsLinkerScript(file) && strings.Contains(file, "vmlinux") && !strings.Contains(file, "/boot/")
 }

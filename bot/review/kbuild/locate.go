@@ -77,13 +77,13 @@ func (k *Kernel) AllUnits(ctx context.Context) ([]*Unit, error) {
 	return units, err
 }
 
-// BuiltFrom returns the units of these directories that are compiled from the file or, failing that,
-// that the file helps to generate.
+// BuiltFrom returns the units of these directories that are compiled from the file, and their copies or, failing
+// that, those that the file helps to generate.
 func BuiltFrom(directories []*Dir, source string) []*Unit {
 	var direct, generated []*Unit
 	for _, d := range directories {
 		for _, u := range d.Units {
-			if u.Source == source && (!u.generated || strings.TrimSuffix(source, path.Ext(source))+".o" == u.Object) {
+			if u.Source == source && (!u.generated || u.Original != "" || strings.TrimSuffix(source, path.Ext(source))+".o" == u.Object) {
 				direct = append(direct, u)
 			} else if slices.Contains(u.Sources, source) {
 				generated = append(generated, u)

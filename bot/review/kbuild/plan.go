@@ -44,6 +44,8 @@ type Unit struct {
 	// Sources are all files of the tree that its rules name, through any number of generators.
 	Sources []string
 	Command string
+	// Original is the one compiled object that it is a copy of, if any, as when objcopy renames the symbols.
+	Original string
 
 	target    string // as make spells it
 	generated bool
@@ -287,9 +289,26 @@ func (p *planReader) readCompile(line string) {
 	p.needs[u.Object] = append([]string{words[1]}, p.needs[u.Object]...)
 }
 
+func (p *planReader) originalOf(u *Unit) string {
+	var objects []string
+	for _, name := range p.needs[u.Object] {
+		if path.Ext(name) == ".o" {
+			objects = append(objects, path.Clean(name))
+		}
+	}
+	objects = slices.Compact(objects) // each line of a recipe reports them again
+	if len(objects) != 1 || p.units[objects[0]] == nil || p.units[objects[0]].Command == "" {
+		return ""
+	}
+	return objects[0]
+}
+
 // trace follows a unit's prerequisites down to the files of the tree.
 func (p *planReader) trace(u *Unit) {
 	u.generated = u.Command == ""
+	if u.Linked && u.generated {
+		u.Original = p.originalOf(u)
+	}
 	seen := map[string]bool{"FORCE": true}
 	for todo := slices.Clone(p.needs[u.Object]); len(todo) > 0; todo = todo[1:] {
 		if seen[todo[0]] {

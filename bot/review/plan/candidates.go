@@ -60,7 +60,7 @@ func (p *Planner) spareIfPlain(ctx, _ context.Context, in *inquiry) error {
 		}
 		for _, u := range units {
 			usable := u.Module == in.Module || in.Module != "" && (offer.Exported || in.Kind == rules.Neighbours)
-			if u.Linked && u.Source == offer.Source && usable && !p.changed(u) {
+			if u.Linked && u.Original == "" && u.Source == offer.Source && usable && !p.changed(u) {
 				in.spare()
 				return nil
 			}
@@ -155,6 +155,11 @@ func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) err
 		in.addCandidate(offer.Source)
 		spelledOut = spelledOut || offer.Defines
 	}
+	renaming, err := p.renamingOf(ctx, in.Symbol)
+	if err != nil {
+		return err
+	}
+	p.addRenamedDefiners(timed, in, renaming)
 	if len(in.Definers) > 0 || in.Again {
 		return nil
 	}
@@ -174,6 +179,10 @@ func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) err
 	generated := base.CountsOn(in.Symbol) || p.mayBeMadeByTools(in.Symbol)
 	// The reference was put together in a way that the search does not follow, as its definition may be.
 	unexplained := !p.search.Spells(in.Symbol) && !hidden.Explained && !calledByCompiler.MatchString(in.Symbol)
+	if renaming.complete {
+		generated = base.CountsOn(in.Symbol)
+		unexplained = unexplained && !p.search.Spells(renaming.original)
+	}
 	if generated || unexplained {
 		in.doubt = fmt.Sprintf("no source defines %s, and only a link would show whether a macro, a generator or the linker does", in.Symbol)
 	}
@@ -225,6 +234,11 @@ func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
 	}
 	users := p.search.Users(timed, csource.Question{Linked: []string{in.Symbol}, Near: in.source})
 	in.addCandidates(p.among(members, users))
+	renaming, err := p.renamingOf(ctx, in.Symbol)
+	if err != nil {
+		return err
+	}
+	in.addCandidates(p.among(members, csource.Answer{Sources: renaming.sources}))
 	if _, mentions := p.search.LinkerDefines(in.Symbol); mentions && in.Kind == rules.Users && in.Module == "" && len(in.Definers) > 0 {
 		in.doubt = "a linker script refers to " + in.Symbol + ", and only a link would show whether it still may"
 	}
