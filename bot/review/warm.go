@@ -115,6 +115,8 @@ func (w *workspace) rememberAll(ctx context.Context, commit *repo.Commit) (int, 
 	}
 	w.meter.start("compiling every object", len(missing))
 	defer w.meter.finish()
-	err = m.learn(ctx, missing)
-	return len(m.known), err
+	if err := m.learn(ctx, missing); err != nil {
+		return 0, err
+	}
+	return len(m.known), m.saveIndex(ctx, units)
 }

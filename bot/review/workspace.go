@@ -17,6 +17,7 @@ import (
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/plan"
 	"kvet/bot/review/repo"
+	"kvet/bot/review/summaries"
 	"kvet/objcheck"
 	"kvet/rules"
 )
@@ -35,9 +36,10 @@ type workspace struct {
 	index    *csource.Index
 	kconfigs *kconfigFiles
 	// search is that of the tree searched.
-	search   *csource.Search
-	searched repo.Hash
-	parsed   map[string]*objcheck.Object // by their path in the cache
+	search     *csource.Search
+	searched   repo.Hash
+	remembered plan.Remembered
+	parsed     map[string]*objcheck.Object // by their path in the cache
 
 	// questions are those that the findings so far rest on.
 	questions []rules.Question
@@ -74,6 +76,7 @@ type siblings struct {
 	meter    *meter
 	// indexes are by the architecture's directory.
 	indexes map[string]*csource.Index
+	opened  []*summaries.Index
 }
 
 // sibling returns a workspace for another target. Closing either ends both.
@@ -100,6 +103,9 @@ func (w *workspace) sibling(target kbuild.Target) *workspace {
 // close returns nothing, as no failure in it can change the outcome.
 func (s *siblings) close() {
 	for _, index := range s.indexes {
+		_ = index.Close()
+	}
+	for _, index := range s.opened {
 		_ = index.Close()
 	}
 	if s.first != nil {
@@ -160,6 +166,7 @@ func (w *workspace) kernel(ctx context.Context, t repo.Tree) (*kbuild.Kernel, er
 		return nil, err
 	}
 	w.builder = builder
+	w.remembered = w.openRemembered()
 
 	// Much of make prepare runs on one core, so a first review indexes the source meanwhile.
 	var indexErr error
@@ -191,7 +198,7 @@ func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, limits p
 	const batchPerJob = 4
 	limits.Batch = max(limits.Batch, batchPerJob*w.builder.Jobs)
 	changes := slices.DeleteFunc(w.codeChanges(old, now), func(c repo.Change) bool { return kbuild.IsObjtool(c.Path) })
-	return plan.New(before.Kernel, after.Kernel, w.search, changes, limits), before, after, nil
+	return plan.New(before.Kernel, after.Kernel, w.search, w.remembered, changes, limits), before, after, nil
 }
 
 // ErrBadObject is wrapped by the error for a build whose output is no object of its architecture.

@@ -117,6 +117,11 @@ func (k *Kernel) Request(u *Unit, more string) string {
 		fmt.Sprint(u.Linked, u.validatedLinked), u.Module, u.kbuildWarning, k.objtool.trouble, more)
 }
 
+// Identity names the builder's architecture, toolchain and configuration, whatever the tree.
+func (b *Builder) Identity() string {
+	return filepath.Base(b.keyDir("identity", b.kconfig.target, b.kconfig.settings))
+}
+
 // Fingerprint sums up some inputs as they are for this kernel.
 func (k *Kernel) Fingerprint(inputs []string) string {
 	parts := make([]string, 0, 2*len(inputs))

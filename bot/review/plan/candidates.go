@@ -21,14 +21,14 @@ func (p *Planner) planInquiry(in *inquiry) {
 	switch in.Kind {
 	case rules.Providers:
 		in.wanted = anywhere
-		in.stages = []stage{p.spareIfPlain, p.addOffers, p.addHiddenDefiners}
+		in.stages = []stage{p.spareIfPlain, p.addRememberedDefiners, p.addOffers, p.addHiddenDefiners}
 	case rules.EveryProvider:
 		in.wanted = anywhere
-		in.stages = []stage{p.addOffers, p.addHiddenDefiners}
+		in.stages = []stage{p.addRememberedDefiners, p.addOffers, p.addHiddenDefiners}
 	case rules.Neighbours:
-		in.stages = []stage{p.spareIfPlain, p.addSpelledOffers}
+		in.stages = []stage{p.spareIfPlain, p.addRememberedDefiners, p.addSpelledOffers}
 	case rules.Rivals:
-		in.stages = []stage{p.addSpelledOffers, p.addPastingDefiners}
+		in.stages = []stage{p.addRememberedDefiners, p.addSpelledOffers, p.addPastingDefiners}
 	case rules.Exporters:
 		in.wanted = anywhere
 		in.stages = []stage{p.addExporters}
@@ -92,6 +92,11 @@ func (in *inquiry) addCandidates(a csource.Answer) {
 		in.addCandidate(source)
 	}
 	in.candidates.Partial = in.candidates.Partial || a.Partial
+}
+
+func (p *Planner) addRememberedDefiners(_, _ context.Context, in *inquiry) error {
+	in.addCandidates(p.rememberedDefiners(in.Symbol))
+	return nil
 }
 
 // addSpelledOffers adds the sources that spell out a definition.
@@ -232,7 +237,9 @@ func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
 	if err := p.addTableReaders(in); err != nil {
 		return err
 	}
-	users := p.search.Users(timed, csource.Question{Linked: []string{in.Symbol}, Near: in.source})
+	users, whole := p.referrers([]string{in.Symbol}, func() csource.Answer {
+		return p.search.Users(timed, csource.Question{Linked: []string{in.Symbol}, Near: in.source})
+	})
 	in.addCandidates(p.among(members, users))
 	renaming, err := p.renamingOf(ctx, in.Symbol)
 	if err != nil {
@@ -242,7 +249,7 @@ func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
 	if _, mentions := p.search.LinkerDefines(in.Symbol); mentions && in.Kind == rules.Users && in.Module == "" && len(in.Definers) > 0 {
 		in.doubt = "a linker script refers to " + in.Symbol + ", and only a link would show whether it still may"
 	}
-	if calledUnseen.MatchString(in.Symbol) {
+	if !whole && calledUnseen.MatchString(in.Symbol) {
 		in.doubt = "the compiler or a macro can call " + in.Symbol + " from any file, and not all were compiled"
 	}
 	return nil

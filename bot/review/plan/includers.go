@@ -75,7 +75,7 @@ func (p *Planner) addIncluder(ctx context.Context, s *sample) (bool, error) {
 	}
 	if !s.looked {
 		s.looked = true
-		s.Answer = p.search.Includers(s.header)
+		s.Answer = p.includersOf(s.header)
 		isC := func(source string) bool { return !csource.IsAssembly(source) }
 		inC := slices.DeleteFunc(slices.Clone(s.Sources), csource.IsAssembly)
 		s.Sources = slices.DeleteFunc(s.Sources, isC)
@@ -125,7 +125,7 @@ func (p *Planner) checkAlone(ctx context.Context, s *sample, reader *kbuild.Unit
 	if err != nil || !leans {
 		return err
 	}
-	all := &request{Answer: p.search.Includers(s.header), changed: s.changed, relation: "include it"}
+	all := &request{Answer: p.includersOf(s.header), changed: s.changed, relation: "include it"}
 	if err := p.serve(ctx, []*request{all}, &p.users, math.MaxInt); err != nil {
 		return err
 	}

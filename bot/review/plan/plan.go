@@ -6,6 +6,7 @@ package plan
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"kvet/bot/review/csource"
@@ -50,6 +51,7 @@ const (
 type Planner struct {
 	before, after *kbuild.Kernel
 	search        *csource.Search
+	remembered    Remembered
 	changes       []repo.Change
 	selected      map[string][]string
 	limits        Limits
@@ -61,6 +63,8 @@ type Planner struct {
 	// generatedWords has for each word the generated headers with it, once those have been read.
 	generatedWords map[string][]string
 	units          map[sourceIn][]*kbuild.Unit
+	// alteredSinceIndex calls findAltered once.
+	alteredSinceIndex func() ([]string, bool)
 
 	step step
 	// waiting are the changed sources that have not had their turn, and headerUsers the same for headers.
@@ -77,21 +81,22 @@ type Planner struct {
 }
 
 // New starts with nothing chosen. The search is that of the later tree.
-func New(before, after *kbuild.Kernel, search *csource.Search, changes []repo.Change, limits Limits) *Planner {
+func New(before, after *kbuild.Kernel, search *csource.Search, remembered Remembered, changes []repo.Change, limits Limits) *Planner {
 	p := &Planner{
-		before:    before,
-		after:     after,
-		search:    search,
-		changes:   slices.Clone(changes),
-		limits:    limits,
-		chosen:    map[Choice]bool{},
-		chosenFor: map[string][]string{},
-		units:     map[sourceIn][]*kbuild.Unit{},
-		served:    map[string]bool{},
-		skipped:   map[string]bool{},
-		sources:   newBudget(limits.Sources).until(limits.Deadline),
-		users:     newBudget(limits.Users).until(limits.Deadline),
-		includers: newBudget(limits.Includers).until(limits.Deadline),
+		before:     before,
+		after:      after,
+		search:     search,
+		remembered: remembered,
+		changes:    slices.Clone(changes),
+		limits:     limits,
+		chosen:     map[Choice]bool{},
+		chosenFor:  map[string][]string{},
+		units:      map[sourceIn][]*kbuild.Unit{},
+		served:     map[string]bool{},
+		skipped:    map[string]bool{},
+		sources:    newBudget(limits.Sources).until(limits.Deadline),
+		users:      newBudget(limits.Users).until(limits.Deadline),
+		includers:  newBudget(limits.Includers).until(limits.Deadline),
 		symbols: symbolSearch{
 			budget:        newBudget(limits.Symbols),
 			asked:         map[question]bool{},
@@ -100,6 +105,7 @@ func New(before, after *kbuild.Kernel, search *csource.Search, changes []repo.Ch
 			byQuestion:    map[rules.Question]*inquiry{},
 		},
 	}
+	p.alteredSinceIndex = sync.OnceValues(p.findAltered)
 	p.prioritise()
 	return p
 }

@@ -132,7 +132,9 @@ func (p *Planner) answer(ctx context.Context, l lookup) csource.Answer {
 	case rules.Mentions:
 		a.Sources = p.search.SourcesWith(l.Symbols[0], l.Symbols[1:]...)
 	case rules.Referrers:
-		a = p.search.Users(ctx, csource.Question{Symbols: l.Symbols, Near: l.source})
+		a, _ = p.referrers(l.Symbols, func() csource.Answer {
+			return p.search.Users(ctx, csource.Question{Symbols: l.Symbols, Near: l.source})
+		})
 	case rules.Definers:
 		a = p.definers(ctx, l.Symbols)
 	}

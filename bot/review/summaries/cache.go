@@ -1,6 +1,7 @@
 package summaries
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,22 +28,7 @@ func (c Cache) Put(r Record) error {
 		return fmt.Errorf("%.80q is not the name of a summary", r.Key+"/"+r.Inputs)
 	}
 	dir := filepath.Join(c.dir, r.Key)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(c.dir, "kvet-new-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if _, err := file.Write(r.Data); err != nil {
-		_ = file.Close()
-		return err
-	}
-	if err := file.Close(); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), filepath.Join(dir, r.Inputs)); err != nil {
+	if err := c.write(filepath.Join(dir, r.Inputs), r.Data); err != nil {
 		return err
 	}
 	versions := c.Versions(r.Key)
@@ -50,6 +36,19 @@ func (c Cache) Put(r Record) error {
 		_ = os.Remove(filepath.Join(dir, inputs)) // another process may have been quicker
 	}
 	return nil
+}
+
+// write makes a file appear whole.
+func (c Cache) write(name string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	temporary := filepath.Join(c.dir, "kvet-new-"+rand.Text())
+	defer os.Remove(temporary)
+	if err := os.WriteFile(temporary, data, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(temporary, name)
 }
 
 // Versions returns the Inputs of a key's records, the latest used first.
@@ -89,10 +88,7 @@ func (c Cache) Touch(key, inputs string) {
 
 // Trust notes that a tree is known to be harmless, and the date of its commit.
 func (c Cache) Trust(tree string, date time.Time) error {
-	if err := os.MkdirAll(c.dir, 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(c.mark(tree), []byte(date.Format(time.RFC3339)), 0o644)
+	return c.write(c.mark(tree), []byte(date.Format(time.RFC3339)))
 }
 
 // Trusted returns what Trust has been told of a tree, in any process.
