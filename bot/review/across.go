@@ -120,13 +120,8 @@ func (s *scanning) compareEnds(ctx context.Context) error {
 	f := broken.finding()
 	s.kconfigs.locate(&f, s.ends.Old.Tree, s.ends.New.Tree)
 	s.leads = []*Lead{{Finding: f, Sources: []string{f.File}}}
-	// Nothing has been checked, and the next scan starts from a tree that cannot be built.
+	s.report.Unbuildable = true
 	s.report.Left = s.ends.Only
-	if s.ends.Only == nil {
-		for _, change := range s.codeChanges(s.ends.Old.Tree, s.ends.New.Tree) {
-			s.report.Left = append(s.report.Left, change.Path)
-		}
-	}
 	return nil
 }
 
@@ -247,7 +242,9 @@ func (s *scanning) pairAcrossGroups() {
 }
 
 func (s *scanning) blameAll(ctx context.Context, blame func(*Span, *Lead) error) error {
-	s.leads = slices.DeleteFunc(s.leads, func(l *Lead) bool { return isAmong(l.Finding, s.ends.Reported) })
+	if !s.report.Unbuildable { // which must not look clean, however long it lasts
+		s.leads = slices.DeleteFunc(s.leads, func(l *Lead) bool { return IsAmong(l.Finding, s.ends.Reported) })
+	}
 	span := &Span{s.workspace, map[probe][]rules.Finding{}}
 	s.meter.start("looking for the commits to blame", len(s.leads))
 	defer s.meter.finish()

@@ -14,7 +14,13 @@ type Backlog struct {
 	// Reported names the faults that have been reported since the oldest was left. Comparing with that
 	// state shows them again.
 	Reported []string `json:"reported,omitempty"`
+	// Buildable is set if the build of the latest tree broke before any object, so that nothing of it was
+	// checked. It is the last commit that could be built, and the next scan starts from there.
+	Buildable string `json:"buildable,omitempty"`
 }
+
+// Empty reports whether there is nothing to hand on.
+func (b Backlog) Empty() bool { return len(b.Left) == 0 && b.Buildable == "" }
 
 // A Leftover is some files that have not been checked since a commit.
 type Leftover struct {
@@ -46,7 +52,8 @@ func FaultNames(f rules.Finding) []string {
 	return names
 }
 
-func isAmong(f rules.Finding, reported []string) bool {
+// IsAmong reports whether a finding has one of these fault names.
+func IsAmong(f rules.Finding, reported []string) bool {
 	return slices.ContainsFunc(FaultNames(f), func(name string) bool { return slices.Contains(reported, name) })
 }
 

@@ -29,7 +29,7 @@ func (fu *followUp) across(ctx context.Context, r *Report, reported []string, bl
 		}
 		span := &Span{fu.workspace, map[probe][]rules.Finding{}}
 		for _, f := range v.introduced {
-			if !fu.reports(f) || v.after.anyFailed(f) || isAmong(f, reported) {
+			if !fu.reports(f) || v.after.anyFailed(f) || IsAmong(f, reported) {
 				continue
 			}
 			lead := newLead(f, v)

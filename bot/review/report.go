@@ -44,6 +44,8 @@ type Report struct {
 	Fixed []rules.Finding `json:"fixed,omitzero"`
 	// Left are the files that a scan's limits have left for a later one.
 	Left []string `json:"-"`
+	// Unbuildable means that the build of a scan's later tree breaks before any object.
+	Unbuildable bool `json:"-"`
 
 	lines *evidence.Ledger
 	// unsettled are the questions that a follow-up could not answer, about lines that were compiled.

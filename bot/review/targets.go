@@ -104,6 +104,7 @@ func (r *Report) merge(other *Report, profile string) {
 		r.leaveUnsettled(u)
 	}
 	r.Left = append(r.Left, other.Left...)
+	r.Unbuildable = r.Unbuildable || other.Unbuildable
 	r.Log += other.Log
 	r.Objects += other.Objects
 	r.Compiled += other.Compiled

@@ -111,6 +111,10 @@ func (v Voice) scanBody(r *review.Report, faults []Fault, opening, link string) 
 	for _, f := range faults[:min(len(faults), mostFaults)] {
 		p.prose("  ", Position(f.Finding)+": "+f.Message+forTarget(f.Finding))
 		p.gap()
+		if f.Late {
+			p.prose("", lateNote)
+			p.gap()
+		}
 		p.blame("", f.Blame)
 	}
 	if len(faults) > mostFaults {

@@ -14,7 +14,13 @@ import (
 func (s *run) workOff(ctx context.Context, report *review.Report) error {
 	next := review.Backlog{Reported: slices.Clone(s.Backlog.Reported)}
 	next.Reported = append(next.Reported, faultNames(report.Findings)...)
-	today := review.Leftover{Since: s.Old.Hash.String(), Files: report.Left}
+	today := review.Leftover{Since: s.start.Hash.String(), Files: report.Left}
+	switch {
+	case report.Unbuildable:
+		next.Buildable = today.Since
+	case s.Old.Hash == s.New.Hash:
+		next.Buildable = s.Backlog.Buildable
+	}
 	tried := false
 	for _, left := range s.Backlog.Left {
 		since, err := s.New.Tree.Repo.Resolve(left.Since)
@@ -22,7 +28,7 @@ func (s *run) workOff(ctx context.Context, report *review.Report) error {
 			listLost(report, left)
 			continue
 		}
-		if s.hasRoomForMore(tried) {
+		if next.Buildable == "" && s.hasRoomForMore(tried) {
 			tried = true
 			late, err := s.compare(ctx, since, left.Files, next.Reported)
 			if err != nil {
@@ -37,7 +43,7 @@ func (s *run) workOff(ctx context.Context, report *review.Report) error {
 	next.Left = addLeftover(next.Left, today)
 	slices.Sort(next.Reported)
 	next.Reported = slices.Compact(next.Reported)
-	if len(next.Left) == 0 {
+	if next.Empty() {
 		next.Reported = nil
 	}
 	report.Scan.Backlog = next

@@ -48,7 +48,7 @@ func (b Backlogs) Load(end *repo.Commit) (review.Backlog, error) {
 
 // Save replaces it.
 func (b Backlogs) Save(end *repo.Commit, backlog review.Backlog) error {
-	if len(backlog.Left) == 0 {
+	if backlog.Empty() {
 		return os.RemoveAll(b.file(end))
 	}
 	data, err := json.Marshal(backlog)

@@ -5,6 +5,7 @@ package scan
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"kvet/bot/review"
@@ -37,6 +38,8 @@ type Scan struct {
 // A run is a scan under way.
 type run struct {
 	Scan
+	// start is Old, or the last commit before it that could be built.
+	start  *repo.Commit
 	begun  time.Time
 	stats  *review.Scan
 	blamed int
@@ -47,17 +50,27 @@ func (s Scan) Run(ctx context.Context) (*review.Report, error) {
 	if err := cmp.Or(kbuild.CheckTree(s.Old.Tree), kbuild.CheckTree(s.New.Tree)); err != nil {
 		return nil, err
 	}
-	r := &run{Scan: s, begun: time.Now(), stats: &review.Scan{Head: s.New.Hash.String(), Full: s.Full}}
+	r := &run{Scan: s, start: s.Old, begun: time.Now(), stats: &review.Scan{Head: s.New.Hash.String(), Full: s.Full}}
 	if !s.Full {
 		r.stats.Budget = s.Reviewer.Budget
 	}
-	report, err := r.compare(ctx, s.Old, nil, nil)
+	why := "start of the range"
+	var reported []string
+	if s.Backlog.Buildable != "" && s.Old.Hash != s.New.Hash {
+		// If the repository has lost it, the scan fails as it would with no backlog, and says why.
+		if buildable, err := s.New.Tree.Repo.Resolve(s.Backlog.Buildable); err == nil {
+			r.start = buildable
+			reported = s.Backlog.Reported
+			why = "the last commit that could be built"
+		}
+	}
+	report, err := r.compare(ctx, r.start, nil, reported)
 	if err != nil {
 		return nil, err
 	}
 	report.Title = s.Title
 	report.Scan = r.stats
-	report.Base = review.Base{Commit: s.Old.Hash.String(), Subject: s.Old.Title(), Why: "start of the range"}
+	report.Base = review.Base{Commit: r.start.Hash.String(), Subject: r.start.Title(), Why: why}
 	report.Fixed = append([]rules.Finding{}, report.Fixed...) // in JSON an empty list, and not absent
 	measureCoverage(report)
 	if err := r.workOff(ctx, report); err != nil {
@@ -77,7 +90,7 @@ func (s *run) compare(ctx context.Context, since *repo.Commit, only, reported []
 	span := s.Scan
 	span.Old = since
 	h := newHistory(span, commits)
-	ends := review.Ends{Old: since, New: s.New, Trusted: cmp.Or(s.Trusted, s.Old), Only: only, Reported: reported}
+	ends := review.Ends{Old: since, New: s.New, Trusted: cmp.Or(s.Trusted, s.start), Only: only, Reported: reported}
 	var acks []rules.Finding
 	if only == nil {
 		ends.Full = s.Full
@@ -86,6 +99,7 @@ func (s *run) compare(ctx context.Context, since *repo.Commit, only, reported []
 		if err != nil {
 			return nil, err
 		}
+		acks = slices.DeleteFunc(acks, func(f rules.Finding) bool { return review.IsAmong(f, reported) })
 	}
 	s.stats.GitSeconds += time.Since(start).Seconds()
 	if s.Time > 0 && !ends.Full {
