@@ -46,9 +46,10 @@ dist:
 
 # Measurements, each described in docs/. None is part of "make test".
 # "make kernels VERSIONS=7.3" chooses among the kernels that testdata/kernel.sh --list prints.
+# For kernels and mutations, ARCHES=x86 or ARCHES=arm64 runs one part alone.
 bench: MEASUREMENT = TestBench
-mutations: MEASUREMENT = Test(Method.*|Mutations)
-kernels: MEASUREMENT = TestWholeKernels
+mutations: MEASUREMENT = Test(Method.*|Mutations.*)
+kernels: MEASUREMENT = TestWholeKernels.*
 faults: MEASUREMENT = TestFaultCampaign
 load: MEASUREMENT = TestLoad
 day: MEASUREMENT = TestDay

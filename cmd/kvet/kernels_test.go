@@ -18,15 +18,11 @@ import (
 
 // TestWholeKernels builds unmodified kernels, or reuses earlier builds, and wants no finding in them.
 func TestWholeKernels(t *testing.T) {
+	skipUnless(t, "x86")
 	t.Setenv("PATH", "/usr/lib/llvm-19/bin:"+os.Getenv("PATH"))
-	script := lab.Project("testdata/kernel.sh")
-	versions := strings.Fields(setting("VERSIONS", lab.Run(t, "", script, "--list")))
-	if len(versions) == 0 {
-		t.Fatal("there is no kernel source; run: make deps")
-	}
 	var rows []string
-	for _, version := range versions {
-		source := lab.Run(t, "", script, version)
+	for _, version := range kernelVersions(t) {
+		source := lab.Run(t, "", lab.Project("testdata/kernel.sh"), version)
 		for _, name := range []string{"defconfig-gcc", "allmodconfig-gcc", "allmodconfig-clang"} {
 			t.Run(name+"-"+version, func(t *testing.T) {
 				k := kernelBuild{source: source, out: lab.Dir(t, name+"-"+version)}
@@ -38,6 +34,14 @@ func TestWholeKernels(t *testing.T) {
 	}
 	fmt.Println("| Kernel | Build | Objects | Instructions | Findings | Boundaries unlike objdump's |\n|---|---|--:|--:|--:|--:|")
 	fmt.Println(strings.Join(rows, "\n"))
+}
+
+func kernelVersions(t *testing.T) []string {
+	versions := strings.Fields(setting("VERSIONS", lab.Run(t, "", lab.Project("testdata/kernel.sh"), "--list")))
+	if len(versions) == 0 {
+		t.Fatal("there is no kernel source; run: make deps")
+	}
+	return versions
 }
 
 // buildOnce returns the file or directory to check. A build that was interrupted goes on where it stopped.

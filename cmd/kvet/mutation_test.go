@@ -22,6 +22,7 @@ const leastFound = 98
 
 // TestMutations compares kvet check with make vmlinux modules. docs/accuracy.md has the method.
 func TestMutations(t *testing.T) {
+	skipUnless(t, "x86")
 	c := newCampaign(t)
 	mutations := c.chooseSites()
 	if setting("BUILD_ONLY", "") != "" {
