@@ -3,7 +3,7 @@ LINT_VERSION := 2.15.0
 LINT := $(shell go env GOPATH)/bin/golangci-lint
 MEASURE := go test -tags measure -count=1 -timeout 0 -v ./cmd/kvet -run
 
-.PHONY: kvet deps refresh-kernel demo test lint fuzz dist bench mutations kernels faults load day image recipients
+.PHONY: kvet deps refresh-kernel demo test lint fuzz dist bench mutations kernels faults load day image recipients coverage
 
 kvet:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X kvet/bot.version=$(VERSION)' -o kvet ./cmd/kvet
@@ -55,7 +55,8 @@ load: MEASUREMENT = TestLoad
 day: MEASUREMENT = TestDay
 image: MEASUREMENT = TestImage
 recipients: MEASUREMENT = TestRecipients
-bench mutations kernels faults load day image recipients:
+coverage: MEASUREMENT = TestCoverage
+bench mutations kernels faults load day image recipients coverage:
 	@.ci/install $@
 	@testdata/kernel.sh --fetch
 	$(MEASURE) '^$(MEASUREMENT)$$'

@@ -6,6 +6,8 @@
 #   kernel.sh --list      prints the versions that are fetched or installed, oldest first.
 #   kernel.sh --fetch     downloads the newest kernel that Debian has, unless that has been done before.
 #   kernel.sh --refresh   does so even then, in case Debian has a newer one by now.
+#   kernel.sh --delta     prints the path of a bare repository with two stable releases of the newest kernel, as
+#                         "older" and "master". It downloads the older on first use.
 set -eu
 lab=${KVET_LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/kvet-lab}
 suites="stable-backports testing unstable"
@@ -29,9 +31,9 @@ debian_mirror() {
 	} 2>/dev/null | head -n 1
 }
 
-# download runs apt with lists and a cache of its own in the directory $1, so the system's stay as they are.
-download() (
-	cd "$1" && mkdir -p lists/partial || return
+# read_suites gives apt lists and a cache of its own in the current directory, so the system's stay as they are.
+read_suites() {
+	mkdir -p lists/partial || return
 	mirror=$(debian_mirror)
 	[ -n "$mirror" ] || { echo "apt knows no Debian mirror" >&2; return 1; }
 	for suite in $suites; do
@@ -50,6 +52,11 @@ download() (
 		#clear APT::Update::Post-Invoke-Success;
 	CONF
 	apt-get -c apt.conf -qq update >&2 || echo "going on with the suites that could be read" >&2
+}
+
+# download gets the newest kernel, by way of the directory $1.
+download() (
+	cd "$1" && read_suites || return
 	package=$(apt-cache -c apt.conf pkgnames linux-source- | grep -E '^linux-source-[0-9.]+$' | sort -V | tail -n 1)
 	[ -n "$package" ] || return
 	[ ! -e "$lab/$package.tar.xz" ] || return 0
@@ -85,6 +92,27 @@ unpack() {
 	mv "$tree.new" "$tree"
 }
 
+# make_delta clones the tree of the version $1 into $2, and adds the oldest release of it that Debian has.
+make_delta() (
+	scratch=$(mktemp -d "$lab/apt.XXXXXX")
+	trap 'rm -rf "$scratch"' EXIT
+	cd "$scratch"
+	read_suites
+	release=$(apt-cache -c apt.conf madison "linux-source-$1" | awk 'END { print $3 }')
+	echo "downloading linux-source-$1 $release" >&2
+	apt-get -c apt.conf -qq download "linux-source-$1=$release" >&2
+	dpkg-deb -x ./*.deb .
+	mkdir tree
+	xz -dc -T0 "usr/src/linux-source-$1.tar.xz" | tar x --strip-components=1 --no-same-owner -C tree
+	export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_DIR="$scratch/delta.git"
+	git clone -q --bare --shared "$lab/linux-$1" "$GIT_DIR"
+	git --work-tree=tree -c core.bigFileThreshold=1 -c core.compression=1 add -f -A
+	older=$(git write-tree)
+	[ "$older" != "$(git rev-parse 'master^{tree}')" ] || { echo "Debian has only one release of Linux $1" >&2; exit 1; }
+	git tag older "$(git -c user.name=kvet -c user.email=kvet@example.org commit-tree -m "Linux $release" "$older")"
+	mv "$GIT_DIR" "$2"
+)
+
 mkdir -p "$lab"
 lab=$(cd "$lab" && pwd)
 exec 9>"$lab/lock"
@@ -98,6 +126,12 @@ case ${1:-} in
 	;;
 --refresh)
 	fetch
+	;;
+--delta)
+	version=$(newest_in "$lab" /usr/src)
+	[ -d "$lab/linux-$version" ] || unpack "$version" "$lab/linux-$version"
+	[ -d "$lab/real-delta.git" ] || make_delta "$version" "$lab/real-delta.git"
+	echo "$lab/real-delta.git"
 	;;
 *)
 	version=${1:-${KVET_KERNEL:-$(newest_in "$lab" /usr/src)}}

@@ -139,7 +139,7 @@ func (f *fileCheck) hasNewsFor(known *outcome) bool {
 // objects that an earlier patch left it waiting for.
 func (f *fileCheck) judge(ctx context.Context, v *version, at int, failed []string) (*outcome, error) {
 	if f.shortfall != nil {
-		return f.fellShort(), nil
+		return f.judgeWithUsersLeftOut(ctx, v, at)
 	}
 	objects := f.objects(failed)
 	if o := f.doesNotCompile(objects); o != nil {
@@ -167,6 +167,18 @@ func (f *fileCheck) judge(ctx context.Context, v *version, at int, failed []stri
 		return f.compiled(active, len(active)), nil
 	}
 	return f.skipped.add(branch, asked, v == f.before), nil
+}
+
+// judgeWithUsersLeftOut still tells an inactive line from the others, as more users might not compile that either.
+func (f *fileCheck) judgeWithUsersLeftOut(ctx context.Context, v *version, at int) (*outcome, error) {
+	if isBuildFile(f.file) || v.results.CountReaders(f.file) == 0 || v.surelyActive(v.branchAt(at)) {
+		return f.fellShort(), nil
+	}
+	active, asked, err := v.activeIn(ctx, v.branchAt(at))
+	if err != nil || len(active) > 0 {
+		return f.fellShort(), err
+	}
+	return f.skipped.add(v.branchAt(at), asked, v == f.before), nil
 }
 
 // objects returns those that were chosen for the file, now or when they last failed.

@@ -1,0 +1,128 @@
+//go:build measure
+
+package main
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+	"kvet/bot/review/evidence"
+)
+
+// A lineCount is that of changed lines of code.
+type lineCount struct {
+	compiled int
+	// left has the others, by the reason.
+	left map[string]int
+}
+
+func (c lineCount) missed() int {
+	sum := 0
+	for _, lines := range c.left {
+		sum += lines
+	}
+	return sum
+}
+
+// countLines counts a header's line even if the budget has left out some of its users.
+func countLines(records []evidence.Record) lineCount {
+	count := lineCount{left: map[string]int{}}
+	for _, r := range records {
+		lines := 0
+		for _, each := range slices.Concat(r.Added, r.Removed) {
+			lines += each[1] - each[0] + 1
+		}
+		switch {
+		case r.State == evidence.IsProse || lines == 0:
+		case r.Compiled > 0:
+			count.compiled += lines
+		default:
+			count.left[r.Reason] += lines
+		}
+	}
+	return count
+}
+
+// changeOf returns a range with one commit, which brings the file from the older release to the newer. All
+// other files are those of the newer.
+func changeOf(r *lab.Repo, file string) string {
+	r.Git("read-tree", "master")
+	entry := r.Git("ls-tree", "older", "--", file)
+	if entry == "" {
+		entry = "0 " + strings.Repeat("0", 40) + "\t" + file
+	}
+	r.Pipe(entry+"\n", "update-index", "--index-info")
+	before := r.Git("commit-tree", "-m", "Before", r.Git("write-tree"))
+	return before + ".." + r.Git("commit-tree", "-m", "Update "+file, "-p", before, "master^{tree}")
+}
+
+// coverageOf tries cheaper checks first. The default one compiles all that they do.
+func coverageOf(t *testing.T, r *lab.Repo, file string) lineCount {
+	span := changeOf(r, file)
+	check := func(flags ...string) lineCount {
+		done := kvet(t, r.Dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--no-fix", span}, flags...)...)
+		if done.stdout != "" {
+			return countLines(done.report(t).Evidence)
+		}
+		var added, removed int
+		_, err := fmt.Sscan(r.Git("diff", "--numstat", span), &added, &removed)
+		lab.Must(t, err)
+		return lineCount{left: map[string]int{"the check fails: " + done.stderr: added + removed}}
+	}
+	count := check("--budget", "1", "--targets", "none")
+	if len(count.left) > 0 {
+		count = check("--budget", "1")
+	}
+	if strings.Contains(fmt.Sprint(count.left), "budget") {
+		count = check()
+	}
+	return count
+}
+
+func TestCoverage(t *testing.T) {
+	delta := lab.Open(t, lab.Run(t, "", lab.Project("testdata/kernel.sh"), "--delta"))
+	files := strings.Split(delta.Git("diff", "--name-only", "--no-renames", "older", "master", "--", ":!tools", ":!Documentation"), "\n")
+	random := rand.New(rand.NewPCG(uint64(numberSetting(t, "SEED", 1)), 0))
+	random.Shuffle(len(files), func(a, b int) { files[a], files[b] = files[b], files[a] })
+	files = files[:min(len(files), numberSetting(t, "FILES", 200))]
+	only := regexp.MustCompile(setting("ONLY", ""))
+	files = slices.DeleteFunc(files, func(file string) bool { return !only.MatchString(file) })
+
+	counts := make([]lineCount, len(files))
+	t.Cleanup(func() { reportCoverage(t, files, counts) })
+	for n, file := range files {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			counts[n] = coverageOf(t, lab.Clone(t, delta.Dir), file)
+			t.Logf("%s: %d of %d %v", file, counts[n].compiled, counts[n].compiled+counts[n].missed(), counts[n].left)
+		})
+	}
+}
+
+func reportCoverage(t *testing.T, files []string, counts []lineCount) {
+	var compiled, missed, whole int
+	var rest []string
+	for n, count := range counts {
+		compiled += count.compiled
+		missed += count.missed()
+		if count.missed() == 0 {
+			whole++
+		}
+		for _, reason := range slices.Sorted(maps.Keys(count.left)) {
+			rest = append(rest, fmt.Sprintf("%5d %s: %s", count.left[reason], files[n], reason))
+		}
+	}
+	percent := 100 * float64(compiled) / float64(max(1, compiled+missed))
+	t.Logf("not compiled:\n%s", strings.Join(rest, "\n"))
+	t.Logf("%d files, %d of them wholly compiled: %d of %d lines, %.2f%%", len(files), whole, compiled, compiled+missed, percent)
+	const goal = 98.5
+	if percent < goal {
+		t.Errorf("that is less than %.1f%%", goal)
+	}
+}
