@@ -31,8 +31,10 @@ make errors of them. They are errors only where a Makefile always does so.`,
 })
 
 var (
-	compilerError = regexp.MustCompile(`^([^\s:]+):(\d+):(?:\d+:)? *((?:fatal )?[eE]rror: .*|syntax error.*|\*\*\* .*|can't open .*)$`)
-	otherError    = regexp.MustCompile(`(?m)^.*(?:[eE]rror[: ]|\*\*\* ).*$`)
+	compilerError = regexp.MustCompile(`^([^\s:]+):(\d+):(?:\d+:)? *((?:fatal )?[eE]rror(?:\[E\d+\])?: .*|syntax error.*|\*\*\* .*|can't open .*)$`)
+	// dtc gives a range of columns, as in "Error: a.dts:3.1-5 syntax error" and "a.dts:3.7-9.3: ERROR (check): ...".
+	dtcError   = regexp.MustCompile(`^(?:(?:Lexical e|E)rror: )?([^\s:]+):(\d+)\.[\d.-]+(?:: ERROR (.*)| (.*))$`)
+	otherError = regexp.MustCompile(`(?m)^.*(?:[eE]rror[: ]|\*\*\* ).*$`)
 	// gcc and clang echo the line after an error, behind its number.
 	echoedLine = regexp.MustCompile(`^ *\d+ \| (.*)$`)
 	// gcc says which function the errors that follow are in.
@@ -59,7 +61,7 @@ func compileErrors(failure Failure) []Finding {
 		if m := errorContext.FindStringSubmatch(line); m != nil {
 			function = m[1]
 		}
-		m := compilerError.FindStringSubmatch(line)
+		m := compilerError.FindStringSubmatch(dtcError.ReplaceAllString(line, "$1:$2: error: $3$4"))
 		if m == nil {
 			continue
 		}

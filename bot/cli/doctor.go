@@ -47,7 +47,7 @@ func Examine(ctx context.Context, c *config.Config) []Examination {
 	return append(all, examineCrossCompilers(ctx, c)...)
 }
 
-// examineCrossCompilers looks for that of each other architecture which the settings allow.
+// examineCrossCompilers looks for that of each other architecture which the settings allow, and for Rust's.
 func examineCrossCompilers(ctx context.Context, c *config.Config) []Examination {
 	choice, err := review.ParseTargets(c.Build.Targets)
 	if err != nil {
@@ -61,11 +61,15 @@ func examineCrossCompilers(ctx context.Context, c *config.Config) []Examination 
 		}
 		e := Examination{What: "a compiler for " + arch.Name, Package: arch.Package, Optional: !choice.NamesArch(arch)}
 		if target, err := main.For(ctx, kbuild.Variant{Arch: arch}); err != nil {
-			e.Problem = fmt.Errorf("changes to %s will be listed as unchecked", arch.Dir)
+			e.Problem = fmt.Errorf("changes to %s will be listed as unchecked (apt-get install %s)", arch.Dir, arch.Package)
 		} else {
 			e.What += ", " + kbuild.Tools(target.Make)[0].Name
 		}
 		all = append(all, e)
+	}
+	if choice.Configs {
+		_, err := main.For(ctx, kbuild.Variant{Arch: main.Arch, Rust: true})
+		all = append(all, Examination{What: "a toolchain for Rust", Problem: err, Optional: true})
 	}
 	return all
 }

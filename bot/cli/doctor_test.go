@@ -32,8 +32,14 @@ func TestCrossCompilerIsNeededOnlyIfNamed(t *testing.T) {
 	for _, e := range cli.Examine(t.Context(), c) {
 		if e.Problem != nil && strings.HasPrefix(e.Package, "gcc-") {
 			optional[e.Package] = e.Optional
+			lab.Fails(t, e.Problem, "apt-get install "+e.Package)
+		}
+		if e.What == "a toolchain for Rust" {
+			optional["Rust"] = e.Optional
+			lab.Fails(t, e.Problem, "apt-get install rustc", "apt-get install bindgen")
 		}
 	}
+	lab.Equal(t, "Rust's", optional["Rust"], true)
 	lab.Equal(t, "arm64's", optional["gcc-aarch64-linux-gnu"], true)
 	for name, wantListed := range map[string]bool{"gcc-riscv64-linux-gnu": true, "gcc-s390x-linux-gnu": false} {
 		isOptional, listed := optional[name]

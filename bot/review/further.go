@@ -38,6 +38,8 @@ type further struct {
 type furtherTarget struct {
 	variant kbuild.Variant
 	*workspace
+	// hasEvidence means that it has compiled a changed line, be it only in make prepare.
+	hasEvidence bool
 }
 
 func (rv Reviewer) newFurther(first *pass, r *Report) *further {
@@ -63,6 +65,9 @@ func (f *further) run(ctx context.Context) error {
 		}
 	}
 	if f.choice.Configs {
+		if err := f.build(ctx, f.forRust()); err != nil {
+			return err
+		}
 		if err := f.otherConfigs(ctx); err != nil {
 			return err
 		}
@@ -79,11 +84,11 @@ func (f *further) target(ctx context.Context, v kbuild.Variant) (kbuild.Target, 
 	return f.main.target.For(ctx, v)
 }
 
-// open returns the same workspace for the same variant.
-func (f *further) open(ctx context.Context, v kbuild.Variant) (*workspace, error) {
+// open returns the same target for the same variant.
+func (f *further) open(ctx context.Context, v kbuild.Variant) (*furtherTarget, error) {
 	for _, t := range f.opened {
 		if t.variant.String() == v.String() {
-			return t.workspace, nil
+			return t, nil
 		}
 	}
 	target, err := f.target(ctx, v)
@@ -97,8 +102,9 @@ func (f *further) open(ctx context.Context, v kbuild.Variant) (*workspace, error
 	if w == nil || v.String() != kbuild.I386.Name {
 		w = f.main.sibling(target)
 	}
-	f.opened = append(f.opened, &furtherTarget{v, w})
-	return w, nil
+	t := &furtherTarget{variant: v, workspace: w}
+	f.opened = append(f.opened, t)
+	return t, nil
 }
 
 // build fails only if the review is called off.
@@ -116,10 +122,11 @@ func (f *further) build(ctx context.Context, r request) error {
 // tryToBuild adds nothing to the report unless it gets to the end of the series. A later patch might have
 // repaired what it has found until then.
 func (f *further) tryToBuild(ctx context.Context, r *request) error {
-	w, err := f.open(ctx, r.variant)
+	t, err := f.open(ctx, r.variant)
 	if err != nil {
 		return err
 	}
+	w := t.workspace
 	w.askedElsewhere = nil
 	if len(r.files) == 0 {
 		w.askedElsewhere = f.main.asked
@@ -142,6 +149,9 @@ func (f *further) tryToBuild(ctx context.Context, r *request) error {
 		}
 	}
 	f.lines.Adopt(p.lines, w.name())
+	if slices.ContainsFunc(p.lines.Records(), func(r evidence.Record) bool { return r.State == evidence.IsCompiled }) {
+		t.hasEvidence = true
+	}
 	f.add(w, r.variant, slices.Concat(p.faults.findings(), p.kcfi.findings()))
 	p.kcfi.describe(f.report)
 	return nil
@@ -219,7 +229,8 @@ func (f *further) describe() {
 				r.Unapplied = append(r.Unapplied, setting)
 			}
 		}
-		if t.log.Len() == 0 && !slices.ContainsFunc(f.found, func(found rules.Finding) bool { return found.Variant == t.variant.String() }) {
+		hasFinding := slices.ContainsFunc(f.found, func(found rules.Finding) bool { return found.Variant == t.variant.String() })
+		if t.log.Len() == 0 && !t.hasEvidence && !hasFinding {
 			continue // it builds none of the files
 		}
 		r.Further = append(r.Further, FurtherTarget{Variant: t.variant.String(), Name: t.name(), Compiler: t.builder.Compiler(), Objects: len(t.checked)})

@@ -1,9 +1,6 @@
 package review
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -160,14 +157,7 @@ func TestTargetThatCannotBePreparedLeavesAReason(t *testing.T) {
 
 func TestMissingCompilerNamesItsPackage(t *testing.T) {
 	b := newBenchFor(t)
-	bin := t.TempDir()
-	for _, tool := range kbuild.Tools(nil) {
-		program, err := exec.LookPath(tool.Name)
-		lab.Must(t, err)
-		_ = os.Symlink(program, filepath.Join(bin, tool.Name)) // gcc is listed twice
-	}
-	t.Setenv("PATH", bin)
-	t.Setenv("HOME", bin)
+	onlyOnPath(t)
 	r := b.review(t, nil, patch{breaks(setupC)})
 	lab.Equal(t, "verdict", withTargets(r), "unchecked setup.c []")
 	lab.Contains(t, r.Unchecked[0].Reason, "no compiler for arm64 (apt-get install gcc-aarch64-linux-gnu)")

@@ -119,7 +119,7 @@ func (s *configSearch) learnFromOpened() {
 }
 
 func (s *configSearch) learn(v kbuild.Variant, w *workspace) {
-	if w.latest != nil {
+	if w.latest != nil && !v.Rust {
 		s.finder.Learn(w.latest.Tree, v, string(w.latest.Generated(".config")))
 	}
 }

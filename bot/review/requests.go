@@ -98,6 +98,26 @@ func (f *further) for32Bit() request {
 	return r
 }
 
+// forRust asks for the changed files in Rust and in its directory, and for the unbuilt files beside those.
+func (f *further) forRust() request {
+	r := request{variant: kbuild.Variant{Arch: f.main.target.Arch, Rust: true}}
+	unbuilt := slices.DeleteFunc(f.lines.Unbuilt(), func(u evidence.Unbuilt) bool {
+		return isHostCode(u.File) || !evidence.MayCompile(r.variant.Arch, u.File)
+	})
+	dirs := map[string]bool{}
+	for _, u := range unbuilt {
+		if kbuild.IsRust(u.File) || strings.HasPrefix(u.File, kbuild.RustDir+"/") {
+			dirs[path.Dir(u.File)] = true
+		}
+	}
+	for _, u := range unbuilt {
+		if dirs[path.Dir(u.File)] && !slices.Contains(r.files, u.File) {
+			r.files = append(r.files, u.File)
+		}
+	}
+	return r
+}
+
 func isHostCode(file string) bool {
 	return strings.HasPrefix(file, "scripts/") || strings.Contains("/"+file, "/tools/")
 }

@@ -46,7 +46,7 @@ func examine(ctx context.Context, c *config.Config) error {
 			continue
 		}
 		if e.Optional {
-			fmt.Printf("absent  %s (apt-get install %s): %v\n", e.What, e.Package, e.Problem)
+			fmt.Printf("absent  %s: %v\n", e.What, e.Problem)
 			continue
 		}
 		healthy = false

@@ -9,12 +9,13 @@ import (
 	"kvet/bot/review/csource"
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/linediff"
+	"kvet/bot/review/rustsource"
 )
 
 // Prose reports whether the file is for people to read, so that there is nothing in it to check.
 func Prose(file string) bool {
 	base := path.Base(file)
-	if inC(file) || isScript(file) || path.Ext(file) == ".rs" || kbuild.IsKconfig(file) || kbuild.IsMakefile(file) {
+	if inC(file) || isScript(file) || kbuild.IsRust(file) || kbuild.IsKconfig(file) || kbuild.IsMakefile(file) {
 		return false
 	}
 	top, _, _ := strings.Cut(file, "/")
@@ -82,6 +83,10 @@ func describe(file string, text []byte) []sourceLine {
 		for n, l := range csource.Lines(text) {
 			lines[n].code = l.Code
 			lines[n].continued = l.Continued
+		}
+	case kbuild.IsRust(file):
+		for n, l := range rustsource.Lines(text) {
+			lines[n].code = l.Code
 		}
 	case kbuild.IsMakefile(file):
 		describeMakefile(lines)

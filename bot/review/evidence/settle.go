@@ -3,7 +3,6 @@ package evidence
 import (
 	"context"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -155,6 +154,9 @@ func (f *fileCheck) judge(ctx context.Context, v *version, at int, failed []stri
 	if len(readers) == 0 {
 		return f.unread(), nil
 	}
+	if kbuild.IsRust(f.file) {
+		return f.judgeRustLine(v, at, readers), nil
+	}
 	branch := v.branchAt(at)
 	if v.surelyActive(branch) {
 		return f.compiled(readers, max(len(readers), v.results.CountReaders(f.file))), nil
@@ -263,8 +265,12 @@ func (f *fileCheck) unread() *outcome {
 	switch {
 	case kbuild.IsLinkerScript(f.file):
 		return f.unchecked("a linker script, and nothing is linked")
-	case path.Ext(f.file) == ".rs":
-		return f.unbuilt("Rust is not compiled")
+	case kbuild.IsRust(f.file) && f.After.Kernel.HasRust():
+		return f.unchecked("no crate that was compiled has it")
+	case kbuild.IsRust(f.file):
+		return f.unbuilt("Rust is not compiled in " + target)
+	case kbuild.IsDeviceTree(f.file):
+		return f.unchecked("no device tree that was compiled includes it")
 	case kbuild.IsHeader(f.file):
 		return f.unbuilt("no object that was compiled for " + target + " includes it")
 	case !kbuild.IsCode(f.file), strings.HasPrefix(f.file, "scripts/"):

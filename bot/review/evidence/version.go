@@ -9,6 +9,7 @@ import (
 
 	"kvet/bot/review/csource"
 	"kvet/bot/review/kbuild"
+	"kvet/bot/review/rustsource"
 )
 
 // A version is a file as one kernel has it, and what that kernel's compiler made of it. All of it is
@@ -28,6 +29,9 @@ type version struct {
 	markers [][]byte
 	// markersOfFailed are those in an object that does not compile, once that has been asked.
 	markersOfFailed []byte
+	// These are for a file in Rust.
+	rustLines   []rustsource.Line
+	rustOptions rustsource.Options
 }
 
 func (v *version) text() []byte { return v.results.Kernel.Tree.Read(v.file) }
@@ -57,14 +61,14 @@ func (v *version) readers() ([]string, error) {
 	made, err := v.results.Kernel.PreparedInto(v.file)
 	// make prepare also builds programs for the host, which are no part of the kernel.
 	v.objects = slices.DeleteFunc(made, func(name string) bool {
-		return !strings.HasSuffix(name, ".s") && !kbuild.IsHeader(name)
+		return !strings.HasSuffix(name, ".s") && !kbuild.IsHeader(name) && !strings.HasPrefix(name, kbuild.RustDir+"/")
 	})
 	return v.objects, err
 }
 
 // branchAt returns the conditional branch that the line is in, or nil.
 func (v *version) branchAt(at int) *csource.Branch {
-	if isScript(v.file) {
+	if isScript(v.file) || kbuild.IsRust(v.file) {
 		return nil
 	}
 	if v.cLines == nil {

@@ -45,6 +45,8 @@ type Builder struct {
 	inUse      *os.File // keeps others from pruning the cache
 	baseKernel *Kernel
 	recent     []*Kernel
+	// includedNames has what each file of a device tree includes.
+	includedNames map[repo.Content][]string
 
 	plansMu sync.Mutex
 	plans   map[string]*knownPlan // by their key in the cache

@@ -148,7 +148,20 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 // compileInto leaves the object and its logs in a directory, and returns what went into them.
 func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held repo.Tree) ([]string, error) {
 	b, u := k.builder, o.Unit
-	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command, u.checkDoc}, Inputs: k.mounts(), Output: "result", Into: scratch}
+	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command, u.checkDoc}, Inputs: k.mounts()}
+	if u.deviceTreeFiles != nil {
+		files, err := b.scratch()
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(files)
+		job, err = k.deviceTreeJob(u, files)
+		if err != nil {
+			return nil, err
+		}
+	}
+	job.Output = "result"
+	job.Into = scratch
 	if held != k.Tree {
 		files, err := b.scratch()
 		if err != nil {
@@ -171,7 +184,7 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 		return nil, err
 	}
 	if !result.OK() {
-		o.Failure = result.Log + "\n"
+		o.Failure = withoutPrefixes(result.Log) + "\n"
 		k.rememberFailure(o)
 		return nil, nil
 	}
@@ -203,6 +216,9 @@ var kernelDocFiles = []string{"scripts/kernel-doc", "scripts/kernel-doc.py", "sc
 
 // compiledFrom turns fixdep's list into inputs, and records the files of the tree among them.
 func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
+	if u.deviceTreeFiles != nil {
+		return k.deviceTreeFrom(u, result)
+	}
 	name := filepath.Join(result, "deps")
 	deps, err := os.ReadFile(name)
 	if err != nil {

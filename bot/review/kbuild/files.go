@@ -26,14 +26,14 @@ func CheckTree(t repo.Tree) error {
 
 var archData = regexp.MustCompile(`^arch/[^/]+/(?:boot/dts|configs)/`)
 
-// IsArchData reports whether the file is a device tree or a defconfig, from which no object is compiled.
-func IsArchData(name string) bool { return archData.MatchString(name) }
+// IsArchData reports whether the file is a defconfig or a list of device trees, from which nothing is compiled.
+func IsArchData(name string) bool { return archData.MatchString(name) && !IsDeviceTree(name) }
 
 // IsCode reports whether the file is C or assembly.
 func IsCode(name string) bool { return slices.Contains([]string{".c", ".h", ".S"}, path.Ext(name)) }
 
-// IsHeader reports whether the file is a header.
-func IsHeader(name string) bool { return path.Ext(name) == ".h" }
+// IsHeader reports whether the file is a header for C or assembly.
+func IsHeader(name string) bool { return path.Ext(name) == ".h" && !IsDeviceTree(name) }
 
 // IsMakefile reports whether the file is for make.
 func IsMakefile(name string) bool {

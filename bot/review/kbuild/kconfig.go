@@ -20,6 +20,7 @@ type kconfig struct {
 	settings string
 	// asked are the user's own settings, in their order.
 	asked []setting
+	rust  bool
 }
 
 // A setting is the value of one Kconfig symbol, which is "n" if that is not set.
@@ -61,6 +62,8 @@ func readKconfig(t Target) (kconfig, error) {
 			k.settings += assign("n", t.Arch.thunks...)
 		case !isFile && word == kcfiConfig:
 			k.settings += assign("y", kcfiSymbols...)
+		case part == rustConfig && valueOf(t.Make, "BINDGEN") != "":
+			k.rust = true
 		case !isFile && configTarget.MatchString(word):
 			if n > 0 {
 				return k, fmt.Errorf("the kconfig target %s must come before any fragment", part)
@@ -86,6 +89,9 @@ func readKconfig(t Target) (kconfig, error) {
 	}
 	k.name = strings.Join(names, " + ")
 	k.settings += assign("n", unbuildable...) + assign("y", "LTO_NONE")
+	if k.rust {
+		k.settings = strings.ReplaceAll(k.settings, assign("n", "RUST"), "") + rustSettings
+	}
 	return k, nil
 }
 

@@ -57,6 +57,9 @@ func (k *Kernel) Around(ctx context.Context, name string) ([]*Dir, error) {
 
 // Unit returns the object as the directory builds it, or nil if it does not.
 func (k *Kernel) Unit(ctx context.Context, dir, object string) (*Unit, error) {
+	if inDeviceTrees.MatchString(object) {
+		return k.deviceTreeFor(object), nil
+	}
 	directories, err := k.Along(ctx, dir)
 	for _, d := range directories {
 		n := slices.IndexFunc(d.Units, func(u *Unit) bool { return u.Object == object })
@@ -92,6 +95,9 @@ func BuiltFrom(directories []*Dir, source string) []*Unit {
 	}
 	if direct != nil {
 		return direct
+	}
+	if IsRust(source) {
+		return cratesAbove(directories, source)
 	}
 	return generated
 }

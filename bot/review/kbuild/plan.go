@@ -53,6 +53,8 @@ type Unit struct {
 	images []string
 	// borrowed are the generated files of other directories that it includes.
 	borrowed []goal
+	// deviceTreeFiles are set for a device tree: its source, and those of others that it may include.
+	deviceTreeFiles []string
 	// kbuildWarning is what W=1 has Kbuild itself say of it, in the form of a compiler's warning.
 	kbuildWarning string
 	// checkDoc is the command that checks the source's kernel-doc comments, as with W=1.
@@ -168,7 +170,7 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 func (k *Kernel) mounts() []sandbox.Input {
 	var inputs []sandbox.Input
 	arch := k.builder.Target.Arch.Dir
-	for _, name := range []string{".config", "include", "scripts", arch + "/include", arch + "/tools"} {
+	for _, name := range []string{".config", "include", "scripts", arch + "/include", arch + "/tools", RustDir} {
 		host := filepath.Join(k.output(), name)
 		if _, err := os.Stat(host); err == nil {
 			inputs = append(inputs, sandbox.Input{Name: "obj/" + name, Host: host})
@@ -197,6 +199,9 @@ func (k *Kernel) readPlan(d *Dir, dir string) error {
 	d.Units = slices.DeleteFunc(d.Units, func(u *Unit) bool { return !u.Linked && !p.compilesTreeFile(u) })
 	if slices.Contains(d.arguments, apart) {
 		k.planApart(d)
+	}
+	if k.HasRust() {
+		planWithRust(d)
 	}
 	d.planned = true
 	return nil

@@ -45,6 +45,16 @@ func (a *Arch) prepareScript() string {
 	return strings.Replace(prepareScript, "--eval='kvet-%: prepare0", goals, 1)
 }
 
+// prepareScript adds the crates that all Rust needs.
+func (b *Builder) prepareScript() string {
+	script := b.Target.Arch.prepareScript()
+	if b.kconfig.rust {
+		script = strings.Replace(script, "\ncase $target", rustCheckScript+"\ncase $target", 1)
+		script = strings.Replace(script, "\nfind include/config", rustCratesScript+"\nfind include/config", 1)
+	}
+	return script
+}
+
 // variables returns what goes on make's command line. -g1 gives line tables and little else.
 func (b *Builder) variables() []string {
 	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.withoutWerror()...)
@@ -115,7 +125,7 @@ func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
 	}
 	b.Progress("preparing "+k.Describe(), 0, 0)
 	result, err := b.run(ctx, k.Tree, sandbox.Job{
-		Script: b.Target.Arch.prepareScript(),
+		Script: b.prepareScript(),
 		Args:   append([]string{target, strconv.Itoa(b.Jobs), b.kconfig.keptWerror()}, b.variables()...),
 		Inputs: append(from.mounts, sandbox.Input{Name: "settings", Host: settings}),
 		Output: "result",
@@ -153,6 +163,9 @@ func (k *Kernel) preparedFrom(result string) ([]string, error) {
 		inputs = append(inputs, arch.Dir+"/"+name)
 	}
 	wholeDirs := []string{"scripts", "kernel/configs"}
+	if k.HasRust() {
+		wholeDirs = append(wholeDirs, RustDir)
+	}
 	for _, dir := range arch.prepareDirs {
 		wholeDirs = append(wholeDirs, arch.Dir+"/"+dir)
 	}

@@ -28,7 +28,7 @@ func (k *Kernel) compileEdited(ctx context.Context, u Unit, name string, content
 // Macros returns the macros that are defined at the end of the unit's source, with one file replaced.
 // It returns nil if that cannot be found out.
 func (k *Kernel) Macros(ctx context.Context, u *Unit, name string, content []byte) ([]byte, error) {
-	if u.generated {
+	if u.generated || u.deviceTreeFiles != nil {
 		return nil, nil
 	}
 	preprocess := *u

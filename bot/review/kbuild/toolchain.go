@@ -41,6 +41,7 @@ func Tools(variables []string) []Tool {
 	if cc := strings.Fields(valueOf(variables, "CC")); len(cc) > 0 {
 		tools[0] = Tool{cc[len(cc)-1], filepath.Base(cc[len(cc)-1])}
 	}
+	tools = append(tools, rustTools(variables)...)
 	return append(tools, Tool{"make", "make"}, Tool{"flex", "flex"}, Tool{"bison", "bison"}, Tool{"bc", "bc"}, Tool{"perl", "perl"})
 }
 
@@ -74,6 +75,7 @@ func findToolchain(ctx context.Context, target Target) (toolchain, error) {
 		t.identity += fmt.Sprintln(program, info.Size(), info.ModTime().UnixNano())
 		t.add(filepath.Dir(name), filepath.Dir(program), target.Arch)
 	}
+	t.show(rustDirectories(target.Make))
 	order := filepath.SplitList(os.Getenv("PATH"))
 	slices.SortStableFunc(t.path, func(a, b string) int { return cmp.Compare(slices.Index(order, a), slices.Index(order, b)) })
 	version, err := exec.CommandContext(ctx, tools[0].Name, "--version").Output()
@@ -94,6 +96,11 @@ func (t *toolchain) add(dir, targetDir string, arch *Arch) {
 	for _, sibling := range []string{"libexec/gcc", "lib/gcc", "lib/clang", arch.toolchainDir} {
 		directories = append(directories, filepath.Join(filepath.Dir(targetDir), sibling))
 	}
+	t.show(directories)
+}
+
+// show has the sandbox show those of the directories that it does not anyway.
+func (t *toolchain) show(directories []string) {
 	for _, f := range directories {
 		if !strings.HasPrefix(f, "/usr/") && f != "/bin" && !slices.Contains(t.directories, f) {
 			t.directories = append(t.directories, f)

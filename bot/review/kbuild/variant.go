@@ -14,6 +14,8 @@ type Variant struct {
 	Arch *Arch
 	// Clang asks for that compiler. Otherwise it is taken only where there is no gcc.
 	Clang bool
+	// Rust asks for that too, and starts from allyesconfig, as much of it wants its C built in.
+	Rust bool
 	// Minimal starts from allnoconfig, in place of the architecture's usual configuration.
 	Minimal bool
 	// Settings, such as CONFIG_SMP=n, go on top of the architecture's configuration.
@@ -26,6 +28,9 @@ func (v Variant) String() string {
 	parts := []string{v.Arch.Name}
 	if v.Clang {
 		parts = append(parts, clangWord)
+	}
+	if v.Rust {
+		parts = append(parts, rustConfig)
 	}
 	if v.Minimal {
 		parts = append(parts, minimalWord)
@@ -49,12 +54,14 @@ func ParseVariant(text string) (Variant, error) {
 		switch {
 		case strings.EqualFold(part, clangWord):
 			v.Clang = true
+		case strings.EqualFold(part, rustConfig):
+			v.Rust = true
 		case strings.EqualFold(part, minimalWord):
 			v.Minimal = true
 		case setting != nil:
 			v.Settings = append(v.Settings, "CONFIG_"+setting[1]+"="+strings.ToLower(setting[2]))
 		default:
-			return Variant{}, fmt.Errorf("in the target %q, %q is neither clang, allnoconfig nor of the form CONFIG_NAME=value", text, part)
+			return Variant{}, fmt.Errorf("in the target %q, %q is neither clang, rust, allnoconfig nor of the form CONFIG_NAME=value", text, part)
 		}
 	}
 	return v, nil
@@ -79,8 +86,13 @@ func (t Target) Configured(v Variant) Target {
 	switch {
 	case v.Minimal:
 		start = []string{minimalWord}
+	case v.Rust:
+		start = []string{"allyesconfig"}
 	case v.Arch == t.Arch:
 		start = t.Kconfig
+	}
+	if v.Rust {
+		start = append(start, rustConfig)
 	}
 	return Target{Arch: v.Arch, Kconfig: slices.Concat(start, v.Settings), Make: t.Make}
 }
@@ -95,6 +107,13 @@ func (t Target) For(ctx context.Context, v Variant) (Target, error) {
 			return Target{}, err
 		}
 		further.Make = append(slices.DeleteFunc(slices.Clone(t.Make), choosesTool), tools...)
+	}
+	if v.Rust {
+		var err error
+		further, err = further.withRust(ctx)
+		if err != nil {
+			return Target{}, err
+		}
 	}
 	if v.Clang {
 		return further.withClang(ctx)

@@ -112,6 +112,10 @@ func (p *Planner) unitsOf(ctx context.Context, k *kbuild.Kernel, file string) (u
 	if known, ok := p.units[sourceIn{k, file}]; ok {
 		return known, true, nil
 	}
+	if kbuild.IsDeviceTree(file) {
+		units = k.DeviceTreesWith(file)
+		return units[:min(len(units), p.limits.Users)], len(units) <= p.limits.Users, nil
+	}
 	includers := p.search.Includers(file)
 	for _, source := range append([]string{file}, includers.Sources...) {
 		if len(units) > p.limits.Symbols {

@@ -156,7 +156,7 @@ func (s *source) startOfBranch(at place) int {
 
 // platforms returns those that could build the file, the usual ones first.
 func (f *Finder) platforms(file string) []platform {
-	if path.Ext(file) == ".rs" || kbuild.IsLinkerScript(file) || strings.HasPrefix(file, "scripts/") || strings.HasPrefix(file, "tools/") {
+	if kbuild.IsRust(file) || kbuild.IsDeviceTree(file) || kbuild.IsLinkerScript(file) || strings.HasPrefix(file, "scripts/") || strings.HasPrefix(file, "tools/") {
 		return nil
 	}
 	var all, withClang []platform
