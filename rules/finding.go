@@ -59,6 +59,8 @@ type Finding struct {
 	Blame
 	// Late means that a scan found it in its backlog, and not on the day that it came.
 	Late bool `json:"late,omitempty"`
+	// Since is the commit that such a scan compared with, as it last had the file checked there.
+	Since string `json:"since,omitempty"`
 	// Profile names the configuration that shows the finding, where several were built.
 	Profile string `json:"profile,omitempty"`
 	// BuiltFor names the target that shows the finding, if that was chosen from the patch.

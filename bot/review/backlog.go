@@ -58,9 +58,10 @@ func IsAmong(f rules.Finding, reported []string) bool {
 }
 
 // AddLate adds to a scan's report what a part of its backlog has brought.
-func (r *Report) AddLate(late *Report) {
+func (r *Report) AddLate(late *Report, since string) {
 	for _, f := range late.Findings {
 		f.Late = true
+		f.Since = since
 		r.Findings = append(r.Findings, f)
 	}
 	if r.Config == "" {

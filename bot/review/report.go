@@ -119,8 +119,10 @@ type Scan struct {
 	// Full means that every object was built.
 	Full bool `json:"full,omitempty"`
 	// Backlog is what this scan and earlier ones have left, and Waiting counts its files.
-	Backlog      Backlog `json:"-"`
-	Waiting      int     `json:"backlog,omitempty"`
+	Backlog Backlog `json:"-"`
+	Waiting int     `json:"backlog,omitempty"`
+	// Dropped counts the files that have left the backlog unchecked. The report lists them.
+	Dropped      int     `json:"dropped,omitempty"`
 	GitSeconds   float64 `json:"git_seconds"`
 	BlameSeconds float64 `json:"blame_seconds"`
 }

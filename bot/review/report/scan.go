@@ -125,7 +125,11 @@ func (v Voice) scanBody(r *review.Report, faults []Fault, opening, link string) 
 	p.details(faults)
 	p.line("To reproduce, in a tree that has both commits:")
 	p.gap()
-	p.line("  kvet scan ", strings.Join(append(buildFlags(r, faults), fmt.Sprintf("%.12s..%.12s", r.Base.Commit, r.Scan.Head)), " "))
+	start := r.Base.Commit
+	if len(faults) == 1 && faults[0].Since != "" {
+		start = faults[0].Since // the day's own start has the fault already
+	}
+	p.line("  kvet scan ", strings.Join(append(buildFlags(r, faults), fmt.Sprintf("%.12s..%.12s", start, r.Scan.Head)), " "))
 	p.gap()
 	p.link(link)
 	p.signature(v)

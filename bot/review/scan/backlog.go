@@ -2,10 +2,15 @@ package scan
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"kvet/bot/review"
+	"kvet/bot/review/kbuild"
+	"kvet/bot/review/sandbox"
 	"kvet/rules"
 )
 
@@ -25,16 +30,21 @@ func (s *run) workOff(ctx context.Context, report *review.Report) error {
 	for _, left := range s.Backlog.Left {
 		since, err := s.New.Tree.Repo.Resolve(left.Since)
 		if err != nil {
-			listLost(report, left)
+			drop(report, left, "is no longer in the repository")
 			continue
 		}
 		if next.Buildable == "" && s.hasRoomForMore(tried) {
 			tried = true
 			late, err := s.compare(ctx, since, left.Files, next.Reported)
+			if wouldRecur(err) {
+				cause, _, _ := strings.Cut(err.Error(), "\n")
+				drop(report, left, "cannot be compared with: "+strings.TrimSuffix(cause, ":"))
+				continue
+			}
 			if err != nil {
 				return err
 			}
-			report.AddLate(late)
+			report.AddLate(late, left.Since)
 			next.Reported = append(next.Reported, faultNames(late.Findings)...)
 			left.Files = late.Left
 		}
@@ -87,9 +97,17 @@ func addLeftover(all []review.Leftover, more review.Leftover) []review.Leftover 
 	return append(all, more)
 }
 
-func listLost(report *review.Report, left review.Leftover) {
+// wouldRecur reports whether a failure lies in what was built. Such a part of the backlog would fail every later scan.
+func wouldRecur(err error) bool {
+	var broken *kbuild.BrokenError
+	return errors.As(err, &broken) || errors.Is(err, sandbox.ErrLimit) || errors.Is(err, review.ErrBadObject) || errors.Is(err, review.ErrBug)
+}
+
+// drop lists a part of the backlog as unchecked. why is what is wrong with its start.
+func drop(report *review.Report, left review.Leftover, why string) {
+	reason := fmt.Sprintf("left by an earlier scan, whose start %.12s %s", left.Since, why)
 	for _, file := range left.Files {
-		reason := "left by an earlier scan, whose start " + left.Since[:min(len(left.Since), 12)] + " is no longer in the repository"
 		report.Unchecked = append(report.Unchecked, review.Unchecked{File: file, Reason: reason})
 	}
+	report.Scan.Dropped += len(left.Files)
 }

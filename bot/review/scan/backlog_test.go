@@ -162,6 +162,19 @@ func TestABacklogWhoseStartIsGoneIsListed(t *testing.T) {
 	lab.Equal(t, "waiting", r.Scan.Waiting, 0)
 }
 
+// A new compiler or configuration can do this to a start that was fine in its day.
+func TestABacklogWhoseStartCannotBeBuiltFailsNoDay(t *testing.T) {
+	w := newWatch(t)
+	start := w.commit("breaks", lab.Append("Makefile", "$(error broken)\n"))
+	w.Old = w.commit("mends", lab.Replace("Makefile", `^\$\(error broken\)\n`, ""), harmless(mathC, 1))
+	w.Backlog.Left = []review.Leftover{{Since: start.Hash.String(), Files: []string{mathC}}}
+	w.commit("guilty", pointAtBare)
+	r, err := w.Run(t.Context())
+	lab.Must(t, err)
+	lab.Contains(t, fmt.Sprint(r.Unchecked), mathC, "cannot be compared with")
+	lab.Equal(t, "errors, and files dropped and waiting", []int{r.Count(rules.Error), r.Scan.Dropped, r.Scan.Waiting}, []int{1, 1, 0})
+}
+
 func TestSavedBacklogs(t *testing.T) {
 	w := newWatch(t)
 	saved := BacklogsIn(w.Reviewer)
