@@ -30,8 +30,11 @@ type Batch struct {
 	Objects       []plan.Choice
 }
 
-// batchSize is what a worker that dies can lose.
+// batchSize is the least number of objects in a full batch. One batch is what a worker that dies can lose.
 const batchSize = 16
+
+// objectsPerBatch keeps all cores of a machine like this one busy, as a worker does one batch at a time.
+func (m *memory) objectsPerBatch() int { return max(batchSize, 4*m.builder.Jobs) }
 
 // Summarise does a batch for a scan that another process leads, and publishes the result.
 func (rv Reviewer) Summarise(ctx context.Context, r *repo.Repo, b Batch) error {
@@ -129,7 +132,7 @@ func (m *memory) keepBest(records []summaries.Record) error {
 // spread shares the units among all workers, and fetches what they have made.
 func (m *memory) spread(ctx context.Context, units []*kbuild.Unit) error {
 	var batches []Batch
-	for some := range slices.Chunk(units, batchSize) {
+	for some := range slices.Chunk(units, m.objectsPerBatch()) {
 		b := Batch{Profile: m.target.Name, Trusted: m.base.Hash.String(), Tree: m.kernel.Tree.Hash.String()}
 		for _, u := range some {
 			b.Objects = append(b.Objects, plan.ChoiceOf(u))

@@ -143,7 +143,7 @@ func (m *memory) lacking(ctx context.Context, units []*kbuild.Unit, like likenes
 
 // learn sees to it that each of the units has a summary, or has failed to compile.
 func (m *memory) learn(ctx context.Context, units []*kbuild.Unit) error {
-	if m.exchange == nil || len(units) <= batchSize {
+	if m.exchange == nil || len(units) <= m.objectsPerBatch() {
 		return m.compile(ctx, units, func() { m.meter.count(1) })
 	}
 	if err := m.spread(ctx, units); err != nil {
