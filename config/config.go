@@ -235,6 +235,6 @@ func Default() *Config {
 			ReviewTime:   Duration{time.Hour},
 			MaxUnknown:   10,
 		},
-		Retention: Retention{Summaries: Duration{14 * 24 * time.Hour}, SummariesSize: Size{4 << 30}},
+		Retention: Retention{Summaries: Duration{30 * 24 * time.Hour}, SummariesSize: Size{4 << 30}},
 	}
 }

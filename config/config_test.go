@@ -103,3 +103,21 @@ func TestWarmingIsOnUnlessTurnedOff(t *testing.T) {
 	lab.Must(t, err)
 	lab.Equal(t, "warms", []bool{c.Watches[0].Warms(), c.Watches[1].Warms()}, []bool{true, false})
 }
+
+func TestAScanHasNoLimitUnlessOneIsSet(t *testing.T) {
+	c, err := load(t, t.TempDir(), "")
+	lab.Must(t, err)
+	lab.Equal(t, "the budget", c.Build.ScanBudget, 0)
+	lab.Equal(t, "the time", c.Build.ScanTime.Duration, 0)
+
+	c, err = load(t, t.TempDir(), "[build]\nscan_time = '2h'")
+	lab.Must(t, err)
+	lab.Equal(t, "the time", c.Build.ScanTime.Hours(), 2)
+
+	_, err = load(t, t.TempDir(), "[build]\nscan_budget = -1")
+	lab.Fails(t, err, "build.scan_budget cannot be negative")
+	for _, value := range []string{"'-1h'", "30", "'soon'"} {
+		_, err := load(t, t.TempDir(), "[build]\nscan_time = "+value)
+		lab.Fails(t, err, "is not a duration")
+	}
+}

@@ -84,6 +84,7 @@ func (c *Config) Validate() error {
 
 func (p *problems) build(c *Config) {
 	p.require(c.Build.Jobs >= 0 && c.Build.Budget >= 0, "build.jobs and build.budget", "cannot be negative")
+	p.require(c.Build.ScanBudget >= 0, "build.scan_budget", "cannot be negative; leave it out to compile every changed source")
 	for _, profile := range append(c.Profiles, Profile{Name: "build", Make: c.Build.Make}) {
 		p.require(profile.Name != "", "profile.name", "is missing")
 		for _, v := range profile.Make {
