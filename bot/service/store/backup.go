@@ -14,7 +14,8 @@ import (
 )
 
 // A backup is an SQLite store in one file, whichever database it was made of, and can be restored into
-// either. River's tables stay out of it, as jobs can be made again from the reviews.
+// either. River's tables stay out of it, as jobs can be made again from the reviews. So do
+// summaries, which are a cache, and the state of batches and chores.
 
 // Backup writes the store as it is at one moment into a new file. The bot can go on running.
 func (s *Store) Backup(ctx context.Context, name string) error {
@@ -120,12 +121,13 @@ func copyFile(from, to string) error {
 	return errors.Join(err, target.Close())
 }
 
-// sqliteTables lists kvet's own tables.
+// sqliteTables lists the tables that belong into a backup.
 func (t *Tx) sqliteTables() []string {
 	var names []string
 	fields := func(name *string) []any { return []any{name} }
 	for _, name := range rows(t, fields, `SELECT name FROM sqlite_master WHERE type = 'table'
-		AND name NOT LIKE 'river%' AND name NOT LIKE 'goose%' AND name NOT LIKE 'sqlite%'`) {
+		AND name NOT LIKE 'river%' AND name NOT LIKE 'goose%' AND name NOT LIKE 'sqlite%'
+		AND name NOT IN ('summaries', 'trusted_trees', 'batches', 'idle_work')`) {
 		names = append(names, *name)
 	}
 	return names

@@ -103,6 +103,10 @@ type Subject struct {
 	// Old and New are the two ends of a scan.
 	Old Tag `json:",omitzero"`
 	New Tag `json:",omitzero"`
+	// Late marks a scan that is no day's own. It found something in the backlog, as of the day New.
+	Late bool `json:",omitempty"`
+	// Progress is that of a scan that is running.
+	Progress Progress `json:",omitzero"`
 	// AskArchive is when to look in the archive for the parts that the series lacks.
 	AskArchive time.Time `json:",omitzero"`
 	// BaseSure means that the base is the stated one, or the named tree freshly fetched.

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"kvet/bot/review/summaries"
+)
+
+// The summaries are a cache that workers share, so the statements here are for PostgreSQL alone.
+
+// versionsKept is the number of an object's summaries that are of use: those for the two ends of a
+// scan, and for the starts of a backlog.
+const versionsKept = 4
+
+// Summaries returns the newest few records under each of the keys.
+func (t *Tx) Summaries(keys []string) []summaries.Record {
+	fields := func(r *summaries.Record) []any { return []any{&r.Key, &r.Inputs, &r.Data} }
+	found := rows(t, fields, `SELECT newest.* FROM unnest($1::text[]) AS wanted, LATERAL (
+		SELECT request, inputs, data FROM summaries WHERE request = wanted ORDER BY published DESC LIMIT $2) AS newest`,
+		keys, versionsKept)
+	records := make([]summaries.Record, len(found))
+	for n, r := range found {
+		records[n] = *r
+	}
+	return records
+}
+
+// AddSummaries stores records. One that is there already is replaced, as it may have been made again
+// because it was damaged.
+func (t *Tx) AddSummaries(records []summaries.Record, now time.Time) {
+	// Workers that write their rows in one order cannot deadlock.
+	order := func(a, b summaries.Record) int {
+		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Inputs, b.Inputs))
+	}
+	records = slices.SortedFunc(slices.Values(records), order)
+	records = slices.CompactFunc(records, func(a, b summaries.Record) bool { return order(a, b) == 0 })
+	var keys, inputs []string
+	var data [][]byte
+	for _, r := range records {
+		keys = append(keys, r.Key)
+		inputs = append(inputs, r.Inputs)
+		data = append(data, r.Data)
+	}
+	t.exec(`INSERT INTO summaries (request, inputs, data, published)
+		SELECT *, $4::bigint FROM unnest($1::text[], $2::text[], $3::bytea[])
+		ON CONFLICT (request, inputs) DO UPDATE SET data = excluded.data, published = excluded.published`,
+		keys, inputs, data, asSeconds(now))
+}
+
+// A TrustedTree is the git tree of a day of a watched tree, and the date of its commit.
+type TrustedTree struct {
+	Hash      string
+	Committed time.Time
+}
+
+// AddTrustedTree notes a day in which summaries may be made.
+func (t *Tx) AddTrustedTree(tree TrustedTree, now time.Time) {
+	t.exec("INSERT INTO trusted_trees VALUES ($1, $2, $3) ON CONFLICT (hash) DO UPDATE SET committed = $2, published = $3",
+		tree.Hash, asSeconds(tree.Committed), asSeconds(now))
+}
+
+// TrustedTrees returns those that any worker has noted.
+func (t *Tx) TrustedTrees() []*TrustedTree {
+	fields := func(tree *TrustedTree) []any { return []any{&tree.Hash, seconds{&tree.Committed}} }
+	return rows(t, fields, "SELECT hash, committed FROM trusted_trees")
+}
+
+// PruneSummaries deletes those from before then, those that Summaries no longer returns, and the oldest
+// of the rest until their data fits into that many bytes. It passes over the rows that are being written.
+func (t *Tx) PruneSummaries(before time.Time, size int64) {
+	t.exec("DELETE FROM trusted_trees WHERE published < $1", asSeconds(before))
+	t.exec(`WITH ranked AS (
+			SELECT request, inputs, published, length(data) AS size,
+			row_number() OVER (PARTITION BY request ORDER BY published DESC) AS place FROM summaries
+		), useful AS (
+			SELECT request, inputs, sum(size) OVER (ORDER BY published DESC, request, inputs) AS total
+			FROM ranked WHERE place <= $1 AND published >= $2
+		)
+		DELETE FROM summaries WHERE (request, inputs) IN (
+			SELECT request, inputs FROM summaries AS s
+			WHERE NOT EXISTS (SELECT FROM useful WHERE request = s.request AND inputs = s.inputs AND total <= $3)
+			FOR UPDATE SKIP LOCKED)`,
+		versionsKept, asSeconds(before), size)
+}
