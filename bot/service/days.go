@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"kvet/bot/review"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/scan"
 	"kvet/bot/service/store"
 	"kvet/config"
 )
@@ -75,39 +72,6 @@ func scannedUpTo(scans []*store.Review) store.Tag {
 
 func (s *Service) leaveToNextScan(r *store.Review, why string) {
 	s.conclude(r, store.Superseded, "left to the next scan: "+why)
-}
-
-// scanTree reviews one day of a watched tree. The review's sender is the name of the tree.
-func (s *Service) scanTree(ctx context.Context, reviewer review.Reviewer, r *store.Review) (*review.Report, error) {
-	watch, ok := s.watchNamed(r.Sender)
-	if !ok {
-		return nil, errors.New("this worker's config does not watch " + r.Sender)
-	}
-	day := r.Subject.New
-	m, err := s.mirrorWithDay(ctx, watch, day)
-	if err != nil {
-		return nil, err
-	}
-	start, err := m.fetchStart(ctx, watch, r.Subject.Old, day)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := repo.Open(s.config.Clone, m.dir)
-	if err != nil {
-		return nil, err
-	}
-	defer tree.Close()
-	reviewer.Budget = s.config.Build.ScanBudget
-	job := scan.Scan{Reviewer: reviewer, Title: start.Name + ".." + day.Name, Full: watch.Full, Contacts: watch.Contacts}
-	job.Old, err = tree.Resolve(start.Commit)
-	if err != nil {
-		return nil, err
-	}
-	job.New, err = tree.Resolve(day.Commit)
-	if err != nil {
-		return nil, err
-	}
-	return job.Run(ctx)
 }
 
 // fetchStart fetches the tag from which a day is to be scanned. If that is gone, it takes the nearest

@@ -13,7 +13,8 @@ import (
 )
 
 // River, the job queue, hands each job to exactly one worker, in order of priority, and deletes old
-// jobs. One job is one attempt at a review. River's own retries are off, for these reasons:
+// jobs. One job is one attempt at a review, or at a batch of a scan. River's own retries are off, for
+// these reasons:
 //
 //   - A retried job keeps its priority. A review that keeps failing or killing its worker has to
 //     fall behind the others, and only a new job can do that.
@@ -33,6 +34,13 @@ import (
 // jobTimeout is the longest that one attempt may take. Without one, River would never clear away the
 // job of a worker that died.
 const jobTimeout = 12 * time.Hour
+
+// Series and pull requests are in River's default queue. A process takes jobs from each queue whatever it
+// has from the others, and workload.go says what then runs.
+const (
+	dayQueue   = "days"
+	batchQueue = "batches"
+)
 
 type reviewJob struct {
 	Review  int64 `json:"review"`
@@ -55,26 +63,42 @@ func (s *Service) openQueue(ctx context.Context) error {
 		FetchPollInterval: 200 * time.Millisecond,
 	}
 	if !s.NoWorker {
-		reviewer, err := bot.NewReviewer(ctx, s.config, false)
-		if err != nil {
+		if err := s.addWorkers(ctx, settings); err != nil {
 			return err
 		}
-		if err := reviewer.CheckTools(ctx); err != nil {
-			return err
-		}
-		work := func(ctx context.Context, job *river.Job[reviewJob]) error {
-			return s.runJob(ctx, reviewer, job.Args)
-		}
-		settings.Workers = river.NewWorkers()
-		river.AddWorker(settings.Workers, river.WorkFunc(work))
-		// One review uses every core.
-		settings.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1}}
 	}
 	client, err := river.NewClient(s.store.Jobs, settings)
 	if err != nil {
 		return err
 	}
 	s.jobs = client
+	return nil
+}
+
+// addWorkers has River give jobs to this process.
+func (s *Service) addWorkers(ctx context.Context, settings *river.Config) error {
+	reviewer, err := bot.NewReviewer(ctx, s.config, false)
+	if err != nil {
+		return err
+	}
+	if err := reviewer.CheckTools(ctx); err != nil {
+		return err
+	}
+	s.reviewer = reviewer
+	work := func(ctx context.Context, job *river.Job[reviewJob]) error { return s.runJob(ctx, job.Args) }
+	settings.Workers = river.NewWorkers()
+	river.AddWorker(settings.Workers, river.WorkFunc(work))
+	river.AddWorker(settings.Workers, river.WorkFunc(s.runBatchJob))
+
+	// One job uses every core.
+	one := river.QueueConfig{MaxWorkers: 1}
+	settings.Queues = map[string]river.QueueConfig{river.QueueDefault: one, dayQueue: one}
+	if len(s.config.Watches) == 0 {
+		// It can only hold the days of a tree that is no longer watched.
+		settings.Queues[dayQueue] = river.QueueConfig{MaxWorkers: 1, FetchPollInterval: 10 * time.Second}
+	} else if s.store.Shared {
+		settings.Queues[batchQueue] = one
+	}
 	return nil
 }
 
@@ -95,7 +119,9 @@ func (s *Service) stopWorker(ctx context.Context) {
 
 // enqueue makes a job for the next attempt at a review.
 func (s *Service) enqueue(ctx context.Context, tx *store.Tx, r *store.Review) {
+	queue := river.QueueDefault
 	if s.isDayOfWatchedTree(r) {
+		queue = dayQueue
 		if !s.takeTurn(tx, r) {
 			return
 		}
@@ -109,7 +135,7 @@ func (s *Service) enqueue(ctx context.Context, tx *store.Tx, r *store.Review) {
 	s.extendLease(r)
 
 	// Every third attempt lowers the priority. River's go from 1, the highest, to 4.
-	options := &river.InsertOpts{MaxAttempts: 1, Priority: min(1+r.Attempt/3, 4)}
+	options := &river.InsertOpts{Queue: queue, MaxAttempts: 1, Priority: min(1+r.Attempt/3, 4)}
 	inserted, err := s.jobs.InsertTx(ctx, tx.SQL, reviewJob{Review: r.ID, Attempt: r.Attempt}, options)
 	if err != nil {
 		tx.Fail(err)

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -28,36 +29,42 @@ const interrupted = "kvet was stopped during its review"
 
 func (s *Service) extendLease(r *store.Review) { r.Due = s.Now().Add(leaseTime) }
 
-// keepLease renews the job's lease until ctx ends, and cancels the job once it is no longer wanted.
-func (s *Service) keepLease(ctx context.Context, job reviewJob, cancel func()) {
-	for {
-		sleep(ctx, heartbeat)
-		if ctx.Err() != nil {
-			return
+// keepLease calls renew at each heartbeat, and cancel once that reports that the work is no longer wanted.
+// No call of renew outlasts stop.
+func (s *Service) keepLease(ctx context.Context, renew func(context.Context) (wanted bool, err error), cancel func()) (stop func()) {
+	ctx, end := context.WithCancel(ctx)
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for sleep(ctx, heartbeat); ctx.Err() == nil; sleep(ctx, heartbeat) {
+			var wanted bool
+			err := s.catchPanic(func() (err error) {
+				wanted, err = renew(context.WithoutCancel(ctx))
+				return err
+			})
+			// After a failure the next heartbeat tries again.
+			if err == nil && !wanted {
+				cancel()
+			}
 		}
-		wanted := true
-		// After a failure the next heartbeat tries again.
-		_ = s.catchPanic(func() (err error) {
-			wanted, err = s.renewLease(context.WithoutCancel(ctx), job)
-			return err
-		})
-		if !wanted {
-			cancel()
-		}
+	})
+	return func() {
+		end()
+		beating.Wait()
 	}
 }
 
-// renewLease reports whether the job is still wanted. If the store cannot say, it is.
-func (s *Service) renewLease(ctx context.Context, job reviewJob) (wanted bool, err error) {
+// renewLease also stores how far the task has got.
+func (s *Service) renewLease(ctx context.Context, job reviewJob, t *task) (wanted bool, err error) {
 	err = s.store.Do(ctx, func(tx *store.Tx) {
 		r := tx.Review(job.Review)
 		wanted = job.wantedBy(r)
 		if wanted {
 			s.extendLease(r)
+			r.Subject.Progress = t.progress.get()
 			tx.Save(r)
 		}
 	})
-	return wanted || err != nil, err
+	return wanted, err
 }
 
 // checkLease takes a review whose lease has lapsed away from its worker, if it has one.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,6 +90,33 @@ func (m *mirror) keep(ctx context.Context, ref string) (string, error) {
 	}
 	_, err = m.git(ctx, "update-ref", "refs/kept/"+commit, commit)
 	return commit, err
+}
+
+// pin keeps commits however old they get, until the next call for the same owner leaves them out.
+func (m *mirror) pin(ctx context.Context, owner string, commits []string) error {
+	dir := fmt.Sprintf("refs/pinned/%x/", owner) // not every name is fit for a ref
+	list, err := m.git(ctx, "for-each-ref", "--format=%(objectname)", dir)
+	if err != nil {
+		return err
+	}
+	pinned := strings.Fields(list)
+	for _, commit := range commits {
+		if slices.Contains(pinned, commit) {
+			continue
+		}
+		if _, err := m.git(ctx, "update-ref", dir+commit, commit); err != nil {
+			return err
+		}
+	}
+	for _, commit := range pinned {
+		if slices.Contains(commits, commit) {
+			continue
+		}
+		if _, err := m.git(ctx, "update-ref", "-d", dir+commit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // forgetOld lets git collect all but the newest commits that were kept.

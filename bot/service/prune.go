@@ -13,8 +13,24 @@ func (s *Service) prune(ctx context.Context) error {
 	if err := s.pruneOlder(ctx, keep.Mail.Duration, (*store.Tx).PruneMail); err != nil {
 		return err
 	}
-	return s.pruneOlder(ctx, keep.Logs.Duration, (*store.Tx).PruneTexts)
+	if err := s.pruneOlder(ctx, keep.Logs.Duration, (*store.Tx).PruneTexts); err != nil {
+		return err
+	}
+	if !s.store.Shared {
+		return nil
+	}
+	var oldestSummary time.Time
+	if keep.Summaries.Duration > 0 {
+		oldestSummary = s.Now().Add(-keep.Summaries.Duration)
+	}
+	return s.store.Do(ctx, func(tx *store.Tx) {
+		tx.PruneBatches(s.Now().Add(-abandonedAfter))
+		tx.PruneSummaries(oldestSummary, keep.SummariesSize.Bytes)
+	})
 }
+
+// abandonedAfter is when a batch is taken to be of a leader that died, and whose tree was never scanned again.
+const abandonedAfter = 7 * 24 * time.Hour
 
 func (s *Service) pruneOlder(ctx context.Context, age time.Duration, pruneSome func(*store.Tx, time.Time) bool) error {
 	if age == 0 {

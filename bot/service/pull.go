@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"kvet/bot/review"
 	"kvet/bot/review/repo"
@@ -74,8 +76,8 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 		return nil, err
 	}
 	defer r.Close()
-	reviewer.Budget = s.config.Build.ScanBudget
-	job := scan.Scan{Reviewer: reviewer, Title: request.Subject.Title}
+	reviewer.Budget = cmp.Or(s.config.Build.ScanBudget, defaultPullBudget)
+	job := scan.Scan{Reviewer: reviewer, Title: request.Subject.Title, Time: s.pullTime()}
 	job.Trusted, err = r.Resolve("HEAD")
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errHopeless, err)
@@ -97,7 +99,21 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 	if decision.Skip != "" {
 		return nil, skipError(decision.Skip)
 	}
-	return job.Run(ctx)
+	result, err := job.Run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result.Scan.Waiting = 0 // nothing will work off what it has left
+	return result, nil
+}
+
+// defaultPullBudget is for want of build.scan_budget. Anyone can send a pull request, and series wait for it.
+const defaultPullBudget = 100
+
+// pullTime leaves half of a review's time for judging and blame, so that a large request still gets a report.
+func (s *Service) pullTime() time.Duration {
+	half := s.config.Policy.ReviewTime.Duration / 2
+	return min(cmp.Or(s.config.Build.ScanTime.Duration, half), half)
 }
 
 // A skipError ends a review that turns out not to be wanted.

@@ -55,7 +55,7 @@ func (s *Service) resume(ctx context.Context) error {
 }
 
 // Once reads each source to its end, finishes the work that this brings, and returns. A bad message
-// is no error, but a source, build or mail server that failed is.
+// is no error, but a source, build or mail server that failed is. It does no chores.
 func (s *Service) Once(ctx context.Context) error {
 	sources, stop, err := s.start(ctx)
 	if err != nil {
@@ -135,6 +135,7 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	if !s.NoWorker {
 		s.keepTrees(ctx, &group)
+		s.useIdleTime(ctx, &group)
 	}
 	group.Go(func() { s.repeat(ctx, "checking the clone", 24*time.Hour, s.warnOfStaleClone) })
 	group.Go(func() { s.repeat(ctx, "looking for missing parts", 10*time.Second, s.fetchMissingParts) })

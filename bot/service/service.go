@@ -5,6 +5,8 @@
 //
 // A series passes through these files in order: intake.go, group.go, series.go, triage.go, jobs.go,
 // worker.go, bases.go, review.go, answer.go, selection.go, outbox.go and send.go. run.go starts them all.
+// A day of a watched tree passes through watch.go, days.go, jobs.go, worker.go, scan.go and announce.go.
+// exchange.go and batch.go share it among workers, and idle.go and backlog.go do what it has left.
 package service
 
 import (
@@ -20,6 +22,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"kvet/bot"
+	"kvet/bot/review"
 	"kvet/bot/review/report"
 	"kvet/bot/service/patchwork"
 	"kvet/bot/service/store"
@@ -34,6 +37,8 @@ type Service struct {
 	LookupTXT mail.LookupTXT
 	// NoWorker leaves the reviews to kvet worker processes.
 	NoWorker bool
+	// WarmAfter is how long a worker must have been free before it summarises a whole day.
+	WarmAfter time.Duration
 
 	config    *config.Config
 	log       *slog.Logger
@@ -54,6 +59,11 @@ type Service struct {
 	// wake tells the coordinator that there is work.
 	wake chan struct{}
 
+	// These are the worker's.
+	reviewer      review.Reviewer
+	workload      workload
+	failedBatches int // in a row
+
 	mu           sync.Mutex
 	firstFailure error // decides the exit status of a single run
 }
@@ -69,12 +79,14 @@ func Open(ctx context.Context, c *config.Config, log *slog.Logger) (*Service, er
 	return &Service{
 		Now:       time.Now,
 		LookupTXT: net.LookupTXT,
+		WarmAfter: defaultWarmAfter,
 		config:    c,
 		log:       log,
 		store:     db,
 		voice:     voice,
 		fetching:  semaphore.NewWeighted(1),
 		wake:      make(chan struct{}, 1),
+		workload:  workload{lastBusy: time.Now()},
 	}, nil
 }
 

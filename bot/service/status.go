@@ -17,6 +17,7 @@ type Status struct {
 	// Clone says what is wrong with the clone of the kernel, if anything is.
 	Clone      string                  `json:"clone,omitempty"`
 	Sources    []*store.Cursor         `json:"sources"`
+	Watched    []Watched               `json:"watched"`
 	States     map[store.State]int     `json:"states"`
 	Outbox     map[store.MailState]int `json:"outbox"`
 	Reviews    []Summary               `json:"reviews"`
@@ -88,6 +89,7 @@ func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
 	err := s.store.Do(ctx, func(tx *store.Tx) {
 		status.Stopped = s.stopped(tx)
 		status.Sources = tx.Cursors()
+		status.Watched = s.WatchedTrees(tx)
 		for _, state := range store.States {
 			status.States[state] = tx.Count(state)
 		}
@@ -121,7 +123,10 @@ func (s *Status) Text() string {
 	if s.Stopped {
 		fmt.Fprintln(&b, "The emergency stop is on; kvet outbox resume releases it.")
 	}
-	var sources, reviews []string
+	var sources, watched, reviews []string
+	for _, w := range s.Watched {
+		watched = append(watched, w.lines()...)
+	}
 	for _, c := range s.Sources {
 		sources = append(sources, fmt.Sprintf("%s, read to its end at %s  %s", c.Source, c.Polled.Format(timeWithZone), c.Problem))
 	}
@@ -130,6 +135,9 @@ func (s *Status) Text() string {
 		reviews = append(reviews, fmt.Sprintf("%19s%s", "", r.Reason))
 	}
 	section("sources", sources)
+	if len(sources) > 0 {
+		section("watched trees", watched)
+	}
 	section("reviews by state", counts(store.States, s.States))
 	section("outbox", counts(store.MailStates, s.Outbox))
 	section("newest reviews", reviews)

@@ -26,12 +26,15 @@ type task struct {
 	watched store.Tag
 	// These say whether that tree, and the [[tree]] called linux-next, have been fetched within a day.
 	watchCurrent, nextTreeCurrent bool
+	// backlog is what the earlier scans of a watched tree have left.
+	backlog review.Backlog
 
 	// The review sets the rest. Only that of a pull request sets an outline, as it learns only then
 	// what it touches.
 	outline  *mail.Outline
 	baseSure bool
 	unproven []string
+	progress latestProgress
 }
 
 // errHopeless marks a failure that lies in what was submitted, so that trying again is of no use.
@@ -57,6 +60,9 @@ func (s *Service) fillTask(tx *store.Tx, t *task) error {
 		return err
 	}
 	t.series = series
+	if t.review.Kind == store.Scan {
+		t.backlog = tx.Backlog(t.review.Sender).Backlog
+	}
 	if t.review.Kind != store.Series {
 		return nil
 	}
@@ -80,7 +86,7 @@ func (s *Service) fillTask(tx *store.Tx, t *task) error {
 func (s *Service) fetchedToday(c *store.Cursor) bool { return s.Now().Sub(c.Polled) < 24*time.Hour }
 
 // perform does the review. A panic makes it hopeless.
-func (s *Service) perform(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
+func (s *Service) perform(ctx context.Context, t *task) (*review.Report, error) {
 	if t.err != nil {
 		return nil, fmt.Errorf("%w: %w", errHopeless, t.err)
 	}
@@ -88,11 +94,11 @@ func (s *Service) perform(ctx context.Context, reviewer review.Reviewer, t *task
 	err := s.catchPanic(func() (err error) {
 		switch t.review.Kind {
 		case store.Scan:
-			result, err = s.scanTree(ctx, reviewer, t.review)
+			result, err = s.scanDay(ctx, t)
 		case store.Pull:
-			result, err = s.reviewPull(ctx, reviewer, t)
+			result, err = s.reviewPull(ctx, s.reviewer, t)
 		default:
-			result, err = s.reviewSeries(ctx, reviewer, t)
+			result, err = s.reviewSeries(ctx, s.reviewer, t)
 		}
 		return err
 	})

@@ -16,16 +16,8 @@ import (
 func TestStoreOfFormat1OpensWhole(t *testing.T) {
 	for _, database := range []string{"sqlite", "postgres"} {
 		t.Run(database, func(t *testing.T) {
-			b := newBench(t, public)
-			if database == "sqlite" {
-				lab.Write(t, b.dir+"/state/kvet.db", unpack(t, "format1.db.gz"))
-			} else {
-				url := lab.Postgres(t)
-				psql := lab.Command("", "psql", "-q", "-v", "ON_ERROR_STOP=1", url)
-				psql.Stdin = strings.NewReader(unpack(t, "format1.sql.gz"))
-				lab.Output(t, psql)
-				b.configure(usePostgres(url), public)
-			}
+			b := newBench(t)
+			b.configure(b.install("format1", database), public)
 			b.expectFormat1Contents()
 			b.query(func(tx *store.Tx) { b.now = tx.Peek(6).Due.Add(time.Hour) })
 			b.run()
@@ -36,6 +28,50 @@ func TestStoreOfFormat1OpensWhole(t *testing.T) {
 			lab.Contains(t, pages["/metrics"], `kvet_reviews{state="withheld"} 1`)
 		})
 	}
+}
+
+// The stores of format 2 hold a series whose reply was sent, a faulty day 2 of a watched tree, a series
+// whose reply is pending, and day 3, whose job no worker had taken yet.
+func TestStoreOfFormat2OpensWhole(t *testing.T) {
+	for _, database := range []string{"sqlite", "postgres"} {
+		t.Run(database, func(t *testing.T) {
+			b := newBench(t)
+			w := watcher{b, b.clone()}
+			b.configure(b.install("format2", database), public+"severity = 'warning'", fmt.Sprintf("[[watch]]\nurl = %q", w.remote.Dir))
+			b.states("faulty faulty faulty queued")
+			w.scanned("01..02")
+			b.query(func(tx *store.Tx) {
+				lab.Equal(t, "sent and pending", []int{tx.CountMails(store.Sent), tx.CountMails(store.Pending)}, []int{2, 1})
+				b.now = tx.Peek(4).Due.Add(time.Hour)
+			})
+
+			// This tree has other commits under those tags, so the old job ends by leaving its day to the next.
+			for day := 2; day <= 3; day++ {
+				w.publish(day, "")
+			}
+			b.run()
+			lab.Contains(t, b.states("faulty faulty faulty superseded clean"), "moved or deleted the tag "+tagOf(3))
+			w.scanned("01..02 02..03")
+			b.expect(everyone)
+			pages := b.readEverything()
+			lab.Contains(t, pages["/next"], "no backlog", tagOf(2)+"</a> 1 new")
+			lab.Contains(t, pages["/reviews/2"], "archack", "To:</b>")
+		})
+	}
+}
+
+// install gives the bot a store from testdata, and returns the setting that names it.
+func (b *bench) install(format, database string) (top string) {
+	t := b.t
+	if database == "sqlite" {
+		lab.Write(t, b.dir+"/state/kvet.db", unpack(t, format+".db.gz"))
+		return ""
+	}
+	url := lab.Postgres(t)
+	psql := lab.Command("", "psql", "-q", "-v", "ON_ERROR_STOP=1", url)
+	psql.Stdin = strings.NewReader(unpack(t, format+".sql.gz"))
+	lab.Output(t, psql)
+	return usePostgres(url)
 }
 
 func unpack(t *testing.T, name string) string {

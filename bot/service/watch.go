@@ -124,6 +124,23 @@ func (m *mirror) fetchDay(ctx context.Context, w config.Watch, day store.Tag) er
 	return err
 }
 
+// fetchTagged makes sure that the mirror has the commit of a day whose name is not known.
+func (m *mirror) fetchTagged(ctx context.Context, w config.Watch, commit string) error {
+	if m.has(ctx, commit) {
+		return nil
+	}
+	days, err := m.remoteDays(ctx, w)
+	if err != nil {
+		return err
+	}
+	n := slices.IndexFunc(days, func(day store.Tag) bool { return day.Commit == commit })
+	if n < 0 {
+		return fmt.Errorf("%w of %.12s", errTagGone, commit)
+	}
+	_, err = m.fetch(ctx, w.URL, "refs/tags/"+days[n].Name)
+	return err
+}
+
 // mirrorWithDay returns the mirror that has a tag of a watched tree. A worker on another machine fetches it first.
 func (s *Service) mirrorWithDay(ctx context.Context, w config.Watch, day store.Tag) (*mirror, error) {
 	m, err := s.openMirror(ctx, watchedTrees)

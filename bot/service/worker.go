@@ -30,13 +30,14 @@ func (s *Service) Work(ctx context.Context) error {
 	s.log.Info("waiting for reviews")
 	var group sync.WaitGroup
 	s.keepTrees(ctx, &group)
+	s.useIdleTime(ctx, &group)
 	s.repeat(ctx, "checking the clone", 24*time.Hour, s.warnOfStaleClone)
 	group.Wait()
 	return nil
 }
 
 // runJob makes one attempt at a review, and records how it went. It returns only errors of the store.
-func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job reviewJob) error {
+func (s *Service) runJob(ctx context.Context, job reviewJob) error {
 	defer s.wakeCoordinator()
 	t, err := s.claimTask(ctx, job)
 	if err != nil || t == nil {
@@ -46,9 +47,13 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 	s.log.Info("reviewing", "review", job.Review, "title", t.review.Title)
 	running, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go s.keepLease(running, job, cancel)
+	renew := func(ctx context.Context) (bool, error) { return s.renewLease(ctx, job, t) }
+	stop := s.keepLease(running, renew, cancel)
+	defer stop()
+	s.workload.beginReview()
+	defer s.workload.endReview()
 	start := time.Now()
-	result, failure := s.performInTime(running, reviewer, t)
+	result, failure := s.performInTime(running, t)
 
 	// The outcome is recorded even if the bot is being stopped.
 	ctx = context.WithoutCancel(ctx)
@@ -58,6 +63,7 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 			return
 		}
 		r.Seconds = time.Since(start).Seconds()
+		r.Subject.Progress = store.Progress{}
 		if t.outline != nil {
 			r.Subject.Outline = t.outline
 			// Only now is it known whose a pull request is. Even a failure may have to be private.
@@ -71,6 +77,9 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 			r.Subject.BaseSure = t.baseSure
 			r.Subject.Unproven = t.unproven
 			s.recordReport(tx, r, result)
+			if r.Kind == store.Scan {
+				saveBacklog(tx, r, result)
+			}
 		case running.Err() != nil:
 			r.MoveTo(store.Ready, interrupted)
 		case errors.As(failure, &skip):
@@ -90,14 +99,14 @@ func (s *Service) runJob(ctx context.Context, reviewer review.Reviewer, job revi
 
 // performInTime keeps one slow series from holding up the queue. A scan is the operator's own wish,
 // and may take as long as any job.
-func (s *Service) performInTime(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
+func (s *Service) performInTime(ctx context.Context, t *task) (*review.Report, error) {
 	if t.review.Kind == store.Scan {
-		return s.perform(ctx, reviewer, t)
+		return s.perform(ctx, t)
 	}
 	limit := s.config.Policy.ReviewTime.Duration
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	result, err := s.perform(limited, reviewer, t)
+	result, err := s.perform(limited, t)
 	// Even a report is not to be trusted if some of its steps may have been cut short.
 	if errors.Is(limited.Err(), context.DeadlineExceeded) && ctx.Err() == nil {
 		return nil, fmt.Errorf("%w within policy.review_time_limit, %v", errHopeless, limit)
@@ -114,6 +123,7 @@ func (s *Service) claimTask(ctx context.Context, job reviewJob) (*task, error) {
 			return
 		}
 		r.Started = true
+		r.Subject.Progress = store.Progress{} // of a worker that died
 		s.extendLease(r)
 		tx.Save(r)
 		t = s.loadTask(tx, r)

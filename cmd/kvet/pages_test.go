@@ -19,7 +19,7 @@ func TestPages(t *testing.T) {
 	r, inbox, dir, address := probeKernel(t), lab.NewMailbox(t), t.TempDir(), lab.FreeAddress(t)
 	remote := t.TempDir()
 	lab.Run(t, "", "git", "clone", "-q", "--bare", "--shared", r.Dir, remote)
-	settings := lab.Config(t, dir, r.Dir, "", cacheSetting(t), inbox.Settings(), fmt.Sprintf("[web]\nlisten = %q\n[[watch]]\nurl = %q", address, remote),
+	settings := lab.Config(t, dir, r.Dir, "", cacheSetting(t), inbox.Settings(), fmt.Sprintf("[web]\nlisten = %q\n[[watch]]\nwarm = false\nurl = %q", address, remote),
 		"[[subsystem]]\nname = 'x86'\npaths = ['arch/x86/']\ntrees = ['master']\n[[subsystem]]\nname = 'arm64'\npaths = ['arch/arm64/']\nmode = 'private'")
 	for _, name := range []string{"0001-x86-Time-calls-with-a-return-trampoline", "0002-docs-Describe-lapse"} {
 		_, text, _ := strings.Cut(lab.Read(t, lab.Project("testdata/demo/"+name+".patch")), "\n")
@@ -93,7 +93,7 @@ func newStubSite(t *testing.T) *stubSite {
 	server := lab.ServeGit(t, remote)
 	settings := lab.Config(t, dir, r.Dir, fmt.Sprintf("pull_hosts = [%q]", server.Host),
 		fmt.Sprintf("[build]\ncache = %q\n[policy]\nwait_for_parts = '0s'\nunknown_recipients = 3", dir+"/cache"),
-		fmt.Sprintf("[web]\nlisten = %q\nurl = 'http://%[1]s'\n[[watch]]\nurl = %q", address, remote.Dir),
+		fmt.Sprintf("[web]\nlisten = %q\nurl = 'http://%[1]s'\n[[watch]]\nwarm = false\nurl = %q", address, remote.Dir),
 		inbox.Settings(), smtp.Settings(), stubSubsystems)
 	post := func(commit string, options ...string) []string {
 		return r.Mails("master", commit, append(options, "--to=list@example.org")...)

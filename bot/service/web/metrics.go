@@ -23,10 +23,11 @@ var (
 	sourceLag   = prometheus.NewDesc("kvet_source_lag_seconds", "Time since a source was last read to its end.", []string{"source"}, nil)
 	mailSent    = prometheus.NewDesc("kvet_mail_sent_total", "Mails that a server has accepted.", nil, nil)
 	outboxCount = prometheus.NewDesc("kvet_outbox", "Mails by state.", []string{"state"}, nil)
+	backlogSize = prometheus.NewDesc("kvet_backlog_files", "Files that the scans of a watched tree have left unchecked.", []string{"tree"}, nil)
 )
 
 func (metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{queueDepth, reviewCount, reviewTime, sourceLag, mailSent, outboxCount} {
+	for _, d := range []*prometheus.Desc{queueDepth, reviewCount, reviewTime, sourceLag, mailSent, outboxCount, backlogSize} {
 		out <- d
 	}
 }
@@ -58,6 +59,9 @@ func (m metrics) read(tx *store.Tx) []prometheus.Metric {
 	}
 	for _, c := range tx.Cursors() {
 		gauge(sourceLag, m.service.Now().Sub(c.Polled).Seconds(), c.Source)
+	}
+	for _, w := range m.service.WatchedTrees(tx) {
+		gauge(backlogSize, float64(w.Backlog), w.Name)
 	}
 	sent := prometheus.MustNewConstMetric(mailSent, prometheus.CounterValue, float64(tx.CountShownMails(m.view, store.Sent)))
 	return append(all, sent, m.reviewTimes(tx))

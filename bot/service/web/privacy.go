@@ -52,6 +52,15 @@ func (s *site) summary(tx *store.Tx, r *store.Review) service.Summary {
 	return summary
 }
 
+// watchedTrees leaves out why a chore failed, which may quote the build of any subsystem.
+func (s *site) watchedTrees(tx *store.Tx) []service.Watched {
+	trees := s.service.WatchedTrees(tx)
+	for n := range trees {
+		trees[n].Problem = ""
+	}
+	return trees
+}
+
 // firstMessage returns the ID of a review's cover letter or first patch, or "".
 func firstMessage(r *store.Review) string {
 	if r.Subject.Cover == "" && len(r.Subject.Patches) > 0 {

@@ -1,0 +1,152 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"kvet/bot/review"
+	"kvet/bot/review/repo"
+	"kvet/bot/review/summaries"
+	"kvet/bot/service/store"
+)
+
+// An exchange lets the workers of a bot on PostgreSQL share one scan. This file is the side of the worker
+// that leads the scan, and batch.go that of the others.
+//
+// Only the days of watched trees get one. So no summary of a stranger's code reaches the store.
+type exchange struct {
+	service *Service
+	tree    string
+	idle    bool
+	// commits gives, for the hash of each git tree that the scan builds, a day that has it.
+	commits map[string]string
+}
+
+// recordsAtOnce bounds the size of one statement, and of its result.
+const recordsAtOnce = 256
+
+// Fetch implements review.Exchange.
+func (e *exchange) Fetch(ctx context.Context, keys []string) ([]summaries.Record, error) {
+	var records []summaries.Record
+	for some := range slices.Chunk(keys, recordsAtOnce) {
+		err := e.service.store.Do(ctx, func(tx *store.Tx) { records = append(records, tx.Summaries(some)...) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+// Publish implements review.Exchange.
+func (e *exchange) Publish(ctx context.Context, records []summaries.Record) error {
+	for some := range slices.Chunk(records, recordsAtOnce) {
+		err := e.service.store.Do(ctx, func(tx *store.Tx) { tx.AddSummaries(some, e.service.Now()) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shareTrust tells the other workers of a day, and this machine's cache of theirs. A summary that was made with
+// other headers is used only if its day is known, so each new leader would otherwise compile the kernel again.
+func (s *Service) shareTrust(ctx context.Context, day *repo.Commit) error {
+	if !s.store.Shared {
+		return nil
+	}
+	var all []*store.TrustedTree
+	err := s.store.Do(ctx, func(tx *store.Tx) {
+		tx.AddTrustedTree(store.TrustedTree{Hash: day.Tree.Hash.String(), Committed: day.Committer.When}, s.Now())
+		all = tx.TrustedTrees()
+	})
+	if err != nil {
+		return err
+	}
+	cache := summaries.NewCache(s.reviewer.Build.Cache)
+	for _, tree := range all {
+		if err := cache.Trust(tree.Hash, tree.Committed); err != nil {
+			return fmt.Errorf("the cache: %w", err)
+		}
+	}
+	return nil
+}
+
+// Spread implements review.Exchange.
+func (e *exchange) Spread(ctx context.Context, batches []review.Batch, own func(context.Context, review.Batch) error, finished func(review.Batch)) error {
+	offer := rand.Text()
+	if err := e.offer(ctx, offer, batches); err != nil {
+		return err
+	}
+	err := e.lead(ctx, offer, own, finished)
+	if err == nil {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	withdrawErr := e.service.store.Do(ctx, func(tx *store.Tx) { e.service.deleteJobs(ctx, tx, tx.RemoveOffer(offer)...) })
+	return errors.Join(err, withdrawErr)
+}
+
+// offer stores the batches, each with a job.
+func (e *exchange) offer(ctx context.Context, offer string, batches []review.Batch) error {
+	s := e.service
+	return s.store.Do(ctx, func(tx *store.Tx) {
+		// Any that are there were left by a leader that died, or that is about to give way to this one.
+		s.deleteJobs(ctx, tx, tx.RemoveBatchesOf(e.tree, e.idle)...)
+		var stored []*store.Batch
+		for _, batch := range batches {
+			commits := slices.Compact([]string{e.commits[batch.Trusted], e.commits[batch.Tree]})
+			b := &store.Batch{
+				Offer:   offer,
+				Tree:    e.tree,
+				Idle:    e.idle,
+				Offered: s.Now(),
+				State:   store.BatchWaiting,
+				Work:    store.BatchWork{Batch: batch, Commits: commits},
+			}
+			tx.AddBatch(b)
+			stored = append(stored, b)
+		}
+		s.queueBatches(ctx, tx, stored...)
+	})
+}
+
+// lead does the batches that nobody else has taken, and returns when none of the offer is left.
+func (e *exchange) lead(ctx context.Context, offer string, own func(context.Context, review.Batch) error, finished func(review.Batch)) error {
+	s := e.service
+	for {
+		var done []*store.Batch
+		var next *store.Batch
+		var more bool
+		err := s.store.Do(ctx, func(tx *store.Tx) {
+			for _, b := range tx.LapsedBatches(offer, s.Now()) {
+				s.log.Warn("a worker was lost", "tree", b.Tree, "batch", b.ID)
+				s.loseBatch(ctx, tx, b)
+			}
+			done = tx.RemoveDoneBatches(offer)
+			next = tx.RemoveNextBatch(offer)
+			s.deleteJobs(ctx, tx, next)
+			more = tx.HasBatches(offer)
+		})
+		if err != nil {
+			return err
+		}
+		for _, b := range done {
+			finished(b.Work.Batch)
+		}
+		if next.ID != 0 {
+			if err := own(ctx, next.Work.Batch); err != nil {
+				return err
+			}
+			finished(next.Work.Batch)
+		} else if more {
+			sleep(ctx, 200*time.Millisecond)
+		}
+		if !more {
+			return ctx.Err()
+		}
+	}
+}

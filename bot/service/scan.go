@@ -1,0 +1,125 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"kvet/bot/review"
+	"kvet/bot/review/repo"
+	"kvet/bot/review/scan"
+	"kvet/bot/service/store"
+	"kvet/config"
+)
+
+// A treeScan is a scan of a watched tree whose commits this machine has.
+type treeScan struct {
+	scan.Scan
+	repo *repo.Repo
+	// commits is as in exchange.
+	commits map[string]string
+}
+
+func (t *treeScan) close() { _ = t.repo.Close() } // it was only read
+
+func errNotWatched(tree string) error {
+	return fmt.Errorf("this worker's config does not watch %s", tree)
+}
+
+// scanDay reviews one day of a watched tree. The review's sender is the name of the tree.
+func (s *Service) scanDay(ctx context.Context, t *task) (*review.Report, error) {
+	watch, ok := s.watchNamed(t.review.Sender)
+	if !ok {
+		return nil, errNotWatched(t.review.Sender)
+	}
+	day := t.review.Subject.New
+	m, err := s.mirrorWithDay(ctx, watch, day)
+	if err != nil {
+		return nil, err
+	}
+	start, err := m.fetchStart(ctx, watch, t.review.Subject.Old, day)
+	if err != nil {
+		return nil, err
+	}
+	job, err := s.openScan(ctx, watch, start, day, t.backlog)
+	if err != nil {
+		return nil, err
+	}
+	defer job.close()
+	job.Title = start.Name + ".." + day.Name
+	job.Full = watch.Full
+	job.Time = s.config.Build.ScanTime.Duration
+	job.Reviewer = s.leadingReviewer(watch, job.commits, false, &t.progress)
+	job.Reviewer.Budget = s.config.Build.ScanBudget
+	return job.Run(ctx)
+}
+
+// openScan fetches the day and the starts of the backlog, and has the mirror hold on to them and to start.
+func (s *Service) openScan(ctx context.Context, w config.Watch, start, day store.Tag, backlog review.Backlog) (*treeScan, error) {
+	m, err := s.mirrorWithDay(ctx, w, day)
+	if err != nil {
+		return nil, err
+	}
+	commits, err := m.fetchStarts(ctx, w, backlog)
+	if err != nil {
+		return nil, err
+	}
+	commits = append(commits, start.Commit, day.Commit)
+	if err := m.pin(ctx, w.Name, commits); err != nil {
+		return nil, err
+	}
+	r, err := repo.Open(s.config.Clone, m.dir)
+	if err != nil {
+		return nil, err
+	}
+	job := &treeScan{repo: r, commits: map[string]string{}}
+	job.Contacts = w.Contacts
+	job.Backlog = backlog
+	for _, hash := range commits {
+		commit, err := r.Resolve(hash)
+		if err != nil {
+			job.close()
+			return nil, err
+		}
+		job.commits[commit.Tree.Hash.String()] = hash
+		if hash == start.Commit {
+			job.Old = commit
+		}
+		if hash == day.Commit {
+			job.New = commit
+		}
+	}
+	if err := s.shareTrust(ctx, job.Old); err != nil {
+		job.close()
+		return nil, err
+	}
+	return job, nil
+}
+
+// leadingReviewer returns the reviewer for a watched tree. With a shared store, other workers help it.
+func (s *Service) leadingReviewer(w config.Watch, commits map[string]string, idle bool, progress *latestProgress) review.Reviewer {
+	reviewer := s.reviewer
+	reviewer.Progress = progress.set
+	if s.store.Shared {
+		reviewer.Exchange = &exchange{service: s, tree: w.Name, idle: idle, commits: commits}
+	}
+	return reviewer
+}
+
+// latestProgress holds a reviewer's progress until the next heartbeat stores it.
+type latestProgress struct {
+	mu       sync.Mutex
+	progress review.Progress
+}
+
+func (l *latestProgress) set(p review.Progress) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.progress = p
+}
+
+func (l *latestProgress) get() store.Progress {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return store.ProgressOf(l.progress)
+}
