@@ -55,6 +55,10 @@ func TestTargetsFollowThePatch(t *testing.T) {
 			patch{lab.Append("kernel/box.c", "unsigned long long __udivdi3(unsigned long long n, unsigned long long d) { return 0; }\n")},
 			[]patch{{divides}}, "[x86-64 i386]",
 		},
+		{
+			"one whose helper a Makefile names", patch{lab.Append(makefile, "redirected := __udivdi3\n")},
+			[]patch{{divides}}, "1 error link math.c:6 for i386 [x86-64 i386]",
+		},
 		{"an error on 32 bits alone", nil, []patch{{only32Bit}}, "1 error build math.c:6 for i386 [x86-64 i386]"},
 		{"an error on both counts once", nil, []patch{{breaks(mathC)}}, "1 error build math.c:6; unchecked math.c [x86-64 i386]"},
 		{"a branch for 32 bits", nil, []patch{{lab.Append(mathC, "#ifdef CONFIG_X86_32\nint more;\n#endif\n")}}, "[x86-64 i386]"},

@@ -180,6 +180,10 @@ func (p *Planner) addHiddenDefiners(ctx, timed context.Context, in *inquiry) err
 	if err != nil {
 		return err
 	}
+	// A Makefile that names a routine of the compiler's, as Rust's does, renames it and does not provide it.
+	if calledByCompiler.MatchString(in.Symbol) && len(base.SourcesWith(in.Symbol)) == 0 {
+		return nil
+	}
 	// The base links, so what its sources use and none defines comes from somewhere else.
 	generated := base.CountsOn(in.Symbol) || p.mayBeMadeByTools(in.Symbol)
 	// The reference was put together in a way that the search does not follow, as its definition may be.
