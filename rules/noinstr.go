@@ -133,12 +133,12 @@ func checkNoinstr(p *Program) []Finding {
 
 func (p *Program) judgeCall(o *objcheck.Object, call objcheck.Insn, slots map[int][]objcheck.Addr) []Finding {
 	if isDirect(&call) {
-		to, resolved := p.Resolve(o, call.Destination())
-		if !resolved || isNoinstr(to.Section) || to.Origin() != to {
+		to, leaves := p.leadsOut(o, call)
+		if !leaves {
 			return nil
 		}
 		name, _ := call.Destination().Place()
-		return []Finding{leavingCall(call, name, name, to)}
+		return p.unlessOverridden(o, call.Destination(), leavingCall(call, name, name, to))
 	}
 	slot, paravirt := paravirtSlot(&call)
 	if !paravirt {
@@ -154,6 +154,25 @@ func (p *Program) judgeCall(o *objcheck.Object, call objcheck.Insn, slots map[in
 		}
 	}
 	return found
+}
+
+// leadsOut returns the callee of a direct call, if that is at hand and may be instrumented.
+func (p *Program) leadsOut(o *objcheck.Object, call objcheck.Insn) (objcheck.Addr, bool) {
+	to, resolved := p.Resolve(o, call.Destination())
+	return to, resolved && !isNoinstr(to.Section) && to.Origin() == to
+}
+
+func (p *Program) instrumentedCallees(o *objcheck.Object) []objcheck.Target {
+	var callees []objcheck.Target
+	for _, call := range bareCalls(o) {
+		if !isDirect(&call) {
+			continue
+		}
+		if _, leaves := p.leadsOut(o, call); leaves {
+			callees = append(callees, call.Destination())
+		}
+	}
+	return callees
 }
 
 func leavingCall(call objcheck.Insn, spelled, callee string, to objcheck.Addr) Finding {
@@ -172,7 +191,7 @@ func askNoinstr(c Comparison) []Inquiry {
 	if !c.After.validatesNoinstr() {
 		return nil
 	}
-	var inquiries []Inquiry
+	inquiries := c.askAboutDefaults((*Program).instrumentedCallees)
 	slotsWorsen := c.slotsWorsen()
 	for r := range c.revisions() {
 		if r.New == nil {

@@ -96,25 +96,47 @@ func (p *Program) resolveInLink(o *objcheck.Object, t objcheck.Target) (objcheck
 func checkSections(p *Program) []Finding {
 	return p.eachObject(func(o *objcheck.Object) []Finding {
 		var found []Finding
-		type pair struct{ from, to string }
-		seen := map[pair]bool{}
-		mayEnd := func(s *objcheck.Symbol) bool {
-			to, resolved := p.Resolve(o, objcheck.Target{Symbol: s, Local: s.Addr})
-			return resolved && lifetimeOf(to.Section).ends()
-		}
-		for ref := range o.Relocations(watched, mayEnd) {
-			to, resolved := p.resolveInLink(o, ref.To)
-			if !resolved || !mismatched(ref.From.Section, to.Section) {
-				continue
-			}
-			f := sectionMismatch(ref, to)
-			if !seen[pair{f.Symbol, f.Target}] && !p.excused(ref.From.Section, f.Symbol, to.Section, f.Target) {
-				seen[pair{f.Symbol, f.Target}] = true
-				found = append(found, f)
-			}
+		for _, m := range p.mismatches(o) {
+			found = append(found, p.unlessOverridden(o, m.target, m.Finding)...)
 		}
 		return append(found, p.shortLivedExports(o)...)
 	})
+}
+
+// A mismatch is a finding, and the symbol that its reference names.
+type mismatch struct {
+	Finding
+	target objcheck.Target
+}
+
+func (p *Program) mismatches(o *objcheck.Object) []mismatch {
+	var found []mismatch
+	type pair struct{ from, to string }
+	seen := map[pair]bool{}
+	mayEnd := func(s *objcheck.Symbol) bool {
+		to, resolved := p.Resolve(o, objcheck.Target{Symbol: s, Local: s.Addr})
+		return resolved && lifetimeOf(to.Section).ends()
+	}
+	for ref := range o.Relocations(watched, mayEnd) {
+		to, resolved := p.resolveInLink(o, ref.To)
+		if !resolved || !mismatched(ref.From.Section, to.Section) {
+			continue
+		}
+		f := sectionMismatch(ref, to)
+		if !seen[pair{f.Symbol, f.Target}] && !p.excused(ref.From.Section, f.Symbol, to.Section, f.Target) {
+			seen[pair{f.Symbol, f.Target}] = true
+			found = append(found, mismatch{f, ref.To})
+		}
+	}
+	return found
+}
+
+func (p *Program) mismatchedTargets(o *objcheck.Object) []objcheck.Target {
+	var targets []objcheck.Target
+	for _, m := range p.mismatches(o) {
+		targets = append(targets, m.target)
+	}
+	return targets
 }
 
 // excused reports whether modpost lets the reference pass.
@@ -178,7 +200,7 @@ func askSections(c Comparison) []Inquiry {
 			known[use] = true
 		}
 	}
-	var inquiries []Inquiry
+	inquiries := c.askAboutDefaults((*Program).mismatchedTargets)
 	for r := range c.revisions() {
 		if r.New == nil {
 			continue

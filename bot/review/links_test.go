@@ -166,7 +166,11 @@ func TestModules(t *testing.T) {
 	})
 }
 
+var dropFallback = lab.Replace(offerC, `^.*int fallback.*\n`, "")
+
 func TestSectionMismatches(t *testing.T) {
+	weakInit := lab.Append(extraC, "int __weak __init fallback(void) { return 0; }\n")
+	callsFallback := calls(extraC, "fallback")
 	initInner := lab.Replace(offerC, `^int inner`, "int __init inner")
 	early := with(linked, lab.Append(offerC, "int __init early(void) { return 0; }\n"))
 	byPrototype := with(linked, lab.Create("include/linux/early.h", "int __init early(void);\n"), lab.Append(offerC, "#include <linux/early.h>\nint early(void) { return 0; }\n"))
@@ -179,13 +183,23 @@ func TestSectionMismatches(t *testing.T) {
 		{"pointer in a variable", early, []patch{{lab.Append(userC, "int early(void);\nvoid *table = early;\n")}}, "1 warning section user.c:5"},
 		{"pointer in a variable that is let pass", early, []patch{{lab.Append(userC, "int early(void);\nvoid *boot_ops = early;\n")}}, ""},
 		{"init symbol exported", linked, []patch{{lab.Replace(offerC, `^int outer`, "int __init outer")}}, "1 warning section offer.c:4"},
+		{"a weak default is init", with(linked, weakInit), []patch{{callsFallback}}, "1 warning section extra.c:4"},
+		{"which is overridden", with(linked, weakInit, defines(offerC, "fallback")), []patch{{callsFallback}}, ""},
+		{"until it is not", with(linked, weakInit, callsFallback, defines(offerC, "fallback")), []patch{{dropFallback}}, "1 warning section extra.c:4"},
 	})
 }
 
 func TestNoinstrCalls(t *testing.T) {
 	validating := with(linked, lab.Append("Kconfig", "config NOINSTR_VALIDATION\n\tbool\n"))
 	both := with(validating, lab.Replace(offerC, `^int inner`, "noinstr int inner"), lab.Replace(userC, `^int user`, "noinstr int user"))
+	weak := with(validating, lab.Append(extraC, "int __weak fallback(void) { return 0; }\n"))
+	overridden := with(weak, lab.Append(offerC, "noinstr int fallback(void) { return 1; }\n"))
+	callsFallback := lab.Append(extraC, "noinstr int enter(void) { return fallback() + 1; }\n")
 	checkVerdicts(t, []verdictCase{
+		{"callee is a weak default", weak, []patch{{callsFallback}}, "1 warning noinstr extra.c:4"},
+		{"which is overridden", overridden, []patch{{callsFallback}}, ""},
+		{"until it is not", with(overridden, callsFallback), []patch{{dropFallback}}, "1 warning noinstr extra.c:4"},
+		{"and then is again", with(overridden, callsFallback), []patch{{dropFallback}, {lab.Append(offerC, "noinstr int fallback(void) { return 2; }\n")}}, "1 warning noinstr extra.c:4 fixed by 2"},
 		{"caller becomes noinstr", validating, []patch{{lab.Replace(userC, `^int user`, "noinstr int user")}}, "1 warning noinstr user.c:3"},
 		{"callee stops being so", both, []patch{{lab.Replace(offerC, `^noinstr `, "")}}, "1 warning noinstr user.c:3"},
 		{"both stop", both, []patch{{lab.Replace(offerC, `^noinstr `, ""), lab.Replace(userC, `^noinstr `, "")}}, ""},
