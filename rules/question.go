@@ -36,6 +36,11 @@ const (
 	NoinstrCode                 // they are in vmlinux, and their source marks a function as noinstr or __cpuidle
 )
 
+// IsAboutOffer reports whether it is about what a changed object defines or exports, and not what it needs.
+func (q Question) IsAboutOffer() bool {
+	return slices.Contains([]QuestionKind{Rivals, Exporters, Users, UsersInModules}, q.Kind)
+}
+
 // An Inquiry is a Question as a rule asks it. A rule asks again for as long as it wants more objects.
 type Inquiry struct {
 	Question

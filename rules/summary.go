@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"kvet/objcheck"
 )
@@ -78,6 +79,11 @@ func (p Program) Summarise(o *objcheck.Object, module string, c Compilation, v V
 	for _, f := range append(p.Check(), CheckValidation(v)...) {
 		s.Findings = append(s.Findings, fmt.Sprintln(f.Identity(), f.Detail))
 	}
+	for _, faulty := range []faultyReferences{(*Program).instrumentedCallees, (*Program).mismatchedTargets} {
+		for _, doubt := range p.doubtfulDefaults(faulty) {
+			s.Findings = append(s.Findings, "unless overridden: "+doubt.Symbol)
+		}
+	}
 	for _, gap := range o.Gaps {
 		s.Findings = append(s.Findings, fmt.Sprintf("gap %x", gap.Section.Data[gap.Offset:][:gap.Size]))
 	}
@@ -95,8 +101,20 @@ func (p Program) Summarise(o *objcheck.Object, module string, c Compilation, v V
 		}
 	}
 	s.Intricate = !o.FromC() || !l.gplCompatible() || usesExitHooks(o) || len(paravirtStores(o)) > 0 ||
-		slices.ContainsFunc(s.Defines, func(d Definition) bool { return d.Exposed })
+		slices.ContainsFunc(s.Defines, Definition.isIntricate) || p.pointsAtOwnAssembly(o)
 	return s
+}
+
+// isIntricate is false for the trampoline of a static call. Each tracepoint has one, and all are alike.
+func (d Definition) isIntricate() bool { return d.Exposed && !strings.HasPrefix(d.Name, "__SCT__") }
+
+// pointsAtOwnAssembly reports whether only a build with kCFI can clear the object.
+func (p *Program) pointsAtOwnAssembly(o *objcheck.Object) bool {
+	tracer := newTracing(&p.Program)
+	return cfi.Needs.metBy(p) && slices.ContainsFunc(p.untypedPointers(o), func(ptr pointer) bool {
+		name, _ := ptr.to.Place()
+		return !strings.HasPrefix(name, "__SCT__") && !tracer.traced(ptr.to) && assemblyFunction(ptr.to)
+	})
 }
 
 func (p *Program) summariseDefinitions(o *objcheck.Object) []Definition {

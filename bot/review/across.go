@@ -17,6 +17,9 @@ import (
 // DefaultHeaderUsers is the number of objects that a scan with no limit compiles for what changed in headers.
 const DefaultHeaderUsers = 500
 
+// mostBroughtIn bounds what the rules may ask for beside one group of suspects, as all of it is in memory at once.
+var mostBroughtIn = 256
+
 // Ends are two commits that may be thousands apart.
 type Ends struct {
 	Old, New *repo.Commit
@@ -91,6 +94,8 @@ type scanning struct {
 	ends   Ends
 	report *Report
 	kcfi   *followUp
+	// isUnlimited means that a group which brings in too many objects is halved, and nothing is left out.
+	isUnlimited bool
 
 	leads      []*Lead
 	fixed      []rules.Finding
@@ -140,8 +145,7 @@ func (s *scanning) sweepAndJudge(ctx context.Context) error {
 	}
 	s.addShortfalls(sweep.planner.Shortfalls())
 
-	// A group's objects are all in memory at once.
-	const mostBroughtIn = 256
+	s.isUnlimited = s.limits.Symbols == plan.Unlimited
 	s.limits.Symbols = min(s.limits.Symbols, mostBroughtIn)
 	s.limits.Deadline = time.Time{}
 	s.limits.Batch = 0
@@ -180,21 +184,28 @@ func (s *scanning) addShortfalls(more []plan.Shortfall) {
 }
 
 // judgeGroup compiles some suspects and what the rules want beside them, and keeps what differs.
-func (s *scanning) judgeGroup(ctx context.Context, group []plan.Choice) error {
+func (s *scanning) judgeGroup(ctx context.Context, group []suspicion) error {
 	clear(s.parsed)
-	c := comparison{before: s.ends.Old.Tree, after: s.ends.New.Tree, watched: group, only: &plan.Selection{}, extent: goneFaults}
+	c := comparison{before: s.ends.Old.Tree, after: s.ends.New.Tree, watched: slices.Concat(group...), only: &plan.Selection{}, extent: goneFaults}
 	v, err := s.compareBuilds(ctx, c)
 	if err != nil {
 		return err
 	}
-	s.addShortfalls(v.compiled.Shortfalls)
+	if v.outOfRoom && s.isUnlimited && len(group) > 1 {
+		half := len(group) / 2
+		if err := s.judgeGroup(ctx, group[:half]); err != nil {
+			return err
+		}
+		return s.judgeGroup(ctx, group[half:])
+	}
+	s.addShortfalls(slices.Concat(v.compiled.Shortfalls, v.mended()))
 	s.kcfi.add(0, noPatch, v, suspectCFI(v))
 	v.dropSeen(s.seen)
 	if err := s.refine(ctx, v); err != nil {
 		return err
 	}
 	for _, f := range firstErrors(v.gone) {
-		if !v.onlyHidden(f) {
+		if !v.onlyHidden(f) && (isCompileError(f) || !v.before.anyFailed(f)) {
 			v.before.locate(&f)
 			s.kconfigs.locate(&f, s.ends.New.Tree, s.ends.Old.Tree)
 			s.fixed = append(s.fixed, f)
@@ -214,6 +225,18 @@ func (s *scanning) judgeGroup(ctx context.Context, group []plan.Choice) error {
 		s.leads = append(s.leads, lead)
 	}
 	return nil
+}
+
+// mended lists the objects that compile only in the later tree. Nothing tells which of their symbols have changed.
+func (v *verdict) mended() []plan.Shortfall {
+	const reason = "did not compile in the old state, so the users and rivals of its symbols were not looked for"
+	var all []plan.Shortfall
+	for _, failure := range v.before.failures {
+		if v.after.objects[failure.Object] != nil && !v.after.Failed(failure.Object) {
+			all = append(all, plan.Shortfall{File: failure.Source, Reason: reason, Rule: "link"})
+		}
+	}
+	return all
 }
 
 // dropSeen takes out the findings that an earlier comparison of the same trees has had, and adds the rest to seen.

@@ -20,7 +20,11 @@ func (w *workspace) inquire(planner *plan.Planner, before, after *build, extent 
 		asked = append(asked, rules.Comparison{Before: &before.program, After: &before.program, Earlier: w.questions}.Ask()...)
 	}
 	if extent == goneFaults {
-		asked = append(asked, rules.Comparison{Before: &after.program, After: &before.program}.Ask()...)
+		// An object that did not compile looks new in every symbol, or gone. Only what it needs can be settled.
+		isMended := func(in rules.Inquiry) bool { return before.Failed(in.Object) }
+		asked = slices.DeleteFunc(asked, func(in rules.Inquiry) bool { return isMended(in) && in.IsAboutOffer() })
+		undoing := rules.Comparison{Before: &after.program, After: &before.program}.Ask()
+		asked = append(asked, slices.DeleteFunc(undoing, isMended)...)
 	}
 	asked = slices.DeleteFunc(asked, w.leavesToOtherTarget)
 	for _, inquiry := range asked {

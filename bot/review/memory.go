@@ -241,6 +241,9 @@ func (m *memory) summarise(out *kbuild.Output, inputs []string) (summaries.Recor
 	program := m.program
 	program.SourceOf = func(string) []byte { return m.kernel.Tree.Read(u.Source) }
 	s := program.Summarise(o, u.Module, compilationOf(out), rules.Validation{Object: o, Log: out.Validation.Log})
+	for n, d := range s.Defines { // objtool needs no link to know those on its list
+		s.Defines[n].DeadEnd = d.DeadEnd && !m.kernel.ListsNoReturn(d.Name)
+	}
 	s.Trouble = out.Validation.Trouble
 	if out.Validation.Ran && s.Trouble != "" { // or else it holds for every object
 		s.Trouble = u.Object + ": " + s.Trouble

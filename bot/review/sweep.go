@@ -305,9 +305,12 @@ func (s *sweep) hear(ctx context.Context, chosen []plan.Choice) error {
 	return nil
 }
 
+// A suspicion is some objects that the rules must see together.
+type suspicion = []plan.Choice
+
 // suspects returns the objects that the rules must see, in groups that are small enough to hold in memory.
 // There is always one, as a tree has findings of its own, such as Kconfig's.
-func (s *sweep) suspects() [][]plan.Choice {
+func (s *sweep) suspects() [][]suspicion {
 	answers := s.planner.Answers()
 	isAnswered := func(q rules.Question) bool {
 		_, answered := answers[q]
@@ -320,31 +323,27 @@ func (s *sweep) suspects() [][]plan.Choice {
 	sets = append(sets, s.screen.Suspects(isAnswered)...)
 
 	const groupSize = 64
-	groups := [][]plan.Choice{nil}
+	groups := [][]suspicion{nil}
+	size := 0                   // of the last
 	groupOf := map[string]int{} // counted from 1
 	for _, set := range sets {
-		if areTogether(set, groupOf) {
+		if len(set) == 1 && groupOf[set[0]] > 0 {
 			continue
 		}
-		if len(groups[len(groups)-1]) >= groupSize {
+		if size >= groupSize {
 			groups = append(groups, nil)
+			size = 0
 		}
-		last := len(groups) - 1
+		var together suspicion
 		for _, object := range set {
 			if groupOf[object] != len(groups) {
 				groupOf[object] = len(groups)
-				groups[last] = append(groups[last], plan.ChoiceOf(s.units[object]))
+				size++
 			}
+			together = append(together, plan.ChoiceOf(s.units[object]))
 		}
+		last := len(groups) - 1
+		groups[last] = append(groups[last], together)
 	}
 	return groups
-}
-
-func areTogether(set []string, groupOf map[string]int) bool {
-	for _, object := range set {
-		if groupOf[object] == 0 || groupOf[object] != groupOf[set[0]] {
-			return false
-		}
-	}
-	return true
 }

@@ -20,11 +20,13 @@ type verdict struct {
 	old           []rules.Finding
 	before, after *build
 	compiled      evidence.Comparison
+	// outOfRoom means that the rules asked for more objects than the limit allows.
+	outOfRoom bool
 }
 
 // judge applies the rules to both builds, and keeps what differs.
 func judge(c comparison, planner *plan.Planner, search *csource.Search, before, after *build) *verdict {
-	v := &verdict{old: before.findings(), before: before, after: after}
+	v := &verdict{old: before.findings(), before: before, after: after, outOfRoom: planner.OutOfRoom()}
 	v.difference = subtract(v.old, after.findings(), after.defines)
 	for n := range v.introduced {
 		f := &v.introduced[n]

@@ -14,6 +14,7 @@ import (
 // in another way.
 func (p *Planner) addRebuilt(ctx context.Context, generated []string) error {
 	w := dirWalk{planner: p, budget: newBudget(p.limits.Users).until(p.limits.Deadline), known: map[string]dirChange{}}
+	w.ahead = map[string]bool{}
 	for _, change := range p.changes {
 		if kbuild.IsMakefile(change.Path) {
 			if err := w.fromMakefiles(ctx, []string{change.Path}, []string{change.Path}); err != nil {
@@ -80,6 +81,8 @@ type dirWalk struct {
 	planner *Planner
 	budget  budget
 	known   map[string]dirChange
+	// ahead are the directories that planAhead has had.
+	ahead map[string]bool
 }
 
 // A dirChange is how a directory is built in the later kernel, compared with the earlier.
@@ -138,6 +141,9 @@ func (w *dirWalk) walk(ctx context.Context, starts, changed []string, everywhere
 			leftOut.Sources = append(leftOut.Sources, dir+"/")
 			continue
 		}
+		if err := w.planAhead(ctx, dir, todo); err != nil {
+			return err
+		}
 		change, err := w.compare(ctx, dir)
 		if err != nil {
 			return err
@@ -160,6 +166,24 @@ func (w *dirWalk) walk(ctx context.Context, starts, changed []string, everywhere
 	leftOut.Sources = append(leftOut.Sources, w.chooseAll(removed, changed)...)
 	p.reportLeftOut(leftOut, p.whyLeftOut())
 	return nil
+}
+
+// planAhead reads the next Makefiles side by side, where no limit may make that needless.
+func (w *dirWalk) planAhead(ctx context.Context, dir string, next []string) error {
+	p := w.planner
+	if p.limits.Dirs != Unlimited || w.ahead[dir] {
+		return nil
+	}
+	const atOnce = 64
+	var dirs []string
+	for _, name := range append([]string{dir}, next[:min(len(next), atOnce)]...) {
+		w.ahead[name] = true
+		dirs = append(dirs, name+"/")
+	}
+	if err := p.before.PlanAlong(ctx, dirs); err != nil {
+		return err
+	}
+	return p.after.PlanAlong(ctx, dirs)
 }
 
 // chooseAll returns the sources of the units that the budget leaves out.

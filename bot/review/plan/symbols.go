@@ -63,6 +63,11 @@ func (s *symbolSearch) isNew(kind rules.LookupKind, symbol string) bool {
 	return !known
 }
 
+// OutOfRoom reports whether the objects at the other ends of references have reached their limit.
+func (p *Planner) OutOfRoom() bool {
+	return p.symbols.budget.spent() || p.symbols.inquiryBudget.spent()
+}
+
 // Stage says how far the search for the other ends of references has come, or "" if there is none.
 func (p *Planner) Stage() string {
 	s := &p.symbols
