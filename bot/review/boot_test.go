@@ -46,4 +46,6 @@ $(obj)/blob.bin:
 		{"another directory's generated file", boot, one(lab.Append(cpuC, "int *at = &flags;\n")), ""},
 		{"an input from a recursive make", boot, one(lab.Append(blobS, ".byte 0\n")), ""},
 	})
+	r := newBench(t).review(t, boot, patch{lab.Append(miscC, "#if VO__text > 1\n#endif\n")})
+	lab.Contains(t, r.Unchecked[0].Reason, "addresses that only a link gives")
 }

@@ -24,7 +24,9 @@ type further struct {
 	limits plan.Limits
 	// compiledFor has the sources that the default target compiled because of each changed file.
 	compiledFor map[string][]string
+	// calls are the new ones in seenSources, which are those that any target has compiled.
 	calls       []newCall
+	seenSources []string
 	noFixes     bool
 	early       func(*Report)
 
@@ -43,19 +45,20 @@ type furtherTarget struct {
 }
 
 func (rv Reviewer) newFurther(first *pass, r *Report) *further {
-	return &further{
+	f := &further{
 		main:        first.workspace,
 		change:      first.change,
 		beside:      first.beside,
 		choice:      rv.Further,
 		limits:      first.limits,
 		compiledFor: first.compiledFor,
-		calls:       first.calls,
 		noFixes:     rv.NoFixes,
 		early:       rv.Early,
 		report:      r,
 		lines:       r.lines,
 	}
+	f.noteCalls(first)
+	return f
 }
 
 func (f *further) run(ctx context.Context) error {
@@ -152,6 +155,7 @@ func (f *further) tryToBuild(ctx context.Context, r *request) error {
 	if slices.ContainsFunc(p.lines.Records(), func(r evidence.Record) bool { return r.State == evidence.IsCompiled }) {
 		t.hasEvidence = true
 	}
+	f.noteCalls(p)
 	f.add(w, r.variant, slices.Concat(p.faults.findings(), p.kcfi.findings()))
 	p.kcfi.describe(f.report)
 	return nil

@@ -34,10 +34,25 @@ func checkConfigs(t *testing.T, budget int, base patch, cases []configCase) {
 				text += f.Message + f.Advice
 			}
 			lab.Contains(t, text, c.says)
+			checkReproduces(t, *b, base, c.patches, r)
 			if t.Failed() {
 				t.Log(text)
 			}
 		})
+	}
+}
+
+// checkReproduces holds that naming a finding's target, as a reply does, shows the finding again.
+func checkReproduces(t *testing.T, b bench, base patch, patches []patch, r *Report) {
+	t.Helper()
+	for _, f := range r.Findings {
+		if f.Variant == "" {
+			continue
+		}
+		var err error
+		b.Further, err = ParseTargets([]string{f.Variant})
+		lab.Must(t, err)
+		lab.Equal(t, "found again with --targets "+f.Variant, hasID(b.review(t, base, patches...).Findings, f.ID), true)
 	}
 }
 
@@ -117,20 +132,26 @@ config SUM
 	tristate "A library"
 config GUARDED
 	tristate "One whose header has a stub"
+config HEDGED
+	tristate "One whose Makefile is not understood, and whose name others use"
 config USER
 	tristate "A user"
 `),
 		lab.Append("drivers/Makefile", "obj-$(CONFIG_SUM) += sum.o\nobj-$(CONFIG_GUARDED) += guarded.o\nobj-$(CONFIG_USER) += user.o\n"),
 		lab.Create("drivers/sum.c", "#include <linux/module.h>\nint sum(void) { return 1; }\nEXPORT_SYMBOL(sum);\nMODULE_LICENSE(\"GPL\");\n"),
 		lab.Create("drivers/guarded.c", "#include <linux/module.h>\nint guarded(void) { return 1; }\nEXPORT_SYMBOL(guarded);\nMODULE_LICENSE(\"GPL\");\n"),
+		lab.Append("drivers/Makefile", "ifeq ($(KBUILD_EXTMOD),)\nobj-$(CONFIG_HEDGED) += hedged.o\nendif\n"),
+		lab.Create("drivers/hedged.c", "#include <linux/module.h>\nint hedged(void) { return 1; }\nEXPORT_SYMBOL(hedged);\nMODULE_LICENSE(\"GPL\");\n"),
+		lab.Append(tableC, "#define NOTE(name) extern int note_##name\nNOTE(hedged);\n"),
 		lab.Append(mathC, "#include <linux/module.h>\nEXPORT_SYMBOL(doubled);\n"),
 		lab.Create("include/linux/sum.h", `int sum(void);
 int doubled(int x);
+int hedged(void);
 static inline int wrapped_sum(void) { return sum(); }
 #if defined(CONFIG_GUARDED) || defined(CONFIG_GUARDED_MODULE)
 int guarded(void);
 #else
-static inline int guarded(void) { return 0; }
+__attribute__((unused)) static inline int guarded(void) { return 0; }
 #endif
 #ifdef CONFIG_SUM_MODULE
 #define HAS_SUM 1
@@ -147,10 +168,15 @@ static inline int guarded(void) { return 0; }
 	const fails, alone = "1 error link user.c:4", "allnoconfig+MODULES=y+USER=m"
 	checkConfigs(t, 0, base, []configCase{
 		{"no dependency", []patch{{calls("sum()")}}, fails, alone, "CONFIG_SUM=n, on which the definition in drivers/sum.c depends"},
-		{"through an inline function", []patch{{calls("wrapped_sum()")}}, "1 error link sum.h:3", alone, `"sum" [user.ko] undefined!`},
+		{"through an inline function", []patch{{calls("wrapped_sum()")}}, "1 error link sum.h:4", alone, `"sum" [user.ko] undefined!`},
 		{
 			"built in, with the callee as a module", []patch{{calls("guarded()")}},
 			fails, "allnoconfig+GUARDED=m+MODULES=y+USER=y", "CONFIG_GUARDED=m",
+		},
+		{"a callee under a condition of make's own", []patch{{calls("hedged()")}}, fails, alone, "CONFIG_HEDGED=n"},
+		{
+			"a caller under one", []patch{{lab.Append("drivers/hedged.c", "int sum(void);\nint use(void) { return sum(); }\n")}},
+			"1 error link hedged.c:6", "allnoconfig+HEDGED=m+MODULES=y", "CONFIG_SUM=n",
 		},
 		{"a callee that is always built", []patch{{calls("doubled(1)")}}, "", "", ""},
 		{"a dependency", []patch{{calls("sum()"), entry("depends on SUM")}}, "unchecked Kconfig", "", ""},
@@ -158,4 +184,23 @@ static inline int guarded(void) { return 0; }
 		{"a dependency that allows the stub", []patch{{calls("guarded()"), entry("depends on GUARDED || !GUARDED")}}, "unchecked Kconfig", "", ""},
 		{"a call that the compiler drops there", []patch{{calls("HAS_SUM ? sum() : 0")}}, "", alone, ""},
 	})
+}
+
+func TestUnselectedCalleeOnARM64(t *testing.T) {
+	t.Parallel()
+	b := newBenchFor(t)
+	base := patch{
+		lab.Append("Kconfig", "config SUM\n\tbool \"A library\"\n"),
+		lab.Append(makefile, "obj-$(CONFIG_SUM) += sum.o\n"),
+		lab.Create("kernel/sum.c", "int sum(void) { return 1; }\n"),
+	}
+	r := b.review(t, base, patch{lab.Append(setupC, "int sum(void);\nint use(void) { return sum(); }\n")})
+	lab.Equal(t, "verdict", withTargets(r), "1 error link setup.c:4 for arm64+allnoconfig [arm64 arm64+allnoconfig]")
+}
+
+func TestErrorInOneTargetLeavesOtherBranchesToOthers(t *testing.T) {
+	t.Parallel()
+	b := newBenchFor(t)
+	r := b.review(t, withChoices, patch{under("#ifdef CONFIG_X86_32", "int a = absent;"), under("#ifndef CONFIG_SMP", "int b = missing;")})
+	lab.Equal(t, "verdict", summary(r), "1 error build math.c:7; 1 error build math.c:10")
 }

@@ -78,9 +78,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.census.count(v, patch)
 		p.kcfi.add(n, patch, v, suspectCFI(v))
 		p.noteSources(v)
-		if p.request == nil {
-			p.calls = append(p.calls, newCalls(v, patch)...)
-		}
+		p.calls = append(p.calls, newCalls(v, patch)...)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func newCalls(v *verdict, patch int) []newCall {
 			had := undefinedIn(old)
 			for _, symbol := range undefinedIn(now) {
 				if !slices.Contains(had, symbol) {
-					call := reach.Call{Source: v.after.Output(object).Unit.Source, Symbol: symbol}
+					call := reach.Call{Arch: v.after.Kernel.Target().Arch, Source: v.after.Output(object).Unit.Source, Symbol: symbol}
 					calls = append(calls, newCall{Call: call, patch: patch, file: change.Path})
 				}
 			}
@@ -61,6 +61,18 @@ func undefinedIn(o *objcheck.Object) []string {
 		}
 	}
 	return names
+}
+
+// noteCalls takes a further target's calls in the sources that no earlier target has compiled.
+func (f *further) noteCalls(p *pass) {
+	for _, call := range p.calls {
+		if !slices.Contains(f.seenSources, call.Source) {
+			f.calls = append(f.calls, call)
+		}
+	}
+	for _, sources := range p.compiledFor {
+		f.seenSources = append(f.seenSources, sources...)
+	}
 }
 
 // tryCalls goes by the Kconfig files as the whole series leaves them.

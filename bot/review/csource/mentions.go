@@ -56,7 +56,7 @@ func (s *Search) Mentions(file, name string) []Mention {
 			m.Role = Provides
 		case own && it.Kind == Macro && len(body) > 1 && body[len(body)-1] == name && body[len(body)-2] == name:
 			continue // as in "#define name name"
-		case own && (it.Kind == Macro || body[0] == "static"):
+		case own && (it.Kind == Macro || slices.Contains(body[:slices.Index(body, name)], "static")):
 			m.Role = StandsIn
 		case it.Kind != Expansion && definesGlobal(body, name):
 			m.Role = Provides

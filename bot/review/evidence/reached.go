@@ -3,6 +3,7 @@ package evidence
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 
 	"kvet/bot/review/csource"
@@ -20,9 +21,15 @@ func (f *fileCheck) ifReached(ctx context.Context, failed *outcome, at int) (*ou
 		return failed, nil
 	}
 	if !isBuildFile(f.file) {
-		reached, err := f.after.reachedIn(ctx, f.After.Output(object), f.after.branchAt(at))
-		if err != nil || !reached {
-			return failed, err
+		branch := f.after.branchAt(at)
+		reached, err := f.after.reachedIn(ctx, f.After.Output(object), branch)
+		if err != nil {
+			return nil, err
+		}
+		if !reached {
+			passed := *failed
+			passed.unbuilt = branch != nil // which another target may take
+			return f.share(fmt.Sprint("passed over in ", object, " ", passed.unbuilt), passed), nil
 		}
 	}
 	marked := *failed

@@ -275,6 +275,8 @@ func (f *fileCheck) unread() *outcome {
 		return f.unbuilt("no object that was compiled for " + target + " includes it")
 	case !kbuild.IsCode(f.file), strings.HasPrefix(f.file, "scripts/"):
 		return f.unchecked(noPartOfKernel)
+	case f.After.Kernel.TestsAddresses(f.file):
+		return f.unchecked("boot code that tests addresses that only a link gives")
 	}
 	return f.unbuilt("not built into vmlinux or a module by " + target)
 }

@@ -30,7 +30,7 @@ var (
 func (k *Kernel) planApart(d *Dir) {
 	// Whether such a source compiles depends on addresses that only a link has.
 	d.Units = slices.DeleteFunc(d.Units, func(u *Unit) bool {
-		return len(u.images) > 0 && testsAnAddress.Match(k.Tree.Read(u.Source))
+		return len(u.images) > 0 && k.TestsAddresses(u.Source)
 	})
 	if len(d.Units) == 0 {
 		return
@@ -44,6 +44,11 @@ func (k *Kernel) planApart(d *Dir) {
 			}
 		}
 	}
+}
+
+// TestsAddresses reports whether the file is boot code that tests where the link has put something.
+func (k *Kernel) TestsAddresses(file string) bool {
+	return k.builder.Target.Arch.Owns(file) && testsAnAddress.Match(k.Tree.Read(file))
 }
 
 // generatedElsewhere returns, by base name, the C files that init and the architecture's other directories generate.

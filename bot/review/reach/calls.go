@@ -14,7 +14,11 @@ import (
 )
 
 // A Call is a reference that a source's object has newly, to a symbol of some other object.
-type Call struct{ Source, Symbol string }
+type Call struct {
+	// Arch is the first for which the source was compiled.
+	Arch           *kbuild.Arch
+	Source, Symbol string
+}
 
 // A Callee is a source that defines the symbol of a call.
 type Callee struct {
@@ -32,9 +36,9 @@ type Unselected struct {
 // Unselected returns at most that many targets that build the callers without their callees, or built in with the
 // callees as modules. It starts from the least configuration, so that the settings are what the caller needs.
 func (f *Finder) Unselected(ctx context.Context, t repo.Tree, calls []Call, most int) (proposed []Unselected, leftOut []Call, err error) {
-	on := platform{toolchain{arch: f.Main.Arch}, true}
 	var configs []*kconfig.Config
 	for _, call := range calls {
+		on := platform{toolchain{arch: call.Arch}, true}
 		s, err := f.source(ctx, t, on.arch, call.Source)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, nil, err
@@ -43,8 +47,11 @@ func (f *Finder) Unselected(ctx context.Context, t repo.Tree, calls []Call, most
 		if fault.Never() || !f.reader.MayHold(t, on.arch.MakeName(), path.Base(on.arch.Dir), fault, []string{callee.Source, call.Source}) {
 			continue
 		}
-		n := slices.IndexFunc(configs, func(c *kconfig.Config) bool { return c.Require(fault, manySettings) })
-		if n < 0 {
+		n := 0
+		for n < len(configs) && (proposed[n].Variant.Arch != call.Arch || !configs[n].Require(fault, manySettings)) {
+			n++
+		}
+		if n == len(configs) {
 			config, err := f.configure(t, on)
 			if err != nil {
 				return nil, nil, err
@@ -56,7 +63,6 @@ func (f *Finder) Unselected(ctx context.Context, t repo.Tree, calls []Call, most
 				leftOut = append(leftOut, call)
 				continue
 			}
-			n = len(configs)
 			configs = append(configs, config)
 			proposed = append(proposed, Unselected{Callees: map[Call]Callee{}})
 		}
@@ -66,15 +72,16 @@ func (f *Finder) Unselected(ctx context.Context, t repo.Tree, calls []Call, most
 	return proposed, leftOut, nil
 }
 
-// unlinked returns the condition for the call to be compiled while its callee is out of its reach. That is No
-// wherever the source leaves a doubt, so that no target is built in vain.
+// unlinked returns the condition for the call to be compiled while its callee is out of its reach. It is No
+// where either end cannot be found. A condition in a Makefile that is not understood is taken to hold: for the
+// callee that is the safe side, and for the caller it may have a small target built in vain.
 func (s *source) unlinked(call Call) (*kconfig.Expr, Callee) {
 	caller := s.translation(call.Source, nil)
-	if caller.built.vague {
+	if caller.built.unnamed {
 		return kconfig.No, Callee{}
 	}
 	callee, sources := s.providers(call.Symbol)
-	if len(sources) == 0 || callee.vague || callee.builtIn.Always() {
+	if len(sources) == 0 || callee.builtIn.Always() {
 		return kconfig.No, Callee{}
 	}
 	const mostWrappers = 3
@@ -84,22 +91,32 @@ func (s *source) unlinked(call Call) (*kconfig.Expr, Callee) {
 	return kconfig.Or(missing, inModule), Callee{Source: sources[0], Symbols: callee.builtIn.Symbols()}
 }
 
-// providers returns when any source defines the symbol, and which do.
+// providers returns when any source defines the symbol, and which do. It returns none if that is in doubt.
 func (s *source) providers(symbol string) (presence, []string) {
-	const most = 4
+	offers := slices.DeleteFunc(s.search.Offers(symbol), func(o csource.Offer) bool { return strings.HasPrefix(o.Source, "scripts/") })
+	// Beside an export, a source that only hands the name to a macro means something else by it.
+	isUnclear := func(o csource.Offer) bool { return !o.Defines && !o.Exports }
+	if slices.ContainsFunc(offers, func(o csource.Offer) bool { return o.Exports }) {
+		offers = slices.DeleteFunc(offers, isUnclear)
+	}
+	const most = 8
+	if len(offers) > most || slices.ContainsFunc(offers, isUnclear) {
+		return absent, nil
+	}
 	all := absent
 	var sources []string
-	offers := s.search.Offers(symbol)
 	for _, offer := range offers {
-		p := s.presence(offer.Source)
-		p.vague = p.vague || !offer.Defines && !offer.Exports || len(offers) > most || csource.IsAssembly(offer.Source)
-		if p.vague {
-			return p, nil
+		defined := kconfig.Yes
+		if !csource.IsAssembly(offer.Source) {
+			t := s.translation(offer.Source, nil)
+			defined = kconfig.Or(t.when(offer.Source, symbol, csource.Provides), t.when(offer.Source, symbol, csource.Exports))
 		}
-		t := s.translation(offer.Source, nil)
-		defined := kconfig.Or(t.when(offer.Source, symbol, csource.Provides), t.when(offer.Source, symbol, csource.Exports))
-		p.builtIn, p.module = kconfig.And(p.builtIn, defined), kconfig.And(p.module, defined)
-		p.vague = defined.Never()
+		if defined.Never() {
+			return absent, nil
+		}
+		p := s.presence(offer.Source)
+		p.builtIn = kconfig.And(p.builtIn, defined)
+		p.module = kconfig.And(p.module, defined)
 		all = all.or(p)
 		sources = append(sources, offer.Source)
 	}
