@@ -1,0 +1,62 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+)
+
+var (
+	dividesOn32Bits = lab.Append("kernel/math.c", "unsigned long long rate(unsigned long long n, unsigned d) { return n / d; }\n")
+	breaksARM64     = lab.Append("arch/arm64/setup.c", "int spare = no_such_constant;\n")
+)
+
+func TestFurtherTargetsInEachFormat(t *testing.T) {
+	t.Parallel()
+	r, cache := lab.Stub(t), t.TempDir()
+	span := "master.." + r.Commit("master", "Add a rate", dividesOn32Bits, breaksARM64, lab.Append("kernel/table.c", "static int idle;\n"))
+	check := func(args ...string) outcome {
+		return kvet(t, r.Dir, append([]string{"check", "--cache", cache}, args...)...)
+	}
+
+	text := check(span)
+	lab.Equal(t, "exit status", text.status, 1)
+	landmarks := regexp.MustCompile(`config: \S+|\[(compiler|build|link)\]|checked for .*,`).FindAllString(text.stdout, -1)
+	lab.Equal(t, "order", landmarks, []string{
+		"config: x86-64", "[compiler]", "config: arm64", "config: i386", "[build]", "[link]", "checked for x86-64, arm64 and i386,",
+	})
+
+	command := regexp.MustCompile(`kvet check (--targets .*)`).FindStringSubmatch(check("--format", "mail", span).stdout)
+	if command == nil {
+		t.Fatal("the reply has no command with --targets")
+	}
+	lab.Contains(t, check(strings.Fields(command[1])...).stdout, "(for arm64) [build]", "(for i386) [link]")
+
+	settings := lab.Write(t, t.TempDir()+"/kvet.toml", "[build]\ntargets = [\"-i386\"]\n")
+	lab.Equal(t, "by the file", check("--config", settings, "--format", "json", span).report(t).Targets(), []string{"x86-64", "arm64"})
+	lab.Equal(t, "by the flag", check("--config", settings, "--targets", "none", "--format", "json", span).report(t).Targets(), []string{"x86-64"})
+}
+
+// TestCrosstoolWorksInTheSandbox has the compiler in the home directory, which a job does not otherwise see.
+func TestCrosstoolWorksInTheSandbox(t *testing.T) {
+	t.Parallel()
+	r, home, bin := lab.Stub(t), t.TempDir(), t.TempDir()
+	crosstool := home + "/cross/gcc-14.2.0-nolibc/aarch64-linux"
+	for _, tool := range []string{"gcc", "as", "ld"} {
+		inner := lab.Write(t, crosstool+"/libexec/gcc/"+tool, "#!/bin/sh\nexec /usr/bin/aarch64-linux-gnu-"+tool+" \"$@\"\n")
+		outer := lab.Write(t, crosstool+"/bin/aarch64-linux-"+tool, "#!/bin/sh\nexec /bin/sh "+inner+" \"$@\"\n")
+		lab.Must(t, os.Chmod(outer, 0o755))
+	}
+	lab.Run(t, bin, "sh", "-c", `for tool in kvet git bwrap gcc as ld make flex bison bc perl; do ln -s "$(command -v $tool)"; done`)
+	span := "master.." + r.Commit("master", "Add a counter", breaksARM64)
+	check := finish(t, lab.Command(r.Dir, "env", "HOME="+home, "PATH="+bin, "kvet", "check", "--cache", t.TempDir(), "--format", "json", span))
+	found := check.report(t).Findings
+	if len(found) == 0 {
+		t.Fatal(check.stdout)
+	}
+	lab.Contains(t, found[0].Message, "no_such_constant")
+	lab.Contains(t, found[0].BuiltFor, "aarch64-linux-gcc")
+}
