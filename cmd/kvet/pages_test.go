@@ -104,7 +104,7 @@ func newStubSite(t *testing.T) *stubSite {
 	site := &stubSite{url: "http://" + address, state: dir + "/state", tree: r}
 	inbox.Post(post(r.Commit("master", "core: Muted", slip("kernel/math.c")))...)
 	site.shadowed = r.Commit("master", "x86: Shadowed", lab.Replace(entry, `^\tENDBR\n`, ""),
-		lab.Append("arch/arm64/setup.c", "int spare;\n"), lab.Append("kernel/limit.c", "/* A comment. */\n"))
+		lab.Create("arch/m68k/setup.c", "int spare;\n"), lab.Append("kernel/limit.c", "/* A comment. */\n"))
 	shadowed := post(site.shadowed, "--cc=arch-owner@example.org")[0]
 	site.shadowedID = strings.Trim(lab.ID(t, shadowed), "<>")
 	inbox.Post(shadowed)
@@ -153,6 +153,21 @@ func addDays(tx *store.Tx) {
 	}
 }
 
+// addWork stores a backlog, and the progress of a worker that is at it.
+func addWork(tx *store.Tx) {
+	const tree = "linux-next"
+	day := store.Tag{Name: "next-20260103"}
+	left := []review.Leftover{{Files: []string{"kernel/box.c", "kernel/math.c"}}}
+	tx.SaveBacklog(&store.Backlog{Backlog: review.Backlog{Left: left}, Tree: tree, Day: day})
+	work := tx.IdleWork(tree)
+	work.Holder = "another machine"
+	work.Chore = store.WorkOffBacklog
+	work.Day = day
+	work.Due = time.Now().Add(time.Hour)
+	work.Progress = store.ProgressOf(review.Progress{Stage: "compiling what has changed", Done: 1200, Total: 4800, Left: 95 * time.Minute})
+	tx.SaveIdleWork(tree, work)
+}
+
 // applies checks that git takes the diff on top of the shadowed series.
 func (s *stubSite) applies(diff string) {
 	s.tree.Git("read-tree", s.shadowed)
@@ -184,7 +199,7 @@ func TestPagesInEveryState(t *testing.T) {
 		b.look(strings.ToLower(c.title), c.shows...)
 	}
 	b.follow("//a[.='a newer version']")
-	b.look("clean", "core: Superseded (v2)", "clean nothing to report", "kernel/caller.c\ncompiled x86-64 allmodconfig\nin kernel/caller.o")
+	b.look("clean", "core: Superseded (v2)", "clean nothing to report", "kernel/caller.c\ncompiled x86-64 allmodconfig\ncompiled i386 allmodconfig\nin kernel/caller.o")
 
 	b.follow("//nav/a[.='linux-next']")
 	b.look("days", "linux-next by day", "2026-01-02", "2026-01-03", "1 new, 0 fixed")
@@ -203,6 +218,12 @@ func TestPagesInEveryState(t *testing.T) {
 	site.applies(b.copy(".diff"))
 	site.applies(fetch(t, "GET", b.evaluate("document.querySelector('.fix a[href*=fix]').href"), ""))
 	site.applies(fetch(t, "GET", b.evaluate("document.querySelector('.mail a').href"), ""))
+
+	site.change(t, addWork)
+	b.follow("//nav/a[.='linux-next']")
+	b.look("progress", "2 files in the backlog", "working off the backlog at next-20260103: compiling what has changed, 1200 of 4800, about 1 h 35 min left")
+	lab.Equal(t, "the bar", b.evaluate("String(document.querySelector('progress').position)"), "0.25")
+	lab.Contains(t, strings.Join(strings.Fields(fetch(t, "GET", site.url+"/api/next", "")), ""), `"done":1200,"total":4800,"seconds_left":5700`)
 
 	site.change(t, addDays)
 	b.follow("//nav/a[.='linux-next']")
