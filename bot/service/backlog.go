@@ -59,6 +59,9 @@ func (s *Service) workOffBacklog(ctx context.Context, c *chore) error {
 		return err
 	}
 	defer job.close()
+	if err := job.pin(ctx, c.watch); err != nil {
+		return err
+	}
 	job.Title = day.Name
 	job.Time = backlogRound
 	job.Reviewer = s.leadingReviewer(c.watch, job.commits, true, &c.progress)

@@ -179,6 +179,7 @@ func TestANewWorkerUsesTheSummariesOfEarlierDays(t *testing.T) {
 func TestABacklogThatFailsDoesNotKeepADayCold(t *testing.T) {
 	b := newBuilder(t, "sqlite")
 	b.leaveFault(drivers)
+	start := b.tag(1).Commit
 	b.set("", "", drivers)
 	// Its start has to be fetched, and the tree is out of reach.
 	b.query(func(tx *store.Tx) {
@@ -193,4 +194,5 @@ func TestABacklogThatFailsDoesNotKeepADayCold(t *testing.T) {
 	b.now = b.now.Add(time.Minute)
 	b.idleUntilWarm(2)
 	b.expectBacklog(5)
+	lab.Contains(t, lab.Open(t, b.dir+"/state/trees.git").Git("for-each-ref", "refs/pinned"), start)
 }

@@ -15,12 +15,20 @@ import (
 // A treeScan is a scan of a watched tree whose commits this machine has.
 type treeScan struct {
 	scan.Scan
-	repo *repo.Repo
-	// commits is as in exchange.
+	mirror *mirror
+	repo   *repo.Repo
+	// days are the commits that it needs, and commits has the same as in exchange.
+	days    []string
 	commits map[string]string
 }
 
 func (t *treeScan) close() { _ = t.repo.Close() } // it was only read
+
+// pin has the mirror hold on to the scan's commits, in place of those of the tree's last scan. The backlog
+// may need them after the tree has deleted their tags.
+func (t *treeScan) pin(ctx context.Context, w config.Watch) error {
+	return t.mirror.pin(ctx, w.Name, t.days)
+}
 
 func errNotWatched(tree string) error {
 	return fmt.Errorf("this worker's config does not watch %s", tree)
@@ -46,6 +54,9 @@ func (s *Service) scanDay(ctx context.Context, t *task) (*review.Report, error) 
 		return nil, err
 	}
 	defer job.close()
+	if err := job.pin(ctx, watch); err != nil {
+		return nil, err
+	}
 	job.Title = start.Name + ".." + day.Name
 	job.Full = watch.Full
 	job.Time = s.config.Build.ScanTime.Duration
@@ -54,7 +65,7 @@ func (s *Service) scanDay(ctx context.Context, t *task) (*review.Report, error) 
 	return job.Run(ctx)
 }
 
-// openScan fetches the day and the starts of the backlog, and has the mirror hold on to them and to start.
+// openScan fetches the day and the starts of the backlog. The mirror must have start.
 func (s *Service) openScan(ctx context.Context, w config.Watch, start, day store.Tag, backlog review.Backlog) (*treeScan, error) {
 	m, err := s.mirrorWithDay(ctx, w, day)
 	if err != nil {
@@ -65,14 +76,11 @@ func (s *Service) openScan(ctx context.Context, w config.Watch, start, day store
 		return nil, err
 	}
 	commits = append(commits, start.Commit, day.Commit)
-	if err := m.pin(ctx, w.Name, commits); err != nil {
-		return nil, err
-	}
 	r, err := repo.Open(s.config.Clone, m.dir)
 	if err != nil {
 		return nil, err
 	}
-	job := &treeScan{repo: r, commits: map[string]string{}}
+	job := &treeScan{mirror: m, repo: r, days: commits, commits: map[string]string{}}
 	job.Contacts = w.Contacts
 	job.Backlog = backlog
 	for _, hash := range commits {
