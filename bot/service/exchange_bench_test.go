@@ -1,3 +1,5 @@
+//go:build measure
+
 package service
 
 import (
@@ -20,20 +22,19 @@ import (
 // BenchmarkExchange measures what a shared scan asks of PostgreSQL. One operation is one batch of 16 objects,
 // whose summaries are 15 kB that do not compress. The server writes its log to disk, as a real one does.
 //
-//	go test ./bot/service -run '^$' -bench Exchange -benchtime 500x
+//	go test -tags measure ./bot/service -run '^$' -bench Exchange -benchtime 500x
 func BenchmarkExchange(b *testing.B) {
 	server := lab.NewDurablePostgres(b)
 	e := newExchange(b, server.URL)
 	data := make([]byte, 15_000)
 	_, _ = rand.Read(data) // it never fails
 	publish := func(b *testing.B) (keys []string) {
-		var records []summaries.Record
 		for range objectsInBatch {
 			key := fmt.Sprintf("%064x", rand.Text())
-			records = append(records, summaries.Record{Key: key, Inputs: key, Data: data})
+			// A worker publishes each as soon as it has compiled it.
+			lab.Must(b, e.Publish(b.Context(), []summaries.Record{{Key: key, Inputs: key, Data: data}}))
 			keys = append(keys, key)
 		}
-		lab.Must(b, e.Publish(b.Context(), records))
 		return keys
 	}
 
