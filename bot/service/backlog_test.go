@@ -133,6 +133,7 @@ func TestABacklogWhoseStartIsGoneIsNotDroppedInSilence(t *testing.T) {
 func TestADayThatCannotBeBuiltIsScannedWithTheNext(t *testing.T) {
 	b := newBuilder(t, "postgres")
 	b.set("", "", drivers)
+	b.tip = "master" // as in linux-next, no day descends from the last
 	b.commit("drivers: Change all", lab.ChangeUnits(b.sources)...)
 	b.commit("drivers: Slip", lab.BareReturn(b.sources[5]))
 	b.commit("kbuild: Break", lab.Append("Makefile", "$(error broken)\n"))
@@ -144,7 +145,7 @@ func TestADayThatCannotBeBuiltIsScannedWithTheNext(t *testing.T) {
 	b.serving(func(*service.Service) { time.Sleep(3 * time.Second) })
 	lab.Equal(t, "a chore was begun", strings.Contains(b.log.String(), "idle work"), false)
 
-	// As in linux-next, the next day does not descend from the last. So a new machine must fetch day 1 by its tag.
+	// A new machine must fetch day 1 by its tag.
 	b.tip = "master"
 	b.commit("drivers: Change all", lab.ChangeUnits(b.sources)...)
 	guilty := b.commit("drivers: Slip", lab.BareReturn(b.sources[5]))
