@@ -168,7 +168,7 @@ func TestANewWorkerUsesTheSummariesOfEarlierDays(t *testing.T) {
 	b.set("", "", drivers)
 	b.idleUntilWarm(1)
 	// The summaries of day 1 now fit by their sources alone.
-	b.commit("units: Define what nobody uses", lab.Append(lab.UnitsHeader, "#define SPARE 1\n"))
+	b.commit("units: Add a comment", lab.Append(lab.UnitsHeader, "/* more */\n"))
 	b.release(2)
 	b.run()
 	b.moveMachine()
