@@ -75,6 +75,8 @@ config STUBBORN
 		if (symbol == "CONFIG_STUBBORN") value[symbol] = "y"
 		complain(`),
 	lab.Append(makefile, "obj-$(CONFIG_LONE) += lone.o\n"),
+	lab.Append(makefile, "way-y := plain.o\nway-$(CONFIG_TRACE) :=\nobj-y += $(way-y)\n"),
+	lab.Create("kernel/plain.c", "int plain;\n"),
 	lab.Create(loneC, "#include <linux/lone.h>\nint lone;\n"),
 	lab.Create(loneH, "extern int lone;\n"),
 	lab.Append(tableC, "#ifndef CONFIG_SMP\nint old;\n#endif\n"),
@@ -95,6 +97,7 @@ func TestOtherConfigurations(t *testing.T) {
 		{"a macro that stands for a symbol", one(under("#ifdef CONFIG_SMP\n#define MANY\n#endif\n#if !defined(MANY)", sound)), "", "SMP=n", ""},
 		{"a removed line", one(lab.Replace(tableC, `^int old;\n`, "")), "", "SMP=n", ""},
 		{"an unbuilt file", one(breaks(loneC)), "1 error build lone.c:3", "SMP=n", ""},
+		{"one in a list that a symbol replaces", one(breaks("kernel/plain.c")), "1 error build plain.c:2", "TRACE=n", ""},
 		{"a header that only it includes", one(lab.Append(loneH, "extern int other;\n")), "", "SMP=n", ""},
 		{"its flags", one(lab.Append(makefile, "CFLAGS_lone.o += -DLONE\n")), "", "SMP=n", ""},
 		{"a module's code when built in", one(lab.Append(driverC, "#ifndef CONFIG_DRIVER_MODULE\nint spare;\n#endif\n")), "", "DRIVER=y", ""},

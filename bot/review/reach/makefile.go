@@ -15,6 +15,8 @@ type assignment struct {
 	// list is the variable without what says how its members are built: "obj" for obj-y, obj-m and obj-$(CONFIG_FOO).
 	list     string
 	suffixed bool
+	// isObjs means that the suffix is -objs, and replaces that it takes the place of what the list had.
+	isObjs, replaces bool
 	// asY and asM are the conditions for it to add to list-y, and to list-m. A plain variable counts as list-y.
 	asY, asM *kconfig.Expr
 	// vague means that a part of those was not understood, and is taken to hold.
@@ -67,11 +69,26 @@ func readMakefile(text string) []assignment {
 		default:
 			if a, ok := readAssignment(line, open); ok {
 				a.first, a.last = first+1, n+1
+				a.override(all)
 				all = append(all, a)
 			}
 		}
 	}
 	return all
+}
+
+// override limits the earlier assignments to when this one leaves them be, as in "mmu-y := nommu.o" before
+// "mmu-$(CONFIG_MMU) := memory.o".
+func (a *assignment) override(earlier []assignment) {
+	if !a.replaces || !a.suffixed || a.vague || strings.Contains(a.value, "$("+a.list) {
+		return
+	}
+	const most = 200
+	for n := max(0, len(earlier)-most); n < len(earlier); n++ {
+		if old := &earlier[n]; old.list == a.list && old.suffixed && old.isObjs == a.isObjs {
+			old.asY = kconfig.And(old.asY, kconfig.Not(a.asY))
+		}
+	}
 }
 
 func nextBranch(open []conditional, t test) []conditional {
@@ -203,11 +220,13 @@ func readAssignment(line string, open []conditional) (assignment, bool) {
 	if !ok || len(open) > deepest {
 		return assignment{}, false
 	}
+	replaces := !strings.HasSuffix(variable, "+") && !strings.HasSuffix(variable, "?")
 	variable = strings.TrimSpace(strings.TrimPrefix(strings.TrimRight(variable, "+:?"), "export "))
-	a := assignment{list: variable, asY: kconfig.Yes, asM: kconfig.No, value: strings.TrimSpace(value)}
+	a := assignment{list: variable, replaces: replaces, asY: kconfig.Yes, asM: kconfig.No, value: strings.TrimSpace(value)}
 	if suffix := listSuffix.FindString(variable); suffix != "" {
 		a.list = strings.TrimSuffix(variable, suffix)
 		a.suffixed = true
+		a.isObjs = suffix == "-objs"
 		a.readSuffix(suffix[1:])
 	}
 	for _, c := range open {
