@@ -220,10 +220,10 @@ func (s *search) sameAnswer(answer setting, given string) bool {
 // ways yields those to meet a goal, the plainest first.
 func (s *search) ways(g goal) iter.Seq[way] {
 	e := g.expr
-	switch {
-	case e.op == and || e.op == or:
+	switch e.op {
+	case and, or:
 		return slices.Values([]way{{goals: []goal{{e.left, g.negated, g.least}}}, {goals: []goal{{e.right, g.negated, g.least}}}})
-	case e.op == comparison:
+	case comparison:
 		return slices.Values(s.waysToCompare(e, !g.negated))
 	}
 	sym := s.model.typed(e.text)

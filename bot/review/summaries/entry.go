@@ -49,7 +49,7 @@ var compressors = sync.Pool{New: func() any {
 // Encode returns the data of a record.
 func (e *Entry) Encode() ([]byte, error) {
 	var data bytes.Buffer
-	w := compressors.Get().(*gzip.Writer) //nolint:errcheck // the pool holds nothing else
+	w := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(w)
 	w.Reset(&data)
 	if err := gob.NewEncoder(w).Encode(e); err != nil {
