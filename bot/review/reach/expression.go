@@ -37,7 +37,10 @@ func (t test) and(other test) test {
 
 func (t test) or(other test) test { return t.not().and(other.not()).not() }
 
-func (t test) value() value { return value{cases: []valueCase{{t.yes, 1}, {t.no, 0}}} }
+func (t test) value() value {
+	cases := []valueCase{{t.yes, 1}, {t.no, 0}}
+	return value{cases: slices.DeleteFunc(cases, func(c valueCase) bool { return c.when.Never() })}
+}
 
 func (v value) test() test {
 	if v.symbol != "" {
