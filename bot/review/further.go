@@ -151,12 +151,18 @@ func (f *further) tryToBuild(ctx context.Context, r *request) error {
 			return err
 		}
 	}
+	findings := slices.Concat(p.faults.findings(), p.kcfi.findings())
+	if r.variant.String() == kbuild.I386.Name && !f.choice.names(r.variant) {
+		if err := f.softenOnly64(ctx, findings); err != nil {
+			return err
+		}
+	}
 	f.lines.Adopt(p.lines, w.name())
 	if slices.ContainsFunc(p.lines.Records(), func(r evidence.Record) bool { return r.State == evidence.IsCompiled }) {
 		t.hasEvidence = true
 	}
 	f.noteCalls(p)
-	f.add(w, r.variant, slices.Concat(p.faults.findings(), p.kcfi.findings()))
+	f.add(w, r.variant, findings)
 	p.kcfi.describe(f.report)
 	return nil
 }
@@ -188,8 +194,13 @@ func whyUnbuilt(v kbuild.Variant, err error) string {
 	return fmt.Sprintf("not compiled for %s: %.300s", v, why)
 }
 
-// add takes those of a target's findings that no earlier target has shown.
+// add takes those of a target's findings that no earlier target has shown, or only as a warning.
 func (f *further) add(w *workspace, v kbuild.Variant, findings []rules.Finding) {
+	for _, found := range findings {
+		f.found = slices.DeleteFunc(f.found, func(earlier rules.Finding) bool {
+			return sameFault(earlier, found) && !earlier.Severity.AtLeast(found.Severity)
+		})
+	}
 	for _, found := range slices.DeleteFunc(findings, f.isRepeat) {
 		found.Variant = v.String()
 		if found.BuiltFor == "" {

@@ -13,6 +13,16 @@ const setupC = "arch/arm64/setup.c"
 
 var divides = lab.Append(mathC, "unsigned long long rate(unsigned long long n, unsigned d) { return n / d; }\n")
 
+var callsWide = lab.Append(mathC, "void wide(void);\nvoid narrow(void) { wide(); }\n")
+
+// only64 adds to a directory a function that i386 does not build.
+func only64(dir string) patch {
+	return patch{
+		lab.Create(dir+"/wide.c", "void wide(void) {}\n"),
+		lab.Append(dir+"/Makefile", "ifndef CONFIG_X86_32\nobj-y += wide.o\nendif\n"),
+	}
+}
+
 func newBenchFor(t *testing.T, targets ...string) *bench {
 	b := newBench(t)
 	var err error
@@ -60,6 +70,14 @@ func TestTargetsFollowThePatch(t *testing.T) {
 			[]patch{{divides}}, "1 error link math.c:6 for i386 [x86-64 i386]",
 		},
 		{"an error on 32 bits alone", nil, []patch{{only32Bit}}, "1 error build math.c:6 for i386 [x86-64 i386]"},
+		{"64-bit assembly", nil, []patch{{lab.Append(entryS, "pushq %rbx\n")}}, "1 warning build entry.S:17 for i386 [x86-64 i386]"},
+		{"the same inline", nil, []patch{{lab.Append(mathC, "void f(void) { asm(\"\" ::: \"r11\"); }\n")}}, "1 warning build math.c:6 for i386 [x86-64 i386]"},
+		{
+			"the same in a branch for 32 bits", nil, []patch{{lab.Append(entryS, "#ifdef CONFIG_X86_32\npushq %rbx\n#endif\n")}},
+			"1 error build entry.S:18 for i386 [x86-64 i386]",
+		},
+		{"a call into x86-64's own code", only64("arch/x86"), []patch{{callsWide}}, "1 warning link math.c:7 for i386 [x86-64 i386]"},
+		{"one into other code that i386 lacks", only64("kernel"), []patch{{callsWide}}, "1 error link math.c:7 for i386 [x86-64 i386]"},
 		{"an error on both counts once", nil, []patch{{breaks(mathC)}}, "1 error build math.c:6; unchecked math.c [x86-64 i386]"},
 		{"a branch for 32 bits", nil, []patch{{lab.Append(mathC, "#ifdef CONFIG_X86_32\nint more;\n#endif\n")}}, "[x86-64 i386]"},
 		{"one for neither", nil, []patch{{lab.Append(mathC, "#ifdef CONFIG_OFF\nint more;\n#endif\n")}}, "unchecked math.c [x86-64 i386]"},

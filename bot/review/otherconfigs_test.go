@@ -201,6 +201,18 @@ func TestUnselectedCalleeOnARM64(t *testing.T) {
 	lab.Equal(t, "verdict", withTargets(r), "1 error link setup.c:4 for arm64+allnoconfig [arm64 arm64+allnoconfig]")
 }
 
+func TestUnselectedCalleeThatI386LacksIsAnError(t *testing.T) {
+	t.Parallel()
+	b := newBenchFor(t)
+	base := patch{
+		lab.Append("Kconfig", "config WIDE\n\tbool \"A library\"\n"),
+		lab.Append("arch/x86/Makefile", "ifndef CONFIG_X86_32\nobj-$(CONFIG_WIDE) += wide.o\nendif\n"),
+		lab.Create("arch/x86/wide.c", "void wide(void) {}\n"),
+	}
+	r := b.review(t, base, patch{callsWide})
+	lab.Equal(t, "verdict", withTargets(r), "1 error link math.c:7 for x86-64+allnoconfig [x86-64 i386 x86-64+allnoconfig]")
+}
+
 func TestErrorInOneTargetLeavesOtherBranchesToOthers(t *testing.T) {
 	t.Parallel()
 	b := newBenchFor(t)
