@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -117,6 +118,22 @@ func TestOtherConfigurations(t *testing.T) {
 		{"a symbol that cannot be on", one(under("#ifdef CONFIG_OFF", broken)), "unchecked math.c", "", "inactive"},
 		{"a guess that Kconfig does not bear out", one(under("#ifndef CONFIG_STUBBORN", broken)), "unchecked math.c", "STUBBORN=n allnoconfig", "inactive"},
 	})
+}
+
+func TestCodeThatNeedsBTFNamesPahole(t *testing.T) {
+	b := newBenchFor(t, "configs")
+	bin := onlyOnPath(t)
+	base := patch{
+		lab.Append("Kconfig", "config PAHOLE_VERSION\n\tint\n\tdefault 0\nconfig DEBUG_INFO_BTF\n\tbool \"BTF\"\n\tdepends on PAHOLE_VERSION >= 122\n"),
+		lab.Replace("scripts/kconfig.awk", `^\t\tcomplain\(`, `		if (symbol == "CONFIG_PAHOLE_VERSION") value[symbol] = system("command -v pahole >/dev/null") ? 0 : 124
+		if (symbol == "CONFIG_DEBUG_INFO_BTF" && value["CONFIG_PAHOLE_VERSION"]) value[symbol] = "y"
+		complain(`),
+	}
+	edits := patch{under("#ifdef CONFIG_DEBUG_INFO_BTF", "int spare;")}
+	lab.Contains(t, fmt.Sprint(b.review(t, base, edits).Unchecked), "it takes BTF, and there is no pahole (apt-get install pahole)")
+
+	lab.Must(t, os.Symlink("/usr/bin/true", bin+"/pahole"))
+	lab.Equal(t, "verdict once it is installed", summary(b.review(t, base, edits)), "")
 }
 
 func TestBudgetOfConfigurations(t *testing.T) {

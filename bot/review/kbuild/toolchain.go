@@ -45,6 +45,15 @@ func Tools(variables []string) []Tool {
 	return append(tools, Tool{"make", "make"}, Tool{"flex", "flex"}, Tool{"bison", "bison"}, Tool{"bc", "bc"}, Tool{"perl", "perl"})
 }
 
+// No build needs pahole, but without it Kconfig leaves off BTF and all that depends on that, such as sched_ext.
+var pahole = Tool{"pahole", "pahole"}
+
+// HasPahole reports whether a configuration can have BTF.
+func HasPahole() bool {
+	_, err := exec.LookPath(pahole.Name)
+	return err == nil
+}
+
 type toolchain struct {
 	compiler    string
 	identity    string   // changes when any tool does
@@ -55,6 +64,9 @@ type toolchain struct {
 func findToolchain(ctx context.Context, target Target) (toolchain, error) {
 	var t toolchain
 	tools := Tools(target.Make)
+	if HasPahole() {
+		tools = append(tools, pahole)
+	}
 	for n, tool := range tools {
 		name, err := exec.LookPath(tool.Name)
 		if err != nil {

@@ -330,11 +330,17 @@ func (p *planner) draftFor(ctx context.Context, b *branch, on platform) (*draft,
 // isNew reports whether the draft is more than the usual configuration of an architecture.
 func (p *planner) isNew(d *draft) bool { return d.minimal || len(d.config.Settings()) > 0 }
 
-// whyNowhere names the architectures that kvet cannot build for, and that would reach the branch.
+// whyNowhere names what would reach the branch: a tool that is missing, or an architecture that kvet cannot build for.
 func (p *planner) whyNowhere(ctx context.Context, b *branch) (string, error) {
 	options, err := p.optionsOn(ctx, b, p.Main.Arch)
-	if len(options) == 0 || strings.HasPrefix(b.file, "arch/") {
+	if len(options) == 0 {
 		return "", err
+	}
+	if !kbuild.HasPahole() && p.paholeWouldReach(b.tree, options[0]) {
+		return "it takes BTF, and there is no pahole (apt-get install pahole)", nil
+	}
+	if strings.HasPrefix(b.file, "arch/") {
+		return "", nil
 	}
 	for _, e := range b.tree.List("arch") {
 		dir := "arch/" + e.Name
@@ -348,4 +354,11 @@ func (p *planner) whyNowhere(ctx context.Context, b *branch) (string, error) {
 		}
 	}
 	return "", nil
+}
+
+func (p *planner) paholeWouldReach(t repo.Tree, o option) bool {
+	arch := p.Main.Arch
+	fixed := p.fixed(toolchain{arch: arch}).With(kconfig.Values{"PAHOLE_VERSION": "124"})
+	config := p.model(t, arch.MakeName(), arch.Dir).Configure(kconfig.Start{Goal: "allmodconfig", Fixed: fixed})
+	return config.Require(o.when, manySettings) && config.Holds(kconfig.Enabled("DEBUG_INFO_BTF"))
 }
