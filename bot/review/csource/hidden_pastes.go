@@ -55,10 +55,23 @@ func (h *hiddenSearch) tryPaste(mark byte, affix, beside, opposite string) {
 			if h.madeOfWords(beside, files...) && h.madeOfWords(opposite, files...) {
 				h.Explained = true
 				h.add(paster)
+				h.preferIfWhole(paster)
 			}
 			continue
 		}
 		h.tryHeader(paster, mark, affix, beside, opposite)
+	}
+}
+
+// preferIfWhole moves a source to the front if a macro of its own pastes the whole name. A header's macro may paste
+// it too, but for hundreds of users that only refer to it, as module_param() does with param_ops_int.
+func (h *hiddenSearch) preferIfWhole(source string) {
+	pastesIt := func(it Item) bool {
+		_, pastes := it.pastes(h.symbol)
+		return pastes
+	}
+	if n := slices.Index(h.Sources, source); n > 0 && slices.ContainsFunc(h.items(source), pastesIt) {
+		h.Sources = slices.Insert(slices.Delete(h.Sources, n, n+1), 0, source)
 	}
 }
 

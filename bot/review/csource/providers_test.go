@@ -124,6 +124,15 @@ func TestHiddenDefiners(t *testing.T) {
 	lab.Equal(t, "switched on by a source", s.HiddenDefiners(t.Context(), "shared").Sources, []string{"kernel/globals.c"})
 }
 
+func TestSourceThatPastesTheWholeNameComesFirst(t *testing.T) {
+	s := searchIn(t,
+		lab.Create("include/linux/knob.h", "#define KNOB(name, type) void *knob_##name = &knob_ops_##type\n"),
+		lab.Create("drivers/a.c", "KNOB(ops, int);\n"),
+		lab.Create("kernel/knobs.c", "#define OPS(type) int knob_ops_##type\nOPS(int);\n"),
+	)
+	lab.Equal(t, "definers", s.HiddenDefiners(t.Context(), "knob_ops_int").Sources, []string{"kernel/knobs.c", "drivers/a.c"})
+}
+
 func TestUsersOfASymbolAreNotThoseOfAMember(t *testing.T) {
 	s := searchIn(t,
 		lab.Create("include/linux/a.h", `struct task { int count; };
