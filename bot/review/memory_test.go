@@ -173,6 +173,9 @@ func TestProgressTellsTheTimeLeft(t *testing.T) {
 	lab.Equal(t, "too early to tell", shown.String(), "compiling, 1 of 100")
 	m.count(9)
 	lab.Equal(t, "after a tenth", shown.String(), "compiling, 10 of 100, about 1 h 30 min left")
+	shown = Progress{}
+	m.aside("compiling a.o", 1, 2)
+	lab.Equal(t, "within a long step", shown.String(), "compiling, 10 of 100, about 1 h 30 min left")
 	m.count(89)
 	lab.Equal(t, "near the end", shown.String(), "compiling, 99 of 100, under a minute left")
 }

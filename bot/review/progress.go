@@ -78,11 +78,13 @@ func (m *meter) finish() {
 	m.now = Progress{}
 }
 
-// aside shows what the builder does between the stages, such as make prepare.
+// aside shows what the builder does: between the stages, such as make prepare, or within one step of a stage.
 func (m *meter) aside(what string, done, total int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.now.Stage == "" {
 		m.show(Progress{Stage: what, Done: done, Total: total})
+		return
 	}
+	m.show(m.now)
 }
