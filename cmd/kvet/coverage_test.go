@@ -63,8 +63,7 @@ func changeOf(r *lab.Repo, file string) string {
 }
 
 // coverageOf tries cheaper checks first. The default one compiles all that they do.
-func coverageOf(t *testing.T, r *lab.Repo, file string) lineCount {
-	span := changeOf(r, file)
+func coverageOf(t *testing.T, r *lab.Repo, span string) lineCount {
 	check := func(flags ...string) lineCount {
 		done := kvet(t, r.Dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--no-fix", span}, flags...)...)
 		if done.stdout != "" {
@@ -96,10 +95,12 @@ func TestCoverage(t *testing.T) {
 
 	counts := make([]lineCount, len(files))
 	t.Cleanup(func() { reportCoverage(t, files, counts) })
+	r := lab.Clone(t, delta.Dir) // one for all, so that they share the checkouts in the cache
 	for n, file := range files {
+		span := changeOf(r, file)
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
-			counts[n] = coverageOf(t, lab.Clone(t, delta.Dir), file)
+			counts[n] = coverageOf(t, r, span)
 			t.Logf("%s: %d of %d %v", file, counts[n].compiled, counts[n].compiled+counts[n].missed(), counts[n].left)
 		})
 	}

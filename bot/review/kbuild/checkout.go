@@ -35,6 +35,10 @@ type checkoutState struct {
 	Areas []string  // those of the deferred areas that it holds
 }
 
+// With this many checkouts, one of another repository is overwritten. Each has hundreds of megabytes, so a
+// machine that checks in a fresh clone each time would fill its disk before the cache is pruned.
+const enoughCheckouts = 8
+
 // claimCheckout locks a free checkout of this repository, or else starts a new one.
 func claimCheckout(cache string, base repo.Tree) (*checkout, error) {
 	home := filepath.Join(cache, "checkouts")
@@ -64,6 +68,13 @@ func claimCheckout(cache string, base repo.Tree) (*checkout, error) {
 			_ = unlock(c.lock)
 		}
 	}
+	if len(known) >= enoughCheckouts {
+		for _, e := range oldestFirst(known) {
+			if c, err := lockCheckout(filepath.Join(home, e.Name())); err == nil {
+				return c.disown()
+			}
+		}
+	}
 	slot, err := os.MkdirTemp(home, "kvet-")
 	if err != nil {
 		return nil, err
@@ -73,6 +84,26 @@ func claimCheckout(cache string, base repo.Tree) (*checkout, error) {
 		return claimCheckout(cache, base)
 	}
 	return c, err
+}
+
+func oldestFirst(slots []os.DirEntry) []os.DirEntry {
+	used := map[string]time.Time{}
+	for _, e := range slots {
+		if info, err := e.Info(); err == nil {
+			used[e.Name()] = info.ModTime()
+		}
+	}
+	slices.SortFunc(slots, func(a, b os.DirEntry) int { return used[a.Name()].Compare(used[b.Name()]) })
+	return slots
+}
+
+// disown has the next sync start from nothing.
+func (c *checkout) disown() (*checkout, error) {
+	c.state = checkoutState{}
+	if err := c.save(repo.Hash{}, nil); err != nil {
+		return nil, errors.Join(err, unlock(c.lock))
+	}
+	return c, nil
 }
 
 func lockCheckout(slot string) (*checkout, error) {

@@ -159,3 +159,20 @@ func TestSettingsThatDoNotTake(t *testing.T) {
 		lab.Must(t, b.Close())
 	}
 }
+
+func TestFreshClonesShareAFewCheckouts(t *testing.T) {
+	t.Parallel()
+	cache := t.TempDir()
+	for n := range 10 {
+		k := stub.New(t)
+		k.Options.Cache = cache
+		name := fmt.Sprint("only_in_", n)
+		k.Base = stub.Commit(t, k.Base, "Differ", lab.Append("kernel/math.c", "int "+name+";\n"))
+		outputs, _, err := compile(t, k, stub.Target(), k.Base.Tree, "math.o")
+		lab.Must(t, err)
+		lab.Contains(t, lab.Read(t, outputs[0].Path()), name)
+	}
+	checkouts, err := os.ReadDir(cache + "/checkouts")
+	lab.Must(t, err)
+	lab.Equal(t, "checkouts", len(checkouts), 8)
+}
