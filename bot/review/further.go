@@ -10,6 +10,7 @@ import (
 	"kvet/bot/review/evidence"
 	"kvet/bot/review/kbuild"
 	"kvet/bot/review/plan"
+	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -169,7 +170,7 @@ func (f *further) tryToBuild(ctx context.Context, r *request) error {
 
 // leave says of each file of a request why it was not built.
 func (f *further) leave(r *request, err error) {
-	reason := whyUnbuilt(r.variant, err)
+	reason := whyUnbuilt(r.variant, f.change.Start, err)
 	explained := map[string]bool{}
 	for _, u := range f.lines.Unbuilt() {
 		if r.has(u.File) {
@@ -184,12 +185,15 @@ func (f *further) leave(r *request, err error) {
 	}
 }
 
-func whyUnbuilt(v kbuild.Variant, err error) string {
+func whyUnbuilt(v kbuild.Variant, base repo.Tree, err error) string {
 	why, _, _ := strings.Cut(err.Error(), "\n")
 	var broken *kbuild.BrokenError
 	if errors.As(err, &broken) {
 		_, _, message := rules.FirstError(broken.Log)
 		why = broken.Stage + " fails: " + message
+		if broken.Tree.Hash == base.Hash {
+			why = "on the base, " + why
+		}
 	}
 	return fmt.Sprintf("not compiled for %s: %.300s", v, why)
 }

@@ -174,7 +174,13 @@ func TestTargetThatCannotBePreparedLeavesAReason(t *testing.T) {
 	refuses := lab.Append("Makefile", "ifeq ($(ARCH),i386)\n$(error not for 32 bits)\nendif\n")
 	r := b.review(t, patch{refuses}, patch{divides})
 	lab.Equal(t, "verdict", withTargets(r), "unchecked math.c [x86-64]")
-	lab.Contains(t, r.Unchecked[0].Reason, "not compiled for i386", "not for 32 bits")
+	lab.Contains(t, r.Unchecked[0].Reason, "not compiled for i386: on the base, ", "not for 32 bits")
+}
+
+func TestArchitectureThatKvetLacksIsNamed(t *testing.T) {
+	t.Parallel()
+	r := newBenchFor(t).review(t, nil, patch{lab.Create("arch/alpha/setup.c", "int more;\n")})
+	lab.Equal(t, "reason", r.Unchecked[0].Reason, "not built for x86-64, and kvet does not build for alpha")
 }
 
 func TestMissingCompilerNamesItsPackage(t *testing.T) {

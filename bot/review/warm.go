@@ -37,7 +37,7 @@ func (rv Reviewer) Warm(ctx context.Context, base repo.Tree) (*Report, error) {
 	for _, v := range rv.Further.usual(base) {
 		w, err := first.warmFurther(ctx, v)
 		if err != nil {
-			r.Unchecked = append(r.Unchecked, Unchecked{File: v.Arch.Dir, Reason: whyUnbuilt(v, err)})
+			r.Unchecked = append(r.Unchecked, Unchecked{File: v.Arch.Dir, Reason: whyUnbuilt(v, base, err)})
 			continue
 		}
 		r.Further = append(r.Further, FurtherTarget{Variant: v.String(), Name: w.name(), Compiler: w.builder.Compiler()})

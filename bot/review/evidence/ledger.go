@@ -121,7 +121,11 @@ func (l *Ledger) firstOutcome(file string) *outcome {
 	case MayCompile(l.arch, file):
 		return &outcome{state: IsUnchecked, reason: "not compiled"}
 	case strings.HasPrefix(file, "arch/"):
-		return &outcome{state: IsUnchecked, reason: "not built for " + l.arch.Name, final: true, unbuilt: !kbuild.IsArchData(file), foreign: true}
+		reason := "not built for " + l.arch.Name
+		if parts := strings.SplitN(file, "/", 3); len(parts) == 3 && kbuild.ArchOwning(file) == nil {
+			reason += ", and kvet does not build for " + parts[1]
+		}
+		return &outcome{state: IsUnchecked, reason: reason, final: true, unbuilt: !kbuild.IsArchData(file), foreign: true}
 	}
 	return &outcome{state: IsUnchecked, reason: noPartOfKernel, final: true}
 }
