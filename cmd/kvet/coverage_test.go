@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"kvet/bot/lab"
@@ -30,8 +32,8 @@ func (c lineCount) missed() int {
 	return sum
 }
 
-// countLines counts a header's line even if the budget has left out some of its users.
-func countLines(records []evidence.Record) lineCount {
+// countLines counts the lines of one file. A header's count even if the budget has left out some of its users.
+func countLines(records []evidence.Record, file string) lineCount {
 	count := lineCount{left: map[string]int{}}
 	for _, r := range records {
 		lines := 0
@@ -39,7 +41,7 @@ func countLines(records []evidence.Record) lineCount {
 			lines += each[1] - each[0] + 1
 		}
 		switch {
-		case r.State == evidence.IsProse || lines == 0:
+		case r.File != file || r.State == evidence.IsProse || lines == 0:
 		case r.Compiled > 0:
 			count.compiled += lines
 		default:
@@ -49,28 +51,46 @@ func countLines(records []evidence.Record) lineCount {
 	return count
 }
 
-// changeOf returns a range with one commit, which brings the file from the older release to the newer. All
-// other files are those of the newer.
-func changeOf(r *lab.Repo, file string) string {
+// changeOf returns a range with one commit, which brings the files that the pattern matches from the older release
+// to the newer. All other files are those of the newer.
+func changeOf(r *lab.Repo, pattern string) string {
+	oneIndex.Lock()
+	defer oneIndex.Unlock()
 	r.Git("read-tree", "master")
-	entry := r.Git("ls-tree", "older", "--", file)
-	if entry == "" {
-		entry = "0 " + strings.Repeat("0", 40) + "\t" + file
+	var entries strings.Builder
+	for line := range strings.Lines(r.Git("diff", "--raw", "--no-abbrev", "--no-renames", "master", "older", "--", pattern)) {
+		field := strings.Fields(line) // both modes, both hashes, the status and the name
+		fmt.Fprintf(&entries, "%s %s\t%s\n", field[1], field[3], field[5])
 	}
-	r.Pipe(entry+"\n", "update-index", "--index-info")
+	r.Pipe(entries.String(), "update-index", "--index-info")
 	before := r.Git("commit-tree", "-m", "Before", r.Git("write-tree"))
-	return before + ".." + r.Git("commit-tree", "-m", "Update "+file, "-p", before, "master^{tree}")
+	return before + ".." + r.Git("commit-tree", "-m", "Update", "-p", before, "master^{tree}")
 }
 
-// coverageOf tries cheaper checks first. The default one compiles all that they do.
-func coverageOf(t *testing.T, r *lab.Repo, span string) lineCount {
+var oneIndex sync.Mutex
+
+// coverageOf takes the file's change alone. If its older version does not go with the newer files around it,
+// it takes that of the whole directory.
+func coverageOf(t *testing.T, r *lab.Repo, file string) lineCount {
+	count := checkChange(t, r, changeOf(r, ":(literal)"+file), file)
+	if doesNotFit.MatchString(fmt.Sprint(count.left)) {
+		t.Logf("%s alone: %v", file, count.left)
+		count = checkChange(t, r, changeOf(r, ":(glob)"+path.Dir(file)+"/*"), file)
+	}
+	return count
+}
+
+var doesNotFit = regexp.MustCompile(`make prepare fails|no object .* includes it`)
+
+// checkChange tries cheaper checks first. The default one compiles all that they do.
+func checkChange(t *testing.T, r *lab.Repo, span, file string) lineCount {
 	check := func(flags ...string) lineCount {
 		done := kvet(t, r.Dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--no-fix", span}, flags...)...)
 		if done.stdout != "" {
-			return countLines(done.report(t).Evidence)
+			return countLines(done.report(t).Evidence, file)
 		}
 		var added, removed int
-		_, err := fmt.Sscan(r.Git("diff", "--numstat", span), &added, &removed)
+		_, err := fmt.Sscan(r.Git("diff", "--numstat", span, "--", file), &added, &removed)
 		lab.Must(t, err)
 		return lineCount{left: map[string]int{"the check fails: " + done.stderr: added + removed}}
 	}
@@ -97,10 +117,9 @@ func TestCoverage(t *testing.T) {
 	t.Cleanup(func() { reportCoverage(t, files, counts) })
 	r := lab.Clone(t, delta.Dir) // one for all, so that they share the checkouts in the cache
 	for n, file := range files {
-		span := changeOf(r, file)
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
-			counts[n] = coverageOf(t, r, span)
+			counts[n] = coverageOf(t, r, file)
 			t.Logf("%s: %d of %d %v", file, counts[n].compiled, counts[n].compiled+counts[n].missed(), counts[n].left)
 		})
 	}
