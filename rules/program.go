@@ -49,6 +49,17 @@ func (p *Program) Check() []Finding {
 	return slices.Concat(found...)
 }
 
+// CheckAlone applies the rules of ObjectScope to an object that is built like the program's, and is none of them.
+func (p *Program) CheckAlone(o *objcheck.Object) []Finding {
+	var found []Finding
+	for _, r := range All {
+		if check, ok := r.check.(perObject); ok && r.Needs.metBy(p) {
+			found = append(found, r.sign(check(Object{Object: o, Mitigations: p.Mitigations}))...)
+		}
+	}
+	return found
+}
+
 func (p *Program) apply(r *Rule) []Finding {
 	switch check := r.check.(type) {
 	case perProgram:

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,4 +99,25 @@ func TestRulesOnARM64(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCodeThatARM64BuildsInOtherWays(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Further = TargetChoice{Auto: true}
+	const hostS = "arch/arm64/host.S"
+	base := append(slices.Clone(arm64Base),
+		lab.Create(hostS, "#include <linux/cfi_types.h>\nSYM_CODE_START(host)\n\tbl\tnowhere\n\teret\n\tsb\nSYM_CODE_END(host)\n"),
+		lab.Create("arch/arm64/other.S", "nop\n"),
+		lab.Create("arch/arm/xen/guest.c", "void spare(void);\nvoid (*guest)(void) = spare;\n"),
+		lab.Append(exitS, "SYM_FUNC_START(spare)\n\tret\nSYM_CODE_END(spare)\n"),
+		lab.Append("arch/arm64/Makefile", `obj-y += hyp.o ../arm/xen/guest.o
+targets += host.o other.o
+$(obj)/hyp.o: $(obj)/host.o $(obj)/other.o
+	@$(CROSS_COMPILE)ld -r -o $@ $^
+`))
+	r := b.review(t, base, patch{lab.Replace(hostS, `^\tsb\n`, "")})
+	lab.Equal(t, "with a link of its own", summary(r), "1 warning sls host.S:4 with fix")
+	r = b.review(t, base, patch{lab.Replace(exitS, `SYM_FUNC_START\(spare`, "SYM_CODE_START(spare")})
+	lab.Equal(t, "in a directory of arm", summary(r), "1 warning bti exit.S:19 with fix")
 }

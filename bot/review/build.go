@@ -20,6 +20,8 @@ type build struct {
 	// objects are those in the program, by name. For one that does not compile, that is its last good version.
 	objects  map[string]*objcheck.Object
 	failures []rules.Failure
+	// prelinked are the objects of such units. Their symbols mean nothing to the others.
+	prelinked []*objcheck.Object
 	// These hold what the tools said of the tree, and of the objects that compiled.
 	configuration rules.Configuration
 	compilations  []rules.Compilation
@@ -138,6 +140,12 @@ func (w *workspace) compile(ctx context.Context, b *build, choices []plan.Choice
 			if err != nil {
 				return err
 			}
+		case u.Prelinked:
+			part, err := w.parse(out)
+			if err != nil {
+				return err
+			}
+			b.prelinked = append(b.prelinked, part)
 		}
 		b.addLogs(out, o)
 		if o != nil {
@@ -173,6 +181,9 @@ func (b *build) findings() []rules.Finding {
 		}
 	}
 	found = append(found, b.program.Check()...)
+	for _, o := range b.prelinked {
+		found = append(found, b.program.CheckAlone(o)...)
+	}
 	var ofObjtool []rules.Finding
 	for _, o := range b.program.Objects {
 		ofObjtool = append(ofObjtool, rules.CheckValidation(b.validations[o.Name])...)

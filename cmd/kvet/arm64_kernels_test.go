@@ -50,7 +50,7 @@ func arm64Build(t *testing.T, source, version, compiler string) kernelBuild {
 		return k
 	}
 	k.allmodconfig(t)
-	k.make(t, "arch/arm64/", "arch/arm64/lib/", "lib/crypto/", "kernel/trace/ftrace.o", "kernel/trace/fgraph.o")
+	k.make(t, "arch/arm64/", "arch/arm64/lib/", "lib/crypto/", "kernel/trace/ftrace.o", "kernel/trace/fgraph.o", "kernel/trace/trace.o")
 	lab.Write(t, stamp, "")
 	return k
 }

@@ -97,6 +97,9 @@ func (o *arm64Oracle) noteTaken(object string) {
 				o.taken[strings.TrimPrefix(to.Name, hypPrefix)] = true
 				continue
 			}
+			if !strings.Contains(o.commands[object], " -D__ASSEMBLY__") { // a static function may have the name of one in assembly
+				continue
+			}
 			for _, name := range namesAt(symbols, to.Section, uint64(r.Addend)) {
 				o.taken[name] = true
 			}
@@ -125,7 +128,7 @@ func (r routine) count(mnemonic string) int {
 	return strings.Count(" "+strings.Join(r.mnemonics, "  ")+" ", " "+mnemonic+" ")
 }
 
-// routines also has, under a section's name, all of its code that lies in no symbol.
+// routines also has, under a section's name and those of its labels, all of its code that lies in no symbol.
 func (o *arm64Oracle) routines(object string) map[string]routine {
 	f, symbols := o.open(object)
 	all := map[string]routine{}
@@ -139,6 +142,9 @@ func (o *arm64Oracle) routines(object string) map[string]routine {
 		lab.ObjdumpARM64(o.t, data, func(_ int, text string) { mnemonics = append(mnemonics, strings.Fields(text)[0]) })
 		loose := routine{names: []string{s.Name}, section: s.Name, mnemonics: slices.Clone(mnemonics)}
 		for _, symbol := range symbols {
+			if int(symbol.Section) == index && symbol.Size == 0 {
+				loose.names = append(loose.names, symbol.Name)
+			}
 			if int(symbol.Section) == index && symbol.Size > 0 {
 				from, to := symbol.Value/4, (symbol.Value+symbol.Size)/4
 				names := namesAt(symbols, symbol.Section, symbol.Value)
@@ -165,11 +171,19 @@ func (o *arm64Oracle) assemble(object, file, text string) string {
 	return dir + "/mutated.o"
 }
 
+// BTI is not enforced in the identity map, nor in code that runs from a copy in such a mapping.
+var unguarded = []string{".idmap.text", ".kexec_relocate.text", ".hibernate_exit.text"}
+
+// padsAfterBranch counts those right behind a br. That is the far end of a table, whose length no object shows.
+func padsAfterBranch(r routine) int {
+	return strings.Count(" "+strings.Join(r.mnemonics, "  ")+" ", " br  bti ")
+}
+
 // faults returns those that the file has with the new text, and has not as it is.
 func (o *arm64Oracle) faults(file, text string) []arm64Fault {
 	var all []arm64Fault
 	add := func(fault arm64Fault) {
-		if !slices.ContainsFunc(all, func(known arm64Fault) bool { return slices.Equal(known.names, fault.names) }) {
+		if !slices.ContainsFunc(all, func(known arm64Fault) bool { return known.names[0] == fault.names[0] }) {
 			all = append(all, fault)
 		}
 	}
@@ -180,14 +194,13 @@ func (o *arm64Oracle) faults(file, text string) []arm64Fault {
 			if countBareErets(now.mnemonics) > countBareErets(was.mnemonics) {
 				add(arm64Fault{rule: "sls", names: was.names})
 			}
-			// BTI is not enforced in the identity map.
-			if now.count("bti") >= was.count("bti") || was.section == ".idmap.text" {
+			if now.count("bti") >= was.count("bti") || slices.Contains(unguarded, was.section) {
 				continue
 			}
 			atStart := was.mnemonics[0] == "bti" && now.mnemonics[0] != "bti"
 			switch {
 			case !atStart:
-				add(arm64Fault{rule: "bti", names: was.names, unseen: was.count("br") == 0})
+				add(arm64Fault{rule: "bti", names: was.names, unseen: was.count("br") == 0 || padsAfterBranch(now) < padsAfterBranch(was)})
 			case slices.ContainsFunc(was.names, func(name string) bool { return o.taken[name] }):
 				add(arm64Fault{rule: "bti", names: was.names})
 			}

@@ -37,7 +37,7 @@ type Index struct {
 }
 
 const (
-	segmentSuffix, listSuffix = ".terms4", ".files2"
+	segmentSuffix, listSuffix = ".terms4", ".files3"
 	// Headers above this size are register maps. They are a third of the kernel's bytes, and use nothing.
 	largestHeader = 1 << 20
 )
@@ -113,7 +113,7 @@ func (x *Index) listBase() error {
 	list, whole := strings.CutSuffix(string(data), end)
 	if !whole {
 		data = nil
-		for f := range x.base.Files(".", x.arch.Builds) {
+		for f := range x.base.Files(".", x.arch.BuildsBelow) {
 			if x.indexable(f) {
 				data = append(data, f.Hash[:]...)
 				data = append(data, f.Path+"\x00"...)

@@ -26,6 +26,8 @@ type Arch struct {
 	on, off []string
 	// thunks are those that the configuration "nothunks" turns off.
 	thunks []string
+	// borrowedDir is one of another architecture, whose sources it builds too.
+	borrowedDir string
 	// prepareDirs are the directories below Dir that make prepare reads without saying so.
 	prepareDirs []string
 	// prepareGoals are the steps that its Makefile adds between prepare0 and prepare.
@@ -89,6 +91,7 @@ var ARM64 = &Arch{
 	symbol:       "ARM64",
 	on:           []string{"CPU_LITTLE_ENDIAN"},
 	off:          []string{"CPU_BIG_ENDIAN"},
+	borrowedDir:  "arch/arm/xen",
 	prepareDirs:  []string{"tools", "configs", "kernel/vdso", "kernel/vdso32"},
 	prepareGoals: afterOffsets,
 	triplets:     []string{"aarch64-linux-gnu", "aarch64-none-linux-gnu"},
@@ -205,9 +208,14 @@ func (a *Arch) Builds(dir string) bool {
 	second, _, _ := strings.Cut(rest, "/")
 	switch top {
 	case "arch":
-		return second == "" || "arch/"+second == a.Dir
+		return second == "" || "arch/"+second == a.Dir || dir == a.borrowedDir
 	case "tools": // the kernel includes a few files of tools/lib
 		return second == "" || second == "lib"
 	}
 	return top != "Documentation" && top != "LICENSES"
+}
+
+// BuildsBelow reports whether it Builds the directory, or one within it.
+func (a *Arch) BuildsBelow(dir string) bool {
+	return a.Builds(dir) || strings.HasPrefix(a.borrowedDir, dir+"/")
 }

@@ -145,7 +145,7 @@ func (b *Builder) sync(ctx context.Context, t repo.Tree, areas ...string) error 
 	}
 	err := b.checkout.sync(ctx, b.base, t, b.Progress)
 	if err == nil {
-		areas = append(areas, b.Target.Arch.Dir+"/")
+		areas = append(areas, b.Target.Arch.Dir+"/", area(b.Target.Arch.borrowedDir+"/"))
 		err = b.checkout.widen(ctx, t, areas, b.Progress)
 	}
 	if err != nil {

@@ -37,6 +37,9 @@ type Unit struct {
 	// vDSO's objects and the EFI stub's do not.
 	Linked bool
 	Module string
+	// Prelinked means that it is not Linked itself, and goes into such an object by way of a link of its own.
+	// So does arm64's hypervisor, whose symbols are then renamed.
+	Prelinked bool
 	// PartOf is Kbuild's modname: what it is linked into first, even if that is built in.
 	PartOf string
 	// Source is the file that it is compiled from. For generated code that is the generator.
@@ -308,11 +311,29 @@ func (p *planReader) originalOf(u *Unit) string {
 	return objects[0]
 }
 
+// markPrelinked follows prerequisites only as long as they are objects. The vDSO, say, comes in as data.
+func (p *planReader) markPrelinked(object string, seen map[string]bool) {
+	for _, name := range p.needs[object] {
+		name = path.Clean(name)
+		if path.Ext(name) != ".o" || seen[name] {
+			continue
+		}
+		seen[name] = true
+		if part := p.units[name]; part != nil && !part.Linked {
+			part.Prelinked = true
+		}
+		p.markPrelinked(name, seen)
+	}
+}
+
 // trace follows a unit's prerequisites down to the files of the tree.
 func (p *planReader) trace(u *Unit) {
 	u.generated = u.Command == ""
 	if u.Linked && u.generated {
 		u.Original = p.originalOf(u)
+		if u.Original == "" {
+			p.markPrelinked(u.Object, map[string]bool{})
+		}
 	}
 	seen := map[string]bool{"FORCE": true}
 	for todo := slices.Clone(p.needs[u.Object]); len(todo) > 0; todo = todo[1:] {
