@@ -125,7 +125,7 @@ func TestCodeThatNeedsBTFNamesPahole(t *testing.T) {
 	bin := onlyOnPath(t)
 	base := patch{
 		lab.Append("Kconfig", "config PAHOLE_VERSION\n\tint\n\tdefault 0\nconfig DEBUG_INFO_BTF\n\tbool \"BTF\"\n\tdepends on PAHOLE_VERSION >= 122\n"),
-		lab.Replace("scripts/kconfig.awk", `^\t\tcomplain\(`, `		if (symbol == "CONFIG_PAHOLE_VERSION") value[symbol] = system("command -v pahole >/dev/null") ? 0 : 124
+		lab.Replace("scripts/kconfig.awk", `^\t\tcomplain\(`, `		if (symbol == "CONFIG_PAHOLE_VERSION") value[symbol] = system("test -e ${PATH%%:*}/pahole") ? 0 : 124
 		if (symbol == "CONFIG_DEBUG_INFO_BTF" && value["CONFIG_PAHOLE_VERSION"]) value[symbol] = "y"
 		complain(`),
 	}
