@@ -79,7 +79,7 @@ func TestB4PrepCheck(t *testing.T) {
 		`pass \w+: Clean\n`,
 		`fail \w+: Untidy\n  fail checkpatch.pl: kernel/math.c:7: ERROR: trailing whitespace\n  pass kvet: passed all checks\n`,
 		`fail \w+: Faulty\n  pass checkpatch.pl: passed all checks\n  fail kvet: arch/x86/entry.S:\d+: ERROR: missing int3 after ret \[sls\]\n`,
-		`warn \w+: Foreign\n  pass checkpatch.pl: passed all checks\n  warn kvet: arch/vax/setup.c: WARNING: not checked: `,
+		`warn \w+: Foreign\n(  warn checkpatch.pl: .*\n)+  warn kvet: arch/vax/setup.c: WARNING: not checked: `,
 	} {
 		if !regexp.MustCompile(want).MatchString(output) {
 			t.Errorf("no %s in:\n%s", want, output)

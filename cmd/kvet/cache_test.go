@@ -39,7 +39,7 @@ func TestCachedAndUncachedAgree(t *testing.T) {
 		nil,
 	}
 	rand.New(rand.NewPCG(5, 6)).Shuffle(len(changes), func(a, b int) { changes[a], changes[b] = changes[b], changes[a] })
-	build := []string{"--kconfig", "allnoconfig", "--make", "CC=" + dir + "/bin/cc-under-test"}
+	build := []string{"--targets", "none", "--kconfig", "allnoconfig", "--make", "CC=" + dir + "/bin/cc-under-test"}
 	symbols := func(cache string) []string {
 		tip := r.Commit(base, "patch", lab.Replace(asmFile, `^#ifdef PATCHED`, "#define PATCHED\n$0"))
 		var found []string

@@ -52,9 +52,10 @@ func commits(r *lab.Repo, parent string, patches ...[]lab.Edit) string {
 	return parent
 }
 
+// check builds the default target alone, as each further one takes a make prepare.
 func check(t testing.TB, dir string, args ...string) outcome {
 	t.Helper()
-	return kvet(t, dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json"}, args...)...)
+	return kvet(t, dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--targets", "none"}, args...)...)
 }
 
 // digest sums up a report, but for its notes on whom to copy.

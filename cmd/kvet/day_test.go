@@ -223,10 +223,11 @@ func (d *day) memory(t *testing.T) {
 }
 
 // full has every object in one scan. Its day changes the sources that have generated inputs, and has one fault.
+// It spares cpufeatures.h, from which a source is generated too, as that would have the whole kernel compiled again.
 func (d *day) full(t *testing.T) {
 	var sources []string
 	for _, u := range d.units {
-		if u.Generated() && kbuild.IsCode(u.Source) && !slices.Contains(sources, u.Source) {
+		if u.Generated() && kbuild.IsCode(u.Source) && !kbuild.IsHeader(u.Source) && !slices.Contains(sources, u.Source) {
 			sources = append(sources, u.Source)
 		}
 	}

@@ -81,7 +81,7 @@ func TestTerminal(t *testing.T) {
 	dir := faultyClone(t)
 	lab.Write(t, filepath.Join(dir, cFile), "/* "+dir+" */\n")
 	onTerminal := func(env string) string {
-		return finish(t, lab.Command(dir, "script", "-qec", "TERM=xterm "+env+" kvet check --worktree --cache "+lab.Cache(t), "/dev/null")).stdout
+		return finish(t, lab.Command(dir, "script", "-qec", "TERM=xterm "+env+" kvet check --worktree --targets none --cache "+lab.Cache(t), "/dev/null")).stdout
 	}
 	lab.Contains(t, onTerminal("NO_COLOR="), "[####################] 1/1 compiling", "\x1b[1;31merror")
 	if text := onTerminal("NO_COLOR=1"); strings.Contains(text, "\x1b[1") {

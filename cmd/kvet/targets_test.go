@@ -1,12 +1,14 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"kvet/bot/lab"
+	"kvet/rules"
 )
 
 var (
@@ -38,6 +40,21 @@ func TestFurtherTargetsInEachFormat(t *testing.T) {
 	settings := lab.Write(t, t.TempDir()+"/kvet.toml", "[build]\ntargets = [\"-i386\"]\n")
 	lab.Equal(t, "by the file", check("--config", settings, "--format", "json", span).report(t).Targets(), []string{"x86-64", "arm64"})
 	lab.Equal(t, "by the flag", check("--config", settings, "--targets", "none", "--format", "json", span).report(t).Targets(), []string{"x86-64"})
+}
+
+func TestFurtherTargetsOfTheRealKernel(t *testing.T) {
+	r := probeKernel(t)
+	tip := commits(r, "master",
+		patch{lab.Append("arch/arm64/kernel/irq.c", "int spare = no_such_constant;\n")},
+		patch{lab.Append(asmFile, "#ifdef CONFIG_X86_32\npushq %rbx\n#endif\n")},
+	)
+	var found []string
+	for _, f := range kvet(t, r.Dir, "check", "--cache", lab.Cache(t), "--format", "json", "master.."+tip).report(t).Findings {
+		if f.Severity == rules.Error {
+			found = append(found, fmt.Sprint(f.Patch, " ", f.Rule, " ", f.Variant))
+		}
+	}
+	lab.Equal(t, "errors", found, []string{"1 build arm64", "2 build i386"})
 }
 
 // TestCrosstoolWorksInTheSandbox has the compiler in the home directory, which a job does not otherwise see.
