@@ -211,8 +211,8 @@ func TestProfileWithoutThunks(t *testing.T) {
 	span := base + ".." + r.Commit(base, "b", lab.Replace(asmFile, `^int3\n`, ""))
 	lab.Equal(t, "with thunks", digest(check(t, r.Dir, span).report(t)), "unchecked probe_64.S")
 	report := check(t, r.Dir, "--no-fix", "--profile", "default,nothunks", span).report(t)
-	last := report.Findings[len(report.Findings)-1]
-	lab.Equal(t, "without", []string{last.Rule, last.Profile}, []string{"sls", "nothunks"})
+	first := report.Findings[0]
+	lab.Equal(t, "without", []string{first.Rule, first.Profile}, []string{"sls", "nothunks"})
 	lab.Equal(t, "unchecked", report.Unchecked, []review.Unchecked{})
 }
 
