@@ -118,6 +118,9 @@ $(obj)/hyp.o: $(obj)/host.o $(obj)/other.o
 `))
 	r := b.review(t, base, patch{lab.Replace(hostS, `^\tsb\n`, "")})
 	lab.Equal(t, "with a link of its own", summary(r), "1 warning sls host.S:4 with fix")
+	r = b.review(t, base, patch{lab.Replace(hostS, `^\tsb\n`, "")}, patch{lab.Append(hostS, "no_such_instruction\n")})
+	lab.Equal(t, "a later error repairs nothing", strings.Contains(summary(r), "fixed by"), false)
+	lab.Contains(t, summary(r), "1 warning sls host.S:4", "2 error build host.S:6")
 	r = b.review(t, base, patch{lab.Replace(exitS, `SYM_FUNC_START\(spare`, "SYM_CODE_START(spare")})
 	lab.Equal(t, "in a directory of arm", summary(r), "1 warning bti exit.S:19 with fix")
 }

@@ -17,10 +17,11 @@ import (
 type build struct {
 	*kbuild.Results
 	program rules.Program
-	// objects are those in the program, by name. For one that does not compile, that is its last good version.
+	// objects are those that the rules see, by name. For one that does not compile, that is its last good version.
 	objects  map[string]*objcheck.Object
 	failures []rules.Failure
-	// prelinked are the objects of such units. Their symbols mean nothing to the others.
+	// prelinked are the objects that have a link of their own, as arm64's hypervisor has. They stay out of the
+	// program, as their symbols are renamed afterwards.
 	prelinked []*objcheck.Object
 	// These hold what the tools said of the tree, and of the objects that compiled.
 	configuration rules.Configuration
@@ -135,21 +136,20 @@ func (w *workspace) compile(ctx context.Context, b *build, choices []plan.Choice
 		case out.Failed():
 			b.failures = append(b.failures, rules.Failure{Object: u.Object, Source: u.Source, Log: out.Failure})
 			o = lastGood[u.Object]
-		case u.Linked:
+		case u.Linked || u.Prelinked:
 			o, err = w.parse(out)
 			if err != nil {
 				return err
 			}
-		case u.Prelinked:
-			part, err := w.parse(out)
-			if err != nil {
-				return err
-			}
-			b.prelinked = append(b.prelinked, part)
 		}
 		b.addLogs(out, o)
-		if o != nil {
-			b.objects[u.Object] = o
+		if o == nil {
+			continue
+		}
+		b.objects[u.Object] = o
+		if u.Prelinked {
+			b.prelinked = append(b.prelinked, o)
+		} else {
 			b.program.Add(o, u.Module)
 		}
 	}

@@ -110,6 +110,9 @@ func askRules(planner *plan.Planner, before, after *build, object string, extent
 	if out == nil {
 		out = before.Output(object)
 	}
+	if out.Unit.Prelinked { // it is judged alone
+		return
+	}
 	planner.Ask(out.Unit.Source, after.program.Widen(rules.Revision{Old: old, New: now}))
 	if extent == goneFaults {
 		planner.Ask(out.Unit.Source, after.program.Widen(rules.Revision{Old: now, New: old}))

@@ -44,7 +44,7 @@ func removals(v *verdict) []rules.Removal {
 	for _, change := range before.Diff(after) {
 		var removal rules.Removal
 		for _, out := range v.before.Readers(change.Path) {
-			if o := v.after.objects[out.Unit.Object]; o != nil {
+			if o := v.after.objects[out.Unit.Object]; o != nil && !out.Unit.Prelinked {
 				removal.Objects = append(removal.Objects, o)
 			}
 		}

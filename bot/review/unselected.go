@@ -33,7 +33,7 @@ func newCalls(v *verdict, patch int) []newCall {
 	for _, change := range v.before.Kernel.Tree.Diff(v.after.Kernel.Tree) {
 		for _, object := range v.compiled.ChosenFor(change.Path) {
 			old, now := v.before.objects[object], v.after.objects[object]
-			if seen[object] || old == now || !v.after.Compiled(object) {
+			if seen[object] || old == now || !v.after.Compiled(object) || v.after.Output(object).Unit.Prelinked {
 				continue
 			}
 			seen[object] = true

@@ -37,8 +37,8 @@ type Unit struct {
 	// vDSO's objects and the EFI stub's do not.
 	Linked bool
 	Module string
-	// Prelinked means that it is not Linked itself, and goes into such an object by way of a link of its own.
-	// So does arm64's hypervisor, whose symbols are then renamed.
+	// Prelinked means that "ld -r" joins it with others, and that only the result is Linked. The objects of
+	// arm64's hypervisor are built that way.
 	Prelinked bool
 	// PartOf is Kbuild's modname: what it is linked into first, even if that is built in.
 	PartOf string

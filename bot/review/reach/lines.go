@@ -356,9 +356,11 @@ func (p *planner) whyNowhere(ctx context.Context, b *branch) (string, error) {
 	return "", nil
 }
 
+// paholeWouldReach asks Kconfig's model again, as if pahole were installed.
 func (p *planner) paholeWouldReach(t repo.Tree, o option) bool {
+	const debiansPahole = "124" // 1.24
 	arch := p.Main.Arch
-	fixed := p.fixed(toolchain{arch: arch}).With(kconfig.Values{"PAHOLE_VERSION": "124"})
+	fixed := p.fixed(toolchain{arch: arch}).With(kconfig.Values{"PAHOLE_VERSION": debiansPahole})
 	config := p.model(t, arch.MakeName(), arch.Dir).Configure(kconfig.Start{Goal: "allmodconfig", Fixed: fixed})
 	return config.Require(o.when, manySettings) && config.Holds(kconfig.Enabled("DEBUG_INFO_BTF"))
 }
