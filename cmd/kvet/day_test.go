@@ -61,6 +61,7 @@ func TestDay(t *testing.T) {
 	d.remember(t, "yesterday")
 
 	t.Run("speed", d.speed)
+	t.Run("overhead", d.overhead)
 	t.Run("faults", d.findFaults)
 	t.Run("memory", d.memory)
 	t.Run("full", d.full)
@@ -176,24 +177,53 @@ func expectChecked(t *testing.T, r *review.Report, sources []string) {
 // speed takes the day without its faults. Those are far more than a real day of this size has.
 func (d *day) speed(t *testing.T) {
 	d.addDay(t, "yesterday", "sound", d.harmless)
-	bare := d.bare.compile(t, d.changed)
-	d.costs = append(d.costs, fmt.Sprintf("| The bare compiler | | %d | %[1]d | %.1f s | | %.0f s | |", len(d.changed), bare.cpu, bare.clock))
-	first, r := d.scan(t, "The day", "yesterday..sound")
+	first, r := d.scanAfresh(t, "The day", "yesterday..sound")
+	again, repeated := d.scan(t, "The same day again", "yesterday..sound")
+	lab.Equal(t, "what is unchecked the second time", repeated.Unchecked, r.Unchecked)
+
+	own := 100 * first.own / first.cpu
+	d.ratio(t, "kvet's own CPU time", "The whole scan's", fmt.Sprintf("%.1f%%", own), "under 5%", own < 5)
+	share := 100 * again.cpu / first.cpu
+	d.ratio(t, "The same day again", "The first time", fmt.Sprintf("%.1f%%", share), "under 2%", share < 2)
+}
+
+// overhead takes a day that has no users of headers to compile. Its only headers are the core ones, which the
+// changed sources read. A machine's speed drifts, so the bare compiler runs both before and after.
+func (d *day) overhead(t *testing.T) {
+	var files []string
+	for _, c := range d.harmless {
+		if !kbuild.IsHeader(c.edit.File) || slices.Contains(coreHeaders, c.edit.File) {
+			files = append(files, c.edit.File)
+		}
+	}
+	d.addDay(t, "yesterday", "sources", d.changeAll(files))
+	before := d.compileBare(t, "The bare compiler, before")
+	scan, _ := d.scanAfresh(t, "A day without the other headers", "yesterday..sources")
+	after := d.compileBare(t, "The bare compiler, after")
+
+	bare := (before.cpu + after.cpu) / 2
+	times := scan.cpu / bare
+	d.ratio(t, "A day, with yesterday remembered", "The bare compiler on the changed sources, once",
+		fmt.Sprintf("%.2f times", times), "1.2 times at most", times <= 1.2)
+}
+
+// scanAfresh takes a day without faults, whose changed sources no scan has seen.
+func (d *day) scanAfresh(t *testing.T, what, revisions string) (usage, *review.Report) {
+	t.Helper()
+	u, r := d.scan(t, what, revisions)
 	judgeFindings(t, r, nil, nil)
 	expectChecked(t, r, sourcesOf(d.changed))
 	if r.Compiled < len(d.changed) {
 		t.Fatalf("only %d objects were compiled, so the times say nothing; is STAMP that of an earlier run?", r.Compiled)
 	}
-	again, repeated := d.scan(t, "The same day again", "yesterday..sound")
-	lab.Equal(t, "what is unchecked the second time", repeated.Unchecked, r.Unchecked)
+	return u, r
+}
 
-	times := first.cpu / bare.cpu
-	d.ratio(t, "A day, with yesterday remembered", "The bare compiler on the changed sources, once",
-		fmt.Sprintf("%.2f times", times), "1.2 times at most", times <= 1.2)
-	own := 100 * first.own / first.cpu
-	d.ratio(t, "kvet's own CPU time", "The whole scan's", fmt.Sprintf("%.1f%%", own), "under 5%", own < 5)
-	share := 100 * again.cpu / first.cpu
-	d.ratio(t, "The same day again", "The first time", fmt.Sprintf("%.1f%%", share), "under 2%", share < 2)
+// compileBare adds a row to the table of costs.
+func (d *day) compileBare(t *testing.T, what string) usage {
+	u := d.bare.compile(t, d.changed)
+	d.costs = append(d.costs, fmt.Sprintf("| %s | | %d | %[2]d | %.1f s | | %.0f s | |", what, len(d.changed), u.cpu, u.clock))
+	return u
 }
 
 // findFaults has each fault at a random place among the harmless commits of its branch.
