@@ -21,6 +21,7 @@ type LookupKind uint8
 const (
 	Definers  LookupKind = iota + 1 // they may define one of them in assembly, or with an attribute
 	Referrers                       // they may take the address of one of them
+	Namers                          // they may name one of them in any way, be it through a macro or an inline function
 	Mentions                        // their source has all of these words
 )
 

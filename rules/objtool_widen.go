@@ -18,7 +18,7 @@ func widenObjtool(_ *Program, r Revision) []Lookup {
 			other := ownSymbol(sides[1], deadEnd.Name)
 			if other != nil && returns(other) {
 				relation := "may call " + deadEnd.Name + "(), which returns on only one side of the patch"
-				lookups = append(lookups, Lookup{Kind: Mentions, Symbols: []string{deadEnd.Name}, Relation: relation})
+				lookups = append(lookups, Lookup{Kind: Namers, Symbols: []string{deadEnd.Name}, Relation: relation})
 			}
 		}
 	}

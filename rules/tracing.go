@@ -79,7 +79,7 @@ func widenTracing(_ *Program, r Revision) []Lookup {
 	}
 	var lookups []Lookup
 	for _, name := range names {
-		lookups = append(lookups, Lookup{Kind: Mentions, Symbols: []string{name}, Relation: "may be the other end of a traced tail call"})
+		lookups = append(lookups, Lookup{Kind: Namers, Symbols: []string{name}, Relation: "may be the other end of a traced tail call"})
 	}
 	return lookups
 }

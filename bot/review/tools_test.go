@@ -139,6 +139,9 @@ func TestObjtoolWarnings(t *testing.T) {
 	exposed := function("exposed", "RET")
 	excuse := lab.Replace("tools/objtool/noreturns.h", `none`, "exposed")
 	waiting := function("waiting", "call halt\n\tRET")
+	pasting := lab.Append(entryS, "#define WAIT(how) call halt_##how\nSYM_CODE_START(waiting)\n\tWAIT(now)\n\tRET\nSYM_CODE_END(waiting)\n")
+	wrapper := lab.Create("include/linux/wait.h", "#define WAIT call halt\n")
+	wrapped := lab.Append(entryS, "#include <linux/wait.h>\nSYM_CODE_START(waiting)\n\tWAIT\n\tRET\nSYM_CODE_END(waiting)\n")
 	halt := lab.Append(mathC, "void halt(void)\n{\n}\n")
 	spin := lab.Replace(mathC, `^\{\n\}`, "{\n\tfor (;;)\n\t\t;\n}")
 	checkVerdicts(t, []verdictCase{
@@ -151,6 +154,8 @@ func TestObjtoolWarnings(t *testing.T) {
 		{"repaired in objtool", withObjtool(t), []patch{{exposed}, {excuse}}, "1 warning objtool entry.S:18 fixed by 2; unchecked noreturns.h"},
 		{"hidden by an error", withObjtool(t), []patch{{exposed}, {lab.Append(entryS, "nonsense\n")}, {lab.Replace(entryS, `^nonsense\n`, "")}}, "1 warning objtool entry.S:18; 2 warning build entry.S:20 fixed by 3"},
 		{"a callee that no longer returns", withObjtool(t, waiting, halt), []patch{{spin}}, "1 warning objtool entry.S:19"},
+		{"called by a pasted name", withObjtool(t, pasting, lab.Append(mathC, "void halt_now(void)\n{\n}\n")), []patch{{spin}}, "1 warning objtool entry.S:20"},
+		{"called through a header", withObjtool(t, wrapper, wrapped, halt), []patch{{spin}}, "1 warning objtool entry.S:20"},
 		{"a callee that still does", withObjtool(t, waiting, halt), []patch{{lab.Append(mathC, "int more;\n"), lab.Append(entryS, "nop\n")}}, ""},
 		{"a last call that returns", withObjtool(t, halt), []patch{{function("ending", "call halt")}}, "1 warning objtool entry.S:18"},
 		{"one that never does", withObjtool(t, halt, spin), []patch{{function("ending", "call halt")}}, ""},

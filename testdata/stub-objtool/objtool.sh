@@ -10,7 +10,7 @@ nm -n --defined-only "$file" | while read -r address _ name; do
 	falling*) warn "$name() falls through to next function next_$address()" ;;
 	untrapped*) warn "$name+0x0: missing int3 after ret" ;;
 	crashing*) exit 139 ;;
-	halt) [ -z "$linked" ] || warn "waiting+0x5: halt() missing __noreturn in .c/.h or NORETURN() in noreturns.h" ;;
+	halt*) [ -z "$linked" ] || warn "waiting+0x5: $name() missing __noreturn in .c/.h or NORETURN() in noreturns.h" ;;
 	ending) [ -n "$linked" ] || warn "ending(): unexpected end of section .text" ;;
 	esac
 done

@@ -140,6 +140,10 @@ func (p *Planner) answer(ctx context.Context, l lookup) csource.Answer {
 		a, _ = p.referrers(l.Symbols, func() csource.Answer {
 			return p.search.Users(ctx, csource.Question{Symbols: l.Symbols, Near: l.source})
 		})
+	case rules.Namers:
+		a, _ = p.referrers(l.Symbols, func() csource.Answer {
+			return p.search.Users(ctx, csource.Question{Linked: l.Symbols, Near: l.source})
+		})
 	case rules.Definers:
 		a = p.definers(ctx, l.Symbols)
 	}
