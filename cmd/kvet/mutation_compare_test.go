@@ -27,6 +27,7 @@ type comparison struct {
 // A trial holds kvet's findings against the build's answer to one mutation.
 type trial struct {
 	*campaign
+	mutation   mutation
 	answer     answer
 	log        string
 	complaints []complaint
@@ -34,8 +35,8 @@ type trial struct {
 	objects    map[string]linkedKernel
 }
 
-func (c *campaign) newTrial(a answer) *trial {
-	t := &trial{campaign: c, answer: a, log: lab.Read(c.t, a.log()), objects: map[string]linkedKernel{}}
+func (c *campaign) newTrial(m mutation, a answer) *trial {
+	t := &trial{campaign: c, mutation: m, answer: a, log: lab.Read(c.t, a.log()), objects: map[string]linkedKernel{}}
 	t.complaints = readComplaints(t.log, t.linked)
 	t.later = readComplaints(t.driveObjtoolOn(), t.linked)
 	return t
@@ -47,9 +48,14 @@ func (t *trial) driveObjtoolOn() (log string) {
 	if failed == nil {
 		return ""
 	}
-	dir, object := t.t.TempDir(), failed[1]
+	return t.objtoolWithoutHints(t.object(t.answer, failed[1]), failed[1])
+}
+
+// objtoolWithoutHints takes the file of a linked object, and the name that the build has for it.
+func (t *trial) objtoolWithoutHints(file, object string) (log string) {
+	dir := t.t.TempDir()
 	lab.Must(t.t, os.MkdirAll(path.Join(dir, path.Dir(object)), 0o755))
-	lab.Run(t.t, dir, "objcopy", "--rename-section", ".discard.unwind_hints=.discard.unread", t.object(t.answer, object), object)
+	lab.Run(t.t, dir, "objcopy", "--rename-section", ".discard.unwind_hints=.discard.unread", file, object)
 	flags := []string{"--ibt", "--sls", "--retpoline", "--rethunk", "--link", "--dry-run"}
 	if object != "vmlinux.o" {
 		flags = append(flags, "--module")
@@ -111,7 +117,7 @@ func (t *trial) same(c complaint, f rules.Finding) bool {
 	case sectionMismatch:
 		return f.Rule == "section" && module == c.where && t.alias(module, f.Symbol, c.subject) && t.alias(module, f.Target, c.target)
 	case objtoolFault:
-		return module == c.where && t.sameFault(c, f)
+		return module == c.where && (t.sameFault(c, f) || t.followsFromUndefined(c, f))
 	default:
 		return (c.where == "" || module == c.where) && strings.Contains(f.Message, c.subject)
 	}
@@ -156,6 +162,22 @@ func (t *trial) sameFault(c complaint, f rules.Finding) bool {
 	return f.Rule == "endbr" && t.isEntryPoint(c) && linked.symbol(f.Target, 0) == c.subject
 }
 
+// followsFromUndefined reports whether objtool has only taken an undefined callee for one outside .noinstr.text.
+// kvet shows that fault once, as the linker's.
+func (t *trial) followsFromUndefined(c complaint, f rules.Finding) bool {
+	if f.Rule != "link" || !strings.HasPrefix(f.Message, "undefined reference") {
+		return false
+	}
+	for line := range strings.Lines(t.log) {
+		match := objtoolLine.FindStringSubmatch(line)
+		if match != nil && strings.Contains(line, "call to "+f.Target+"() leaves .noinstr.text") &&
+			objtoolComplaint(match[1], match[2], t.linked(match[1])) == c {
+			return true
+		}
+	}
+	return false
+}
+
 func (t *trial) isEntryPoint(c complaint) bool {
 	return slices.ContainsFunc(entryPoint.FindAllStringSubmatch(t.log, -1), func(match []string) bool {
 		return objtoolComplaint(match[1], match[2], t.linked(match[1])) == c
@@ -166,6 +188,8 @@ func (t *trial) isEntryPoint(c complaint) bool {
 func (t *trial) hidden(f rules.Finding) bool {
 	module := t.moduleOf(f)
 	switch {
+	case f.Variant != "":
+		return t.variantConfirms(f)
 	case slices.ContainsFunc(t.later, func(c complaint) bool { return t.same(c, f) }):
 		return true
 	case f.Rule == "endbr" && strings.Contains(f.Message, "IRET_REGS"):

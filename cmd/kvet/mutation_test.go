@@ -90,7 +90,7 @@ func (c *campaign) try(m mutation) comparison {
 	}
 	saved := lab.Write(c.t, filepath.Join(string(a), "kvet.json"), check.stdout)
 
-	trial := c.newTrial(a)
+	trial := c.newTrial(m, a)
 	result := trial.compare(report)
 	fmt.Printf("found %d of %d in %.1f s\n", len(result.found), len(trial.complaints), seconds)
 	printSome("missed, and listed as unchecked", result.listed)
