@@ -157,6 +157,24 @@ func TestUsersOfAPastedSymbolSpellItsSibling(t *testing.T) {
 	lab.Equal(t, "users", s.Users(t.Context(), Question{Linked: []string{"__event_door"}}).Sources, []string{"kernel/fires.c"})
 }
 
+func TestFileMayBothSpellAndPasteASymbol(t *testing.T) {
+	s := searchIn(t,
+		lab.Create("include/linux/ops.h", `void store_error(int value);
+#define TRY(insn, value) insn##_error(value)
+static inline void put(int value) { TRY(store, value); }
+static inline void get(int store) { }
+`),
+		lab.Create("kernel/puts.c", "void f(void) { put(1); }\n"),
+		lab.Create("kernel/gets.c", "void f(void) { get(1); }\n"),
+		lab.Create("kernel/table.c", "void load_error(void);\n#define ENTRY(insn) insn##_error\nvoid *table[] = { ENTRY(load) };\n"),
+		lab.Create("kernel/member.c", "#define FAIL(insn) insn##_error()\nvoid f(struct ops *o) { o->swap_error = 0; FAIL(swap); }\n"),
+	)
+	users := func(q Question) []string { return s.Users(t.Context(), q).Sources }
+	lab.Equal(t, "declared in the header", users(Question{Linked: []string{"store_error"}}), []string{"kernel/puts.c"})
+	lab.Equal(t, "spelled only as a call", users(Question{Symbols: []string{"load_error"}}), []string{"kernel/table.c"})
+	lab.Equal(t, "spelled only as a member", users(Question{Linked: []string{"swap_error"}}), []string{"kernel/member.c"})
+}
+
 func TestLineOf(t *testing.T) {
 	src := []byte("int f(void);\n/* table = f */\nvoid *table[] = {\n\tf,\n};\nint f(void) { return 0; }\nEXPORT_SYMBOL(f);\nint g(void) { return count; }\nint count;\n")
 	for want, words := range map[int][]string{4: {"table", "f"}, 7: {"EXPORT_*", "f"}, 3: {"table", "hidden"}, 6: {"f"}, 9: {"count"}, 0: {"absent"}} {

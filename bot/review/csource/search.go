@@ -186,8 +186,29 @@ func (s *Search) assembles(macro string, depth int) bool {
 }
 
 // mentions returns the files that have the name, whole or as a macro would paste it together.
-func (s *Search) mentions(name string) []string {
+func (s *Search) mentions(name string) []string { return s.mentionsWith(name, s.pastesOf(name)) }
+
+func (s *Search) mentionsWith(name string, pastes []paste) []string {
 	found := s.with(mentioned, name)
+	for _, p := range pastes {
+		found = append(found, p.files...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(found)))
+}
+
+// A paste is one way to put a name together: the files hand the stem to one of the macros.
+type paste struct {
+	stem          string
+	macros, files []string
+}
+
+// isIn reports whether the item may be the place where that happens.
+func (p paste) isIn(it Item) bool {
+	return it.Mentions(p.stem) && slices.ContainsFunc(p.macros, it.Mentions)
+}
+
+func (s *Search) pastesOf(name string) []paste {
+	var all []paste
 	splits(name, func(mark byte, affix, stem string) {
 		pasters := s.with(mark, affix)
 		if len(pasters) == 0 {
@@ -198,9 +219,10 @@ func (s *Search) mentions(name string) []string {
 			return
 		}
 		macros := s.pastingMacros(pasters, affix)
-		found = append(found, filter(hits, func(f string) bool { return s.pastes(f, stem, macros) })...)
+		files := filter(hits, func(f string) bool { return s.pastes(f, stem, macros) })
+		all = append(all, paste{stem, macros, files})
 	})
-	return slices.Compact(slices.Sorted(slices.Values(found)))
+	return all
 }
 
 // pastingMacros returns the macros that paste the affix, and those that wrap them.

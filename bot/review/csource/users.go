@@ -205,8 +205,10 @@ func (in *inquiry) follow(l lead) {
 		return
 	}
 	hits := in.with(mentioned, l.name)
+	var pastes []paste
 	if l.isSymbol() {
-		hits = in.mentions(l.name)
+		pastes = in.pastesOf(l.name)
+		hits = in.mentionsWith(l.name, pastes)
 		in.followSiblings(l)
 	}
 	var headers []string
@@ -216,6 +218,8 @@ func (in *inquiry) follow(l lead) {
 		case kbuild.IsHeader(file):
 			headers = append(headers, file)
 		case !in.hasAny(file, l.arguments):
+		case len(pastesIn(file, pastes)) > 0: // however it also spells the name
+			in.found(file, l.distance)
 		case l.kind == symbolLead && len(hits) <= mostRead && in.onlyAsMember(file, l.name):
 		case l.kind == addressLead && in.ctx.Err() == nil && in.onlyCalls(file, l.name):
 		default:
@@ -224,9 +228,13 @@ func (in *inquiry) follow(l lead) {
 	}
 	for _, header := range headers {
 		if in.relevant(header) && !in.stopped() {
-			in.readHeader(header, l)
+			in.readHeader(header, l, pastesIn(header, pastes))
 		}
 	}
+}
+
+func pastesIn(file string, all []paste) []paste {
+	return slices.DeleteFunc(slices.Clone(all), func(p paste) bool { return !slices.Contains(p.files, file) })
 }
 
 // onlyCalls reports whether a C source spells out the symbol, and each time before a parenthesis.
@@ -268,34 +276,26 @@ func (in *inquiry) onlyAsMember(source, symbol string) bool {
 	return true
 }
 
-// readHeader passes a lead on to whatever the header makes of it.
-func (in *inquiry) readHeader(header string, l lead) {
+// readHeader passes a lead on to whatever the header makes of it. It may both spell out a symbol and paste it together.
+func (in *inquiry) readHeader(header string, l lead, pastes []paste) {
 	if _, parsed := in.parsed[header]; !parsed && l.arguments == nil {
 		in.read++
 	}
-	spellings := []string{l.name}
-	var pasting []string
-	if !in.has(header, l.name) { // it has the symbol as a macro would paste it together
-		spellings = nil
-		splits(l.name, func(mark byte, affix, stem string) {
-			if pasters := in.with(mark, affix); len(pasters) > 0 {
-				spellings = append(spellings, stem)
-				pasting = append(pasting, in.pastingMacros(pasters, affix)...)
-			}
-		})
-	}
 	for _, it := range in.items(header) {
+		pastesIt := func(p paste) bool { return p.isIn(it) && it.mayReferTo(p.stem) }
 		own := slices.Contains(it.Names, l.name) && it.Kind != Expansion
 		switch {
-		case !slices.ContainsFunc(spellings, it.Mentions):
-		case pasting != nil && !slices.ContainsFunc(pasting, it.Mentions):
-		case pasting != nil && l.kind == symbolLead && it.Kind == Expansion: // that declares it, and its siblings
+		case !it.Mentions(l.name):
+			declaresIt := l.kind == symbolLead && it.Kind == Expansion // and its siblings
+			if !declaresIt && slices.ContainsFunc(pastes, pastesIt) {
+				in.passOn(header, it, l)
+			}
 		case own:
 			// Two declarations of one name may clash.
 			if l.distance == 0 && l.kind == nameLead {
 				in.headers[header] = true
 			}
-		case len(in.Names) == 0 && !slices.ContainsFunc(spellings, it.mayReferTo):
+		case len(in.Names) == 0 && !it.mayReferTo(l.name):
 		case l.kind == addressLead && it.onlyCalls(l.name):
 		case l.arguments != nil && !slices.ContainsFunc(l.arguments, it.Mentions):
 			if it.Kind == Macro { // which may hand an argument on
