@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"kvet/bot/lab"
@@ -15,22 +16,22 @@ import (
 // kvet also builds for i386, and for configurations that compile a line which the campaign's own leaves out.
 // An error that it finds there is put to a real build of that variant.
 
-// variantConfirms knows the errors of the compiler and of objtool --ibt. Any other counts as false.
+// variantConfirms builds only the objects that the error is about, with the slip and without.
 func (t *trial) variantConfirms(f rules.Finding) bool {
 	arch, _, _ := strings.Cut(f.Variant, "+")
-	if arch != "i386" && arch != "x86-64" || f.Rule != "build" && f.Rule != "endbr" {
+	if arch != "i386" && arch != "x86-64" {
 		return false
 	}
 	m := t.mutation
-	var before, after string
+	var before, after bool
 	t.alone(func() {
 		k := t.variantBuild(f.Variant)
-		before = t.variantLog(k, f)
+		before = f.Rule != "link" && t.variantShows(k, f)
 		lab.Write(t.t, filepath.Join(t.source, m.file), m.apply(t.lines(m.file)))
-		after = t.variantLog(k, f)
+		after = t.variantShows(k, f)
 		t.restoreSource(m.file)
 	})
-	return strings.Contains(after, f.Message) && !strings.Contains(before, f.Message)
+	return after && !before
 }
 
 // variantBuild takes a name such as i386 or x86-64+CONFIG_EFI_STUB=y.
@@ -49,20 +50,52 @@ func (t *trial) variantBuild(variant string) kernelBuild {
 	return k
 }
 
-// variantLog returns what the real tools say of the objects that a finding is about.
-func (t *trial) variantLog(k kernelBuild, f rules.Finding) string {
+// variantShows asks the compiler, the symbol tables or objtool, whichever knows of such a fault.
+func (t *trial) variantShows(k kernelBuild, f rules.Finding) bool {
 	objects := []string{f.Object}
 	target := strings.TrimSuffix(f.TargetFile, path.Ext(f.TargetFile)) + ".o"
-	if f.Rule == "endbr" && target != f.Object {
+	if f.Rule == "endbr" && f.TargetFile != "" && target != f.Object {
 		objects = append(objects, target)
 	}
 	for _, object := range objects {
 		lab.Must(t.t, os.RemoveAll(filepath.Join(k.out, object)))
 	}
-	made := finish(t.t, lab.Command(t.source, k.command(objects...)...))
-	if f.Rule == "build" || made.status != 0 {
-		return made.stderr
+	// Kbuild gets to arch/x86/lib in two ways, and with several jobs makes a single object there twice at once.
+	made := finish(t.t, lab.Command(t.source, k.command(append(objects, "-j1")...)...))
+	switch {
+	case f.Rule == "build" || made.status != 0:
+		return strings.Contains(made.stderr, f.Message)
+	case f.Rule == "link":
+		return readSymbols(t.t, filepath.Join(k.out, f.Object)).undefined[f.Target] && t.takesAway(f.Target)
 	}
 	lab.Run(t.t, k.out, append([]string{"ld", "-r", "-o", "pair.o"}, objects...)...)
-	return t.objtoolWithoutHints(filepath.Join(k.out, "pair.o"), "vmlinux.o")
+	return t.objtoolShows(filepath.Join(k.out, "pair.o"), f)
+}
+
+// takesAway reports whether a symbol or its export has gone from the campaign's own build.
+func (t *trial) takesAway(symbol string) bool {
+	return slices.ContainsFunc(t.units, func(u unit) bool {
+		if !u.symbols.defined[symbol].global {
+			return false
+		}
+		now := unit{symbols: readSymbols(t.t, t.object(t.answer, u.module+".o"))}
+		return !now.symbols.defined[symbol].global || u.exports(symbol) && !now.exports(symbol)
+	})
+}
+
+// objtoolShows wants the finding's function and its words. The place that a relocation leads to can have several names.
+func (t *trial) objtoolShows(file string, f rules.Finding) bool {
+	objtool := t.clean + "/tools/objtool/objtool"
+	log := finish(t.t, lab.Command("", objtool, "--ibt", "--sls", "--retpoline", "--rethunk", "--orc", "--link", "--dry-run", file)).stderr
+	log += t.objtoolWithoutHints(file, "vmlinux.o")
+	linked := readLinked(t.t, file)
+	words, _, _ := strings.Cut(f.Message, ":")
+	for line := range strings.Lines(log) {
+		match := objtoolLine.FindStringSubmatch(line)
+		if match != nil && strings.Contains(line, words) &&
+			objtoolComplaint(vmlinux, match[2], linked).subject == linked.fault(f.Symbol, f.Offset, f.Message) {
+			return true
+		}
+	}
+	return false
 }
