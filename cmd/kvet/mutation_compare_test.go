@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -192,6 +193,8 @@ func (t *trial) hidden(f rules.Finding) bool {
 		return t.variantConfirms(f)
 	case slices.ContainsFunc(t.later, func(c complaint) bool { return t.same(c, f) }):
 		return true
+	case f.Rule == "ptregs":
+		return t.dropsSlotOfFrame(f)
 	case f.Rule == "endbr" && strings.Contains(f.Message, "IRET_REGS"):
 		return entryPoint.MatchString(t.log) && t.linked(module).lacksEndbr(f.Symbol)
 	case f.Rule == "endbr":
@@ -202,4 +205,14 @@ func (t *trial) hidden(f rules.Finding) bool {
 		return now.undefined[f.Target] && !before.undefined[f.Target] && t.mentions(f.Object, f.Target)
 	}
 	return false
+}
+
+var slotPush = regexp.MustCompile(`^\s*push.*pt_regs->`)
+
+// dropsSlotOfFrame goes by the kernel's own comment on the push that the slip deletes, as no tool of the build
+// knows a pt_regs. With one slot fewer, nothing is written where ss should be.
+func (t *trial) dropsSlotOfFrame(f rules.Finding) bool {
+	m := t.mutation
+	deleted := slotPush.MatchString(t.lines(m.file)[m.line-1]) && !slotPush.MatchString(m.with)
+	return deleted && f.File == m.file && f.Line > m.line
 }
