@@ -54,6 +54,8 @@ type Inquiry struct {
 	UserAtHand bool
 	// Again means that a finding rests on it, so it is known that no generator defines the symbol.
 	Again bool
+	// Undoing means that it is asked of the earlier tree, to find the faults that the change has mended.
+	Undoing bool
 }
 
 // A Comparison is the objects at hand, before a change and after it.

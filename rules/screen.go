@@ -106,6 +106,7 @@ func (s *Screen) Ask() ([]Inquiry, map[string][]Lookup) {
 		}
 		for _, in := range r.inquiries {
 			in.Definers = s.definers(in.Symbol)
+			in.Undoing = d.leadsTo(s.before)
 			inquiries = append(inquiries, in)
 		}
 		if r.lookup != nil {

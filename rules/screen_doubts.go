@@ -7,6 +7,8 @@ import "slices"
 type doubt interface {
 	// weigh judges it by the summaries so far.
 	weigh() reckoning
+	// leadsTo reports whether it would be a fault of that tree.
+	leadsTo(tree *symbolTable) bool
 }
 
 // A reckoning names the objects that the rules must see, or else what could still make it so.
@@ -35,6 +37,8 @@ type changeIn struct {
 	object   *member
 	from, to *symbolTable
 }
+
+func (c changeIn) leadsTo(tree *symbolTable) bool { return c.to == tree }
 
 func doubtsAbout(object string, old, now *Summary, from, to *symbolTable) []doubt {
 	c := changeIn{to.members[object], from, to}

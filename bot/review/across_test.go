@@ -36,3 +36,37 @@ func TestAGroupThatBringsInTooMuchIsHalved(t *testing.T) {
 	lab.Equal(t, "section mismatches", strings.Count(ofCode(r), "warning section"), 6)
 	lab.Equal(t, "unchecked", len(r.Unchecked), 0)
 }
+
+func TestANewSymbolHadNoUsersToMend(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	const header, definer = "include/linux/lock.h", "kernel/lock.c"
+	base := patch{
+		lab.Create(header, "static inline int unlock(void) { return 0; }\n"),
+		source(definer, ""),
+		lab.Append(makefile, "obj-y += lock.o\n"),
+	}
+	// The budget is too small for the users of the header, and that is all that it may leave out.
+	for n := range 12 {
+		text := fmt.Sprintf("#include <linux/lock.h>\nint user%d(void);\nint user%[1]d(void) { return unlock(); }\n", n)
+		base = append(base, lab.Create(fmt.Sprintf("kernel/user%d.c", n), text), lab.Append(makefile, fmt.Sprintf("obj-y += user%d.o\n", n)))
+	}
+	old := stub.Commit(t, b.base, "base", base...)
+	now := stub.Commit(t, old, "day", defines(definer, "reset_locks"),
+		lab.Replace(header, `^static.*`, "int reset_locks(void);\nstatic inline int unlock(void) { return reset_locks(); }"))
+	b.Budget = 4
+	r := b.scan(t, old, now)
+	for _, u := range r.Unchecked {
+		lab.Equal(t, "what is unchecked, as "+u.Reason, u.File, header)
+	}
+	lab.Equal(t, "files that are unchecked", len(r.Unchecked), 1)
+}
+
+func TestANewSymbolMendsItsOldUsers(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	const definer = "kernel/late.c"
+	old := stub.Commit(t, b.base, "base", source(definer, ""), calls("kernel/early.c", "late_call"), lab.Append(makefile, "obj-y += early.o late.o\n"))
+	r := b.scan(t, old, stub.Commit(t, old, "day", defines(definer, "late_call")))
+	lab.Contains(t, ofCode(&Report{Findings: r.Fixed}), "link kernel/early.c")
+}

@@ -24,7 +24,10 @@ func (w *workspace) inquire(planner *plan.Planner, before, after *build, extent 
 		isMended := func(in rules.Inquiry) bool { return before.Failed(in.Object) }
 		asked = slices.DeleteFunc(asked, func(in rules.Inquiry) bool { return isMended(in) && in.IsAboutOffer() })
 		undoing := rules.Comparison{Before: &after.program, After: &before.program}.Ask()
-		asked = append(asked, slices.DeleteFunc(undoing, isMended)...)
+		for _, in := range slices.DeleteFunc(undoing, isMended) {
+			in.Undoing = true
+			asked = append(asked, in)
+		}
 	}
 	asked = slices.DeleteFunc(asked, w.leavesToOtherTarget)
 	for _, inquiry := range asked {

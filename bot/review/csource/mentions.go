@@ -1,8 +1,11 @@
 package csource
 
 import (
+	"bytes"
 	"slices"
 	"strings"
+
+	"kvet/bot/review/repo"
 )
 
 // DirectIncluders returns the files that probably have an #include of the named one, the most telling first.
@@ -16,6 +19,15 @@ func (s *Search) DirectIncluders(file string) []string {
 
 // HeadersWith returns the headers that have the word.
 func (s *Search) HeadersWith(word string) []string { return s.headersWith(word) }
+
+// NamedIn reports whether one of the files that have the symbol, whole or pasted, had it in an earlier tree too.
+func (s *Search) NamedIn(earlier repo.Tree, symbol string) bool {
+	anyHad := func(files []string, word string) bool {
+		return slices.ContainsFunc(files, func(file string) bool { return bytes.Contains(earlier.Read(file), []byte(word)) })
+	}
+	return anyHad(s.with(mentioned, symbol), symbol) ||
+		slices.ContainsFunc(s.pastesOf(symbol), func(p paste) bool { return anyHad(p.files, p.stem) })
+}
 
 // A Mention is an item that has some name.
 type Mention struct {

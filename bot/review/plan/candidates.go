@@ -234,6 +234,11 @@ func (p *Planner) addExporters(_, _ context.Context, in *inquiry) error {
 var calledUnseen = regexp.MustCompile(`^(?:mem(?:cpy|set|move|cmp)|str(?:len|cpy)|mcount|__(?:fentry__|x86_|ref_stack_chk|stack_chk_|[a-z]+san_|sanitizer_|llvm_|gcov_)\w*|__\w+_\d+)$`)
 
 func (p *Planner) addUsers(ctx, timed context.Context, in *inquiry) error {
+	// An inline function can give a new symbol thousands of users. None of them was one before.
+	if in.Undoing && !p.search.NamedIn(p.before.Tree, in.Symbol) {
+		in.spared = true
+		return nil
+	}
 	members, err := p.membersOf(ctx, in)
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (p *Planner) Inquire(asked []rules.Inquiry, unitOf func(object string) *kbu
 	}
 	for _, a := range asked {
 		in := s.byQuestion[a.Question]
-		if in == nil {
+		if in == nil || in.spared && in.Undoing && !a.Undoing { // what spared it holds only for the earlier tree
 			u := unitOf(a.Object)
 			in = &inquiry{Inquiry: a, source: u.Source, dir: u.Dir.Path, seen: map[string]bool{}, stride: 1}
 			p.planInquiry(in)
@@ -58,6 +58,7 @@ func (p *Planner) Inquire(asked []rules.Inquiry, unitOf func(object string) *kbu
 			s.inquiries = append(s.inquiries, in)
 		}
 		in.open = true
+		in.Undoing = in.Undoing && a.Undoing
 		in.UserAtHand = a.UserAtHand
 		in.Again = in.Again || a.Again
 		if len(a.Definers) > 0 {
