@@ -232,3 +232,15 @@ func TestUsersPastTheBudgetAreListed(t *testing.T) {
 	lab.Contains(t, summary(r), "1 error link", "unchecked offer.c")
 	lab.Contains(t, r.Unchecked[0].Reason, "budget", "may refer to inner")
 }
+
+// Kbuild's modname goes by the stem of the rule, and so is wrong for an object that a rule of the Makefile's own builds.
+func TestAnObjectIsInTheModuleThatListsIt(t *testing.T) {
+	borrowed := with(linked,
+		source("kernel/shared.c", ""),
+		defines(mainC, "own"),
+		lab.Append("drivers/Makefile", "both-y += lent/shared.o\n$(obj)/lent/%.o: $(srctree)/kernel/%.c FORCE\n\t$(call if_changed_rule,cc_o_c)\n"))
+	checkVerdicts(t, []verdictCase{
+		{"it calls into its module", borrowed, []patch{{calls("kernel/shared.c", "own"), addsCode(mainC, 1)}}, ""},
+		{"it calls what is not exported", borrowed, []patch{{calls("kernel/shared.c", "inner"), addsCode(mainC, 1)}}, "1 error link shared.c:2"},
+	})
+}

@@ -40,7 +40,7 @@ type Unit struct {
 	// Prelinked means that "ld -r" joins it with others, and that only the result is Linked. The objects of
 	// arm64's hypervisor are built that way.
 	Prelinked bool
-	// PartOf is Kbuild's modname: what it is linked into first, even if that is built in.
+	// PartOf is what it is linked into first, even if that is built in. Kbuild calls that its modname.
 	PartOf string
 	// Source is the file that it is compiled from. For generated code that is the generator.
 	Source string

@@ -26,7 +26,11 @@ override cmd_objtool =
 override if_changed_rule = $(if $(filter cc_o_c as_o_S,$1),$(kvet-compile)$(kvet-checkdoc)$(kvet-objtool)$(kvet-shared))@:
 # Some vDSOs and boot loaders have a command of their own. Programs for the host or for user space are left out.
 override if_changed_dep = $(if $(and $(filter %.o,$@),$(filter %.c %.S,$<),$(filter-out host% user%,$1)),$(kvet-compile))@:
-kvet-compile = $(info kvet compile $@ $< $(or $(modname),-) $(cmd_$1))
+kvet-compile = $(info kvet compile $@ $< $(or $(kvet-part-of),$(modname),-) $(cmd_$1))
+# modname looks for the rule's stem in the lists of parts. Under a Makefile's own pattern rule it finds none.
+kvet-name = $(patsubst $(patsubst ./%,%,$(obj))/%,%,$@)
+kvet-lists = $(filter $(kvet-name),$($(1:.o=-objs)) $($(1:.o=-y)) $($(1:.o=-m)))
+kvet-part-of = $(if $(modname-multi),,$(firstword $(foreach m,$(multi-obj-ym),$(if $(call kvet-lists,$m),$(m:.o=)))))
 kvet-checkdoc = $(if $(filter cc_o_c,$1),$(if $(cmd_checkdoc),$(info kvet checkdoc $@ $(cmd_checkdoc))))
 kvet-shared = $(if $(and $(value cmd_warn_shared_object),$(word 2,$(modname-multi))),\
 	$(info kvet shared $@ $(kbuild-file) $(modname-multi)))
