@@ -98,7 +98,7 @@ func (k *Kernel) state(input string) string {
 		c := k.Tree.Lookup(input)
 		state = strconv.FormatUint(uint64(c.Mode), 8) + c.Hash.String()
 	}
-	k.states[input] = state
+	k.states[strings.Clone(input)] = state // the name is cut from a long list, which must not stay
 	return state
 }
 
