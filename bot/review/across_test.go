@@ -70,3 +70,27 @@ func TestANewSymbolMendsItsOldUsers(t *testing.T) {
 	r := b.scan(t, old, stub.Commit(t, old, "day", defines(definer, "late_call")))
 	lab.Contains(t, ofCode(&Report{Findings: r.Fixed}), "link kernel/early.c")
 }
+
+func TestAGeneratedHeaderIsNotPutDownToAHostProgram(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	const program = "scripts/tool.c"
+	base := patch{
+		lab.Create(program, "int tool;\n"),
+		lab.Replace("Makefile", `^\tinstall .*fixdep.*\n`, "$0\techo '#define RELEASE 1' >include/generated/release.h\n"),
+	}
+	for n := range 12 {
+		text := fmt.Sprintf("#include \"include/generated/release.h\"\nint release%d = RELEASE;\n", n)
+		base = append(base, lab.Create(fmt.Sprintf("kernel/user%d.c", n), text), lab.Append(makefile, fmt.Sprintf("obj-y += user%d.o\n", n)))
+	}
+	old := stub.Commit(t, b.base, "base", append(base, lab.Append(makefile, "ccflags-y += -I.\n"))...)
+	b.Budget = 4
+	r := b.scan(t, old, stub.Commit(t, old, "day", lab.Replace("Makefile", `RELEASE 1`, "RELEASE 2"), lab.Append(program, "int more;\n")))
+	var left []string
+	for _, u := range r.Unchecked {
+		if strings.Contains(u.Reason, "budget") {
+			left = append(left, u.File)
+		}
+	}
+	lab.Equal(t, "left to the budget", left, []string{"Makefile"})
+}

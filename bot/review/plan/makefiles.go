@@ -53,12 +53,14 @@ func (p *Planner) makefilesOfChangedSymbols() []string {
 // causes returns the changed files that may be behind a change in a generated header, or with "" in the
 // flags that every directory gets.
 func (p *Planner) causes(generated string) []string {
-	var kconfigs, others []string
+	var kconfigs, others, programs []string
 	for _, change := range p.changes {
 		switch {
 		case kbuild.IsKconfig(change.Path):
 			kconfigs = append(kconfigs, change.Path)
 		case generated == "" && kbuild.IsCode(change.Path):
+		case kbuild.IsCode(change.Path) && strings.HasPrefix(change.Path, "scripts/"): // such as Kconfig's own source
+			programs = append(programs, change.Path)
 		case p.after.PreparedFrom(change.Path):
 			others = append(others, change.Path)
 		}
@@ -72,6 +74,8 @@ func (p *Planner) causes(generated string) []string {
 		return likely
 	case len(unlikely) > 0:
 		return unlikely
+	case len(programs) > 0:
+		return programs
 	}
 	return []string{p.changes[0].Path}
 }
