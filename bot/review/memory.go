@@ -185,18 +185,19 @@ func (m *memory) find(u *kbuild.Unit, like likeness) (recordName, bool) {
 		case err != nil: // a miss like any other
 		case m.kernel.Fingerprint(e.InputNames()) == inputs:
 			return recordName{key: key, inputs: inputs}, true
-		case like == bySource && similar.key == "" && !u.Generated() && m.isFromBefore(e) && includesOnlyHeaders(u, e):
+		case like == bySource && similar.key == "" && !u.Generated() && m.isFromBefore(e) && m.sumSources(e) == e.Sources:
 			similar = recordName{key: key, inputs: inputs, similar: true}
 		}
 	}
 	return similar, similar.key != ""
 }
 
-// includesOnlyHeaders reports whether an entry was made from this source alone, and headers. The key covers only the first.
-func includesOnlyHeaders(u *kbuild.Unit, e *summaries.Entry) bool {
-	return !slices.ContainsFunc(e.Read(), func(file string) bool {
-		return file != u.Source && (strings.HasSuffix(file, ".c") || strings.HasSuffix(file, ".S"))
+// sumSources sums up an entry's sources as they are for this kernel. The key covers only the first, which may include others.
+func (m *memory) sumSources(e *summaries.Entry) string {
+	sources := slices.DeleteFunc(e.Read(), func(file string) bool {
+		return !strings.HasSuffix(file, ".c") && !strings.HasSuffix(file, ".S")
 	})
+	return m.kernel.Fingerprint(sources)
 }
 
 // compile summarises the units on this machine, and calls done after each.
@@ -249,6 +250,7 @@ func (m *memory) summarise(out *kbuild.Output, inputs []string) (summaries.Recor
 		s.Trouble = u.Object + ": " + s.Trouble
 	}
 	e := summaries.Entry{Summary: s, Inputs: strings.Join(inputs, "\n"), Tree: m.kernel.Tree.Hash.String()}
+	e.Sources = m.sumSources(&e)
 	data, err := e.Encode()
 	return summaries.Record{Key: m.key(u), Inputs: m.kernel.Fingerprint(inputs), Data: data}, err
 }

@@ -71,8 +71,10 @@ func TestASummaryOutlastsAChangeToItsHeaders(t *testing.T) {
 	b := newBench(t)
 	b.warmAll(t, b.base)
 	first := nextDay(t, b.base, lab.Append(commonH, "#define UNUSED 1\n"))
-	lab.Equal(t, "compilations for warming again: whole.c, which includes another source", b.warmAll(t, first).Compiled, 1)
+	lab.Equal(t, "compilations for warming again", b.warmAll(t, first).Compiled, 0)
 	lab.Equal(t, "compilations for one changed source", b.scan(t, first, nextDay(t, first, addsCode(mathC, 1))).Compiled, 1)
+	second := nextDay(t, first, addsCode("kernel/part.c", 1))
+	lab.Equal(t, "compilations for warming once whole.c includes another part.c", b.warmAll(t, second).Compiled, 1)
 }
 
 func TestAnOldSummaryMakesNoFinding(t *testing.T) {

@@ -19,6 +19,8 @@ type Entry struct {
 	Summary *rules.Summary
 	// Inputs are named one to a line, as the build cache names them.
 	Inputs string
+	// Sources sums up the state of those inputs that are C or assembly sources.
+	Sources string
 	// Tree is the one in which the object was compiled.
 	Tree string
 }
