@@ -241,14 +241,18 @@ func (d *day) findFaults(t *testing.T) {
 
 const mostMegabytes = 1000
 
-// memory fills the day up with files that are not built, which costs no compiling.
+// memory takes a day of ten times the size. Half of its files are built, as in the first.
 func (d *day) memory(t *testing.T) {
-	files := numberSetting(t, "MANY", 10*len(d.harmless))
-	more := d.changeAll(d.lottery.drawUnbuilt(max(0, files-len(d.harmless))))
-	d.addDay(t, "yesterday", "large", slices.Concat(d.harmless, more))
+	more := max(0, numberSetting(t, "MANY", 10*len(d.harmless))-len(d.harmless))
+	var sources []string
+	for range more / 2 {
+		sources = append(sources, d.lottery.drawSource(func(*kbuild.Unit) bool { return true }).Source)
+	}
+	files := slices.Concat(sources, d.lottery.drawUnbuilt(more-len(sources)))
+	d.addDay(t, "yesterday", "large", slices.Concat(d.harmless, d.changeAll(files)))
 	u, r := d.scan(t, "The day with many more files, afterwards", "yesterday..large")
 	judgeFindings(t, r, nil, nil)
-	expectChecked(t, r, sourcesOf(d.changed))
+	expectChecked(t, r, slices.Concat(sourcesOf(d.changed), sources))
 	d.ratio(t, fmt.Sprintf("Peak memory at %d files", r.Scan.Files), "", fmt.Sprint(u.megabytes, " MB"), "under 1 GB", u.megabytes < mostMegabytes)
 }
 
