@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -19,6 +20,9 @@ const DefaultHeaderUsers = 500
 
 // mostBroughtIn bounds what the rules may ask for beside one group of suspects, as all of it is in memory at once.
 var mostBroughtIn = 256
+
+// largeDay is the number of changed files from which a scan's memory matters more than its own CPU time.
+const largeDay = 1000
 
 // Ends are two commits that may be thousands apart.
 type Ends struct {
@@ -113,8 +117,14 @@ func (s *scanning) compareEnds(ctx context.Context) error {
 	if s.ends.Only == nil {
 		s.report.lines.Open(noPatch, s.ends.Old.Tree, s.ends.New.Tree)
 	}
-	if len(s.codeChanges(s.ends.Old.Tree, s.ends.New.Tree)) == 0 {
+	changes := len(s.codeChanges(s.ends.Old.Tree, s.ends.New.Tree))
+	if changes == 0 {
 		return nil
+	}
+	if changes > largeDay || s.ends.Full {
+		// Go lets the heap grow to twice what is in use. Half as much garbage costs seconds, beside hours of compiling.
+		usual := debug.SetGCPercent(50)
+		defer debug.SetGCPercent(usual)
 	}
 	err := s.attribute(ctx, comparison{before: s.ends.Old.Tree, after: s.ends.New.Tree}, s.sweepAndJudge(ctx))
 	var broken *brokenByChange

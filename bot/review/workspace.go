@@ -239,7 +239,7 @@ func (w *workspace) record(out *kbuild.Output) {
 	object := out.Unit.Object
 	if w.log.Len() < longestLog && (!w.checked[object] || out.Failed()) {
 		failure := out.Failure[:min(len(out.Failure), longestFailure)]
-		fmt.Fprintf(&w.log, "# %s\n%s\n%s\n", object, out.Unit.Command, failure)
+		fmt.Fprintf(&w.log, "# %s\n%s\n%s\n", object, out.Unit.Command(), failure)
 	}
 	if !out.Failed() {
 		w.checked[object] = true

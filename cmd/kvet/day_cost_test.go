@@ -117,7 +117,7 @@ func (c bareCompiler) compile(t *testing.T, units []*kbuild.Unit) usage {
 		if err := os.MkdirAll(filepath.Join(c.out, filepath.Dir((*u).Object)), 0o755); err != nil {
 			return nil, err
 		}
-		log, err := lab.Command(c.out, "sh", "-c", c.paths.Replace((*u).Command)).CombinedOutput()
+		log, err := lab.Command(c.out, "sh", "-c", c.paths.Replace((*u).Command())).CombinedOutput()
 		if err != nil {
 			err = fmt.Errorf("%s: %w\n%s", (*u).Object, err, log)
 		}

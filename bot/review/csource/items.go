@@ -232,7 +232,7 @@ func (p *itemParser) add(t token) {
 
 func (p *itemParser) finish() {
 	tokens := p.current
-	p.current = nil
+	p.current = p.current[:0] // emit makes its own copy
 	if len(tokens) == 0 {
 		return
 	}

@@ -119,7 +119,7 @@ func (v *version) isOtherFileRead(file string) bool {
 
 func (v *version) onCommandLine(macro string) bool {
 	return slices.ContainsFunc(v.results.Readers(v.file), func(out *kbuild.Output) bool {
-		return strings.Contains(out.Unit.Command, macro)
+		return strings.Contains(out.Unit.Command(), macro)
 	})
 }
 

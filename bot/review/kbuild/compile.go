@@ -107,7 +107,7 @@ func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
 
 // objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
 func (k *Kernel) objectKey(u *Unit) string {
-	return k.builder.keyDir("objects", u.target, u.Command, k.state(u.Source), strconv.FormatBool(u.generated),
+	return k.builder.keyDir("objects", u.target, u.Command(), k.state(u.Source), strconv.FormatBool(u.generated),
 		u.checkDoc, k.validationKey(u))
 }
 
@@ -148,7 +148,7 @@ func (k *Kernel) compile(ctx context.Context, o *Output, held repo.Tree) error {
 // compileInto leaves the object and its logs in a directory, and returns what went into them.
 func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held repo.Tree) ([]string, error) {
 	b, u := k.builder, o.Unit
-	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command, u.checkDoc}, Inputs: k.mounts()}
+	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc}, Inputs: k.mounts()}
 	if u.deviceTreeFiles != nil {
 		files, err := b.scratch()
 		if err != nil {
@@ -262,7 +262,7 @@ func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 // shadows lists the absent files that, if they appeared, would be included in place of those read.
 func (k *Kernel) shadows(u *Unit, read []string) []string {
 	search := []string{path.Dir(u.Source)}
-	for word := range strings.FieldsSeq(u.Command) {
+	for word := range strings.FieldsSeq(u.Command()) {
 		dir, inTree := k.builder.treePath(strings.TrimPrefix(word, "-I"))
 		if inTree && k.Tree.Lookup(dir).IsDir() {
 			search = append(search, dir)

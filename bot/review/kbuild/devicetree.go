@@ -89,7 +89,7 @@ func (k *Kernel) deviceTreeUnit(source string) *Unit {
 	if !slices.Contains(mentionedPath.FindAllString(string(k.Tree.Read(dir+"/Makefile")), -1), path.Base(blob)) {
 		return nil
 	}
-	u := &Unit{Object: blob, Dir: &Dir{Path: dir}, Source: source, Sources: []string{source}, Command: "dtc " + source, target: blob}
+	u := &Unit{Object: blob, Dir: &Dir{Path: dir}, Source: source, Sources: []string{source}, command: newCommand("dtc " + source), target: blob}
 	u.deviceTreeFiles = []string{source}
 	for n := 0; n < len(u.deviceTreeFiles); n++ {
 		included, all := k.deviceTreeIncludes(u.deviceTreeFiles[n], dir)

@@ -158,11 +158,12 @@ func (u *Unit) readObjtoolFlags(flags []string) {
 	if !slices.Contains(flags, "--cfi") {
 		dropped = append(dropped, "--retpoline")
 	}
-	u.objtoolFlags = slices.DeleteFunc(flags, func(flag string) bool { return slices.Contains(dropped, flag) })
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return slices.Contains(dropped, flag) })
+	u.objtoolFlags = strings.Join(flags, " ")
 }
 
 // validated reports whether the kernel's build has objtool look at the object.
-func (u *Unit) validated() bool { return u.Linked && len(u.objtoolFlags) > 0 }
+func (u *Unit) validated() bool { return u.Linked && u.objtoolFlags != "" }
 
 // validateFunction defines the shell function "validate FILE". A build goes on whatever objtool says.
 const validateFunction = `
@@ -177,7 +178,7 @@ func (k *Kernel) addObjtool(job *sandbox.Job, u *Unit) {
 	job.Script = validateFunction + job.Script
 	if u.validated() && k.objtool.trouble == "" {
 		job.Inputs = append(job.Inputs, k.objtool.mount())
-		job.Env = append(slices.Clone(job.Env), "kvet_objtool_flags="+strings.Join(u.objtoolFlags, " "))
+		job.Env = append(slices.Clone(job.Env), "kvet_objtool_flags="+u.objtoolFlags)
 	}
 }
 
@@ -186,7 +187,7 @@ func (k *Kernel) validationKey(u *Unit) string {
 	if !u.validated() {
 		return ""
 	}
-	return k.objtool.sum + " " + strings.Join(u.objtoolFlags, " ")
+	return k.objtool.sum + " " + u.objtoolFlags
 }
 
 // A Validation is what objtool made of an object.

@@ -46,11 +46,11 @@ type Unit struct {
 	Source string
 	// Sources are all files of the tree that its rules name, through any number of generators.
 	Sources []string
-	Command string
 	// Original is the one compiled object that it is a copy of, if any, as when objcopy renames the symbols.
 	Original string
 
 	target    string // as make spells it
+	command   command
 	generated bool
 	// images are the linked kernels whose addresses it needs, as boot code does.
 	images []string
@@ -62,7 +62,7 @@ type Unit struct {
 	kbuildWarning string
 	// checkDoc is the command that checks the source's kernel-doc comments, as with W=1.
 	checkDoc     string
-	objtoolFlags []string
+	objtoolFlags string
 	// validatedLinked means that Kbuild delays objtool until it has linked vmlinux or the module.
 	validatedLinked bool
 }
@@ -228,11 +228,14 @@ func (p *planReader) unit(target string) *Unit {
 }
 
 func (p *planReader) read(kind, rest string) {
+	if kind == "compile" {
+		p.readCompile(rest)
+		return
+	}
+	rest = strings.Clone(rest) // it is cut from the whole plan, which must not stay
 	words := strings.Fields(rest)
 	switch {
 	case len(words) == 0:
-	case kind == "compile":
-		p.readCompile(rest)
 	case kind == "checkdoc":
 		_, p.unit(words[0]).checkDoc, _ = strings.Cut(rest, " ")
 	case kind == "shared" && len(words) > 2:
@@ -275,7 +278,7 @@ func (p *planReader) addSubdir(name string, arguments ...string) {
 
 // compilesTreeFile reports whether the compiler makes the unit from a file of the tree, and not from a generated one.
 func (p *planReader) compilesTreeFile(u *Unit) bool {
-	if u.Command == "" {
+	if !u.hasCommand() {
 		return false
 	}
 	_, inTree := p.kernel.builder.treePath(p.needs[u.Object][0])
@@ -288,13 +291,13 @@ func (p *planReader) readCompile(line string) {
 	if len(words) < 4 {
 		return
 	}
-	u := p.unit(words[0])
-	u.PartOf = words[2]
-	u.Command = words[3]
+	u := p.unit(strings.Clone(words[0]))
+	u.PartOf = strings.Clone(words[2])
+	u.command = newCommand(words[3])
 	if u.Module != "" {
 		u.Module = u.PartOf
 	}
-	p.needs[u.Object] = append([]string{words[1]}, p.needs[u.Object]...)
+	p.needs[u.Object] = append([]string{strings.Clone(words[1])}, p.needs[u.Object]...)
 }
 
 func (p *planReader) originalOf(u *Unit) string {
@@ -305,7 +308,7 @@ func (p *planReader) originalOf(u *Unit) string {
 		}
 	}
 	objects = slices.Compact(objects) // each line of a recipe reports them again
-	if len(objects) != 1 || p.units[objects[0]] == nil || p.units[objects[0]].Command == "" {
+	if len(objects) != 1 || p.units[objects[0]] == nil || !p.units[objects[0]].hasCommand() {
 		return ""
 	}
 	return objects[0]
@@ -328,7 +331,7 @@ func (p *planReader) markPrelinked(object string, seen map[string]bool) {
 
 // trace follows a unit's prerequisites down to the files of the tree.
 func (p *planReader) trace(u *Unit) {
-	u.generated = u.Command == ""
+	u.generated = !u.hasCommand()
 	if u.Linked && u.generated {
 		u.Original = p.originalOf(u)
 		if u.Original == "" {

@@ -17,7 +17,7 @@ func (k *Kernel) compileEdited(ctx context.Context, u Unit, name string, content
 	edited.prepared = k.prepared
 	edited.symbols = k.symbols
 	u.checkDoc = ""
-	u.objtoolFlags = nil
+	u.objtoolFlags = ""
 	outputs, err := edited.Compile(ctx, []*Unit{&u})
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func (k *Kernel) Macros(ctx context.Context, u *Unit, name string, content []byt
 		return nil, nil
 	}
 	preprocess := *u
-	preprocess.Command += " -E -dM"
+	preprocess.command = newCommand(u.Command() + " -E -dM")
 	out, err := k.compileEdited(ctx, preprocess, name, content)
 	if err != nil || out.Failed() {
 		return nil, err

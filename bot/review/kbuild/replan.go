@@ -11,6 +11,9 @@ type knownPlan struct {
 	dir Dir
 }
 
+// mostKnownPlans is more than a series asks for. A scan may ask for thousands, and for most of them only twice.
+const mostKnownPlans = 512
+
 // rememberPlan keeps a directory that has just been planned from the entry.
 func (b *Builder) rememberPlan(key string, e entry, d *Dir) {
 	if slices.Contains(d.arguments, apart) { // its units also depend on what their sources say
@@ -20,6 +23,9 @@ func (b *Builder) rememberPlan(key string, e entry, d *Dir) {
 	defer b.plansMu.Unlock()
 	if b.plans == nil {
 		b.plans = map[string]*knownPlan{}
+	}
+	if len(b.plans) >= mostKnownPlans && b.plans[key] == nil {
+		return
 	}
 	known := &knownPlan{entry: e}
 	known.dir.copyFrom(d)

@@ -112,7 +112,7 @@ func rustDirectories(variables []string) []string {
 func planWithRust(d *Dir) {
 	for _, u := range d.Units {
 		u.Linked = false
-		u.objtoolFlags = nil
+		u.objtoolFlags = ""
 	}
 	d.Subdirs = slices.DeleteFunc(d.Subdirs, func(sub *Dir) bool { return sub.Path == RustDir })
 }
