@@ -21,7 +21,8 @@ frame that ends one slot early also lets a write to regs->ss corrupt the
 caller's stack. No other tool checks this.
 
 Fix: push $__KERNEL_DS before the stack pointer, and drop eight more bytes when
-the frame is taken down.
+the frame is taken down. If the selector is there but in a lower slot, add the
+push that is missing after it.
 
 Cannot see: a value that comes from an argument or from memory, a frame whose
 top the CPU pushed, or one that is not on the stack. A partial frame, without
@@ -89,7 +90,8 @@ func describe(v objcheck.Value, frame objcheck.Frame) string {
 func badFrame(frame objcheck.Frame) Finding {
 	f := errorAt(frame.At, "bad pt_regs->ss",
 		"The frame is handed on as a struct pt_regs, whose last slot must hold a stack segment selector. "+
-			"Push $__KERNEL_DS before the stack pointer, and drop that slot again on the way out.")
+			"If one is in a lower slot, a push after it is missing. "+
+			"If not, push $__KERNEL_DS before the stack pointer, and drop that slot again on the way out.")
 	if frame.At.Enclosing() == nil && frame.At.Section == frame.Start.Section && frame.At.Offset >= frame.Start.Offset {
 		f.Symbol, f.Offset = frame.Start.Name, frame.At.Offset-frame.Start.Offset
 	}
