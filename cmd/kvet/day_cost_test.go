@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,9 +29,14 @@ type usage struct {
 	outcome
 }
 
+// A rival is other work of this process. Calling it waits for its end, and gives its CPU time.
+type rival func() float64
+
+func noRival() float64 { return 0 }
+
 // measureCPU counts the compilers in the sandbox too, which time(1) misses: bubblewrap ends without
-// waiting for them. This process adopts them instead, so it must have no other child meanwhile.
-func measureCPU(t *testing.T, cmd *exec.Cmd) usage {
+// waiting for them. This process adopts them instead, so it must have no other children meanwhile but the rival's.
+func measureCPU(t *testing.T, cmd *exec.Cmd, beside rival) usage {
 	t.Helper()
 	lab.Must(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	defer func() { lab.Must(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)) }()
@@ -43,12 +49,13 @@ func measureCPU(t *testing.T, cmd *exec.Cmd) usage {
 	u := watchToTheEnd(t, cmd.Process.Pid)
 	u.clock = time.Since(start).Seconds()
 	_ = cmd.Wait() // the status is looked at below
+	rivalCPU := beside()
 	for {
 		if _, err := unix.Wait4(-1, nil, 0, nil); errors.Is(err, unix.ECHILD) {
 			break
 		}
 	}
-	u.cpu = childrenCPU(t) - before
+	u.cpu = childrenCPU(t) - before - rivalCPU
 	u.outcome = outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 	if u.status != 0 && u.status != 1 {
 		t.Fatalf("%s: exit status %d\n%s", cmd, u.status, u.stderr)
@@ -109,20 +116,35 @@ func newBareCompiler(t *testing.T, k *kbuild.Kernel, sandboxSource string) bareC
 	return c
 }
 
-// compile takes the sources as they are before the day, and one for each core at a time.
-func (c bareCompiler) compile(t *testing.T, units []*kbuild.Unit) usage {
-	before := childrenCPU(t)
-	start := time.Now()
-	_, err := iter.MapErr(units, func(u **kbuild.Unit) ([]byte, error) {
-		if err := os.MkdirAll(filepath.Join(c.out, filepath.Dir((*u).Object)), 0o755); err != nil {
-			return nil, err
-		}
-		log, err := lab.Command(c.out, "sh", "-c", c.paths.Replace((*u).Command())).CombinedOutput()
-		if err != nil {
-			err = fmt.Errorf("%s: %w\n%s", (*u).Object, err, log)
-		}
-		return log, err
+// start compiles the sources as they are before the day, one for each core at a time.
+func (c bareCompiler) start(t *testing.T, units []*kbuild.Unit) rival {
+	var times []float64
+	var err error
+	var compiling sync.WaitGroup
+	compiling.Go(func() {
+		times, err = iter.MapErr(units, func(u **kbuild.Unit) (float64, error) { return c.compile(*u) })
 	})
-	lab.Must(t, err)
-	return usage{cpu: childrenCPU(t) - before, clock: time.Since(start).Seconds()}
+	return func() float64 {
+		compiling.Wait()
+		lab.Must(t, err)
+		total := 0.0
+		for _, seconds := range times {
+			total += seconds
+		}
+		return total
+	}
+}
+
+// compile returns the CPU time.
+func (c bareCompiler) compile(u *kbuild.Unit) (float64, error) {
+	if err := os.MkdirAll(filepath.Join(c.out, filepath.Dir(u.Object)), 0o755); err != nil {
+		return 0, err
+	}
+	cmd := lab.Command(c.out, "sh", "-c", c.paths.Replace(u.Command()))
+	// The scheduler shares the cores out by session, and each sandbox is one.
+	cmd.SysProcAttr = &unix.SysProcAttr{Setsid: true}
+	if log, err := cmd.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("%s: %w\n%s", u.Object, err, log)
+	}
+	return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), nil
 }

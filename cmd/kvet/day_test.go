@@ -70,14 +70,14 @@ func TestDay(t *testing.T) {
 		strings.Join(d.costs, "\n"))
 }
 
-func (d *day) run(t *testing.T, args ...string) usage {
+func (d *day) run(t *testing.T, beside rival, args ...string) usage {
 	t.Helper()
 	argv := slices.Concat([]string{d.kvet}, args, []string{"--cache", d.cache, "--kconfig", d.kconfig})
-	return measureCPU(t, lab.Command(d.Dir, argv...))
+	return measureCPU(t, lab.Command(d.Dir, argv...), beside)
 }
 
 func (d *day) remember(t *testing.T, revision string) {
-	u := d.run(t, "warm", "--all", "--targets", "none", revision)
+	u := d.run(t, noRival, "warm", "--all", "--targets", "none", revision)
 	t.Logf("%s%.0f s of CPU, of which kvet's own %.1f s; %d MB", u.stdout, u.cpu, u.own, u.megabytes)
 }
 
@@ -147,7 +147,12 @@ func (d *day) addYesterday(t *testing.T) {
 // scan adds a row to the table of costs.
 func (d *day) scan(t *testing.T, what string, args ...string) (usage, *review.Report) {
 	t.Helper()
-	u := d.run(t, append([]string{"scan", "--format", "json"}, args...)...)
+	return d.scanBeside(t, noRival, what, args...)
+}
+
+func (d *day) scanBeside(t *testing.T, beside rival, what string, args ...string) (usage, *review.Report) {
+	t.Helper()
+	u := d.run(t, beside, append([]string{"scan", "--format", "json"}, args...)...)
 	r := u.report(t)
 	d.costs = append(d.costs, fmt.Sprintf("| %s | %d | %d | %d | %.1f s | %.1f s | %.0f s | %d MB |",
 		what, r.Scan.Files, r.Objects, r.Compiled, u.cpu, u.own, u.clock, u.megabytes))
@@ -177,7 +182,7 @@ func expectChecked(t *testing.T, r *review.Report, sources []string) {
 // speed takes the day without its faults. Those are far more than a real day of this size has.
 func (d *day) speed(t *testing.T) {
 	d.addDay(t, "yesterday", "sound", d.harmless)
-	first, r := d.scanAfresh(t, "The day", "yesterday..sound")
+	first, r := d.scanAfresh(t, noRival, "The day", "yesterday..sound")
 	again, repeated := d.scan(t, "The same day again", "yesterday..sound")
 	lab.Equal(t, "what is unchecked the second time", repeated.Unchecked, r.Unchecked)
 
@@ -188,7 +193,7 @@ func (d *day) speed(t *testing.T) {
 }
 
 // overhead takes a day that has no users of headers to compile. Its only headers are the core ones, which the
-// changed sources read. A machine's speed drifts, so the bare compiler runs both before and after.
+// changed sources read. A shared machine's speed can change by half within a minute, so both sides run at once.
 func (d *day) overhead(t *testing.T) {
 	var files []string
 	for _, c := range d.harmless {
@@ -197,33 +202,25 @@ func (d *day) overhead(t *testing.T) {
 		}
 	}
 	d.addDay(t, "yesterday", "sources", d.changeAll(files))
-	before := d.compileBare(t, "The bare compiler, before")
-	scan, _ := d.scanAfresh(t, "A day without the other headers", "yesterday..sources")
-	after := d.compileBare(t, "The bare compiler, after")
+	bare := d.bare.start(t, d.changed)
+	scan, _ := d.scanAfresh(t, bare, "A day without the other headers", "yesterday..sources")
+	d.costs = append(d.costs, fmt.Sprintf("| The bare compiler, beside it | | %d | %[1]d | %.1f s | | | |", len(d.changed), bare()))
 
-	bare := (before.cpu + after.cpu) / 2
-	times := scan.cpu / bare
+	times := scan.cpu / bare()
 	d.ratio(t, "A day, with yesterday remembered", "The bare compiler on the changed sources, once",
 		fmt.Sprintf("%.2f times", times), "1.2 times at most", times <= 1.2)
 }
 
 // scanAfresh takes a day without faults, whose changed sources no scan has seen.
-func (d *day) scanAfresh(t *testing.T, what, revisions string) (usage, *review.Report) {
+func (d *day) scanAfresh(t *testing.T, beside rival, what, revisions string) (usage, *review.Report) {
 	t.Helper()
-	u, r := d.scan(t, what, revisions)
+	u, r := d.scanBeside(t, beside, what, revisions)
 	judgeFindings(t, r, nil, nil)
 	expectChecked(t, r, sourcesOf(d.changed))
 	if r.Compiled < len(d.changed) {
 		t.Fatalf("only %d objects were compiled, so the times say nothing; is STAMP that of an earlier run?", r.Compiled)
 	}
 	return u, r
-}
-
-// compileBare adds a row to the table of costs.
-func (d *day) compileBare(t *testing.T, what string) usage {
-	u := d.bare.compile(t, d.changed)
-	d.costs = append(d.costs, fmt.Sprintf("| %s | | %d | %[2]d | %.1f s | | %.0f s | |", what, len(d.changed), u.cpu, u.clock))
-	return u
 }
 
 // findFaults has each fault at a random place among the harmless commits of its branch.
