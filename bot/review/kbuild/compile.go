@@ -111,12 +111,17 @@ func (k *Kernel) objectKey(u *Unit) string {
 		u.checkDoc, k.validationKey(u))
 }
 
+// mallocTuning saves the compiler about 2.5% of its time. glibc's malloc keeps one large heap, in huge pages,
+// and holds on to more of what is freed. Any other C library ignores it.
+const mallocTuning = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000" +
+	":glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=100"
+
 // fixdep adds to the compiler's list of headers the Kconfig symbols that they mention. objtool runs
 // meanwhile, and never on the file that is kept.
 const (
 	replayScript = `
 dir=./$1; dir=${dir%/*}; mkdir -p "$dir"
-sh -ec "$2 $KCPPFLAGS"
+` + mallocTuning + ` sh -ec "$2 $KCPPFLAGS"
 cp "$1" ../result/object
 validate "$1" &
 scripts/basic/fixdep "$dir/.${1##*/}.d" "$1" '' >../result/deps
