@@ -13,8 +13,10 @@ type command struct {
 	tail  string
 }
 
-// newCommand keeps no part of the line. Kbuild names the object only before -nostdinc, and from
-// -DKBUILD_MODFILE or -DKBUILD_BASENAME on. A line of another form just takes more room.
+// newCommand cuts the line in three. Objects share the middle, from -nostdinc up to the first -DKBUILD_, as it
+// does not name the object. A line of another form just takes more room.
+//
+// The parts are copies, so that the plan which the line was cut from can be freed.
 func newCommand(line string) command {
 	start := max(0, strings.Index(line, " -nostdinc "))
 	flags, _, _ := strings.Cut(line[start:], " -DKBUILD_")
