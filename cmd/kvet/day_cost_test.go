@@ -98,16 +98,14 @@ func watchToTheEnd(t *testing.T, pid int) usage {
 
 // A bareCompiler runs Kbuild's commands and nothing else: no make, no objtool and no sandbox.
 type bareCompiler struct {
-	out   string
-	paths *strings.Replacer
+	source, out string
+	paths       *strings.Replacer
 }
 
 func newBareCompiler(t *testing.T, k *kbuild.Kernel, sandboxSource string) bareCompiler {
-	c := bareCompiler{
-		out: t.TempDir(),
-		// Line tables are kvet's wish, so they count against it.
-		paths: strings.NewReplacer(sandboxSource+"/", lab.Kernel(t)+"/", " -g1 ", " ", " -g ", " "),
-	}
+	c := bareCompiler{source: t.TempDir(), out: t.TempDir()}
+	// Line tables are kvet's wish, so they count against it.
+	c.paths = strings.NewReplacer(sandboxSource+"/", c.source+"/", " -g1 ", " ", " -g ", " ")
 	headers, err := k.GeneratedHeaders()
 	lab.Must(t, err)
 	for _, name := range headers {
@@ -116,8 +114,9 @@ func newBareCompiler(t *testing.T, k *kbuild.Kernel, sandboxSource string) bareC
 	return c
 }
 
-// start compiles the sources as they are before the day, one for each core at a time.
-func (c bareCompiler) start(t *testing.T, units []*kbuild.Unit) rival {
+// start compiles the sources as they are at a tag, one for each core at a time.
+func (c bareCompiler) start(t *testing.T, r *lab.Repo, tag string, units []*kbuild.Unit) rival {
+	r.Git("--work-tree="+c.source, "checkout", tag, "--", ".")
 	var times []float64
 	var err error
 	var compiling sync.WaitGroup

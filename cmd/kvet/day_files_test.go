@@ -149,6 +149,11 @@ func (l *lottery) plant(number int, r recipe) (*plantedFault, []*kbuild.Unit) {
 func (l *lottery) harmless(file, stamp string) dayCommit {
 	name := fmt.Sprint("day_", stamp, "_", len(l.branches), "_", l.random.Uint32())
 	text := "#define NAME 1"
+	if kbuild.IsHeader(file) {
+		// A line behind the include guard would have the compiler read the header again for each #include.
+		const lastEndif = `(^#endif.*\s*)?\z`
+		return l.commit("Change "+file, lab.Replace(file, lastEndif, "\n#define "+name+" 1\n$1"))
+	}
 	if strings.HasSuffix(file, ".c") {
 		// The last two make a scan ask who else defines the name, and who defines the function that is called.
 		callees := []string{"schedule", "yield", "dump_stack", "synchronize_rcu", "rcu_barrier", "synchronize_net", "lock_system_sleep"}

@@ -202,7 +202,7 @@ func (d *day) overhead(t *testing.T) {
 		}
 	}
 	d.addDay(t, "yesterday", "sources", d.changeAll(files))
-	bare := d.bare.start(t, d.changed)
+	bare := d.bare.start(t, d.Repo, "sources", d.changed)
 	scan, _ := d.scanAfresh(t, bare, "A day without the other headers", "yesterday..sources")
 	d.costs = append(d.costs, fmt.Sprintf("| The bare compiler, beside it | | %d | %[1]d | %.1f s | | | |", len(d.changed), bare()))
 
