@@ -21,8 +21,18 @@ func nearness(a, b string) int {
 	return n
 }
 
-// includers returns the files that probably #include the named one.
+// includers returns the files that probably #include the named one. The caller must not change the list.
+// It is kept, as the ways from many headers to their sources lead through the same few hundred others.
 func (s *Search) includers(name string) []string {
+	found, known := s.includedBy[name]
+	if !known {
+		found = s.findIncluders(name)
+		s.includedBy[name] = found
+	}
+	return found
+}
+
+func (s *Search) findIncluders(name string) []string {
 	base := path.Base(name)
 	found := s.with(included, includeKey(name))
 	// Kbuild generates a wrapper for each generic header that the architecture has no version of.

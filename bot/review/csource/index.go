@@ -173,14 +173,15 @@ func (x *Index) Search(ctx context.Context, t repo.Tree) (*Search, error) {
 		return nil, err
 	}
 	s := &Search{
-		index:   x,
-		tree:    t,
-		changed: map[string]bool{},
-		added:   map[repo.Hash][]string{},
-		parsed:  map[string][]Item{},
-		found:   map[uint32][]string{},
-		pasters: map[string][]string{},
-		hidden:  map[string]Hidden{},
+		index:      x,
+		tree:       t,
+		changed:    map[string]bool{},
+		added:      map[repo.Hash][]string{},
+		parsed:     map[string][]Item{},
+		found:      map[uint32][]string{},
+		includedBy: map[string][]string{},
+		pasters:    map[string][]string{},
+		hidden:     map[string]Hidden{},
 	}
 	var missing []repo.File
 	for _, c := range x.base.Diff(t) {

@@ -48,6 +48,7 @@ func IsMarker(line []byte) bool { return bytes.HasPrefix(line, []byte(markerStar
 // Lines describes each line of a file.
 func Lines(src []byte) []Line {
 	r := lineReader{lexer: lexer{src: src}}
+	r.lines = slices.Grow(r.lines, bytes.Count(src, []byte("\n"))+1)
 	afterBackslash := false
 	for text := range bytes.Lines(src) {
 		backslash := bytes.HasSuffix(bytes.TrimRight(text, " \t\r\n"), []byte(`\`))
@@ -79,19 +80,21 @@ func (r *lineReader) lineAt(offset int) int {
 func (r *lineReader) readLogicalLine() {
 	first := r.lineAt(r.at)
 	r.lines[first].Continued = false
-	var words []string
+	tokens := 0
+	var directive []string // its words, from the # on
 	for t := r.next(); t.kind != 0 && t.kind != newline; t = r.next() {
 		r.lines[r.lineAt(t.start)].Code = true
-		// Only a directive's words are needed.
-		if len(words) == 0 || words[0] == "#" {
-			words = append(words, string(r.src[t.start:t.end]))
+		word := r.src[t.start:t.end]
+		if directive != nil || tokens == 0 && string(word) == "#" {
+			directive = append(directive, string(word))
 		}
+		tokens++
 	}
 	last := r.lineAt(r.at - 1)
-	if len(words) > 1 && words[0] == "#" {
-		r.followDirective(words[1:], first+1)
+	if len(directive) > 1 {
+		r.followDirective(directive[1:], first+1)
 	}
-	r.sawCode = r.sawCode || len(words) > 0
+	r.sawCode = r.sawCode || tokens > 0
 	for n := first; n <= last; n++ {
 		r.lines[n].Branch = r.branch
 		r.lines[n].Code = r.lines[n].Code || r.openComment // which is an error

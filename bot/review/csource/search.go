@@ -18,11 +18,12 @@ type Search struct {
 	changed map[string]bool
 	added   map[repo.Hash][]string
 
-	parsed  map[string][]Item
-	tokens  int // in parsed
-	found   map[uint32][]string
-	pasters map[string][]string
-	hidden  map[string]Hidden
+	parsed     map[string][]Item
+	tokens     int // in parsed
+	found      map[uint32][]string
+	includedBy map[string][]string
+	pasters    map[string][]string
+	hidden     map[string]Hidden
 }
 
 // Of returns the search of another tree near the same base.

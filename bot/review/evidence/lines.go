@@ -74,9 +74,10 @@ func describe(file string, text []byte) []sourceLine {
 	if isBinary(text) && !inC(file) {
 		return nil
 	}
-	var lines []sourceLine
-	for _, each := range linediff.Split(text) {
-		lines = append(lines, sourceLine{text: each, code: true})
+	texts := linediff.Split(text)
+	lines := make([]sourceLine, len(texts))
+	for n := range lines {
+		lines[n] = sourceLine{text: texts[n], code: true}
 	}
 	switch {
 	case inC(file):

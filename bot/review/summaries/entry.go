@@ -4,12 +4,13 @@ package summaries
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/gob"
 	"io"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/klauspost/compress/gzip"
 
 	"kvet/rules"
 )
