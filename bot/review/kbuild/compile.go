@@ -111,7 +111,7 @@ func (k *Kernel) objectKey(u *Unit) string {
 		u.checkDoc, k.validationKey(u))
 }
 
-// mallocTuning saves the compiler about 2.5% of its time. glibc's malloc keeps one large heap, in huge pages,
+// mallocTuning saves the compiler a little of its time. glibc's malloc keeps one large heap, in huge pages,
 // and holds on to more of what is freed. Any other C library ignores it.
 const mallocTuning = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000" +
 	":glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=100"
