@@ -11,11 +11,11 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/kbuild/sandbox"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/report"
-	"kvet/bot/review/sandbox"
 	"kvet/config"
 	"kvet/mail"
 )
@@ -44,8 +44,8 @@ func CacheDir(c *config.Config) (string, error) {
 }
 
 // OpenTree opens a user's repository.
-func OpenTree(ctx context.Context, c *config.Config, dir string) (*repo.Repo, error) {
-	r, err := repo.Open(dir)
+func OpenTree(ctx context.Context, c *config.Config, dir string) (*git.Repo, error) {
+	r, err := git.Open(dir)
 	if err != nil {
 		return nil, err
 	}

@@ -6,9 +6,9 @@ import (
 	"path"
 	"strings"
 
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
 	"kvet/config"
 	"kvet/mail"
 	"kvet/rules/maintainers"
@@ -16,7 +16,7 @@ import (
 
 // Patches returns the input as the mail that will be sent. Nothing is applied, so any one patch of a
 // series will do. A cover letter on its own stands for the patches beside it.
-func (in Input) Patches(ctx context.Context, c *config.Config, r *repo.Repo) (maintainers.Patches, error) {
+func (in Input) Patches(ctx context.Context, c *config.Config, r *git.Repo) (maintainers.Patches, error) {
 	var patches maintainers.Patches
 	messages, err := in.asMail(ctx, c, r)
 	if err != nil {
@@ -43,7 +43,7 @@ func (in Input) Patches(ctx context.Context, c *config.Config, r *repo.Repo) (ma
 }
 
 // asMail has git write commits out, as keywords count in a patch's header and diffstat too.
-func (in Input) asMail(ctx context.Context, c *config.Config, r *repo.Repo) ([]*mail.Message, error) {
+func (in Input) asMail(ctx context.Context, c *config.Config, r *git.Repo) ([]*mail.Message, error) {
 	if in.IsMail() {
 		messages, _, err := in.Messages(ctx, c)
 		return messages, err
@@ -53,7 +53,7 @@ func (in Input) asMail(ctx context.Context, c *config.Config, r *repo.Repo) ([]*
 		return nil, err
 	}
 	commits := change.Base.Hash.String() + ".." + lastLocalCommit(change)
-	mbox, err := git(ctx, r, "format-patch", "--stdout", "--no-cover-letter", "--no-base", "--no-binary", "--no-relative", commits, "--")
+	mbox, err := runGit(ctx, r, "format-patch", "--stdout", "--no-cover-letter", "--no-base", "--no-binary", "--no-relative", commits, "--")
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s as patches: %w", change.Title, err)
 	}
@@ -70,7 +70,7 @@ type Directory struct {
 }
 
 // OpenDirectory reads MAINTAINERS.
-func OpenDirectory(r *repo.Repo) (Directory, error) {
+func OpenDirectory(r *git.Repo) (Directory, error) {
 	head, err := r.Resolve("HEAD")
 	if err != nil {
 		return Directory{}, err
@@ -116,7 +116,7 @@ func (d Directory) ArchOwners(patches maintainers.Patches) maintainers.Entries {
 }
 
 // A headTree is a maintainers.Tree.
-type headTree struct{ tree repo.Tree }
+type headTree struct{ tree git.Tree }
 
 func (h headTree) IsDir(name string) bool  { return h.tree.Lookup(name).IsDir() }
 func (h headTree) Read(name string) string { return string(h.tree.Read(name)) }

@@ -9,16 +9,16 @@ import (
 	"slices"
 	"strconv"
 
+	"kvet/bot/git"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/report"
 	"kvet/mail"
 )
 
 // OncePerSend returns the review of one outgoing patch as the hook shows it. git runs the hook anew for
 // each patch, so the note on whom to copy is made for all the patches that lie beside this one. It is left
 // out if this git send-email has shown it already, which a file in the cache remembers.
-func OncePerSend(result *review.Report, patchFile string, base repo.Tree, cache string) *review.Report {
+func OncePerSend(result *review.Report, patchFile string, base git.Tree, cache string) *review.Report {
 	notes := report.CcNotes(result.Findings)
 	sender := sendEmailProcess()
 	if len(notes) == 0 || sender == 0 {

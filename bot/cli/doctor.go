@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"kvet/bot"
+	"kvet/bot/kbuild"
+	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/review"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/sandbox"
 	"kvet/config"
 )
 

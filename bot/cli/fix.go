@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/git"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/report"
 )
 
 type patchFix struct {
@@ -32,7 +32,7 @@ var diffTarget = regexp.MustCompile(`(?m)^\+\+\+ b/(.*)$`)
 
 // ApplyFixes makes the report's fixes in the work tree, all or none, and returns the files changed.
 // This is the only place where kvet writes there.
-func ApplyFixes(base repo.Tree, r *review.Report) ([]string, error) {
+func ApplyFixes(base git.Tree, r *review.Report) ([]string, error) {
 	var names []string
 	for _, fix := range fixes(r) {
 		for _, m := range diffTarget.FindAllStringSubmatch(fix.diff, -1) {

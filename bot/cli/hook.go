@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"kvet/bot/review/repo"
-	"kvet/bot/review/report"
+	"kvet/bot/git"
+	"kvet/bot/report"
 	"kvet/mail"
 )
 
@@ -21,7 +21,7 @@ const (
 )
 
 func hookPath(ctx context.Context, dir string) (string, error) {
-	hooks, err := repo.Output(repo.Git(ctx, "-C", dir, "rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+	hooks, err := git.Output(git.Git(ctx, "-C", dir, "rev-parse", "--path-format=absolute", "--git-path", "hooks"))
 	return filepath.Join(hooks, "sendemail-validate"), err
 }
 

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/git"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
 	"kvet/config"
 	"kvet/mail"
 )
@@ -108,7 +108,7 @@ func isMessageID(arg string) bool {
 }
 
 // Change turns the input into commits. The series is nil unless the input is mail.
-func (in Input) Change(ctx context.Context, c *config.Config, r *repo.Repo) (change *review.Change, series *mail.Series, err error) {
+func (in Input) Change(ctx context.Context, c *config.Config, r *git.Repo) (change *review.Change, series *mail.Series, err error) {
 	from, to, isRange := in.commitRange()
 	switch {
 	case len(in.Args) == 0:

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"kvet/bot/cli"
+	"kvet/bot/git"
 	"kvet/bot/lab"
-	"kvet/bot/review/repo"
 	"kvet/config"
 	"kvet/mail"
 )
@@ -19,8 +19,8 @@ const (
 	riscvFile = "arch/riscv/kernel/setup.c"
 )
 
-func open(t *testing.T, dir string) *repo.Repo {
-	r, err := repo.Open(dir)
+func open(t *testing.T, dir string) *git.Repo {
+	r, err := git.Open(dir)
 	lab.Must(t, err)
 	t.Cleanup(func() { lab.Must(t, r.Close()) })
 	return r

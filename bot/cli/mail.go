@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"kvet/bot"
+	"kvet/bot/git"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
 	"kvet/config"
 	"kvet/mail"
 )
@@ -60,7 +60,7 @@ func fetchThread(ctx context.Context, c *config.Config, linkOrID string) (thread
 	return thread, id, err
 }
 
-func (in Input) fromMail(ctx context.Context, c *config.Config, r *repo.Repo) (*review.Change, *mail.Series, error) {
+func (in Input) fromMail(ctx context.Context, c *config.Config, r *git.Repo) (*review.Change, *mail.Series, error) {
 	messages, wanted, err := in.Messages(ctx, c)
 	if err != nil {
 		return nil, nil, err

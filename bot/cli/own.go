@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"kvet/bot"
+	"kvet/bot/git"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
 	"kvet/config"
 )
 
@@ -30,7 +30,7 @@ func (in Input) NewReviewer(ctx context.Context, c *config.Config, change *revie
 
 // NewWarmer sets up the preparing of a base. Where no sandbox works, the base may add only the user's
 // own commits to HEAD and its upstream, which every check of the branch builds anyway.
-func NewWarmer(ctx context.Context, c *config.Config, base *repo.Commit) (review.Reviewer, error) {
+func NewWarmer(ctx context.Context, c *config.Config, base *git.Commit) (review.Reviewer, error) {
 	r := base.Tree.Repo
 	return reviewerForOwn(ctx, c, func() error {
 		var trusted []string
@@ -72,10 +72,10 @@ func lastLocalCommit(change *review.Change) string {
 
 // checkOwn returns an error that names the oldest commit that tip adds to the trusted ones and that is
 // not the user's own. The commits that a merge brings in count too.
-func checkOwn(ctx context.Context, r *repo.Repo, tip string, trusted ...string) error {
+func checkOwn(ctx context.Context, r *git.Repo, tip string, trusted ...string) error {
 	args := []string{"log", "--no-show-signature", "--reverse", "--topo-order", "--format=%H", tip, "--not"}
 	args = append(args, trusted...)
-	hashes, err := git(ctx, r, append(args, "--")...)
+	hashes, err := runGit(ctx, r, append(args, "--")...)
 	if err != nil {
 		return fmt.Errorf("cannot list the commits: %w", err)
 	}
@@ -104,7 +104,7 @@ type user struct {
 	madeHere          map[string]bool
 }
 
-func findUser(ctx context.Context, r *repo.Repo) (u user, err error) {
+func findUser(ctx context.Context, r *git.Repo) (u user, err error) {
 	u.author, err = address(ctx, r, "GIT_AUTHOR_IDENT")
 	if err != nil {
 		return u, err
@@ -118,7 +118,7 @@ func findUser(ctx context.Context, r *repo.Repo) (u user, err error) {
 }
 
 // whyForeign returns "" for a commit of the user's own.
-func (u user) whyForeign(c *repo.Commit) string {
+func (u user) whyForeign(c *git.Commit) string {
 	switch {
 	case !strings.EqualFold(c.Author.Email, u.author):
 		return fmt.Sprintf("its author is <%s>, and you are <%s>", c.Author.Email, u.author)
@@ -131,8 +131,8 @@ func (u user) whyForeign(c *repo.Commit) string {
 }
 
 // address reads one of git's identities, which have the form "Name <address> time zone".
-func address(ctx context.Context, r *repo.Repo, variable string) (string, error) {
-	identity, err := git(ctx, r, "var", variable)
+func address(ctx context.Context, r *git.Repo, variable string) (string, error) {
+	identity, err := runGit(ctx, r, "var", variable)
 	if err != nil {
 		return "", err
 	}
@@ -148,8 +148,8 @@ var madeCommit = regexp.MustCompile(`^(commit|commit \(\S+\)|am|revert|cherry-pi
 
 // commitsMadeHere returns the commits that the reflogs show being made. Anyone can write the user's
 // name into a commit, and a fetch need leave no lasting trace, so it is the making that must be shown.
-func commitsMadeHere(ctx context.Context, r *repo.Repo) (map[string]bool, error) {
-	entries, err := git(ctx, r, "log", "--no-show-signature", "--walk-reflogs", "--all", "--format=%H %gs")
+func commitsMadeHere(ctx context.Context, r *git.Repo) (map[string]bool, error) {
+	entries, err := runGit(ctx, r, "log", "--no-show-signature", "--walk-reflogs", "--all", "--format=%H %gs")
 	if err != nil {
 		return nil, err
 	}
@@ -164,6 +164,6 @@ func commitsMadeHere(ctx context.Context, r *repo.Repo) (map[string]bool, error)
 	return made, nil
 }
 
-func git(ctx context.Context, r *repo.Repo, args ...string) (string, error) {
-	return repo.Output(r.Git(ctx, args...))
+func runGit(ctx context.Context, r *git.Repo, args ...string) (string, error) {
+	return git.Output(r.Git(ctx, args...))
 }

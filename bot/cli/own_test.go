@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/git"
 	"kvet/bot/lab"
-	"kvet/bot/review/repo"
 )
 
 func TestOwnCommits(t *testing.T) {
@@ -18,7 +18,7 @@ func TestOwnCommits(t *testing.T) {
 	toy.Git("branch", "fetched", toy.Commit("master", "Fetched", lab.Append("Makefile", "four\n")))
 	dir := t.TempDir()
 	lab.Run(t, "", "git", "clone", "-q", toy.Dir, dir)
-	r, err := repo.Open(dir)
+	r, err := git.Open(dir)
 	lab.Must(t, err)
 	defer r.Close()
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"sync"
 
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
 )
 
 // LeftOut starts to look for uncommitted changes that a check of HEAD leaves out. That takes a while in
 // a kernel, so it goes on beside the review. The function that it returns waits for the files.
-func (in Input) LeftOut(ctx context.Context, r *repo.Repo) func() []string {
+func (in Input) LeftOut(ctx context.Context, r *git.Repo) func() []string {
 	if in.WorkTree || !in.endsAtHead(r) {
 		return func() []string { return nil }
 	}
@@ -21,7 +21,7 @@ func (in Input) LeftOut(ctx context.Context, r *repo.Repo) func() []string {
 	return files
 }
 
-func (in Input) endsAtHead(r *repo.Repo) bool {
+func (in Input) endsAtHead(r *git.Repo) bool {
 	_, to, isRange := in.commitRange()
 	switch {
 	case !isRange:

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -26,9 +26,9 @@ const largeDay = 1000
 
 // Ends are two commits that may be thousands apart.
 type Ends struct {
-	Old, New *repo.Commit
+	Old, New *git.Commit
 	// Trusted is a commit that is known to be harmless. See kbuild.Builder.
-	Trusted *repo.Commit
+	Trusted *git.Commit
 	// Full builds every object of the configuration.
 	Full bool
 	// Time, if set, is how long to go on compiling.

@@ -5,14 +5,14 @@ import (
 	"errors"
 	"slices"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 )
 
 // compileAhead fills the cache with the objects of the sources that the next steps change. One step often
 // has just one to compile, which would leave all other cores idle. No verdict comes from this.
-func (p *pass) compileAhead(ctx context.Context, start repo.Tree, steps []Step) error {
+func (p *pass) compileAhead(ctx context.Context, start git.Tree, steps []Step) error {
 	steps = steps[:min(len(steps), kbuild.KernelsKept)]
 	before := start
 	var batches []kbuild.Batch
@@ -38,7 +38,7 @@ func (p *pass) compileAhead(ctx context.Context, start repo.Tree, steps []Step) 
 // planBeside returns the units of the changed sources for the target that is built beside this one. It stops
 // at a tree that would have to be prepared, as the findings of this target must not wait for that.
 // Any error comes up again in that target's own turn.
-func (p *pass) planBeside(ctx context.Context, before repo.Tree, steps []Step) []kbuild.Batch {
+func (p *pass) planBeside(ctx context.Context, before git.Tree, steps []Step) []kbuild.Batch {
 	w := p.beside
 	if w == nil || !w.hasPrepared(ctx, w.base) {
 		return nil
@@ -66,7 +66,7 @@ func (p *pass) planBeside(ctx context.Context, before repo.Tree, steps []Step) [
 	return batches
 }
 
-func (w *workspace) hasPrepared(ctx context.Context, t repo.Tree) bool {
+func (w *workspace) hasPrepared(ctx context.Context, t git.Tree) bool {
 	if w.builder == nil {
 		builder, err := w.openBuilder(ctx)
 		if err != nil {

@@ -1,8 +1,8 @@
 package review
 
 import (
-	"kvet/bot/review/asmsource"
-	"kvet/bot/review/csource"
+	"kvet/bot/locate/asmsource"
+	"kvet/bot/locate/csource"
 	"kvet/objcheck"
 )
 

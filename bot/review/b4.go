@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
 	"kvet/mail"
 )
 
@@ -24,11 +24,11 @@ type b4Series struct {
 
 // findB4Series reads the cover letter of the current branch, whose newest commits are given. b4 keeps it
 // in an empty commit below the patches or on top of them, or in the branch's description.
-func findB4Series(ctx context.Context, r *repo.Repo, line []*repo.Commit) b4Series {
+func findB4Series(ctx context.Context, r *git.Repo, line []*git.Commit) b4Series {
 	settings, _ := r.Settings(ctx) // where git does not run, b4 does not either
 	ofBranch := func(key string) string { return settings["branch."+r.Branch()+"."+key] }
 	strategy := cmp.Or(ofBranch("b4-prep-cover-strategy"), settings["b4.prep-cover-strategy"], "commit")
-	at := slices.IndexFunc(line, func(c *repo.Commit) bool {
+	at := slices.IndexFunc(line, func(c *git.Commit) bool {
 		return len(c.Parents) == 1 && strings.Contains(c.Message, b4Cover)
 	})
 	var s b4Series
@@ -56,7 +56,7 @@ func findB4Series(ctx context.Context, r *repo.Repo, line []*repo.Commit) b4Seri
 }
 
 // baseBranch returns the branch that b4's record names, or "" if there is none of that name any more.
-func baseBranch(r *repo.Repo, tracking string) string {
+func baseBranch(r *git.Repo, tracking string) string {
 	var record struct {
 		Series struct {
 			BaseBranch string `json:"base-branch"`

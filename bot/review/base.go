@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
 	"kvet/mail"
 )
 
@@ -37,15 +37,15 @@ type Hints struct {
 type Tip struct{ Name, Commit string }
 
 type candidate struct {
-	commit        *repo.Commit
+	commit        *git.Commit
 	why           string
 	stated        bool
 	prerequisites []*mail.Message
-	result        *repo.Commit // the local commit that the patch was made from
+	result        *git.Commit // the local commit that the patch was made from
 }
 
 type baseSearch struct {
-	repo     *repo.Repo
+	repo     *git.Repo
 	series   *mail.Series
 	hints    Hints
 	refs     []string
@@ -85,7 +85,7 @@ func (b *baseSearch) candidates() iter.Seq2[candidate, error] {
 
 func (b *baseSearch) whyNone() error {
 	_, err := b.repo.Resolve("HEAD")
-	if errors.Is(err, repo.ErrReftable) {
+	if errors.Is(err, git.ErrReftable) {
 		return err
 	}
 	return fmt.Errorf("%s has no commits; kvet needs a git clone of the Linux kernel", b.repo.GitDir())
@@ -120,8 +120,8 @@ func (b *baseSearch) ownCommit() []candidate {
 }
 
 // history yields each tip and its first parents, up to a limit for each. A shallow or partial clone ends early.
-func (b *baseSearch) history(tips []candidate, limit int) iter.Seq[*repo.Commit] {
-	return func(yield func(*repo.Commit) bool) {
+func (b *baseSearch) history(tips []candidate, limit int) iter.Seq[*git.Commit] {
+	return func(yield func(*git.Commit) bool) {
 		for _, tip := range tips {
 			c := tip.commit
 			for range limit {
@@ -234,7 +234,7 @@ func (b *baseSearch) head() []candidate {
 }
 
 // NewerUpstream returns the branch that HEAD follows if that has been fetched and HEAD left behind, or "".
-func NewerUpstream(r *repo.Repo) string {
+func NewerUpstream(r *git.Repo) string {
 	name := cmp.Or(r.Upstream(r.Branch()), "origin/HEAD")
 	head, err := r.Resolve("HEAD")
 	if err != nil {
@@ -262,7 +262,7 @@ func (b *baseSearch) matchingBlobs() []candidate {
 			touched[f.NewName] = true
 		}
 	}
-	matches := func(t repo.Tree) bool {
+	matches := func(t git.Tree) bool {
 		for name, prefix := range blobs {
 			if !strings.HasPrefix(t.Lookup(name).Hash.String(), prefix) {
 				return false

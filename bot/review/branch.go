@@ -12,14 +12,14 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/mail"
 )
 
 // FromBranch takes the commits that HEAD has of its own, and with worktree the uncommitted work too.
-func FromBranch(ctx context.Context, r *repo.Repo, base string, worktree bool) (*Change, error) {
+func FromBranch(ctx context.Context, r *git.Repo, base string, worktree bool) (*Change, error) {
 	head, err := r.Resolve("HEAD")
 	if err != nil {
 		return nil, err
@@ -75,8 +75,8 @@ var (
 )
 
 // ownLine returns a commit and its ancestors down to the first merge, the newest first.
-func ownLine(head *repo.Commit) []*repo.Commit {
-	var line []*repo.Commit
+func ownLine(head *git.Commit) []*git.Commit {
+	var line []*git.Commit
 	for c := head; c != nil && len(line) < mail.MaxPatches; {
 		line = append(line, c)
 		if len(c.Parents) != 1 {
@@ -88,7 +88,7 @@ func ownLine(head *repo.Commit) []*repo.Commit {
 }
 
 // upstream returns the revision that the branch's own commits start after, or "".
-func upstream(r *repo.Repo, line []*repo.Commit) (revision, why string, err error) {
+func upstream(r *git.Repo, line []*git.Commit) (revision, why string, err error) {
 	if name := r.Upstream(r.Branch()); name != "" {
 		if _, err := r.Resolve(name); err == nil {
 			return name, "the branch's upstream, " + name, nil
@@ -112,12 +112,12 @@ func upstream(r *repo.Repo, line []*repo.Commit) (revision, why string, err erro
 
 // commitsBeyond counts the commits of HEAD that ref lacks, or returns limit. Of thousands of tags only
 // those on HEAD's own line are worth a look.
-func commitsBeyond(r *repo.Repo, ref string, line []*repo.Commit, limit int) int {
+func commitsBeyond(r *git.Repo, ref string, line []*git.Commit, limit int) int {
 	tip, err := r.Resolve(ref)
 	if err != nil {
 		return limit
 	}
-	if n := slices.IndexFunc(line, func(c *repo.Commit) bool { return c.Hash == tip.Hash }); n >= 0 {
+	if n := slices.IndexFunc(line, func(c *git.Commit) bool { return c.Hash == tip.Hash }); n >= 0 {
 		return n
 	}
 	if releaseTag.MatchString(ref) {
@@ -130,7 +130,7 @@ func commitsBeyond(r *repo.Repo, ref string, line []*repo.Commit, limit int) int
 	return len(own)
 }
 
-func (c *Change) addUncommitted(ctx context.Context, head *repo.Commit) error {
+func (c *Change) addUncommitted(ctx context.Context, head *git.Commit) error {
 	r := head.Tree.Repo
 	changed, untracked, err := r.Uncommitted(ctx)
 	if err != nil {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/objcheck"
 	"kvet/rules"
 )
@@ -44,7 +44,7 @@ func SectionPerAnnotation(header []byte) bool {
 }
 
 // newBuild prepares a tree, and starts a build of it with no objects.
-func (w *workspace) newBuild(ctx context.Context, t repo.Tree) (*build, error) {
+func (w *workspace) newBuild(ctx context.Context, t git.Tree) (*build, error) {
 	k, err := w.kernel(ctx, t)
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func (w *workspace) newProgram(k *kbuild.Kernel) rules.Program {
 }
 
 // buildOnly compiles these objects in a tree, and those that it takes to see earlier findings among them.
-func (w *workspace) buildOnly(ctx context.Context, t repo.Tree, choices []plan.Choice) (*build, error) {
+func (w *workspace) buildOnly(ctx context.Context, t git.Tree, choices []plan.Choice) (*build, error) {
 	b, err := w.newBuild(ctx, t)
 	if err != nil {
 		return nil, err
@@ -274,7 +274,7 @@ func (b *build) locate(f *rules.Finding) {
 	f.Source = sourceLine(tree, f.File, f.Line)
 }
 
-func sourceLine(t repo.Tree, file string, line int) string {
+func sourceLine(t git.Tree, file string, line int) string {
 	if line <= 0 {
 		return ""
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
 	"kvet/objcheck"
 	"kvet/rules"
 )
@@ -31,7 +31,7 @@ func (c *census) count(v *verdict, patch int) {
 	}
 }
 
-func (c *census) judge(ctx context.Context, w *workspace, start repo.Tree) ([]rules.Finding, error) {
+func (c *census) judge(ctx context.Context, w *workspace, start git.Tree) ([]rules.Finding, error) {
 	var findings []rules.Finding
 	for _, rule := range c.rules {
 		if !rule.Grew() {
@@ -50,7 +50,7 @@ func (c *census) judge(ctx context.Context, w *workspace, start repo.Tree) ([]ru
 }
 
 // survey builds the objects of a tree that a rule asks for, until it asks for no more.
-func (w *workspace) survey(ctx context.Context, t repo.Tree, rule *rules.Census) (*build, error) {
+func (w *workspace) survey(ctx context.Context, t git.Tree, rule *rules.Census) (*build, error) {
 	// No report says what a survey left out, so how far it gets must not depend on the machine's speed.
 	limits := w.limits
 	limits.SearchTime = 24 * time.Hour

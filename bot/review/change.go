@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/mail"
 	"kvet/rules"
 )
@@ -18,20 +18,20 @@ import (
 // A Change is a line of commits to review.
 type Change struct {
 	Title string
-	Base  *repo.Commit
+	Base  *git.Commit
 	Why   string // it is the base
 	// Start is the tree before the first step: the base's, with any prerequisites applied.
-	Start repo.Tree
+	Start git.Tree
 	Steps []Step
 	// Doubtful means that a prerequisite may be missing, so a compile error proves nothing.
 	Doubtful bool
 	// MadeFrom is the commit of the repository that a lone patch equals, or nil.
-	MadeFrom *repo.Commit
+	MadeFrom *git.Commit
 }
 
 // A Step is one patch, as a commit.
 type Step struct {
-	Commit *repo.Commit
+	Commit *git.Commit
 	Patch  Patch
 	People rules.Patch
 }
@@ -39,7 +39,7 @@ type Step struct {
 var errEmptyRange = errors.New("the range holds no commits")
 
 // FromRange takes the commits of "BASE..TIP". An empty side is HEAD. A merge counts as one step.
-func FromRange(r *repo.Repo, from, to string) (*Change, error) {
+func FromRange(r *git.Repo, from, to string) (*Change, error) {
 	base, err := r.Resolve(cmp.Or(from, "HEAD"))
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func FromRange(r *repo.Repo, from, to string) (*Change, error) {
 		return nil, err
 	}
 	c := &Change{Title: from + ".." + to, Why: "start of the range"}
-	switch line := repo.FirstParents(commits, tip.Hash); {
+	switch line := git.FirstParents(commits, tip.Hash); {
 	case len(line) == 0:
 		return nil, fmt.Errorf("%s: %w", c.Title, errEmptyRange)
 	case len(line) > mail.MaxPatches:
@@ -80,7 +80,7 @@ func FromRange(r *repo.Repo, from, to string) (*Change, error) {
 
 // addCommits takes b4's cover commit for what it is: no patch, but the list of recipients. It stands
 // below its patches, or else on top of all.
-func (c *Change) addCommits(line []*repo.Commit) {
+func (c *Change) addCommits(line []*git.Commit) {
 	var cover b4Series
 	for n, commit := range line {
 		if !strings.Contains(commit.Message, b4Cover) || commit.Tree != c.tip() {
@@ -96,16 +96,16 @@ func (c *Change) addCommits(line []*repo.Commit) {
 }
 
 // treeBefore returns the tree that a step applies to.
-func (c *Change) treeBefore(step int) repo.Tree {
+func (c *Change) treeBefore(step int) git.Tree {
 	if step == 0 {
 		return c.Start
 	}
 	return c.Steps[step-1].Commit.Tree
 }
 
-func (c *Change) tip() repo.Tree { return c.treeBefore(len(c.Steps)) }
+func (c *Change) tip() git.Tree { return c.treeBefore(len(c.Steps)) }
 
-func (c *Change) addCommit(commit *repo.Commit) {
+func (c *Change) addCommit(commit *git.Commit) {
 	c.Steps = append(c.Steps, Step{
 		Commit: commit,
 		Patch:  Patch{Number: len(c.Steps) + 1, Subject: commit.Title(), Commit: commit.Hash.String()},
@@ -117,7 +117,7 @@ func (c *Change) addCommit(commit *repo.Commit) {
 }
 
 // FromSeries applies the series to the first base that takes it.
-func FromSeries(r *repo.Repo, s *mail.Series, hints Hints) (*Change, error) {
+func FromSeries(r *git.Repo, s *mail.Series, hints Hints) (*Change, error) {
 	check := s.Check
 	if hints.Lone {
 		check = s.CheckDiffs
@@ -126,7 +126,7 @@ func FromSeries(r *repo.Repo, s *mail.Series, hints Hints) (*Change, error) {
 		return nil, err
 	}
 	var failures []string
-	var tried []repo.Hash
+	var tried []git.Hash
 	search := baseSearch{repo: r, series: s, hints: hints}
 	for base, err := range search.candidates() {
 		if err != nil {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
 )
 
 // A TargetChoice says which further targets a review builds. The zero value is none.

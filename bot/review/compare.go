@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/objcheck"
 	"kvet/rules"
 )
 
 // A comparison asks what is wrong with one tree and not with another.
 type comparison struct {
-	before, after repo.Tree
+	before, after git.Tree
 	// watched are built whatever has changed, to see what becomes of earlier findings.
 	watched []plan.Choice
 	// lastGoodObjects has a key for each object that an earlier patch broke, with its version from

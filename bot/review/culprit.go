@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -19,7 +19,7 @@ type culpritSearch struct {
 	change    *Change
 	last      int
 	// trials are the trees that were built for it.
-	trials map[repo.Hash]bool
+	trials map[git.Hash]bool
 }
 
 // mostUndone bounds those trees, for all the findings of one step.
@@ -35,9 +35,9 @@ const (
 )
 
 // A test builds a tree, and says whether the thing in question happens in it.
-type test func(ctx context.Context, t repo.Tree) (answer, error)
+type test func(ctx context.Context, t git.Tree) (answer, error)
 
-func (s *culpritSearch) tree() repo.Tree { return s.change.Steps[s.last].Commit.Tree }
+func (s *culpritSearch) tree() git.Tree { return s.change.Steps[s.last].Commit.Tree }
 
 // whoBrought returns the step, from first on, that brought a finding, and whether that is certain.
 func (s *culpritSearch) whoBrought(ctx context.Context, f rules.Finding, objects []plan.Choice, first int) (step int, certain bool, err error) {
@@ -66,7 +66,7 @@ func (s *culpritSearch) testFor(ctx context.Context, f rules.Finding, objects []
 		return nil, err
 	}
 	inLast := last.findings()
-	return func(ctx context.Context, t repo.Tree) (answer, error) {
+	return func(ctx context.Context, t git.Tree) (answer, error) {
 		trial, err := s.build(ctx, t, objects)
 		if trial == nil {
 			return unknown, err
@@ -90,7 +90,7 @@ func (s *culpritSearch) whoRepaired(ctx context.Context, f *fault, first int) (i
 	if first >= s.last {
 		return s.last, nil
 	}
-	step, certain, err := s.find(ctx, first, func(ctx context.Context, t repo.Tree) (answer, error) {
+	step, certain, err := s.find(ctx, first, func(ctx context.Context, t git.Tree) (answer, error) {
 		trial, err := s.build(ctx, t, f.objects)
 		if trial == nil || len(trial.failures) > 0 {
 			return unknown, err
@@ -133,9 +133,9 @@ func (s *culpritSearch) showsWithout(ctx context.Context, f *fault, patches []in
 }
 
 // build returns nil, with no error, for a tree that Kbuild fails on or that is one too many.
-func (s *culpritSearch) build(ctx context.Context, t repo.Tree, objects []plan.Choice) (*build, error) {
+func (s *culpritSearch) build(ctx context.Context, t git.Tree, objects []plan.Choice) (*build, error) {
 	if s.trials == nil {
-		s.trials = map[repo.Hash]bool{}
+		s.trials = map[git.Hash]bool{}
 	}
 	if !s.trials[t.Hash] && len(s.trials) == mostUndone {
 		return nil, nil

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
 	"kvet/objcheck"
 	"kvet/rules"
 )

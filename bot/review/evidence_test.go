@@ -8,11 +8,11 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
 )
 
 // records writes each as "PATCH FILE +ADDED -REMOVED STATE OBJECTS: REASON".
@@ -131,7 +131,7 @@ func TestChangeOfModeNeedsEvidence(t *testing.T) {
 	const file = "kernel/off.c"
 	c := b.series(t, nil, patch{lab.Append(file, "/* Why. */\n")})
 	commit := c.Steps[0].Commit
-	commit.Tree = commit.Tree.With(map[string]repo.Content{file: {Mode: filemode.Executable, Hash: commit.Tree.Lookup(file).Hash}})
+	commit.Tree = commit.Tree.With(map[string]git.Content{file: {Mode: filemode.Executable, Hash: commit.Tree.Lookup(file).Hash}})
 	r, err := b.Review(t.Context(), c)
 	lab.Must(t, err)
 	lab.Equal(t, "verdict", summary(r), "unchecked off.c")

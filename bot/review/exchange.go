@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/summaries"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/summaries"
 )
 
 // An Exchange lets several processes share the compiling of one scan. All that goes between them is
@@ -37,7 +37,7 @@ const batchSize = 16
 func (m *memory) objectsPerBatch() int { return max(batchSize, 4*m.builder.Jobs) }
 
 // Summarise does a batch for a scan that another process leads, and publishes the result.
-func (rv Reviewer) Summarise(ctx context.Context, r *repo.Repo, b Batch) error {
+func (rv Reviewer) Summarise(ctx context.Context, r *git.Repo, b Batch) error {
 	n := slices.IndexFunc(rv.Targets, func(t kbuild.Target) bool { return t.Name == b.Profile })
 	if n < 0 {
 		return fmt.Errorf("this worker's config has no profile %q", b.Profile)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
 	"kvet/rules"
 )

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -185,7 +185,7 @@ func (f *further) leave(r *request, err error) {
 	}
 }
 
-func whyUnbuilt(v kbuild.Variant, base repo.Tree, err error) string {
+func whyUnbuilt(v kbuild.Variant, base git.Tree, err error) string {
 	why, _, _ := strings.Cut(err.Error(), "\n")
 	var broken *kbuild.BrokenError
 	if errors.As(err, &broken) {

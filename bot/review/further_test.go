@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
-	"kvet/bot/review/kbuild"
 )
 
 const setupC = "arch/arm64/setup.c"

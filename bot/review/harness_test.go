@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/sandbox"
 	"kvet/rules"
 )
 
@@ -42,7 +42,7 @@ type patch = []lab.Edit
 // A bench reviews series on the stub kernel.
 type bench struct {
 	Reviewer
-	base *repo.Commit
+	base *git.Commit
 }
 
 func newBench(t testing.TB) *bench {

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/rules"
 )
 
@@ -57,7 +57,7 @@ func removals(v *verdict) []rules.Removal {
 }
 
 // removedLines returns those that the file has less often than before.
-func removedLines(before, after repo.Tree, file string) []string {
+func removedLines(before, after git.Tree, file string) []string {
 	count := map[string]int{}
 	for line := range bytes.Lines(after.Read(file)) {
 		count[string(line)]++

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
-	"kvet/bot/review/kbuild"
 )
 
 const (

@@ -4,22 +4,22 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/rules"
 )
 
 // kconfigFiles reads the Kconfig files of a base, and of trees that derive from it, for what Kconfig
 // does not say: which lines a complaint is about, and which symbols are never defined.
 type kconfigFiles struct {
-	base repo.Tree
+	base git.Tree
 	// inBase is nil until it is needed, as listing them reads every directory.
-	inBase []repo.File
-	parsed map[repo.File][]rules.KconfigLine
+	inBase []git.File
+	parsed map[git.File][]rules.KconfigLine
 }
 
-func newKconfigFiles(base repo.Tree) *kconfigFiles {
-	return &kconfigFiles{base: base, parsed: map[repo.File][]rules.KconfigLine{}}
+func newKconfigFiles(base git.Tree) *kconfigFiles {
+	return &kconfigFiles{base: base, parsed: map[git.File][]rules.KconfigLine{}}
 }
 
 // configuresKernel leaves out the Kconfig files of tests, examples and other programs.
@@ -28,8 +28,8 @@ func configuresKernel(name string) bool {
 	return kbuild.IsKconfig(name) && !slices.ContainsFunc(elsewhere, func(dir string) bool { return strings.HasPrefix(name, dir) })
 }
 
-func (k *kconfigFiles) read(name string, c repo.Content) []rules.KconfigLine {
-	file := repo.File{Path: name, Content: c}
+func (k *kconfigFiles) read(name string, c git.Content) []rules.KconfigLine {
+	file := git.File{Path: name, Content: c}
 	lines, known := k.parsed[file]
 	if !known && c.IsFile() {
 		lines = rules.ReadKconfig(name, string(k.base.Repo.Blob(c)))
@@ -38,12 +38,12 @@ func (k *kconfigFiles) read(name string, c repo.Content) []rules.KconfigLine {
 	return lines
 }
 
-func (k *kconfigFiles) changes(t repo.Tree) []repo.Change {
-	return slices.DeleteFunc(k.base.Diff(t), func(c repo.Change) bool { return !configuresKernel(c.Path) })
+func (k *kconfigFiles) changes(t git.Tree) []git.Change {
+	return slices.DeleteFunc(k.base.Diff(t), func(c git.Change) bool { return !configuresKernel(c.Path) })
 }
 
 // all returns the lines of every Kconfig file of the tree, those of other architectures too.
-func (k *kconfigFiles) all(t repo.Tree) []rules.KconfigLine {
+func (k *kconfigFiles) all(t git.Tree) []rules.KconfigLine {
 	if k.inBase == nil {
 		for f := range k.base.Files(".", nil) {
 			if configuresKernel(f.Path) {
@@ -112,7 +112,7 @@ func addDoubt(doubts map[string]int, l rules.KconfigLine, sign int) {
 }
 
 // locate gives a finding of Kconfig its line: of those that may be its cause, one that the earlier tree lacks.
-func (k *kconfigFiles) locate(f *rules.Finding, before, after repo.Tree) {
+func (k *kconfigFiles) locate(f *rules.Finding, before, after git.Tree) {
 	if !isOfKconfig(*f) {
 		return
 	}
@@ -138,7 +138,7 @@ func (k *kconfigFiles) locate(f *rules.Finding, before, after repo.Tree) {
 }
 
 // nameEntry adds to a message the symbol that it is about, where Kconfig gave only a line.
-func (k *kconfigFiles) nameEntry(f *rules.Finding, t repo.Tree) {
+func (k *kconfigFiles) nameEntry(f *rules.Finding, t git.Tree) {
 	entry := ""
 	for _, l := range k.read(f.File, t.Lookup(f.File)) {
 		if l.Line <= f.Line {

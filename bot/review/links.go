@@ -6,10 +6,10 @@ import (
 	"context"
 	"slices"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -88,7 +88,7 @@ func (w *workspace) answerAgain(ctx context.Context, b *build) error {
 
 // placeByWords gives a line to a finding in data or in an export, for which an object has none. One about a
 // whole function in assembly goes to its name, and what is missing from a file belongs at its end.
-func placeByWords(t repo.Tree, f *rules.Finding) {
+func placeByWords(t git.Tree, f *rules.Finding) {
 	aboutFunction := csource.IsAssembly(f.File) && slices.Equal(f.Words, []string{f.Symbol})
 	if len(f.Words) == 0 || f.Line > 0 && !aboutFunction {
 		return

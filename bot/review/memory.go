@@ -13,10 +13,10 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/summaries"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/summaries"
 	"kvet/objcheck"
 	"kvet/rules"
 )
@@ -33,7 +33,7 @@ type memory struct {
 	// settings is all that a summary depends on besides its object.
 	settings string
 	// start is the commit that a summary with other headers must come from, or from before.
-	start *repo.Commit
+	start *git.Commit
 
 	mu     sync.Mutex
 	known  map[*kbuild.Unit]recordName
@@ -70,7 +70,7 @@ var programHash = sync.OnceValues(func() (string, error) {
 	return string(h.Sum(nil)), err
 })
 
-func (w *workspace) newMemory(ctx context.Context, t repo.Tree, start *repo.Commit, retention kbuild.Retention) (*memory, error) {
+func (w *workspace) newMemory(ctx context.Context, t git.Tree, start *git.Commit, retention kbuild.Retention) (*memory, error) {
 	k, err := w.kernel(ctx, t)
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (w *workspace) newMemory(ctx context.Context, t repo.Tree, start *repo.Comm
 }
 
 // trust lets later scans use the summaries that are made in a commit, where their headers differ.
-func (m *memory) trust(c *repo.Commit) error {
+func (m *memory) trust(c *git.Commit) error {
 	return m.cache.Trust(c.Tree.Hash.String(), c.Committer.When)
 }
 

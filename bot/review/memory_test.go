@@ -9,13 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/git"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
-	"kvet/bot/review/repo"
 )
 
 // nextDay commits the edits a day after their parent.
-func nextDay(t *testing.T, parent *repo.Commit, edits ...lab.Edit) *repo.Commit {
+func nextDay(t *testing.T, parent *git.Commit, edits ...lab.Edit) *git.Commit {
 	t.Helper()
 	author := parent.Committer
 	author.When = author.When.Add(24 * time.Hour)
@@ -24,14 +24,14 @@ func nextDay(t *testing.T, parent *repo.Commit, edits ...lab.Edit) *repo.Commit 
 	return c
 }
 
-func (b *bench) scan(t *testing.T, old, now *repo.Commit) *Report {
+func (b *bench) scan(t *testing.T, old, now *git.Commit) *Report {
 	t.Helper()
 	r, err := b.Across(t.Context(), Ends{Old: old, New: now, Trusted: old}, blameNobody)
 	lab.Must(t, err)
 	return r
 }
 
-func (b *bench) warmAll(t *testing.T, base *repo.Commit) *Report {
+func (b *bench) warmAll(t *testing.T, base *git.Commit) *Report {
 	t.Helper()
 	r, err := b.WarmAll(t.Context(), base)
 	lab.Must(t, err)

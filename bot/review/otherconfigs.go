@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/reach"
-	"kvet/bot/review/repo"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
+	"kvet/bot/targets/reach"
 )
 
 // A configSearch builds the configurations that package reach proposes.
@@ -104,7 +104,7 @@ func (s *configSearch) usable(ctx context.Context, v kbuild.Variant) error {
 	return err
 }
 
-func (s *configSearch) search(ctx context.Context, arch *kbuild.Arch, t repo.Tree) (*csource.Search, error) {
+func (s *configSearch) search(ctx context.Context, arch *kbuild.Arch, t git.Tree) (*csource.Search, error) {
 	if arch.Dir == s.main.target.Arch.Dir && s.main.search != nil && s.main.searched == t.Hash {
 		return s.main.search, nil
 	}

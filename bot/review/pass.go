@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 )
 
 // A pass takes a series through one target, patch by patch.
@@ -83,7 +83,7 @@ func (p *pass) run(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) comparison(before, after repo.Tree) comparison {
+func (p *pass) comparison(before, after git.Tree) comparison {
 	c := comparison{before: before, after: after, watched: p.faults.watched(), lastGoodObjects: p.faults.lastGoodObjects()}
 	if p.request != nil {
 		c.only = p.request.selection(before.Diff(after), p.lines)

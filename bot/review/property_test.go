@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/git/linediff"
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/linediff"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -92,7 +92,7 @@ func mutate(random *rand.Rand, file string, lines []string) []string {
 }
 
 // randomPatch edits one or two files. Headers are the hard part, so they are drawn as often as all else.
-func randomPatch(random *rand.Rand, tree repo.Tree) patch {
+func randomPatch(random *rand.Rand, tree git.Tree) patch {
 	var headers, others []string
 	for f := range tree.Files(".", nil) {
 		switch {
@@ -115,7 +115,7 @@ func randomPatch(random *rand.Rand, tree repo.Tree) patch {
 }
 
 // buildWhole compiles every object of a tree. It returns nil if Kbuild itself fails.
-func buildWhole(t *testing.T, w *workspace, tree repo.Tree) *build {
+func buildWhole(t *testing.T, w *workspace, tree git.Tree) *build {
 	b, err := w.newBuild(t.Context(), tree)
 	var units []*kbuild.Unit
 	if err == nil {
@@ -161,7 +161,7 @@ func identities(findings []rules.Finding) []string {
 }
 
 // wholeVerdict returns what building every object finds. The stub kernel itself has no finding.
-func (b *bench) wholeVerdict(t *testing.T, tree repo.Tree) []string {
+func (b *bench) wholeVerdict(t *testing.T, tree git.Tree) []string {
 	w := b.newWorkspace(b.Targets[0], b.base.Tree, b.patchLimits())
 	defer w.close()
 	whole := buildWhole(t, w, tree)
@@ -172,7 +172,7 @@ func (b *bench) wholeVerdict(t *testing.T, tree repo.Tree) []string {
 }
 
 // checkEveryLineHasOneState compares the evidence with the lines that differ, found without it.
-func checkEveryLineHasOneState(t *testing.T, r *Report, before, after repo.Tree) {
+func checkEveryLineHasOneState(t *testing.T, r *Report, before, after git.Tree) {
 	for _, c := range before.Diff(after) {
 		old := linediff.Split(before.Read(c.Path))
 		now := linediff.Split(after.Read(c.Path))

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -40,7 +40,7 @@ func (fu *followUp) rebuild(step int) *rebuild {
 }
 
 // run returns the findings that the fixed tree lacks. It is not sound if that tree brings a new one.
-func (b *rebuild) run(ctx context.Context, tree, fixed repo.Tree) (gone []*rules.Finding, sound bool, err error) {
+func (b *rebuild) run(ctx context.Context, tree, fixed git.Tree) (gone []*rules.Finding, sound bool, err error) {
 	v, err := b.compare(ctx, comparison{before: tree, after: fixed, watched: b.objects})
 	var broken *kbuild.BrokenError
 	var unbuilt *unbuiltError

@@ -4,14 +4,14 @@ import (
 	"strings"
 	"sync"
 
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
 	"kvet/mail"
 	"kvet/rules"
 	"kvet/rules/maintainers"
 )
 
 // Owners reads MAINTAINERS and .mailmap.
-func Owners(t repo.Tree) *maintainers.File {
+func Owners(t git.Tree) *maintainers.File {
 	return maintainers.Parse(string(t.Read("MAINTAINERS")), string(t.Read(".mailmap")))
 }
 
@@ -29,7 +29,7 @@ func peopleOf(s *mail.Series, m *mail.Message) rules.Patch {
 }
 
 // WhomToCopy returns the notes that the patches would get if they had no recipients. It applies nothing.
-func WhomToCopy(s *mail.Series, base repo.Tree) (notes []rules.Finding) {
+func WhomToCopy(s *mail.Series, base git.Tree) (notes []rules.Finding) {
 	owners := Owners(base)
 	for _, m := range s.Patches {
 		people := peopleOf(s, m)

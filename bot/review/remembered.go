@@ -3,10 +3,10 @@ package review
 import (
 	"context"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/summaries"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/summaries"
 )
 
 // openRemembered looks for the index that kvet warm --all leaves for this target. A review is as right without.
@@ -16,7 +16,7 @@ func (w *workspace) openRemembered() plan.Remembered {
 		return plan.Remembered{}
 	}
 	w.opened = append(w.opened, index)
-	changesTo := func(t repo.Tree) ([]repo.Change, bool) {
+	changesTo := func(t git.Tree) ([]git.Change, bool) {
 		indexed, err := t.Repo.TreeNamed(index.Tree)
 		if err != nil {
 			return nil, false

@@ -11,18 +11,18 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/fix"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/check/fix"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
 // A repair looks for one diff, on top of a patch, that removes as many of its findings as it can.
 type repair struct {
 	workspace    *workspace
-	before, tree repo.Tree
+	before, tree git.Tree
 	findings     []*rules.Finding
 	rebuilds     []*rebuild
 	// withKCFI means that one of the rebuilds is with kCFI.
@@ -268,7 +268,7 @@ func (r *repair) try(ctx context.Context, more []fix.Edit, wanted ...*rules.Find
 }
 
 // ApplyFix returns the tree with a finding's fix applied. It reports false if that does not apply.
-func ApplyFix(t repo.Tree, diff string) (repo.Tree, bool) {
+func ApplyFix(t git.Tree, diff string) (git.Tree, bool) {
 	files, _, err := gitdiff.Parse(strings.NewReader(diff))
 	if err == nil {
 		t, err = t.Apply(files)

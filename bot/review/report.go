@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/kbuild"
 	"kvet/rules"
 )
 

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 )
 
 // A request asks for a further target to be built for some of the changed files.
@@ -25,7 +25,7 @@ func (r *request) has(file string) bool {
 }
 
 // selection returns what the request wants of one patch. A file that an earlier patch added may be built only now.
-func (r *request) selection(changes []repo.Change, lines *evidence.Ledger) *plan.Selection {
+func (r *request) selection(changes []git.Change, lines *evidence.Ledger) *plan.Selection {
 	s := &plan.Selection{Sources: map[string][]string{}}
 	buildChanged := false
 	for _, c := range changes {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/sourcegraph/conc"
 
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
 	"kvet/rules"
 )

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
-	"kvet/bot/review/kbuild"
 )
 
 func TestFaultsInSources(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
-	"kvet/bot/review/kbuild"
 )
 
 const (

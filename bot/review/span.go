@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -20,7 +20,7 @@ type Span struct {
 }
 
 type probe struct {
-	tree    repo.Hash
+	tree    git.Hash
 	objects string
 }
 
@@ -80,7 +80,7 @@ func count(findings []rules.Finding, like rules.Finding) int {
 var ErrUntestable = errors.New("the tree does not build")
 
 // Shows builds only the lead's objects in the tree, and reports whether the fault is there.
-func (s *Span) Shows(ctx context.Context, t repo.Tree, lead *Lead) (bool, error) {
+func (s *Span) Shows(ctx context.Context, t git.Tree, lead *Lead) (bool, error) {
 	findings, err := s.findings(ctx, t, lead.objects)
 	switch {
 	case err != nil:
@@ -97,7 +97,7 @@ func stopsTheBuild(f rules.Finding) bool {
 	return isCompileError(f) || isOfKconfig(f) && f.Severity == rules.Error
 }
 
-func (s *Span) findings(ctx context.Context, t repo.Tree, objects []plan.Choice) ([]rules.Finding, error) {
+func (s *Span) findings(ctx context.Context, t git.Tree, objects []plan.Choice) ([]rules.Finding, error) {
 	key := probe{t.Hash, fmt.Sprint(objects)}
 	if findings, known := s.probes[key]; known {
 		return findings, nil

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
 	"kvet/rules"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sourcegraph/conc/panics"
 
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
 	"kvet/rules"
 )
 

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
 )
 
 // These are the tests of the rules that pass on what a tool says: compiler, kconfig and objtool.
@@ -171,7 +171,7 @@ func TestSpansShowWhatToolsSay(t *testing.T) {
 	for _, full := range []bool{false, true} {
 		first := map[string]int{}
 		_, err := b.Across(t.Context(), endsOf(c, full), func(s *Span, lead *Lead) error {
-			for n, tree := range []repo.Tree{c.tip(), c.treeBefore(2), c.treeBefore(1), c.Start} {
+			for n, tree := range []git.Tree{c.tip(), c.treeBefore(2), c.treeBefore(1), c.Start} {
 				shows, err := s.Shows(t.Context(), tree, lead)
 				lab.Must(t, err)
 				if shows {

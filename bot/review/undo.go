@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/linediff"
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
+	"kvet/bot/git/linediff"
 )
 
 // An edit is one hunk of a step.
 type edit struct {
-	change repo.Change
+	change git.Change
 	linediff.Hunk
 }
 
-func editsOf(r *repo.Repo, changes []repo.Change) []edit {
+func editsOf(r *git.Repo, changes []git.Change) []edit {
 	var edits []edit
 	for _, c := range changes {
 		for _, h := range hunksBetween(r, c.Old, c.New) {
@@ -51,7 +51,7 @@ func (e edit) split() []edit {
 	return parts
 }
 
-func hunksBetween(r *repo.Repo, old, now repo.Content) []linediff.Hunk {
+func hunksBetween(r *git.Repo, old, now git.Content) []linediff.Hunk {
 	return linediff.Hunks(linediff.Split(r.Blob(old)), linediff.Split(r.Blob(now)))
 }
 
@@ -64,12 +64,12 @@ const (
 )
 
 // undo takes edits of one earlier step out of a tree. It reports false if a later step has changed their lines.
-func undo(t repo.Tree, edits []edit, how undoing) (repo.Tree, bool) {
+func undo(t git.Tree, edits []edit, how undoing) (git.Tree, bool) {
 	byFile := map[string][]edit{}
 	for _, e := range edits {
 		byFile[e.change.Path] = append(byFile[e.change.Path], e)
 	}
-	files := map[string]repo.Content{}
+	files := map[string]git.Content{}
 	for name, edits := range byFile {
 		content, ok := undoInFile(t.Repo, t.Lookup(name), edits, how)
 		if !ok {
@@ -80,7 +80,7 @@ func undo(t repo.Tree, edits []edit, how undoing) (repo.Tree, bool) {
 	return t.With(files), true
 }
 
-func undoInFile(r *repo.Repo, now repo.Content, edits []edit, how undoing) (repo.Content, bool) {
+func undoInFile(r *git.Repo, now git.Content, edits []edit, how undoing) (git.Content, bool) {
 	change := edits[0].change
 	if now.IsDir() {
 		return now, false

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/reach"
+	"kvet/bot/kbuild"
+	"kvet/bot/targets/reach"
 	"kvet/objcheck"
 	"kvet/rules"
 )

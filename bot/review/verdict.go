@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/bot/review/plan"
 	"kvet/objcheck"
 	"kvet/rules"

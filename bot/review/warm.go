@@ -5,15 +5,15 @@ import (
 	"context"
 	"slices"
 
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 )
 
 // Warm does ahead of time what any review on this base would: it checks the tree out, indexes it, and
 // configures and prepares it. The report holds only what was built for, and as Unchecked why a further
 // target could not be.
-func (rv Reviewer) Warm(ctx context.Context, base repo.Tree) (*Report, error) {
+func (rv Reviewer) Warm(ctx context.Context, base git.Tree) (*Report, error) {
 	if err := kbuild.CheckTree(base); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (w *workspace) warm(ctx context.Context) error {
 }
 
 // usual returns the further targets that most reviews on a base need, or that the user has named.
-func (c *TargetChoice) usual(base repo.Tree) []kbuild.Variant {
+func (c *TargetChoice) usual(base git.Tree) []kbuild.Variant {
 	all := slices.Clone(c.Named)
 	for _, arch := range []*kbuild.Arch{kbuild.I386, kbuild.ARM64} {
 		v := kbuild.Variant{Arch: arch}
@@ -76,7 +76,7 @@ func (c *TargetChoice) usual(base repo.Tree) []kbuild.Variant {
 
 // WarmAll remembers every object of a base, so that scans from it need not compile their earlier side.
 // What has been done stays if it is interrupted.
-func (rv Reviewer) WarmAll(ctx context.Context, commit *repo.Commit) (*Report, error) {
+func (rv Reviewer) WarmAll(ctx context.Context, commit *git.Commit) (*Report, error) {
 	base := commit.Tree
 	if err := kbuild.CheckTree(base); err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (rv Reviewer) WarmAll(ctx context.Context, commit *repo.Commit) (*Report, e
 
 // rememberAll returns the number of objects that have a summary. One from an earlier base will do if its
 // source is the same, so that going from one day to the next costs only what the scans have not compiled.
-func (w *workspace) rememberAll(ctx context.Context, commit *repo.Commit) (int, error) {
+func (w *workspace) rememberAll(ctx context.Context, commit *git.Commit) (int, error) {
 	m, err := w.newMemory(ctx, w.base, commit, kbuild.DropObjects)
 	if err != nil {
 		return 0, err

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/linediff"
+	"kvet/bot/git"
+	"kvet/bot/git/linediff"
+	"kvet/bot/kbuild"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
 	"kvet/rules"
 )
 
@@ -56,7 +56,7 @@ func (w *workspace) refine(ctx context.Context, v *verdict) error {
 
 // editedLines knows which lines of the later of two trees are not in the earlier.
 type editedLines struct {
-	before, after repo.Tree
+	before, after git.Tree
 	hunks         map[string][]linediff.Hunk
 }
 

@@ -12,12 +12,12 @@ import (
 
 	"github.com/sourcegraph/conc"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
+	"kvet/bot/locate/summaries"
 	"kvet/bot/review/plan"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/summaries"
 	"kvet/objcheck"
 	"kvet/rules"
 )
@@ -27,7 +27,7 @@ import (
 type workspace struct {
 	options kbuild.Options
 	target  kbuild.Target
-	base    repo.Tree
+	base    git.Tree
 	limits  plan.Limits
 	tables  []string
 
@@ -37,7 +37,7 @@ type workspace struct {
 	kconfigs *kconfigFiles
 	// search is that of the tree searched.
 	search     *csource.Search
-	searched   repo.Hash
+	searched   git.Hash
 	remembered plan.Remembered
 	parsed     map[string]*objcheck.Object // by their path in the cache
 
@@ -52,7 +52,7 @@ type workspace struct {
 	latest  *kbuild.Kernel
 }
 
-func (rv Reviewer) newWorkspace(target kbuild.Target, base repo.Tree, limits plan.Limits) *workspace {
+func (rv Reviewer) newWorkspace(target kbuild.Target, base git.Tree, limits plan.Limits) *workspace {
 	options := rv.Build
 	m := &meter{show: func(Progress) {}}
 	if rv.Progress != nil {
@@ -150,14 +150,14 @@ func (w *workspace) builtFor() string {
 
 // codeChanges returns the files in which two trees differ, and that can alter an object or what
 // objtool says of one.
-func (w *workspace) codeChanges(before, after repo.Tree) []repo.Change {
-	return slices.DeleteFunc(before.Diff(after), func(c repo.Change) bool {
+func (w *workspace) codeChanges(before, after git.Tree) []git.Change {
+	return slices.DeleteFunc(before.Diff(after), func(c git.Change) bool {
 		return !evidence.MayCompile(w.target.Arch, c.Path) && !kbuild.IsObjtool(c.Path)
 	})
 }
 
 // kernel configures and prepares a tree.
-func (w *workspace) kernel(ctx context.Context, t repo.Tree) (*kbuild.Kernel, error) {
+func (w *workspace) kernel(ctx context.Context, t git.Tree) (*kbuild.Kernel, error) {
 	if w.builder != nil {
 		return w.builder.Kernel(ctx, t)
 	}
@@ -179,7 +179,7 @@ func (w *workspace) kernel(ctx context.Context, t repo.Tree) (*kbuild.Kernel, er
 }
 
 // newPlanner prepares two trees, and returns a planner for their changes with an empty build of each.
-func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, limits plan.Limits) (p *plan.Planner, before, after *build, err error) {
+func (w *workspace) newPlanner(ctx context.Context, old, now git.Tree, limits plan.Limits) (p *plan.Planner, before, after *build, err error) {
 	before, err = w.newBuild(ctx, old)
 	if err != nil {
 		return nil, nil, nil, err
@@ -197,7 +197,7 @@ func (w *workspace) newPlanner(ctx context.Context, old, now repo.Tree, limits p
 	}
 	const batchPerJob = 4
 	limits.Batch = max(limits.Batch, batchPerJob*w.builder.Jobs)
-	changes := slices.DeleteFunc(w.codeChanges(old, now), func(c repo.Change) bool { return kbuild.IsObjtool(c.Path) })
+	changes := slices.DeleteFunc(w.codeChanges(old, now), func(c git.Change) bool { return kbuild.IsObjtool(c.Path) })
 	return plan.New(before.Kernel, after.Kernel, w.search, w.remembered, changes, limits), before, after, nil
 }
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"kvet/bot/git"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
 	"kvet/config"
 	"kvet/mail"
 )
@@ -13,7 +13,7 @@ import (
 // bases is all that a series could be built on.
 type bases struct {
 	// repo is the clone, together with the bot's own copies of trees.
-	repo  *repo.Repo
+	repo  *git.Repo
 	hints review.Hints
 	// namedFresh means that the tree which the subject names was fetched for this review.
 	namedFresh bool
@@ -44,7 +44,7 @@ func (s *Service) gatherBases(ctx context.Context, t *task) (*bases, error) {
 		}
 		mirrors = append(mirrors, m.dir)
 	}
-	r, err := repo.Open(s.config.Clone, mirrors...)
+	r, err := git.Open(s.config.Clone, mirrors...)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (s *Service) offerTree(ctx context.Context, m *mirror, tree config.Tree, t 
 }
 
 // statedBase returns the commit that the base-commit trailer names, or nil.
-func (b *bases) statedBase(series *mail.Series) *repo.Commit {
+func (b *bases) statedBase(series *mail.Series) *git.Commit {
 	hash := series.Base().BaseCommit
 	if !commitHash.MatchString(hash) {
 		return nil

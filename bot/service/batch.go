@@ -7,7 +7,7 @@ import (
 
 	"github.com/riverqueue/river"
 
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
 	"kvet/bot/service/store"
 )
 
@@ -168,7 +168,7 @@ func (s *Service) compileBatch(ctx context.Context, job *river.Job[batchJob], ba
 }
 
 // openDaysOf fetches the days that a batch needs, unless this machine has them.
-func (s *Service) openDaysOf(ctx context.Context, batch *store.Batch) (*repo.Repo, error) {
+func (s *Service) openDaysOf(ctx context.Context, batch *store.Batch) (*git.Repo, error) {
 	watch, ok := s.watchNamed(batch.Tree)
 	if !ok {
 		return nil, errNotWatched(batch.Tree)
@@ -182,5 +182,5 @@ func (s *Service) openDaysOf(ctx context.Context, batch *store.Batch) (*repo.Rep
 			return nil, err
 		}
 	}
-	return repo.Open(s.config.Clone, m.dir)
+	return git.Open(s.config.Clone, m.dir)
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"kvet/bot"
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service/patchwork"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"

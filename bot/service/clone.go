@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"time"
 
+	"kvet/bot/git"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
 )
 
 // cloneProblem says what is wrong with the operator's clone, or "". Its HEAD gives MAINTAINERS and the
 // base of last resort, and git fetch alone does not move it.
 func (s *Service) cloneProblem() string {
 	const tooOld = 30 * 24 * time.Hour
-	r, err := repo.Open(s.config.Clone)
+	r, err := git.Open(s.config.Clone)
 	if err != nil {
 		return err.Error()
 	}

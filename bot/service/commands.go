@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"kvet/bot/git"
+	"kvet/bot/locate/summaries"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/summaries"
 	"kvet/bot/service/store"
 )
 
@@ -54,7 +54,7 @@ func (e *exchange) Publish(ctx context.Context, records []summaries.Record) erro
 
 // shareTrust tells the other workers of a day, and this machine's cache of theirs. A summary that was made with
 // other headers is used only if its day is known, so each new leader would otherwise compile the kernel again.
-func (s *Service) shareTrust(ctx context.Context, day *repo.Commit) error {
+func (s *Service) shareTrust(ctx context.Context, day *git.Commit) error {
 	if !s.store.Shared {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"kvet/bot/lab"
-	"kvet/bot/review/summaries"
+	"kvet/bot/locate/summaries"
 	"kvet/bot/service/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
 )
 
 // A mirror is a bare repository of the bot's own that borrows the objects of the configured tree, so
@@ -26,7 +26,7 @@ func (s *Service) openMirror(ctx context.Context, name string) (*mirror, error) 
 	s.openingMirror.Lock()
 	defer s.openingMirror.Unlock()
 	m := &mirror{dir: filepath.Join(s.config.State, name), timeout: s.config.NetworkTimeout.Duration}
-	r, err := repo.Open(s.config.Clone)
+	r, err := git.Open(s.config.Clone)
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +48,10 @@ func (s *Service) openMirror(ctx context.Context, name string) (*mirror, error) 
 func (m *mirror) git(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
-	cmd := repo.Git(ctx, args...)
+	cmd := git.Git(ctx, args...)
 	cmd.Env = append(cmd.Env, "GIT_DIR="+m.dir, "GIT_TERMINAL_PROMPT=0",
 		"GIT_HTTP_LOW_SPEED_LIMIT=1", fmt.Sprint("GIT_HTTP_LOW_SPEED_TIME=", int(m.timeout.Seconds())+1))
-	return repo.Output(cmd)
+	return git.Output(cmd)
 }
 
 // fetch brings in one ref, whether or not it was forced, and returns its commit. A ref named after the

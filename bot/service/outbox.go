@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"

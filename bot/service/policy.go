@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/review"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/config"
@@ -46,7 +46,7 @@ func (c *peopleCache) get(settings *config.Config) (*people, error) {
 
 func readPeople(c *config.Config) (*people, error) {
 	tree := c.Clone
-	r, err := repo.Open(tree)
+	r, err := git.Open(tree)
 	if err != nil {
 		return nil, err
 	}

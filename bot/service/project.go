@@ -4,8 +4,8 @@ import (
 	"errors"
 	"path"
 
+	"kvet/bot/git"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
 	"kvet/mail"
 )
 
@@ -13,7 +13,7 @@ import (
 const errOtherProject = skipError("no submission: it changes no file of the tree, and adds none to a directory that it has")
 
 // applySeries is review.FromSeries for mail that may be meant for another project.
-func applySeries(r *repo.Repo, series *mail.Series, hints review.Hints) (*review.Change, error) {
+func applySeries(r *git.Repo, series *mail.Series, hints review.Hints) (*review.Change, error) {
 	change, err := review.FromSeries(r, series, hints)
 	var applyErr *review.ApplyError
 	switch {
@@ -28,7 +28,7 @@ func applySeries(r *repo.Repo, series *mail.Series, hints review.Hints) (*review
 }
 
 // concernsTree reports whether the series changes a file of the tree, or adds one to a directory that it has.
-func concernsTree(series *mail.Series, tree repo.Tree) bool {
+func concernsTree(series *mail.Series, tree git.Tree) bool {
 	for _, patch := range series.Patches {
 		for _, f := range patch.Files {
 			if f.IsNew && hasDirectory(tree, path.Dir(f.NewName)) {
@@ -42,4 +42,4 @@ func concernsTree(series *mail.Series, tree repo.Tree) bool {
 	return false
 }
 
-func hasDirectory(tree repo.Tree, dir string) bool { return dir == "." || tree.Lookup(dir).IsDir() }
+func hasDirectory(tree git.Tree, dir string) bool { return dir == "." || tree.Lookup(dir).IsDir() }

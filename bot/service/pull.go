@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"kvet/bot/git"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/scan"
+	"kvet/bot/scan"
 	"kvet/bot/service/store"
 	"kvet/mail"
 )
@@ -71,7 +71,7 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 	if !strings.HasPrefix(tip, request.Pull.Tip) {
 		return nil, fmt.Errorf("%w: %s has moved since the request", errHopeless, request.Pull.Ref)
 	}
-	r, err := repo.Open(s.config.Clone, m.dir)
+	r, err := git.Open(s.config.Clone, m.dir)
 	if err != nil {
 		return nil, err
 	}

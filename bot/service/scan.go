@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"sync"
 
+	"kvet/bot/git"
 	"kvet/bot/review"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/scan"
+	"kvet/bot/scan"
 	"kvet/bot/service/store"
 	"kvet/config"
 )
@@ -16,7 +16,7 @@ import (
 type treeScan struct {
 	scan.Scan
 	mirror *mirror
-	repo   *repo.Repo
+	repo   *git.Repo
 	// days are the commits that it needs, and commits has the same as in exchange.
 	days    []string
 	commits map[string]string
@@ -76,7 +76,7 @@ func (s *Service) openScan(ctx context.Context, w config.Watch, start, day store
 		return nil, err
 	}
 	commits = append(commits, start.Commit, day.Commit)
-	r, err := repo.Open(s.config.Clone, m.dir)
+	r, err := git.Open(s.config.Clone, m.dir)
 	if err != nil {
 		return nil, err
 	}

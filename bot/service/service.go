@@ -22,8 +22,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"kvet/bot"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
 	"kvet/bot/service/patchwork"
 	"kvet/bot/service/store"
 	"kvet/config"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service/store"
 	"kvet/rules"
 )

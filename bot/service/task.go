@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/review"
-	"kvet/bot/review/sandbox"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/config"

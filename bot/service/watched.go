@@ -3,7 +3,7 @@ package service
 import (
 	"fmt"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service/store"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/git"
 	"kvet/bot/lab"
-	"kvet/bot/review/repo"
 	"kvet/mail"
 )
 
@@ -294,7 +294,7 @@ func (b *bench) applying() {
 	b.checkOutBase()
 	theirs := b.run(b.source, "git", "am", "-q", mbox)
 	start := time.Now()
-	r, err := repo.Open(b.r.Dir)
+	r, err := git.Open(b.r.Dir)
 	lab.Must(b.t, err)
 	base, err := r.Resolve("master")
 	lab.Must(b.t, err)

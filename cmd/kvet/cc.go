@@ -8,7 +8,7 @@ import (
 
 	"kvet/bot"
 	"kvet/bot/cli"
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/rules/maintainers"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"kvet/bot"
 	"kvet/bot/cli"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
 	"kvet/config"
 	"kvet/mail"
 	"kvet/rules"

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"kvet/bot/compare/evidence"
 	"kvet/bot/lab"
-	"kvet/bot/review/evidence"
 )
 
 // A lineCount is that of changed lines of code.

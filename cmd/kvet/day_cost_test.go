@@ -16,8 +16,8 @@ import (
 	"github.com/sourcegraph/conc/iter"
 	"golang.org/x/sys/unix"
 
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
-	"kvet/bot/review/kbuild"
 )
 
 // A usage is what one run has cost. Times are in seconds.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
-	"kvet/bot/review/kbuild"
 )
 
 // A lottery draws files of the kernel at random, and none twice.

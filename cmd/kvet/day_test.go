@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"kvet/bot"
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/review"
-	"kvet/bot/review/kbuild"
 	"kvet/config"
 )
 

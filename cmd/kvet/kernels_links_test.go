@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"kvet/bot/cli/objects"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 	"kvet/bot/lab"
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/locate/csource"
 	"kvet/rules"
 )
 
@@ -62,7 +62,7 @@ func mayBeGenerated(search *csource.Search, symbol string) bool {
 }
 
 func searchSource(t *testing.T, source string) *csource.Search {
-	r, err := repo.Open(source)
+	r, err := git.Open(source)
 	lab.Must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	head, err := r.Resolve("HEAD")

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 )
 
 // errFound ends a command that did its work and found errors.

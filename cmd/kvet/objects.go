@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot/cli/objects"
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/rules"
 )
 

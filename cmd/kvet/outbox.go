@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
 	"kvet/config"

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
 	"kvet/rules"
 )
 

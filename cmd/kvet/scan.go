@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
-	"kvet/bot/review/scan"
+	"kvet/bot/scan"
 	"kvet/config"
 	"kvet/rules"
 )

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot/cli"
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/mail"
 )
 

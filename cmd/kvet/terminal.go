@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }

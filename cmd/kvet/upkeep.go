@@ -12,7 +12,7 @@ import (
 
 	"kvet/bot"
 	"kvet/bot/cli"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
 	"kvet/config"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"kvet/bot"
 	"kvet/bot/cli"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
 	"kvet/config"
 )
 

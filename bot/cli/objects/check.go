@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"kvet/bot/kbuild"
 	"kvet/bot/review"
-	"kvet/bot/review/kbuild"
 	"kvet/rules"
 )
 

@@ -10,21 +10,21 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/lab"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/sandbox"
 )
 
 // A Kernel is a repository with the stub kernel on master, and a cache to build it in.
 type Kernel struct {
-	Base    *repo.Commit
+	Base    *git.Commit
 	Options kbuild.Options
 }
 
 // New makes one that is built in the sandbox.
 func New(t testing.TB) *Kernel {
-	r, err := repo.Open(lab.Stub(t).Dir)
+	r, err := git.Open(lab.Stub(t).Dir)
 	lab.Must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	base, err := r.Resolve("master")
@@ -40,7 +40,7 @@ func Target(kconfig ...string) kbuild.Target {
 }
 
 // Commit makes a commit in memory. Its hash is the same in every run.
-func Commit(t testing.TB, parent *repo.Commit, title string, edits ...lab.Edit) *repo.Commit {
+func Commit(t testing.TB, parent *git.Commit, title string, edits ...lab.Edit) *git.Commit {
 	t.Helper()
 	tree := parent.Tree
 	for _, e := range edits {
@@ -49,11 +49,11 @@ func Commit(t testing.TB, parent *repo.Commit, title string, edits ...lab.Edit) 
 		if text == old {
 			t.Fatalf("the edit of %s in %q changes nothing", e.File, title)
 		}
-		var content repo.Content
+		var content git.Content
 		if text != "" {
 			content = tree.Repo.NewFile(filemode.Regular, []byte(text))
 		}
-		tree = tree.With(map[string]repo.Content{e.File: content})
+		tree = tree.With(map[string]git.Content{e.File: content})
 	}
 	author := object.Signature{Name: "Patch Author", Email: "author@example.org", When: time.Unix(0, 0).UTC()}
 	c, err := tree.Repo.NewCommit(parent, tree, author, title+"\n")

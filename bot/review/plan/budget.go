@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 )
 
 // An assembly file compiles in a fraction of the time of a C file, so eight count as one.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/rules"
 )
 

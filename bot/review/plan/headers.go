@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 )
 
 // fewIncluders is the number of sources up to which all that include a changed header are compiled,

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/rules"
 )
 

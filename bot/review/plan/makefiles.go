@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 )
 
 // addRebuilt chooses the objects that a changed Makefile or Kconfig symbol adds, removes or compiles

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/rules"
 )
 
@@ -52,7 +52,7 @@ type Planner struct {
 	before, after *kbuild.Kernel
 	search        *csource.Search
 	remembered    Remembered
-	changes       []repo.Change
+	changes       []git.Change
 	selected      map[string][]string
 	limits        Limits
 
@@ -81,7 +81,7 @@ type Planner struct {
 }
 
 // New starts with nothing chosen. The search is that of the later tree.
-func New(before, after *kbuild.Kernel, search *csource.Search, remembered Remembered, changes []repo.Change, limits Limits) *Planner {
+func New(before, after *kbuild.Kernel, search *csource.Search, remembered Remembered, changes []git.Change, limits Limits) *Planner {
 	p := &Planner{
 		before:     before,
 		after:      after,
@@ -203,5 +203,5 @@ func (p *Planner) prioritise() {
 			rank[c.Path]--
 		}
 	}
-	slices.SortStableFunc(p.changes, func(a, b repo.Change) int { return rank[a.Path] - rank[b.Path] })
+	slices.SortStableFunc(p.changes, func(a, b git.Change) int { return rank[a.Path] - rank[b.Path] })
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/rules"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/repo"
-	"kvet/bot/review/summaries"
+	"kvet/bot/git"
+	"kvet/bot/locate/csource"
+	"kvet/bot/locate/summaries"
 )
 
 // Remembered is what kvet warm --all has seen of a whole kernel, which may be an earlier one. It names
@@ -16,7 +16,7 @@ type Remembered struct {
 	Index *summaries.Index
 	// ChangesTo returns the files that can alter an object, and in which a tree differs from the index's.
 	// It reports false if the repository does not have that one.
-	ChangesTo func(repo.Tree) ([]repo.Change, bool)
+	ChangesTo func(git.Tree) ([]git.Change, bool)
 }
 
 // rememberedUsers returns the sources that referred to a symbol, or had a definition of their own to refer to.
@@ -47,7 +47,7 @@ func (p *Planner) findAltered() (sources []string, few bool) {
 	const most = 64
 	x := p.remembered.Index
 	sources = slices.Clone(x.Unsure)
-	for _, tree := range []repo.Tree{p.before.Tree, p.after.Tree} {
+	for _, tree := range []git.Tree{p.before.Tree, p.after.Tree} {
 		changes, known := p.remembered.ChangesTo(tree)
 		if !known {
 			return nil, false

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 )
 
 // A renaming is what objcopy does to early boot code: it puts a prefix such as __pi_ before every symbol. Such

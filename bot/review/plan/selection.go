@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
 )
 
 // A Selection is the part of a change that a further target is built for.
@@ -17,5 +17,5 @@ type Selection struct {
 // Select keeps AddChanges and AddSources to a part of the change.
 func (p *Planner) Select(s Selection) {
 	p.selected = s.Sources
-	p.changes = slices.DeleteFunc(p.changes, func(c repo.Change) bool { return !slices.Contains(s.Files, c.Path) })
+	p.changes = slices.DeleteFunc(p.changes, func(c git.Change) bool { return !slices.Contains(s.Files, c.Path) })
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/kbuild"
-	"kvet/bot/review/repo"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
 )
 
 // A scan takes its thousands of objects a share at a time, so that it can stop at a deadline. What it
@@ -71,7 +71,7 @@ func (p *Planner) Resume(files []string) {
 	for _, file := range files {
 		wanted[file] = true
 	}
-	p.changes = slices.DeleteFunc(p.changes, func(c repo.Change) bool { return !wanted[c.Path] })
+	p.changes = slices.DeleteFunc(p.changes, func(c git.Change) bool { return !wanted[c.Path] })
 	for _, c := range p.changes {
 		delete(wanted, c.Path)
 	}

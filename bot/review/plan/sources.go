@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 )
 
 // A sourceFor is a source that is compiled on behalf of a changed file, which is most often itself.

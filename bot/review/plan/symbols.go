@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/review/csource"
-	"kvet/bot/review/kbuild"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate/csource"
 	"kvet/rules"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"kvet/bot/review/summaries"
+	"kvet/bot/locate/summaries"
 )
 
 // The summaries are a cache that workers share, so the statements here are for PostgreSQL alone.

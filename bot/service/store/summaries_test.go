@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"kvet/bot/lab"
-	"kvet/bot/review/summaries"
+	"kvet/bot/locate/summaries"
 )
 
 func TestSummaries(t *testing.T) {

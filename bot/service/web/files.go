@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/compare/evidence"
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/evidence"
-	"kvet/bot/review/report"
 	"kvet/rules"
 )
 

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"slices"
 
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
 	"kvet/bot/service/store"
 	"kvet/rules"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
 	"kvet/rules"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"kvet/bot/report"
 	"kvet/bot/review"
-	"kvet/bot/review/report"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
 	"kvet/rules"

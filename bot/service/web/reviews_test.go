@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/compare/evidence"
 	"kvet/bot/lab"
 	"kvet/bot/review"
-	"kvet/bot/review/evidence"
 	"kvet/bot/service/store"
 	"kvet/mail"
 	"kvet/rules"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"

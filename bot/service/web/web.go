@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"kvet/bot/review/report"
+	"kvet/bot/report"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
 	"kvet/config"

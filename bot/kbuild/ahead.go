@@ -1,0 +1,83 @@
+package kbuild
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"kvet/bot/git"
+	"kvet/bot/kbuild/sandbox"
+)
+
+// A Batch is some units of one kernel.
+type Batch struct {
+	Kernel *Kernel
+	Units  []*Unit
+}
+
+// CompileAhead fills the cache for several trees at once, though there is one checkout. That holds
+// one of them, and the jobs for the others get their own files mounted over it.
+// Cores that the last round would leave idle go to the units of siblings, which are asked for only then.
+func (b *Builder) CompileAhead(ctx context.Context, batches []Batch, ofSiblings func() []Batch) error {
+	var group []compilation
+	for _, batch := range batches {
+		_, missing := batch.Kernel.findCompiled(batch.Units)
+		if len(missing) == 0 {
+			continue
+		}
+		if len(group) > 0 && !b.canOverlay(group[0].kernel.Tree, batch.Kernel.Tree) {
+			if err := b.compileAll(ctx, group); err != nil {
+				return err
+			}
+			group = nil
+		}
+		group = append(group, missing...)
+	}
+	if len(group)%b.Jobs != 0 {
+		group = b.fillRound(group, ofSiblings())
+	}
+	return b.compileAll(ctx, group)
+}
+
+// fillRound adds to a group until it is a multiple of the number of jobs.
+func (b *Builder) fillRound(group []compilation, batches []Batch) []compilation {
+	for _, batch := range batches {
+		idle := (b.Jobs - len(group)%b.Jobs) % b.Jobs
+		held, t := group[0].kernel.Tree, batch.Kernel.Tree
+		if idle > 0 && (held == t || b.canOverlay(held, t)) {
+			_, missing := batch.Kernel.findCompiled(batch.Units)
+			group = append(group, missing[:min(len(missing), idle)]...)
+		}
+	}
+	return group
+}
+
+func checkedOutChanges(from, to git.Tree) []git.Change {
+	return slices.DeleteFunc(from.Diff(to), func(c git.Change) bool { return !checkedOut(c.Path) })
+}
+
+// canOverlay reports whether mounts can make one tree look like the other. They cannot add or remove a file.
+func (b *Builder) canOverlay(held, t git.Tree) bool {
+	const mostMounts = 32 // each slows the start of a job
+	changes := checkedOutChanges(held, t)
+	addsOrRemoves := slices.ContainsFunc(changes, func(c git.Change) bool { return !c.Old.IsFile() || !c.New.IsFile() })
+	return b.Box.Confined() && len(changes) <= mostMounts && !addsOrRemoves
+}
+
+// overlay writes into dir the files of t that are not as in the tree that the checkout holds.
+func (b *Builder) overlay(ctx context.Context, held, t git.Tree, dir string) ([]sandbox.Input, error) {
+	var mounts []sandbox.Input
+	for n, c := range checkedOutChanges(held, t) {
+		host := filepath.Join(dir, strconv.Itoa(n))
+		if err := b.sync(ctx, held, area(c.Path)); err != nil {
+			return nil, err
+		}
+		if err := os.WriteFile(host, t.Repo.Blob(c.New), permissions(c.New)); err != nil {
+			return nil, err
+		}
+		mounts = append(mounts, sandbox.Input{Name: c.Path, Host: host})
+	}
+	return mounts, t.Repo.Err()
+}

@@ -1,0 +1,155 @@
+// Package kbuild compiles single kernel objects as the kernel's own build would, in a sandbox.
+//
+// It works in three stages, each cached by what it really read. Kbuild configures and prepares a tree.
+// Kbuild is asked, directory by directory, what it would compile and how. Those commands are then run
+// directly, so that objtool never rewrites the compiler's output.
+package kbuild
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+
+	"kvet/bot/git"
+	"kvet/bot/kbuild/sandbox"
+)
+
+// Options say how to build.
+type Options struct {
+	Cache string
+	// CacheSize, if not 0, is the size that the cache is pruned to now and then.
+	CacheSize int64
+	Box       *sandbox.Box
+	Jobs      int
+	// Progress, if set, is told of slow work. Total is 0 where there is nothing to count.
+	Progress func(what string, done, total int)
+}
+
+// A Builder builds a base and trees that derive from it. The base is trusted, and the others are not.
+// All share one checkout, so it takes one call at a time.
+type Builder struct {
+	Options
+	Target Target
+	// Stage, if set, says in reports of progress what the objects are compiled for.
+	Stage string
+
+	base       git.Tree
+	toolchain  toolchain
+	kconfig    kconfig
+	inUse      *os.File // keeps others from pruning the cache
+	baseKernel *Kernel
+	recent     []*Kernel
+	// includedNames has what each file of a device tree includes.
+	includedNames map[git.Content][]string
+
+	plansMu sync.Mutex
+	plans   map[string]*knownPlan // by their key in the cache
+
+	mu       *sync.Mutex // guards the checkout, which siblings share
+	checkout *checkout
+	compiled int
+}
+
+// Open checks the toolchain and the configuration. It builds nothing yet.
+func Open(ctx context.Context, options Options, target Target, base git.Tree) (*Builder, error) {
+	b := &Builder{Options: options, Target: target, base: base, mu: &sync.Mutex{}}
+	if b.Jobs <= 0 {
+		b.Jobs = runtime.NumCPU()
+	}
+	if b.Progress == nil {
+		b.Progress = func(string, int, int) {}
+	}
+	var err error
+	b.kconfig, err = readKconfig(target)
+	if err != nil {
+		return nil, err
+	}
+	b.toolchain, err = findToolchain(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	b.inUse, err = lockCache(b.Cache, syscall.LOCK_SH)
+	if err != nil {
+		return nil, err
+	}
+	if !b.Box.Confined() { // commands then hold the checkout's real path
+		b.checkout, err = claimCheckout(b.Cache, base)
+		if err != nil {
+			return nil, errors.Join(err, b.inUse.Close())
+		}
+	}
+	return b, nil
+}
+
+// Check says what is wrong with the target's toolchain or configuration, if anything is.
+func (t Target) Check(ctx context.Context) error {
+	_, configErr := readKconfig(t)
+	_, toolErr := findToolchain(ctx, t)
+	return errors.Join(configErr, toolErr)
+}
+
+// Close lets other processes use the checkout, and prunes the cache if that is due.
+func (b *Builder) Close() error {
+	err := unlock(b.inUse)
+	if b.checkout != nil {
+		err = errors.Join(err, b.checkout.release(), pruneIfDue(b.Cache, b.CacheSize))
+	}
+	return err
+}
+
+// Compiler is the first line of the compiler's --version.
+func (b *Builder) Compiler() string { return b.toolchain.compiler }
+
+// ConfigName describes the configuration in a few words.
+func (b *Builder) ConfigName() string { return b.kconfig.name }
+
+// Compiled counts the objects that were not in the cache.
+func (b *Builder) Compiled() int { return b.compiled }
+
+// source is the path at which jobs see the tree.
+func (b *Builder) source() string {
+	if b.checkout == nil {
+		return b.Box.SourcePath("")
+	}
+	return b.Box.SourcePath(b.checkout.dir)
+}
+
+func (b *Builder) treePath(name string) (string, bool) {
+	return strings.CutPrefix(path.Clean(name), b.source()+"/")
+}
+
+// tidy makes the paths in a log relative to the tree.
+func (b *Builder) tidy(log string) string { return strings.ReplaceAll(log, b.source()+"/", "") }
+
+// sync makes the checkout hold the tree, with the target's architecture and the named areas.
+func (b *Builder) sync(ctx context.Context, t git.Tree, areas ...string) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.checkout == nil {
+		claimed, err := claimCheckout(b.Cache, b.base)
+		if err != nil {
+			return err
+		}
+		b.checkout = claimed
+	}
+	if b.Box.Confined() { // or else commands hold the path of one checkout
+		if err := b.checkout.turnTo(b.Cache, b.base, t); err != nil {
+			return err
+		}
+	}
+	err := b.checkout.sync(ctx, b.base, t, b.Progress)
+	if err == nil {
+		areas = append(areas, b.Target.Arch.Dir+"/", area(b.Target.Arch.borrowedDir+"/"))
+		err = b.checkout.widen(ctx, t, areas, b.Progress)
+	}
+	if err != nil {
+		return fmt.Errorf("checking out the source into the cache: %w", err)
+	}
+	return nil
+}

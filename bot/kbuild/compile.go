@@ -1,0 +1,309 @@
+package kbuild
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sourcegraph/conc/pool"
+
+	"kvet/bot/git"
+	"kvet/bot/kbuild/sandbox"
+)
+
+// MaxObjectSize bounds what one source may compile to. The kernel's largest are a tenth of it.
+const MaxObjectSize = 256 << 20
+
+// An Output is the result of compiling a unit.
+type Output struct {
+	Unit *Unit
+	// Failure is the compiler's log, if it failed.
+	Failure string
+	// Warnings is the log of the compiler and of kernel-doc, if it compiled.
+	Warnings   string
+	Validation Validation
+
+	dir string
+}
+
+// Path is the object's file in the cache. Equal paths mean equal objects.
+func (o *Output) Path() string { return filepath.Join(o.dir, "object") }
+
+// Failed reports whether the unit did not compile.
+func (o *Output) Failed() bool { return o.Failure != "" }
+
+// Read lists the files of the tree that went into the object. Of one that failed or that is not at hand,
+// only the sources are known.
+func (o *Output) Read() []string {
+	if o.dir == "" {
+		return o.Unit.Sources
+	}
+	list, _ := os.ReadFile(filepath.Join(o.dir, "read")) // if it is lost, files are reported as unchecked
+	return append(strings.Fields(string(list)), o.Unit.Sources...)
+}
+
+// A compilation is an output that the cache lacks.
+type compilation struct {
+	*Output
+	kernel *Kernel
+}
+
+// Compile compiles the units, or finds them in the cache.
+func (k *Kernel) Compile(ctx context.Context, units []*Unit) ([]*Output, error) {
+	outputs, missing := k.findCompiled(units)
+	if err := k.builder.compileAll(ctx, missing); err != nil {
+		return nil, err
+	}
+	for _, o := range outputs {
+		if o.Failed() {
+			continue
+		}
+		if err := k.readLogs(o); err != nil {
+			return nil, err
+		}
+	}
+	return outputs, nil
+}
+
+func (k *Kernel) findCompiled(units []*Unit) (outputs []*Output, missing []compilation) {
+	for _, u := range units {
+		key := k.objectKey(u)
+		e, cached := k.lookup(key)
+		o := &Output{Unit: u, Failure: k.failures[key], dir: e.dir}
+		outputs = append(outputs, o)
+		if !cached && !o.Failed() {
+			missing = append(missing, compilation{o, k})
+		}
+	}
+	return outputs, missing
+}
+
+// compileAll checks out the tree of the first. Any other must be one that canOverlay accepts.
+func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
+	group := pool.New().WithMaxGoroutines(b.Jobs).WithContext(ctx).WithCancelOnError().WithFirstError()
+	what := "compiling "
+	if b.Stage != "" {
+		what = b.Stage + ": " + what
+	}
+	for n, c := range all {
+		group.Go(func(ctx context.Context) error {
+			b.Progress(what+c.Unit.Object, n+1, len(all))
+			err := c.kernel.compile(ctx, c.Output, all[0].kernel.Tree)
+			if err != nil && c.kernel.builder == b { // a sibling meets its trouble again in its own turn
+				return fmt.Errorf("compiling %s: %w", c.Unit.Object, err)
+			}
+			return nil
+		})
+	}
+	b.compiled += len(all)
+	return group.Wait()
+}
+
+// objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
+func (k *Kernel) objectKey(u *Unit) string {
+	return k.builder.keyDir("objects", u.target, u.Command(), k.state(u.Source), strconv.FormatBool(u.generated),
+		u.checkDoc, k.validationKey(u))
+}
+
+// mallocTuning saves the compiler a little of its time. glibc's malloc keeps one large heap, in huge pages,
+// and holds on to more of what is freed. Any other C library ignores it.
+const mallocTuning = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000" +
+	":glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=100"
+
+// fixdep adds to the compiler's list of headers the Kconfig symbols that they mention. objtool runs
+// meanwhile, and never on the file that is kept.
+const (
+	replayScript = `
+dir=./$1; dir=${dir%/*}; mkdir -p "$dir"
+` + mallocTuning + ` sh -ec "$2 $KCPPFLAGS"
+cp "$1" ../result/object
+validate "$1" &
+scripts/basic/fixdep "$dir/.${1##*/}.d" "$1" '' >../result/deps
+[ -z "$3" ] || sh -ec "$3"
+wait`
+	makeScript = `
+target=$1; shift
+make -rR -s -I "$src" -f "$src/scripts/Makefile.build" Q=@ quiet=silent_ cmd_objtool= "$@" "$target"
+cp "$(dirname "$target")/.${target##*/}.cmd" ../result/deps || : >../result/deps
+cp "$target" ../result/object
+validate "$target"`
+)
+
+func (k *Kernel) compile(ctx context.Context, o *Output, held git.Tree) error {
+	scratch, err := k.builder.scratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	inputs, err := k.compileInto(ctx, scratch, o, held)
+	if err != nil || o.Failed() {
+		return err
+	}
+	e, err := k.keep(k.objectKey(o.Unit), scratch, inputs)
+	o.dir = e.dir
+	return err
+}
+
+// compileInto leaves the object and its logs in a directory, and returns what went into them.
+func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
+	b, u := k.builder, o.Unit
+	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc}, Inputs: k.mounts()}
+	if u.deviceTreeFiles != nil {
+		files, err := b.scratch()
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(files)
+		job, err = k.deviceTreeJob(u, files)
+		if err != nil {
+			return nil, err
+		}
+	}
+	job.Output = "result"
+	job.Into = scratch
+	if held != k.Tree {
+		files, err := b.scratch()
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(files)
+		job.Overlay, err = b.overlay(ctx, held, k.Tree, files)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if u.generated {
+		job.Script = u.borrowScript() + makeScript
+		job.Env = u.Dir.env
+		job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(b.Jobs)}, u.Dir.arguments, b.variables(), k.withoutImages(u))
+	}
+	k.addObjtool(&job, u)
+	result, err := b.run(ctx, held, job, u.Source)
+	if err != nil {
+		return nil, err
+	}
+	if !result.OK() {
+		o.Failure = withoutPrefixes(result.Log) + "\n"
+		k.rememberFailure(o)
+		return nil, nil
+	}
+	info, err := os.Stat(filepath.Join(scratch, "object"))
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > MaxObjectSize {
+		return nil, fmt.Errorf("%w: the object is larger than %d MiB", sandbox.ErrLimit, MaxObjectSize>>20)
+	}
+	inputs, err := k.compiledFrom(u, scratch)
+	if err != nil {
+		return nil, err
+	}
+	return inputs, writeLog(scratch, warningsName, result.Log)
+}
+
+// rememberFailure spares this process a second try. The cache cannot keep a failure, as a compiler that
+// fails does not say what it read.
+func (k *Kernel) rememberFailure(o *Output) {
+	key := k.objectKey(o.Unit)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.failures[key] = o.Failure
+}
+
+// kernelDocFiles are the places in which releases keep kernel-doc.
+var kernelDocFiles = []string{"scripts/kernel-doc", "scripts/kernel-doc.py", "scripts/lib", "tools/docs", "tools/lib/python"}
+
+// compiledFrom turns fixdep's list into inputs, and records the files of the tree among them.
+func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
+	if u.deviceTreeFiles != nil {
+		return k.deviceTreeFrom(u, result)
+	}
+	name := filepath.Join(result, "deps")
+	deps, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	var inputs, read []string
+	_, list, _ := strings.Cut(string(deps), "\nsource_")
+	for word := range strings.FieldsSeq(list) {
+		if symbol, isSymbol := strings.CutPrefix(word, "include/config/"); isSymbol {
+			inputs = append(inputs, "="+strings.TrimSuffix(symbol, ")"))
+			continue
+		}
+		if !strings.Contains(word, "/") { // most words are make's own
+			continue
+		}
+		file, inTree := k.builder.treePath(word)
+		switch {
+		case inTree:
+			read = append(read, file)
+		case strings.Contains(file, "include/generated/"):
+			inputs = append(inputs, "/"+file)
+		}
+	}
+	// Nothing lists what a generator reads, what a link leads to, or what the assembler includes.
+	source := k.Tree.Read(u.Source)
+	assemblerIncludes := bytes.Contains(source, []byte(".incbin")) || bytes.Contains(source, []byte(".include"))
+	readsLink := slices.ContainsFunc(read, func(file string) bool { return !k.Tree.Lookup(file).IsFile() })
+	if u.generated || len(read) == 0 || assemblerIncludes || readsLink {
+		inputs = append(inputs, ".", "/.config")
+	}
+	if u.checkDoc != "" {
+		inputs = append(inputs, kernelDocFiles...)
+	}
+	inputs = slices.Concat(inputs, read, k.shadows(u, read))
+	if err := os.Remove(name); err != nil {
+		return nil, err
+	}
+	return inputs, os.WriteFile(filepath.Join(result, "read"), []byte(strings.Join(read, "\n")), 0o644)
+}
+
+// shadows lists the absent files that, if they appeared, would be included in place of those read.
+func (k *Kernel) shadows(u *Unit, read []string) []string {
+	search := []string{path.Dir(u.Source)}
+	for word := range strings.FieldsSeq(u.Command()) {
+		dir, inTree := k.builder.treePath(strings.TrimPrefix(word, "-I"))
+		if inTree && k.Tree.Lookup(dir).IsDir() {
+			search = append(search, dir)
+		}
+	}
+	var absent []string
+	// Where a directory has no "linux", that one name stands for hundreds of headers.
+	type member struct{ dir, name string }
+	lacking := map[member]bool{}
+	for n, found := range search {
+		prefix := found + "/"
+		for _, file := range read {
+			spelled, ok := strings.CutPrefix(file, prefix)
+			if !ok {
+				continue
+			}
+			first, _, _ := strings.Cut(spelled, "/")
+			for _, earlier := range search[:n] {
+				if lacking[member{earlier, first}] {
+					continue
+				}
+				name := path.Join(earlier, spelled)
+				if !k.Tree.Lookup(name).Exists() {
+					name = firstAbsent(k.Tree, name)
+					absent = append(absent, name)
+					lacking[member{earlier, first}] = name == path.Join(earlier, first)
+				}
+			}
+		}
+	}
+	return absent
+}
+
+func firstAbsent(t git.Tree, name string) string {
+	for !t.Lookup(path.Dir(name)).Exists() {
+		name = path.Dir(name)
+	}
+	return name
+}

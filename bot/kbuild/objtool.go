@@ -1,0 +1,211 @@
+package kbuild
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kvet/bot/kbuild/sandbox"
+	"kvet/rules"
+)
+
+// ObjtoolDir is where a tree has the source of objtool.
+const ObjtoolDir = "tools/objtool"
+
+// objtoolDirs are the inputs of objtool that its build does not list file by file.
+var objtoolDirs = []string{ObjtoolDir, "tools/build", "tools/scripts", "tools/lib/subcmd"}
+
+// IsObjtool reports whether the file is part of objtool's own source.
+func IsObjtool(name string) bool {
+	return within(name, ObjtoolDir) && !within(name, ObjtoolDir+"/Documentation")
+}
+
+// An objtool is the tree's own program, or the reason why there is none.
+type objtool struct {
+	entry
+	// sum is that of the program. Sources that differ often build the same one.
+	sum     string
+	trouble string
+}
+
+func (t objtool) mount() sandbox.Input {
+	return sandbox.Input{Name: "objtool", Host: filepath.Join(t.dir, "objtool")}
+}
+
+// Without optimisation it builds in a third of the time, and still takes only milliseconds for an object.
+// Each release reads these flags from another variable.
+const objtoolScript = `
+flags="$HOSTCFLAGS -O0 -g0 -w"
+make -s -j$1 -C "$src/tools/objtool" O="$PWD" srctree="$src" ARCH=$2 DEBUG=1 \
+	HOSTCFLAGS="$flags" KBUILD_HOSTCFLAGS="$flags" EXTRA_CFLAGS="$flags"
+find . -name '.*.cmd' -exec cat {} + >../result/deps
+mv objtool ../result/`
+
+// findObjtool takes objtool from the base or the cache. It reports false if it must be built.
+func (k *Kernel) findObjtool() bool {
+	if !k.builder.Target.Arch.objtool {
+		return true
+	}
+	if k.base != nil && !k.differs["tools"] {
+		k.objtool = k.base.objtool
+		return true
+	}
+	if !k.Tree.Lookup(ObjtoolDir + "/Makefile").IsFile() {
+		k.objtool.trouble = "the tree has no " + ObjtoolDir
+		return true
+	}
+	e, cached := k.lookup(k.builder.keyDir("objtool", objtoolScript))
+	if !cached {
+		return false
+	}
+	sum, err := os.ReadFile(filepath.Join(e.dir, "sum"))
+	k.objtool = objtool{entry: e, sum: string(sum)}
+	return err == nil
+}
+
+// buildObjtool does not fail where objtool does not build. The other rules can do without it.
+func (k *Kernel) buildObjtool(ctx context.Context) error {
+	b := k.builder
+	scratch, err := b.scratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := b.sync(ctx, k.Tree); err != nil {
+		return err
+	}
+	jobs := max(1, b.Jobs/2) // make prepare runs beside it, and takes longer
+	result, err := b.start(ctx, sandbox.Job{
+		Script: objtoolScript,
+		Args:   []string{strconv.Itoa(jobs), b.Target.Arch.makeName},
+		Env:    b.hostVariables(),
+		Output: "result",
+		Into:   scratch,
+	}, prologue)
+	if err != nil {
+		return fmt.Errorf("building objtool: %w", err)
+	}
+	if !result.OK() {
+		k.objtool = objtool{trouble: whyObjtoolFailed(result.Log)}
+		return nil
+	}
+	program, err := os.ReadFile(filepath.Join(scratch, "objtool"))
+	if err != nil {
+		return fmt.Errorf("building objtool: %w", err)
+	}
+	inputs, err := k.objtoolInputs(scratch)
+	if err != nil {
+		return err
+	}
+	sum := digest(string(program))
+	if err := os.WriteFile(filepath.Join(scratch, "sum"), []byte(sum), 0o644); err != nil {
+		return err
+	}
+	e, err := k.keep(b.keyDir("objtool", objtoolScript), scratch, inputs)
+	k.objtool = objtool{entry: e, sum: sum}
+	return err
+}
+
+// hostVariables returns those of the user's make variables that choose how host programs are built.
+func (b *Builder) hostVariables() []string {
+	return slices.DeleteFunc(slices.Clone(b.Target.Make), func(variable string) bool {
+		return !strings.HasPrefix(variable, "HOST") && !strings.HasPrefix(variable, "LLVM=")
+	})
+}
+
+func whyObjtoolFailed(log string) string {
+	if strings.Contains(log, "gelf.h") || strings.Contains(log, "libelf.h") || strings.Contains(log, "-lelf") {
+		return "objtool does not build without libelf (apt-get install libelf-dev)"
+	}
+	_, _, message := rules.FirstError(log)
+	return fmt.Sprintf("objtool does not build: %.200s", message)
+}
+
+// objtoolInputs lists the files of the tree that objtool was built from.
+func (k *Kernel) objtoolInputs(result string) ([]string, error) {
+	name := filepath.Join(result, "deps")
+	deps, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	inputs := append(slices.Clone(objtoolDirs), "tools/"+k.builder.Target.Arch.Dir+"/lib", "tools/"+k.builder.Target.Arch.Dir+"/tools")
+	for word := range strings.FieldsSeq(string(deps)) {
+		if !filepath.IsAbs(word) {
+			word = filepath.Join(k.builder.source(), ObjtoolDir, word)
+		}
+		file, inTree := k.builder.treePath(word)
+		if inTree && k.Tree.Lookup(file).IsFile() {
+			inputs = append(inputs, file)
+		}
+	}
+	return inputs, os.Remove(name)
+}
+
+// These flags need all of vmlinux or of a module, or change only what objtool does about a warning.
+var notForOneObject = []string{"--link", "--ibt", "--noinstr", "--unret", "--klp-symids", "--werror", "--Werror", "--backup"}
+
+// readObjtoolFlags takes the flags that Kbuild has for objtool, be it now or when it links the object.
+func (u *Unit) readObjtoolFlags(flags []string) {
+	u.validatedLinked = slices.Contains(flags, "--link")
+	// objtool has one warning for a function, and would spend it on what the rule thunk finds anyway. That
+	// would hide the others, until a fix made them look new. With kCFI, --retpoline checks more than thunks.
+	dropped := append(slices.Clone(notForOneObject), "--rethunk")
+	if !slices.Contains(flags, "--cfi") {
+		dropped = append(dropped, "--retpoline")
+	}
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return slices.Contains(dropped, flag) })
+	u.objtoolFlags = strings.Join(flags, " ")
+}
+
+// validated reports whether the kernel's build has objtool look at the object.
+func (u *Unit) validated() bool { return u.Linked && u.objtoolFlags != "" }
+
+// validateFunction defines the shell function "validate FILE". A build goes on whatever objtool says.
+const validateFunction = `
+validate() {
+	[ -n "$kvet_objtool_flags" ] || return 0
+	../objtool $kvet_objtool_flags --dry-run "$1" >../result/objtool 2>&1 || echo $? >../result/objtool-status
+}
+`
+
+// addObjtool lets a job call validate for the unit.
+func (k *Kernel) addObjtool(job *sandbox.Job, u *Unit) {
+	job.Script = validateFunction + job.Script
+	if u.validated() && k.objtool.trouble == "" {
+		job.Inputs = append(job.Inputs, k.objtool.mount())
+		job.Env = append(slices.Clone(job.Env), "kvet_objtool_flags="+u.objtoolFlags)
+	}
+}
+
+// validationKey is equal for the units on which the same objtool runs with the same flags.
+func (k *Kernel) validationKey(u *Unit) string {
+	if !u.validated() {
+		return ""
+	}
+	return k.objtool.sum + " " + u.objtoolFlags
+}
+
+// A Validation is what objtool made of an object.
+type Validation struct {
+	Ran bool
+	Log string
+	// Trouble says why objtool did not run, or did not get to the end.
+	Trouble string
+}
+
+// readValidation reads what validate left in a result.
+func readValidation(dir string) (Validation, error) {
+	log, logErr := readOptional(dir, "objtool")
+	status, statusErr := readOptional(dir, "objtool-status")
+	v := Validation{Ran: true, Log: log}
+	if status != "" {
+		first, _, _ := strings.Cut(log, "\n")
+		v.Trouble = strings.TrimSpace(fmt.Sprintf("objtool stopped with status %.3s. %.200s", strings.TrimSpace(status), first))
+	}
+	return v, errors.Join(logErr, statusErr)
+}

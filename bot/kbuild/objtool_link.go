@@ -1,0 +1,68 @@
+package kbuild
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"kvet/bot/kbuild/sandbox"
+)
+
+// ValidatedLinked reports whether the kernel's build has objtool look at the object only once it is linked
+// with the rest of vmlinux or of its module.
+func (u *Unit) ValidatedLinked() bool { return u.validated() && u.validatedLinked }
+
+// ListsNoReturn reports whether objtool knows by its name alone that a function never returns.
+func (k *Kernel) ListsNoReturn(function string) bool {
+	return bytes.Contains(k.Tree.Read(ObjtoolDir+"/noreturns.h"), []byte("("+function+")")) ||
+		bytes.Contains(k.Tree.Read(ObjtoolDir+"/check.c"), []byte("\t\""+function+"\",\n"))
+}
+
+// Two definitions of a symbol are for another rule to find.
+const linkScript = `
+${LD:-ld} -r -z muldefs -o linked.o "$@"
+kvet_objtool_flags="$kvet_objtool_flags --link"
+validate linked.o`
+
+// ValidateLinked links objects that have compiled, and runs objtool on that with the flags of the first.
+func (k *Kernel) ValidateLinked(ctx context.Context, outputs []*Output) (Validation, error) {
+	b, first := k.builder, outputs[0]
+	if k.objtool.trouble != "" {
+		return first.Validation, nil
+	}
+	request := []string{linkScript}
+	job := sandbox.Job{Script: linkScript, Env: first.Unit.Dir.env, Output: "result"}
+	for n, o := range outputs {
+		name := strconv.Itoa(n) + ".o"
+		job.Args = append(job.Args, "../"+name)
+		job.Inputs = append(job.Inputs, sandbox.Input{Name: name, Host: o.Path()})
+		// An object's place in the cache stands for all that went into it, objtool included.
+		request = append(request, filepath.Base(filepath.Dir(o.dir)), filepath.Base(o.dir))
+	}
+	key := b.keyDir("objtool", request...)
+	if e, cached := k.lookup(key); cached {
+		return readValidation(e.dir)
+	}
+	scratch, err := b.scratch()
+	if err != nil {
+		return Validation{}, err
+	}
+	defer os.RemoveAll(scratch)
+	job.Into = scratch
+	k.addObjtool(&job, first.Unit)
+	result, err := b.run(ctx, k.Tree, job, "")
+	if err != nil {
+		return Validation{}, fmt.Errorf("linking %s with what it calls: %w", first.Unit.Object, err)
+	}
+	if !result.OK() {
+		return first.Validation, nil
+	}
+	e, err := k.keep(key, scratch, nil)
+	if err != nil {
+		return Validation{}, err
+	}
+	return readValidation(e.dir)
+}

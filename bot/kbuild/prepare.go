@@ -1,0 +1,221 @@
+package kbuild
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kvet/bot/kbuild/sandbox"
+)
+
+// The target prepare0 is "prepare" without objtool and the other host tools that only a link needs.
+// A pattern rule captures the environment, as any other would become the default goal of every sub-make.
+// The empty files in include/config only mark symbols as changed, and make needs none from the past.
+//
+// Many subsystems have a symbol that turns their warnings into errors. All go off but the user's own.
+// Kbuild settles the edited .config as it prepares.
+const prepareScript = `
+target=$1 jobs=$2 kept=$3; shift 3
+[ ! -d ../seed ] || cp -a ../seed/. .
+case $target in
+'') ;;
+all*) make -s -j$jobs -f "$src/Makefile" "$@" KCONFIG_ALLCONFIG=../settings $target ;;
+*) rm -f .config; [ $target = olddefconfig ] || make -s -j$jobs -f "$src/Makefile" "$@" $target
+   cat ../settings >>.config; make -s -j$jobs -f "$src/Makefile" "$@" olddefconfig ;;
+esac
+[ -z "$target" ] || sed -i -E "/^CONFIG_($kept)=|DISABLE/!"'s/^(CONFIG_(\w+_)?WERROR)=y$/# \1 is not set/' .config
+make -j$jobs -f "$src/Makefile" "$@" V=1 --eval='kvet-%: prepare0; @env -0 >../result/env' kvet-env >../result/log
+find include/config -type f -size 0 -delete
+cd ..; mv obj result/`
+
+// prepareScript adds the architecture's own goals. A configuration may lack one, so a pattern rule stands in.
+func (a *Arch) prepareScript() string {
+	if len(a.prepareGoals) == 0 {
+		return prepareScript
+	}
+	goals := "--eval='%_prepare: ; @:' --eval='kvet-%: prepare0 " + strings.Join(a.prepareGoals, " ")
+	return strings.Replace(prepareScript, "--eval='kvet-%: prepare0", goals, 1)
+}
+
+// prepareScript adds the crates that all Rust needs.
+func (b *Builder) prepareScript() string {
+	script := b.Target.Arch.prepareScript()
+	if b.kconfig.rust {
+		script = strings.Replace(script, "\ncase $target", rustCheckScript+"\ncase $target", 1)
+		script = strings.Replace(script, "\nfind include/config", rustCratesScript+"\nfind include/config", 1)
+	}
+	return script
+}
+
+// variables returns what goes on make's command line. -g1 gives line tables and little else.
+func (b *Builder) variables() []string {
+	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.withoutWerror()...)
+}
+
+// A seed is the base's prepared output, from which a patched tree starts.
+type seed struct {
+	mounts []sandbox.Input
+	// Having run the patch's code, the build cannot be believed about its inputs, so it inherits these.
+	inputs []string
+	// configured means that the patch changes nothing that the .config depends on.
+	configured bool
+	kconfigLog string
+}
+
+// seedFromBase also makes the inputs that the patch changes look newer than the seed.
+func (k *Kernel) seedFromBase(ctx context.Context) (seed, error) {
+	b := k.builder
+	if k.Tree.Hash == b.base.Hash {
+		return seed{}, b.sync(ctx, k.Tree)
+	}
+	base, err := b.Kernel(ctx, b.base)
+	if err != nil {
+		return seed{}, err
+	}
+	s := seed{mounts: []sandbox.Input{{Name: "seed", Host: base.output()}}, configured: true}
+	s.kconfigLog, err = base.KconfigLog()
+	if err != nil {
+		return seed{}, err
+	}
+	var changed []string
+	for input, was := range base.prepared.inputs {
+		s.inputs = append(s.inputs, input)
+		if k.state(input) == was {
+			continue
+		}
+		changed = append(changed, input)
+		if !IsCode(input) && !strings.HasSuffix(input, "/") {
+			s.configured = false
+		}
+	}
+	if err := b.sync(ctx, k.Tree); err != nil {
+		return seed{}, err
+	}
+	return s, b.checkout.touch(k.Tree, changed)
+}
+
+func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
+	b := k.builder
+	from, err := k.seedFromBase(ctx)
+	if err != nil {
+		return err
+	}
+	scratch, err := b.scratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	// A whole .config is too long for an argument.
+	settings := scratch + ".settings"
+	defer os.Remove(settings)
+	if err := os.WriteFile(settings, []byte(b.kconfig.settings), 0o644); err != nil {
+		return err
+	}
+	target := b.kconfig.target
+	if from.configured {
+		target = ""
+	}
+	b.Progress("preparing "+k.Describe(), 0, 0)
+	result, err := b.run(ctx, k.Tree, sandbox.Job{
+		Script: b.prepareScript(),
+		Args:   append([]string{target, strconv.Itoa(b.Jobs), b.kconfig.keptWerror()}, b.variables()...),
+		Inputs: append(from.mounts, sandbox.Input{Name: "settings", Host: settings}),
+		Output: "result",
+		Into:   scratch,
+	}, "")
+	if err != nil {
+		return fmt.Errorf("make prepare: %w", err)
+	}
+	if !result.OK() {
+		return &BrokenError{Tree: k.Tree, Stage: "make prepare", Log: result.Log}
+	}
+	read, err := k.preparedFrom(scratch)
+	if err != nil {
+		return err
+	}
+	kconfigLog := result.Log
+	if from.configured {
+		kconfigLog = from.kconfigLog
+	}
+	if err := errors.Join(writeLog(scratch, kconfigName, kconfigLog), writeLog(scratch, warningsName, result.Log)); err != nil {
+		return err
+	}
+	k.prepared, err = k.keep(keyDir, scratch, append(from.inputs, read...))
+	return err
+}
+
+var mentionedPath = regexp.MustCompile(`[\w./+-]+`)
+
+// preparedFrom lists the inputs of make prepare: the build system, and every file of the tree that
+// its commands or dependency lists mention.
+func (k *Kernel) preparedFrom(result string) ([]string, error) {
+	arch := k.builder.Target.Arch
+	inputs := []string{"Makefile", "Kbuild", "./", "include/asm-generic/Kbuild", "include/uapi/asm-generic/Kbuild"}
+	for _, name := range []string{"Makefile", "Kbuild", "include/asm/", "include/uapi/asm/", "include/asm/Kbuild", "include/uapi/asm/Kbuild"} {
+		inputs = append(inputs, arch.Dir+"/"+name)
+	}
+	wholeDirs := []string{"scripts", "kernel/configs"}
+	if k.HasRust() {
+		wholeDirs = append(wholeDirs, RustDir)
+	}
+	for _, dir := range arch.prepareDirs {
+		wholeDirs = append(wholeDirs, arch.Dir+"/"+dir)
+	}
+	for _, dir := range wholeDirs {
+		for f := range k.Tree.Files(dir, nil) {
+			inputs = append(inputs, f.Path)
+		}
+	}
+	words := map[string]bool{}
+	err := filepath.WalkDir(result, func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(name) != ".cmd" && filepath.Base(name) != "log" {
+			return err
+		}
+		text, err := os.ReadFile(name)
+		for _, word := range mentionedPath.FindAllString(k.builder.tidy(string(text)), -1) {
+			words[path.Clean(word)] = true
+		}
+		return err
+	})
+	for word := range words {
+		if k.Tree.Lookup(word).Mode.IsFile() {
+			inputs = append(inputs, word)
+		}
+	}
+	return inputs, err
+}
+
+// PreparedFrom reports whether configuring and preparing the kernel read that file of the tree.
+func (k *Kernel) PreparedFrom(name string) bool {
+	_, read := k.prepared.inputs[name]
+	return read
+}
+
+// PreparedInto returns what make prepare made from that file of the tree, by Kbuild's own records.
+func (k *Kernel) PreparedInto(name string) ([]string, error) {
+	if !k.PreparedFrom(name) {
+		return nil, nil
+	}
+	var made []string
+	err := fs.WalkDir(os.DirFS(k.output()), ".", func(record string, _ fs.DirEntry, err error) error {
+		if err != nil || path.Ext(record) != ".cmd" || !strings.HasPrefix(path.Base(record), ".") {
+			return err
+		}
+		words := strings.Fields(string(k.Generated(record)))
+		if slices.Contains(words, k.builder.source()+"/"+name) {
+			// The record of a/b.s is a/.b.s.cmd.
+			target := strings.TrimSuffix(path.Base(record)[1:], ".cmd")
+			made = append(made, path.Join(path.Dir(record), target))
+		}
+		return nil
+	})
+	return made, err
+}

@@ -1,0 +1,115 @@
+package scan
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kvet/bot/git"
+	"kvet/mail"
+	"kvet/rules"
+)
+
+// An archCommit is a commit that touches arch/.
+type archCommit struct {
+	*git.Commit
+	changes []git.Change
+	facts   rules.Commit
+}
+
+func (h *history) archCommits(commits map[git.Hash]*git.Commit) []archCommit {
+	var all []archCommit
+	for _, c := range commits {
+		if len(c.Parents) != 1 || mail.Backport(c.Message) {
+			continue
+		}
+		parent, err := commits[c.Parents[0]], error(nil)
+		if parent == nil {
+			parent, err = h.commit(c.Parents[0])
+		}
+		if err != nil || parent.Tree.Lookup("arch") == c.Tree.Lookup("arch") { // a shallow clone has no parent
+			continue
+		}
+		a := archCommit{Commit: c, changes: parent.Tree.Diff(c.Tree)}
+		a.facts.Involved = append(mail.Endorsers(c.Message), c.Author.Email, c.Committer.Email)
+		for _, change := range a.changes {
+			a.facts.Files = append(a.facts.Files, change.Path)
+		}
+		all = append(all, a)
+	}
+	slices.SortFunc(all, func(a, b archCommit) int {
+		return cmp.Or(a.Committer.When.Compare(b.Committer.When), bytes.Compare(a.Hash[:], b.Hash[:]))
+	})
+	return all
+}
+
+// changeID is equal for the same change on another base. It sums up which lines each file gains and loses.
+//
+// Git's patch-id, which package mail computes to match prerequisite-patch-id, cannot serve here: it covers
+// the lines around a change, which a rebase alters, so a commit would be reported again on the next day.
+// The IDs of stored findings are made from this one, so it must stay as it is.
+func (a archCommit) changeID() string {
+	sum := sha256.New()
+	for _, c := range a.changes {
+		count := map[string]int{}
+		for weight, content := range map[int]git.Content{-1: c.Old, 1: c.New} {
+			for line := range strings.Lines(string(a.Tree.Repo.Blob(content))) {
+				count[line] += weight
+			}
+		}
+		maps.DeleteFunc(count, func(_ string, n int) bool { return n == 0 })
+		_, _ = fmt.Fprintln(sum, c.Path, c.New.Mode, count) // a hash takes everything, and a map prints in order
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:6])
+}
+
+var release = regexp.MustCompile(`(?m)^SUBLEVEL = 0\s*\nEXTRAVERSION =[ \t]*$`)
+
+// missingAcks runs the archack rule on the commits that were not in the old state under any hash.
+func (h *history) missingAcks() ([]rules.Finding, error) {
+	// From a release until -rc1, the Makefile bears the release's plain version.
+	window := release.Match(h.new.Tree.Read("Makefile"))
+	judge := func(a archCommit) []rules.Finding {
+		return rules.CheckCommit(a.facts, h.owners)
+	}
+	dropped, err := h.repo.Between(h.new, h.old, mostCommits)
+	if err != nil {
+		return nil, err
+	}
+	// Only commits that touch the same files can be the same change.
+	earlier := map[string][]archCommit{}
+	for _, a := range h.archCommits(dropped) {
+		key := fmt.Sprint(a.facts.Files)
+		earlier[key] = append(earlier[key], a)
+	}
+	ids := map[git.Hash]string{}
+	id := func(a archCommit) string {
+		if ids[a.Hash] == "" {
+			ids[a.Hash] = a.changeID()
+		}
+		return ids[a.Hash]
+	}
+	var found []rules.Finding
+	for _, a := range h.archCommits(h.commits) {
+		if !window && len(judge(a)) == 0 {
+			continue
+		}
+		twins := earlier[fmt.Sprint(a.facts.Files)]
+		n := slices.IndexFunc(twins, func(old archCommit) bool { return id(old) == id(a) })
+		if n >= 0 && len(judge(twins[n])) > 0 {
+			continue // reported when it first appeared
+		}
+		a.facts.Late = window && n < 0
+		for _, f := range judge(a) {
+			f.Origin = h.describe(&f, a.Commit, nil)
+			f.ID = fmt.Sprintf("%x", sha256.Sum256([]byte(id(a)+f.Kind+string(f.Severity))))[:12]
+			found = append(found, f)
+		}
+	}
+	return found, nil
+}
