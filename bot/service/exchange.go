@@ -4,11 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"kvet/bot/git"
 	"kvet/bot/locate/summaries"
 	"kvet/bot/review"
 	"kvet/bot/service/store"
@@ -47,29 +45,6 @@ func (e *exchange) Publish(ctx context.Context, records []summaries.Record) erro
 		err := e.service.store.Do(ctx, func(tx *store.Tx) { tx.AddSummaries(some, e.service.Now()) })
 		if err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-// shareTrust tells the other workers of a day, and this machine's cache of theirs. A summary that was made with
-// other headers is used only if its day is known, so each new leader would otherwise compile the kernel again.
-func (s *Service) shareTrust(ctx context.Context, day *git.Commit) error {
-	if !s.store.Shared {
-		return nil
-	}
-	var all []*store.TrustedTree
-	err := s.store.Do(ctx, func(tx *store.Tx) {
-		tx.AddTrustedTree(store.TrustedTree{Hash: day.Tree.Hash.String(), Committed: day.Committer.When}, s.Now())
-		all = tx.TrustedTrees()
-	})
-	if err != nil {
-		return err
-	}
-	cache := summaries.NewCache(s.reviewer.Build.Cache)
-	for _, tree := range all {
-		if err := cache.Trust(tree.Hash, tree.Committed); err != nil {
-			return fmt.Errorf("the cache: %w", err)
 		}
 	}
 	return nil

@@ -163,19 +163,6 @@ func (b *builder) idleUntilWarm(day int) {
 	})
 }
 
-func TestANewWorkerUsesTheSummariesOfEarlierDays(t *testing.T) {
-	b := newBuilder(t, "postgres")
-	b.set("", "", drivers)
-	b.idleUntilWarm(1)
-	// The summaries of day 1 now fit by their sources alone.
-	b.commit("units: Add a comment", lab.Append(lab.UnitsHeader, "/* more */\n"))
-	b.release(2)
-	b.run()
-	b.moveMachine()
-	lab.Must(t, os.RemoveAll(b.dir+"/cache"))
-	b.expectNoYesterday(3)
-}
-
 func TestABacklogThatFailsDoesNotKeepADayCold(t *testing.T) {
 	b := newBuilder(t, "sqlite")
 	b.leaveFault(drivers)

@@ -97,10 +97,6 @@ func (s *Service) openScan(ctx context.Context, w config.Watch, start, day store
 			job.New = commit
 		}
 	}
-	if err := s.shareTrust(ctx, job.Old); err != nil {
-		job.close()
-		return nil, err
-	}
 	return job, nil
 }
 

@@ -127,7 +127,7 @@ func (t *Tx) sqliteTables() []string {
 	fields := func(name *string) []any { return []any{name} }
 	for _, name := range rows(t, fields, `SELECT name FROM sqlite_master WHERE type = 'table'
 		AND name NOT LIKE 'river%' AND name NOT LIKE 'goose%' AND name NOT LIKE 'sqlite%'
-		AND name NOT IN ('summaries', 'trusted_trees', 'batches', 'idle_work')`) {
+		AND name NOT IN ('summaries', 'batches', 'idle_work')`) {
 		names = append(names, *name)
 	}
 	return names

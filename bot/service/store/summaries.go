@@ -49,28 +49,9 @@ func (t *Tx) AddSummaries(records []summaries.Record, now time.Time) {
 		keys, inputs, data, asSeconds(now))
 }
 
-// A TrustedTree is the git tree of a day of a watched tree, and the date of its commit.
-type TrustedTree struct {
-	Hash      string
-	Committed time.Time
-}
-
-// AddTrustedTree notes a day in which summaries may be made.
-func (t *Tx) AddTrustedTree(tree TrustedTree, now time.Time) {
-	t.exec("INSERT INTO trusted_trees VALUES ($1, $2, $3) ON CONFLICT (hash) DO UPDATE SET committed = $2, published = $3",
-		tree.Hash, asSeconds(tree.Committed), asSeconds(now))
-}
-
-// TrustedTrees returns those that any worker has noted.
-func (t *Tx) TrustedTrees() []*TrustedTree {
-	fields := func(tree *TrustedTree) []any { return []any{&tree.Hash, seconds{&tree.Committed}} }
-	return rows(t, fields, "SELECT hash, committed FROM trusted_trees")
-}
-
 // PruneSummaries deletes those from before then, those that Summaries no longer returns, and the oldest
 // of the rest until their data fits into that many bytes. It passes over the rows that are being written.
 func (t *Tx) PruneSummaries(before time.Time, size int64) {
-	t.exec("DELETE FROM trusted_trees WHERE published < $1", asSeconds(before))
 	t.exec(`WITH ranked AS (
 			SELECT request, inputs, published, length(data) AS size,
 			row_number() OVER (PARTITION BY request ORDER BY published DESC) AS place FROM summaries

@@ -1,0 +1,2 @@
+-- +goose Up
+DROP TABLE trusted_trees;
