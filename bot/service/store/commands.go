@@ -38,3 +38,55 @@ func (t *Tx) Commands(limit int) []*Command { return t.commands("ORDER BY id DES
 func (t *Tx) SaveCommand(c *Command) {
 	t.exec("UPDATE commands SET due = $2, outcome = $3 WHERE id = $1", c.ID, asSeconds(c.Due), c.Outcome)
 }
+
+// A Topic is a kind of decision.
+type Topic string
+
+// The topics, and what a decision on each is about.
+const (
+	SubsystemMode  Topic = "mode"    // a MAINTAINERS entry; the value is a mode, or "out"
+	SubsystemRules Topic = "rules"   // a MAINTAINERS entry; the value is names, with spaces between them
+	OptedOut       Topic = "person"  // an address
+	Muted          Topic = "muted"   // a lineage
+	Invalid        Topic = "invalid" // a lineage and a finding's ID
+	Obeyed         Topic = "obeyed"  // the digest of a mail, so that it counts once
+)
+
+// A Decision is the standing result of a command. An empty value takes it back.
+type Decision struct {
+	About, Value, By string
+	// When is the command's own date, so that one that arrives late does not undo a newer one.
+	When time.Time
+}
+
+// Decide records a decision, unless there is a newer one on the same matter.
+func (t *Tx) Decide(topic Topic, d Decision) {
+	t.exec(`INSERT INTO decisions VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (kind, about) DO UPDATE SET value = $3, decider = $4, decided = $5 WHERE decisions.decided <= $5`,
+		string(topic), d.About, d.Value, d.By, asSeconds(d.When))
+}
+
+// Decided returns the value of a decision, or "".
+func (t *Tx) Decided(topic Topic, about string) string {
+	return value[string](t, "SELECT value FROM decisions WHERE kind = $1 AND about = $2", string(topic), about)
+}
+
+// Decisions returns those that stand on a topic.
+func (t *Tx) Decisions(topic Topic) []*Decision {
+	fields := func(d *Decision) []any { return []any{&d.About, &d.Value, &d.By, seconds{&d.When}} }
+	return rows(t, fields, "SELECT about, value, decider, decided FROM decisions WHERE kind = $1 AND value <> '' ORDER BY about", string(topic))
+}
+
+// LineageKey is what a decision on all versions of the series is about.
+func (r *Review) LineageKey() string { return fmt.Sprint(r.Lineage) }
+
+// FindingKey is what a decision on one finding, in all versions of the series, is about.
+func (r *Review) FindingKey(id string) string { return r.LineageKey() + " " + id }
+
+// Muted reports whether someone has asked for no mail on the series, in any version.
+func (t *Tx) Muted(r *Review) bool { return t.Decided(Muted, r.LineageKey()) != "" }
+
+// MarkedInvalid reports whether someone has declared the finding wrong, in any version of the series.
+func (t *Tx) MarkedInvalid(r *Review, findingID string) bool {
+	return t.Decided(Invalid, r.FindingKey(findingID)) != ""
+}

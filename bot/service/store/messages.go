@@ -99,3 +99,50 @@ func (t *Tx) Assign(id string, review int64) {
 func (t *Tx) ReviewOfMail(id string) int64 {
 	return max(t.Message(id).Review, t.MailWithID(id).Review)
 }
+
+// A Cursor is how far a source has been read.
+type Cursor struct {
+	Source   string    `json:"source"`
+	Position string    `json:"-"`
+	Polled   time.Time `json:"polled"`
+	Problem  string    `json:"problem,omitempty"`
+}
+
+func (c *Cursor) fields() []any { return []any{&c.Source, &c.Position, seconds{&c.Polled}, &c.Problem} }
+
+// Cursor returns the source's cursor. Its position is empty if the source has never been read.
+func (t *Tx) Cursor(source string) *Cursor {
+	c := first(rows(t, (*Cursor).fields, "SELECT source, position, polled, problem FROM cursors WHERE source = $1", source))
+	c.Source = source
+	return c
+}
+
+// Cursors returns them all.
+func (t *Tx) Cursors() []*Cursor {
+	return rows(t, (*Cursor).fields, "SELECT source, position, polled, problem FROM cursors ORDER BY source")
+}
+
+// SaveCursor stores a cursor.
+func (t *Tx) SaveCursor(c *Cursor) {
+	t.exec(`INSERT INTO cursors VALUES ($1, $2, $3, $4)
+		ON CONFLICT (source) DO UPDATE SET position = $2, polled = $3, problem = $4`, c.Source, c.Position, asSeconds(c.Polled), c.Problem)
+}
+
+// pruneBatch keeps the first pruning of a large store from locking out all other work.
+const pruneBatch = 500
+
+// PruneMail drops the text of some of the mail from before then that nothing is waiting for. It keeps
+// the rows, so that no mail is taken in or sent twice. It reports whether there may be more.
+func (t *Tx) PruneMail(before time.Time) (more bool) {
+	received := t.exec(`UPDATE messages SET raw = NULL WHERE id IN (
+		SELECT id FROM messages WHERE raw IS NOT NULL AND received < $1 AND grouped = 1
+		AND review_id NOT IN (SELECT id FROM reviews WHERE state IN ('waiting', 'ready', 'queued', 'reviewed'))
+		LIMIT $2)`, asSeconds(before), pruneBatch)
+	written := t.exec(`UPDATE outbox SET raw = NULL WHERE id IN (
+		SELECT id FROM outbox WHERE raw IS NOT NULL AND written < $1 AND state IN ('shadow', 'sent', 'dropped')
+		LIMIT $2)`, asSeconds(before), pruneBatch)
+	commands := t.exec(`UPDATE commands SET raw = NULL WHERE id IN (
+		SELECT id FROM commands WHERE raw IS NOT NULL AND received < $1 AND outcome <> ''
+		LIMIT $2)`, asSeconds(before), pruneBatch)
+	return received || written || commands
+}
