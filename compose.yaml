@@ -1,5 +1,5 @@
 # One bot, two workers and their database. See docs/deploying.md.
-# ./etc/kvet.toml needs: state = "/var/lib/kvet/state", tree = "/linux",
+# ./etc/kvet.toml needs: state = "/var/lib/kvet/state", clone = "/linux",
 # database = "postgres://kvet@db/kvet" and, under [web], listen = "0.0.0.0:8080".
 x-kvet: &kvet
   build: .

@@ -15,9 +15,8 @@ type Config struct {
 	// Database is a postgres:// URL. Without one, the store is SQLite in the state directory.
 	Database string `toml:"database"`
 	// Clone is the operator's git clone of the kernel, and Trees are those that the bot fetches itself.
-	// Load reads both, as the key "tree" can be either.
 	Clone string   `toml:"clone"`
-	Trees []Tree   `toml:"-"`
+	Trees []Tree   `toml:"tree"`
 	Poll  Duration `toml:"poll"`
 	// NetworkTimeout is how long any server may stay silent.
 	NetworkTimeout Duration    `toml:"network_timeout"`
@@ -57,7 +56,7 @@ type Build struct {
 	ScanBudget int      `toml:"scan_budget"`
 	// ScanTime, if set, is about how long a scan goes on compiling.
 	ScanTime Duration `toml:"scan_time"`
-	// SearchTime bounds the search for the other ends of one patch's references.
+	// SearchTime, if set, bounds how long references are followed, for each patch or scan and each target.
 	SearchTime Duration `toml:"search_time"`
 	// Tables names further sections that describe code and never lead to it.
 	Tables []string `toml:"code_tables"`

@@ -19,7 +19,7 @@ func TestAsUsersSaveIt(t *testing.T) {
 	lab.Must(t, want.Serviceable())
 	for name, text := range map[string]string{
 		"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "BOM": "\ufeff" + clean + "\n\n",
-		"letter case": strings.NewReplacer(`"shadow"`, `"Shadow"`, "[bot]", "[Bot]", "tree =", "TREE =").Replace(clean),
+		"letter case": strings.NewReplacer(`"shadow"`, `"Shadow"`, "[bot]", "[Bot]", "clone =", "CLONE =").Replace(clean),
 	} {
 		got, err := load(t, dir, text)
 		lab.Must(t, err)
@@ -35,14 +35,12 @@ func TestMistakesAreNamed(t *testing.T) {
 		"[[imap]]\naddress = 'example.org:993'\nuser = 'a'\npassword_env = 'P'\ntoken_command = ['t']": "or else token_command",
 		"[retention]\nmail = '3d'":                 "longer than policy.stale",
 		"[retention]\nlogs = '999999d'":            "not a duration",
-		"tree = 'a'\n[[tree]]\nname = 'tip'":       `write "clone =" in place of "tree ="`,
-		"tree = 'a'\nclone = 'b'":                  "give only one",
-		"tree = 'a'\n[smtp]\nsned = true":          `kvet.toml:3: unknown key "smtp.sned"`,
+		"clone = 'a'\n[smtp]\nsned = true":         `kvet.toml:3: unknown key "smtp.sned"`,
 		"[[tree]]\nname = 'mine'":                  "tree.url is missing",
 		"[[tree]]\nname = 'tip'\nbranch = '--all'": "is no branch",
 		"poll = 60":                `not a duration`,
 		"[build]\ncache_size = 20": `not a size`,
-		"tree = ":                  "kvet.toml:1",
+		"clone = ":                 "kvet.toml:1",
 		"[[subsystem]]\npaths = ['a']\nmode = 'loud'":                                              "must be one of: shadow, private",
 		"[smtp]\nsend = true":                                                                      "needs bot.from",
 		"[[imap]]\naddress = 'example.org'\nuser = 'a'":                                            "must be host:port",

@@ -42,6 +42,9 @@ var (
 func inPlainWords(message, line string, column int) string {
 	if m := wrongType.FindStringSubmatch(message); m != nil {
 		key, _, isValue := strings.Cut(line, "=")
+		if isValue && m[1] == "[]config.Tree" {
+			return `write "clone =" in place of "tree =", as "tree" is only for [[tree]] tables`
+		}
 		if isValue {
 			return strings.TrimSpace(key) + " must be " + describeType(m[1])
 		}

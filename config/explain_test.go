@@ -19,3 +19,10 @@ func TestTypingMistakesAreExplained(t *testing.T) {
 		lab.Fails(t, err, want)
 	}
 }
+
+func TestTreeIsNoNameForTheClone(t *testing.T) {
+	for _, text := range []string{"tree = 'a'", "TREE='a'", "tree = 'a'\nclone = 'b'", "tree = 'a'\n[[tree]]\nname = 'tip'"} {
+		_, err := load(t, t.TempDir(), text)
+		lab.Fails(t, err, `kvet.toml:1: write "clone =" in place of "tree ="`)
+	}
+}

@@ -175,7 +175,7 @@ func (p *problems) database(address string) {
 // Serviceable says what the file lacks for running the bot, beyond being valid.
 func (c *Config) Serviceable() error {
 	var p problems
-	p.require(c.Clone != "", "tree", `is missing: it names the git clone of the kernel, and is called "clone" beside [[tree]]`)
+	p.require(c.Clone != "", "clone", "is missing: it names the git clone of the kernel")
 	p.require(len(c.Lore)+len(c.IMAP)+len(c.Watches) > 0, "the config", "has no [[lore]], [[imap]] or [[watch]], so there would be nothing to do")
 	return errors.Join(p...)
 }

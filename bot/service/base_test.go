@@ -43,11 +43,7 @@ func newStubBench(t *testing.T) (b *bench, world *lab.Repo) {
 	return b, lab.Clone(t, b.tree.Dir)
 }
 
-// withTrees configures the bench with tables that may include [[tree]].
-func (b *bench) withTrees(tables ...string) {
-	b.configure("", append(tables, core)...)
-	b.editSettings("tree = ", "clone = ")
-}
+func (b *bench) withTrees(tables ...string) { b.configure("", append(tables, core)...) }
 
 func (b *bench) editSettings(old, with string) {
 	file := b.dir + "/kvet.toml"
