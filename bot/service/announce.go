@@ -14,8 +14,8 @@ import (
 )
 
 // announce starts a thread for each fault of a scan that an opted-in subsystem wants to hear of.
-func (s *Service) announce(tx *store.Tx, r *store.Review, result *review.Report) {
-	p := s.Policy(tx).OnTree(r.Sender)
+func (dec *decider) announce(tx *store.Tx, r *store.Review, result *review.Report) {
+	p := dec.policy.current(tx).OnTree(r.Sender)
 	for _, f := range result.Findings {
 		if p.Decide(filesOf(f), nil).Withheld() {
 			r.Subject.Withheld = true
@@ -32,7 +32,7 @@ func (s *Service) announce(tx *store.Tx, r *store.Review, result *review.Report)
 		}
 		chosen.holdBackMinor(d)
 		r.Subject.Unmailed = append(r.Subject.Unmailed, chosen.unmailed()...)
-		if len(chosen.wanted) > 0 && s.startThread(tx, r, d, chosen.report()) {
+		if len(chosen.wanted) > 0 && dec.startThread(tx, r, d, chosen.report()) {
 			written++
 		}
 	}
@@ -44,7 +44,7 @@ func (s *Service) announce(tx *store.Tx, r *store.Review, result *review.Report)
 		state = store.Faulty
 	}
 	reason := fmt.Sprintf("%s, %s written; %s", report.Tally(result.Findings), report.Count(written, "mail"), report.Coverage(result))
-	s.conclude(r, state, reason)
+	dec.env.conclude(r, state, reason)
 }
 
 func filesOf(f rules.Finding) []string { return []string{f.File, f.TargetFile} }
@@ -52,11 +52,11 @@ func filesOf(f rules.Finding) []string { return []string{f.File, f.TargetFile} }
 func anyFinding(rules.Finding) bool { return true }
 
 // startThread writes the mail about a report that has one fault, and reports whether that mail is new.
-func (s *Service) startThread(tx *store.Tx, r *store.Review, d *policy.Decision, said *review.Report) bool {
+func (dec *decider) startThread(tx *store.Tx, r *store.Review, d *policy.Decision, said *review.Report) bool {
 	fault := report.Faults(said.Findings)[0]
-	watch, _ := s.watchNamed(r.Sender) // a tree that is no longer watched has nobody to copy
-	draft := s.voice.Thread(said, fault, s.page(r), s.Now())
+	watch, _ := dec.env.watchNamed(r.Sender) // a tree that is no longer watched has nobody to copy
+	draft := dec.voice.Thread(said, fault, dec.env.page(r), dec.env.Now())
 	draft.Cc = append(draft.Cc, mail.ParseAddresses(strings.Join(watch.Cc, ", "))...)
 	d.Address(draft, filesOf(fault.Finding), draft.To...)
-	return s.addToOutbox(tx, r, d, draft, fault.Findings())
+	return dec.addToOutbox(tx, r, d, draft, fault.Findings())
 }

@@ -15,24 +15,24 @@ import (
 )
 
 // answer decides what to say about a finished review, and puts that into the outbox.
-func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
+func (dec *decider) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 	result := tx.Report(r.ID)
 	series, err := LoadSeries(tx, r)
 	if err != nil || result == nil {
-		s.conclude(r, store.Failed, fmt.Sprint("its mail or report cannot be read back: ", err))
+		dec.env.conclude(r, store.Failed, fmt.Sprint("its mail or report cannot be read back: ", err))
 		return
 	}
 	r.Subject.Worst = worst(result)
 	r.Subject.Unmailed = nil // of an earlier round
 	if r.Kind == store.Scan {
-		s.announce(tx, r, result)
+		dec.announce(tx, r, result)
 		return
 	}
-	d := s.Policy(tx).Decide(r.Subject.Outline.Paths, series.Messages())
+	d := dec.policy.current(tx).Decide(r.Subject.Outline.Paths, series.Messages())
 	r.Subsystems = d.Names()
 	r.Subject.Withheld = d.Withheld() || d.Skip != ""
 	if !hasFaults(result) {
-		s.conclude(r, store.Clean, "nothing to report; "+report.Coverage(result))
+		dec.env.conclude(r, store.Clean, "nothing to report; "+report.Coverage(result))
 		return
 	}
 	chosen := selectFindings(tx, r, d, result)
@@ -43,16 +43,16 @@ func (s *Service) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 	}
 	r.Subject.Unmailed = chosen.unmailed()
 	if len(chosen.wanted) == 0 {
-		s.conclude(r, store.Faulty, "not answered: "+chosen.explain())
+		dec.env.conclude(r, store.Faulty, "not answered: "+chosen.explain())
 		return
 	}
 	earlier := len(tx.MailsOf(r.ID))
 	if r.Kind == store.Pull {
-		s.answerPull(tx, r, d, chosen.report(), series.Cover)
+		dec.answerPull(tx, r, d, chosen.report(), series.Cover)
 	} else {
-		s.answerPatches(tx, r, d, report.Replies(chosen.report(), series, d.Least))
+		dec.answerPatches(tx, r, d, report.Replies(chosen.report(), series, d.Least))
 	}
-	s.conclude(r, store.Faulty, s.explainAnswer(tx, r, earlier, d))
+	dec.env.conclude(r, store.Faulty, dec.explainAnswer(tx, r, earlier, d))
 }
 
 // hasFaults reports whether anything was found that is more than a note.
@@ -85,14 +85,14 @@ func whySilent(tx *store.Tx, r *store.Review, d *policy.Decision) string {
 }
 
 // explainAnswer says what becomes of the review's mails, but for that many earlier ones.
-func (s *Service) explainAnswer(tx *store.Tx, r *store.Review, earlier int, d *policy.Decision) string {
+func (dec *decider) explainAnswer(tx *store.Tx, r *store.Review, earlier int, d *policy.Decision) string {
 	all := tx.MailsOf(r.ID)
 	if len(all) <= earlier {
 		return "not answered: all that it found has been reported before"
 	}
 	written := all[earlier:]
 	outcome := d.Outcome()
-	if !d.Silent && !s.config.SMTP.Send {
+	if !d.Silent && !dec.env.config.SMTP.Send {
 		outcome = "it is not sent, as smtp.send is off"
 	}
 	for _, m := range written {
@@ -107,28 +107,28 @@ func (s *Service) explainAnswer(tx *store.Tx, r *store.Review, earlier int, d *p
 }
 
 // answerPull writes the one reply to a pull request.
-func (s *Service) answerPull(tx *store.Tx, r *store.Review, d *policy.Decision, said *review.Report, request *mail.Message) {
-	draft := s.voice.AnswerPull(said, request, said.Findings, s.page(r), s.Now())
+func (dec *decider) answerPull(tx *store.Tx, r *store.Review, d *policy.Decision, said *review.Report, request *mail.Message) {
+	draft := dec.voice.AnswerPull(said, request, said.Findings, dec.env.page(r), dec.env.Now())
 	d.Address(draft, r.Subject.Outline.Paths)
-	s.addToOutbox(tx, r, d, draft, said.Findings)
+	dec.addToOutbox(tx, r, d, draft, said.Findings)
 }
 
 // answerPatches writes the replies to a series.
-func (s *Service) answerPatches(tx *store.Tx, r *store.Review, d *policy.Decision, replies []report.Reply) {
-	reported := s.alreadyReported(tx, r, d)
+func (dec *decider) answerPatches(tx *store.Tx, r *store.Review, d *policy.Decision, replies []report.Reply) {
+	reported := dec.alreadyReported(tx, r, d)
 	for _, reply := range replies {
 		earlier := separateRepeats(&reply, reported)
 		if len(reply.Findings) == 0 && answeredBefore(tx, earlier, reply.To) {
 			continue // a second review of the same patch found nothing more
 		}
-		reply.Page = s.page(r)
-		draft := s.voice.Draft(reply, s.Now())
+		reply.Page = dec.env.page(r)
+		draft := dec.voice.Draft(reply, dec.env.Now())
 		if tx.MailWithID(draft.ID).ID != 0 {
 			// An earlier round, or the series that this one borrows the patch from, has used that ID.
-			draft.ID = s.voice.MessageID(fmt.Sprint(reply.To.ID, " ", r.ID, " ", r.Subject.Round))
+			draft.ID = dec.voice.MessageID(fmt.Sprint(reply.To.ID, " ", r.ID, " ", r.Subject.Round))
 		}
 		d.Address(draft, reply.To.Paths(), reply.To.Author)
-		s.addToOutbox(tx, r, d, draft, reply.Findings)
+		dec.addToOutbox(tx, r, d, draft, reply.Findings)
 	}
 }
 
@@ -138,8 +138,8 @@ func answeredBefore(tx *store.Tx, earlier *store.Mail, patch *mail.Message) bool
 }
 
 // alreadyReported maps the ID of each finding that was reported on any version of the series to its mail.
-func (s *Service) alreadyReported(tx *store.Tx, r *store.Review, d *policy.Decision) map[string]*store.Mail {
-	willSend := s.config.SMTP.Send && !d.Silent
+func (dec *decider) alreadyReported(tx *store.Tx, r *store.Review, d *policy.Decision) map[string]*store.Mail {
+	willSend := dec.env.config.SMTP.Send && !d.Silent
 	reported := map[string]*store.Mail{}
 	for _, m := range tx.MailsOfLineage(r) {
 		if m.State == store.Dropped {
@@ -178,14 +178,4 @@ func separateRepeats(reply *report.Reply, reported map[string]*store.Mail) *stor
 	reply.Findings = fresh
 	reply.Earlier = earlier.MessageID
 	return earlier
-}
-
-// page is the stable URL of a review's report, or "" if readers of its mail could not open one.
-func (s *Service) page(r *store.Review) string {
-	web := s.config.Web
-	hidden := r.Subject.Withheld && !web.ShowPrivate
-	if web.URL == "" || hidden {
-		return ""
-	}
-	return fmt.Sprintf("%s/reviews/%d", web.URL, r.ID)
 }

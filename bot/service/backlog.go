@@ -51,7 +51,7 @@ func (m *mirror) fetchStarts(ctx context.Context, w config.Watch, backlog review
 }
 
 // workOffBacklog does one round, and records it.
-func (s *Service) workOffBacklog(ctx context.Context, c *chore) error {
+func (s *scanner) workOffBacklog(ctx context.Context, c *chore) error {
 	begun := time.Now()
 	day := c.backlog.Day
 	job, err := s.openScan(ctx, c.watch, day, day, c.backlog.Backlog)
@@ -71,7 +71,7 @@ func (s *Service) workOffBacklog(ctx context.Context, c *chore) error {
 		return err
 	}
 	left := result.Scan.Backlog
-	err = s.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) {
+	err = s.env.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) {
 		// A day's scan that has begun meanwhile has the same backlog, and will find the same.
 		if !c.stillWanted(tx, tx.IdleWork(c.watch.Name)) {
 			return
@@ -83,7 +83,7 @@ func (s *Service) workOffBacklog(ctx context.Context, c *chore) error {
 			s.recordLate(tx, c.backlog, result, time.Since(begun))
 		}
 	})
-	s.wakeCoordinator()
+	s.env.wakeCoordinator()
 	if err == nil && reflect.DeepEqual(left.Left, c.backlog.Left) {
 		return errBacklogStuck
 	}
@@ -97,16 +97,16 @@ func hasNews(result *review.Report, reported []string) bool {
 }
 
 // recordLate makes a review of a round that has something to tell. It is answered like any other scan.
-func (s *Service) recordLate(tx *store.Tx, backlog *store.Backlog, result *review.Report, took time.Duration) {
+func (s *scanner) recordLate(tx *store.Tx, backlog *store.Backlog, result *review.Report, took time.Duration) {
 	r := &store.Review{
 		Kind:    store.Scan,
 		Sender:  backlog.Tree,
 		Title:   backlog.Day.Name + ", from the backlog",
-		Arrived: s.Now(),
+		Arrived: s.env.Now(),
 		Seconds: took.Seconds(),
 		Subject: store.Subject{Old: backlog.Day, New: backlog.Day, Late: true},
 	}
 	tx.Save(r)
-	s.recordReport(tx, r, result)
+	recordReport(tx, r, result, s.env.Now())
 	tx.Save(r)
 }

@@ -28,7 +28,7 @@ type batchJob struct {
 func (batchJob) Kind() string { return "batch" }
 
 // queueBatches makes a new job for each batch, and saves it as waiting.
-func (s *Service) queueBatches(ctx context.Context, tx *store.Tx, batches ...*store.Batch) {
+func (q *queue) queueBatches(ctx context.Context, tx *store.Tx, batches ...*store.Batch) {
 	if len(batches) == 0 {
 		return
 	}
@@ -40,7 +40,7 @@ func (s *Service) queueBatches(ctx context.Context, tx *store.Tx, batches ...*st
 		}
 		jobs = append(jobs, river.InsertManyParams{Args: batchJob{Batch: b.ID}, InsertOpts: options})
 	}
-	inserted, err := s.jobs.InsertManyTx(ctx, tx.SQL, jobs)
+	inserted, err := q.jobs.InsertManyTx(ctx, tx.SQL, jobs)
 	if err != nil {
 		tx.Fail(err)
 		return
@@ -53,7 +53,7 @@ func (s *Service) queueBatches(ctx context.Context, tx *store.Tx, batches ...*st
 }
 
 // deleteJobs spares the workers the jobs of batches that have been removed.
-func (s *Service) deleteJobs(ctx context.Context, tx *store.Tx, batches ...*store.Batch) {
+func (q *queue) deleteJobs(ctx context.Context, tx *store.Tx, batches ...*store.Batch) {
 	var jobs []int64
 	for _, b := range batches {
 		if b.State == store.BatchWaiting {
@@ -61,16 +61,16 @@ func (s *Service) deleteJobs(ctx context.Context, tx *store.Tx, batches ...*stor
 		}
 	}
 	for some := range slices.Chunk(jobs, batchSize) {
-		_, err := s.jobs.JobDeleteManyTx(ctx, tx.SQL, river.NewJobDeleteManyParams().IDs(some...).First(len(some)))
+		_, err := q.jobs.JobDeleteManyTx(ctx, tx.SQL, river.NewJobDeleteManyParams().IDs(some...).First(len(some)))
 		tx.Fail(err)
 	}
 }
 
 // loseBatch takes a batch from a worker that has failed at it or died.
-func (s *Service) loseBatch(ctx context.Context, tx *store.Tx, b *store.Batch) {
+func (q *queue) loseBatch(ctx context.Context, tx *store.Tx, b *store.Batch) {
 	b.Losses++
 	if b.Losses < mostLosses {
-		s.queueBatches(ctx, tx, b)
+		q.queueBatches(ctx, tx, b)
 		return
 	}
 	b.State = store.BatchWaiting
@@ -78,8 +78,8 @@ func (s *Service) loseBatch(ctx context.Context, tx *store.Tx, b *store.Batch) {
 }
 
 // withBatch does work on a job's batch, and reports whether that was still the job's to do.
-func (s *Service) withBatch(ctx context.Context, job *river.Job[batchJob], work func(*store.Tx, *store.Batch)) (wanted bool, err error) {
-	err = s.store.Do(ctx, func(tx *store.Tx) {
+func (q *queue) withBatch(ctx context.Context, job *river.Job[batchJob], work func(*store.Tx, *store.Batch)) (wanted bool, err error) {
+	err = q.env.store.Do(ctx, func(tx *store.Tx) {
 		b := tx.Batch(job.Args.Batch)
 		wanted = b.Job == job.ID
 		if wanted {
@@ -93,9 +93,9 @@ func (s *Service) withBatch(ctx context.Context, job *river.Job[batchJob], work 
 //
 // River cannot be told that one process is busy. But it gives a process no further batch until this
 // returns, so one that cannot do batches now hands this one back, and waits here.
-func (s *Service) runBatchJob(ctx context.Context, job *river.Job[batchJob]) error {
+func (s *scanner) runBatchJob(ctx context.Context, job *river.Job[batchJob]) error {
 	var batch *store.Batch
-	wanted, err := s.withBatch(ctx, job, func(_ *store.Tx, b *store.Batch) { batch = b })
+	wanted, err := s.queue.withBatch(ctx, job, func(_ *store.Tx, b *store.Batch) { batch = b })
 	if err != nil || !wanted {
 		return err
 	}
@@ -104,18 +104,18 @@ func (s *Service) runBatchJob(ctx context.Context, job *river.Job[batchJob]) err
 	s.workload.ifFree(ctx, batch.Idle, func(ctx context.Context) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		failure = s.catchPanic(func() error { return s.compileBatch(ctx, job, batch, cancel) })
+		failure = s.env.catchPanic(func() error { return s.compileBatch(ctx, job, batch, cancel) })
 		putOff = failure != nil && ctx.Err() != nil
 	})
 
 	// The outcome is recorded even if the worker is being stopped.
 	recording := context.WithoutCancel(ctx)
-	_, err = s.withBatch(recording, job, func(tx *store.Tx, b *store.Batch) {
+	_, err = s.queue.withBatch(recording, job, func(tx *store.Tx, b *store.Batch) {
 		switch {
 		case putOff:
-			s.queueBatches(recording, tx, b)
+			s.queue.queueBatches(recording, tx, b)
 		case failure != nil:
-			s.loseBatch(recording, tx, b)
+			s.queue.loseBatch(recording, tx, b)
 		default:
 			b.State = store.BatchDone
 			tx.SaveBatch(b)
@@ -127,7 +127,7 @@ func (s *Service) runBatchJob(ctx context.Context, job *river.Job[batchJob]) err
 		s.workload.waitUntilFree(ctx)
 	case failure != nil:
 		// A worker that fails at once would otherwise take every batch from those that can do them.
-		s.log.Warn("a batch failed", "tree", batch.Tree, "batch", batch.ID, "error", failure)
+		s.env.log.Warn("a batch failed", "tree", batch.Tree, "batch", batch.ID, "error", failure)
 		s.failedBatches++
 		sleep(ctx, min(backoff(s.failedBatches), 5*time.Minute))
 	default:
@@ -138,16 +138,16 @@ func (s *Service) runBatchJob(ctx context.Context, job *river.Job[batchJob]) err
 
 // compileBatch claims the batch only when its days have been fetched. That can take minutes, and the
 // leader need not wait for it.
-func (s *Service) compileBatch(ctx context.Context, job *river.Job[batchJob], batch *store.Batch, cancel func()) error {
+func (s *scanner) compileBatch(ctx context.Context, job *river.Job[batchJob], batch *store.Batch, cancel func()) error {
 	tree, err := s.openDaysOf(ctx, batch)
 	if err != nil {
 		return err
 	}
 	defer tree.Close()
 	hold := func(ctx context.Context) (wanted bool, err error) {
-		return s.withBatch(ctx, job, func(tx *store.Tx, b *store.Batch) {
+		return s.queue.withBatch(ctx, job, func(tx *store.Tx, b *store.Batch) {
 			b.State = store.BatchRunning
-			b.Due = s.Now().Add(batchLease)
+			b.Due = s.env.Now().Add(batchLease)
 			tx.SaveBatch(b)
 		})
 	}
@@ -155,25 +155,25 @@ func (s *Service) compileBatch(ctx context.Context, job *river.Job[batchJob], ba
 	if err != nil || !wanted {
 		return err
 	}
-	stop := s.keepLease(ctx, hold, cancel)
+	stop := s.env.keepLease(ctx, hold, cancel)
 	defer stop()
-	s.log.Info("compiling a batch", "tree", batch.Tree, "batch", batch.ID, "objects", len(batch.Work.Objects))
+	s.env.log.Info("compiling a batch", "tree", batch.Tree, "batch", batch.ID, "objects", len(batch.Work.Objects))
 	reviewer := s.reviewer
-	reviewer.Exchange = &exchange{service: s, tree: batch.Tree}
+	reviewer.Exchange = &exchange{env: s.env, queue: s.queue, tree: batch.Tree}
 	if err := reviewer.Summarise(ctx, tree, batch.Work.Batch); err != nil {
 		return err
 	}
-	s.log.Info("compiled a batch", "tree", batch.Tree, "batch", batch.ID)
+	s.env.log.Info("compiled a batch", "tree", batch.Tree, "batch", batch.ID)
 	return nil
 }
 
 // openDaysOf fetches the days that a batch needs, unless this machine has them.
-func (s *Service) openDaysOf(ctx context.Context, batch *store.Batch) (*git.Repo, error) {
-	watch, ok := s.watchNamed(batch.Tree)
+func (s *scanner) openDaysOf(ctx context.Context, batch *store.Batch) (*git.Repo, error) {
+	watch, ok := s.env.watchNamed(batch.Tree)
 	if !ok {
 		return nil, errNotWatched(batch.Tree)
 	}
-	m, err := s.openMirror(ctx, watchedTrees)
+	m, err := s.fetcher.openMirror(ctx, watchedTrees)
 	if err != nil {
 		return nil, err
 	}
@@ -182,5 +182,5 @@ func (s *Service) openDaysOf(ctx context.Context, batch *store.Batch) (*git.Repo
 			return nil, err
 		}
 	}
-	return git.Open(s.config.Clone, m.dir)
+	return git.Open(s.env.config.Clone, m.dir)
 }

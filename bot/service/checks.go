@@ -14,8 +14,16 @@ import (
 	"kvet/rules"
 )
 
-func (s *Service) setUpChecks() error {
-	c := s.config.Patchwork
+// A checkPoster tells Patchwork the verdict on each patch.
+type checkPoster struct {
+	env       *env
+	policy    *policyReader
+	claim     *store.Claim
+	patchwork *patchwork.Client // nil unless one is configured
+}
+
+func (p *checkPoster) setUp() error {
+	c := p.env.config.Patchwork
 	if c.URL == "" {
 		return nil
 	}
@@ -23,11 +31,11 @@ func (s *Service) setUpChecks() error {
 	if err != nil {
 		return err
 	}
-	s.patchwork = &patchwork.Client{
+	p.patchwork = &patchwork.Client{
 		URL:       c.URL,
 		Token:     token,
-		UserAgent: bot.Lore(s.config).UserAgent,
-		Timeout:   s.config.NetworkTimeout.Duration,
+		UserAgent: bot.Lore(p.env.config).UserAgent,
+		Timeout:   p.env.config.NetworkTimeout.Duration,
 	}
 	return nil
 }
@@ -48,8 +56,8 @@ func askForChecks(tx *store.Tx, r *store.Review, d *policy.Decision) {
 }
 
 // verdict returns the check that a patch should have now.
-func (s *Service) verdict(tx *store.Tx, r *store.Review, number int) patchwork.Check {
-	check := patchwork.Check{State: "warning", Context: "kvet", TargetURL: s.page(r)}
+func (p *checkPoster) verdict(tx *store.Tx, r *store.Review, number int) patchwork.Check {
+	check := patchwork.Check{State: "warning", Context: "kvet", TargetURL: p.env.page(r)}
 	result := tx.Report(r.ID)
 	switch {
 	case slices.Contains([]store.State{store.Waiting, store.Ready, store.Queued, store.Reviewed}, r.State):
@@ -58,7 +66,7 @@ func (s *Service) verdict(tx *store.Tx, r *store.Review, number int) patchwork.C
 	case r.State != store.Clean && r.State != store.Faulty || result == nil:
 		check.Description = "not reviewed: " + string(r.State) // which must not look like success
 	default:
-		d := s.Policy(tx).Decide(r.Subject.Outline.Paths, nil)
+		d := p.policy.current(tx).Decide(r.Subject.Outline.Paths, nil)
 		check.State, check.Description = patchVerdict(selectFindings(tx, r, d, result), number)
 	}
 	return check
@@ -92,26 +100,26 @@ func patchVerdict(chosen *selection, number int) (state, description string) {
 
 // postChecks brings Patchwork up to date. A patch that it has not ingested yet is tried again until
 // it is stale.
-func (s *Service) postChecks(ctx context.Context) error {
-	if s.patchwork == nil {
+func (p *checkPoster) postChecks(ctx context.Context) error {
+	if p.patchwork == nil {
 		return nil
 	}
 	var due []*store.Check
-	err := s.store.Do(ctx, func(tx *store.Tx) {
-		s.claim.Check(tx)
-		if !s.stopped(tx) {
-			due = tx.DueChecks(s.Now())
+	err := p.env.store.Do(ctx, func(tx *store.Tx) {
+		p.claim.Check(tx)
+		if !p.env.stopped(tx) {
+			due = tx.DueChecks(p.env.Now())
 		}
 	})
 	if err != nil {
 		return err
 	}
 	for _, c := range due {
-		err := s.catchPanic(func() error { return s.updateCheck(ctx, c) })
+		err := p.env.catchPanic(func() error { return p.updateCheck(ctx, c) })
 		if errors.Is(err, errPanic) {
-			s.logFailure(ctx, fmt.Sprintf("giving up a check of review %d", c.Review), err)
+			p.env.logFailure(ctx, fmt.Sprintf("giving up a check of review %d", c.Review), err)
 			c.Done = true
-			err = s.saveCheck(ctx, c)
+			err = p.saveCheck(ctx, c)
 		}
 		if err != nil {
 			return err
@@ -122,12 +130,12 @@ func (s *Service) postChecks(ctx context.Context) error {
 
 // updateCheck posts one patch's verdict, and records when to try again if that fails. It returns
 // only errors of the store.
-func (s *Service) updateCheck(ctx context.Context, c *store.Check) error {
+func (p *checkPoster) updateCheck(ctx context.Context, c *store.Check) error {
 	var r *store.Review
 	var check patchwork.Check
-	err := s.store.Do(ctx, func(tx *store.Tx) {
+	err := p.env.store.Do(ctx, func(tx *store.Tx) {
 		r = tx.Peek(c.Review)
-		check = s.verdict(tx, r, c.Number)
+		check = p.verdict(tx, r, c.Number)
 	})
 	if err != nil {
 		return err
@@ -138,7 +146,7 @@ func (s *Service) updateCheck(ctx context.Context, c *store.Check) error {
 
 	var failure error
 	if !r.Subject.Withheld {
-		failure = s.postCheck(ctx, c, check)
+		failure = p.postCheck(ctx, c, check)
 	}
 	if failure == nil {
 		c.Posted = check.State
@@ -146,26 +154,26 @@ func (s *Service) updateCheck(ctx context.Context, c *store.Check) error {
 		c.Attempt = 0
 	} else {
 		c.Attempt++
-		c.Due = s.Now().Add(backoff(c.Attempt))
-		c.Done = s.stale(r)
+		c.Due = p.env.Now().Add(backoff(c.Attempt))
+		c.Done = p.env.stale(r)
 	}
 	if !errors.Is(failure, patchwork.ErrUnknown) {
-		s.logFailure(ctx, "posting a check", failure)
+		p.env.logFailure(ctx, "posting a check", failure)
 	}
-	return s.saveCheck(ctx, c)
+	return p.saveCheck(ctx, c)
 }
 
-func (s *Service) postCheck(ctx context.Context, c *store.Check, check patchwork.Check) error {
+func (p *checkPoster) postCheck(ctx context.Context, c *store.Check, check patchwork.Check) error {
 	if c.Patch == 0 {
-		patch, err := s.patchwork.Find(ctx, c.Project, c.MessageID)
+		patch, err := p.patchwork.Find(ctx, c.Project, c.MessageID)
 		if err != nil {
 			return err
 		}
 		c.Patch = patch
 	}
-	return s.patchwork.Post(ctx, c.Patch, check)
+	return p.patchwork.Post(ctx, c.Patch, check)
 }
 
-func (s *Service) saveCheck(ctx context.Context, c *store.Check) error {
-	return s.store.Do(ctx, func(tx *store.Tx) { tx.SaveCheck(c) })
+func (p *checkPoster) saveCheck(ctx context.Context, c *store.Check) error {
+	return p.env.store.Do(ctx, func(tx *store.Tx) { tx.SaveCheck(c) })
 }

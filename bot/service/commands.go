@@ -13,20 +13,27 @@ import (
 	"kvet/mail"
 )
 
+// A commander obeys the commands that come by mail.
+type commander struct {
+	env    *env
+	policy *policyReader
+	voice  report.Voice
+}
+
 // runCommands carries out or refuses the commands that have come by mail. The outcome is in the log
 // and in kvet status. Only a sender who is certain hears of it, as any other may be a victim of forgery.
-func (s *Service) runCommands(ctx context.Context) error {
+func (cmd *commander) runCommands(ctx context.Context, lookup mail.LookupTXT) error {
 	for {
 		var c *store.Command
-		err := s.store.Do(ctx, func(tx *store.Tx) { c = tx.NextCommand(s.Now()) })
+		err := cmd.env.store.Do(ctx, func(tx *store.Tx) { c = tx.NextCommand(cmd.env.Now()) })
 		if err != nil || c.ID == 0 {
 			return err
 		}
-		err = s.catchPanic(func() error { return s.runCommandMail(ctx, c) })
+		err = cmd.env.catchPanic(func() error { return cmd.runCommandMail(ctx, c, lookup) })
 		if errors.Is(err, errPanic) {
 			c.Outcome = "refused: " + err.Error()
-			s.log.Warn("command", "outcome", c.Outcome)
-			err = s.store.Do(ctx, func(tx *store.Tx) { tx.SaveCommand(c) })
+			cmd.env.log.Warn("command", "outcome", c.Outcome)
+			err = cmd.env.store.Do(ctx, func(tx *store.Tx) { tx.SaveCommand(c) })
 		}
 		if err != nil {
 			return err
@@ -35,18 +42,18 @@ func (s *Service) runCommands(ctx context.Context) error {
 }
 
 // runCommandMail deals with one mail, and records its outcome or when to look at it again.
-func (s *Service) runCommandMail(ctx context.Context, c *store.Command) error {
-	proof, signatureErr := mail.Authenticate(c.Raw, s.LookupTXT) // asks the DNS, so not in a transaction
+func (cmd *commander) runCommandMail(ctx context.Context, c *store.Command, lookup mail.LookupTXT) error {
+	proof, signatureErr := mail.Authenticate(c.Raw, lookup) // asks the DNS, so not in a transaction
 	message, parseErr := mail.Parse(c.Raw)
 	refusal := errors.Join(signatureErr, parseErr)
-	err := s.store.Do(ctx, func(tx *store.Tx) {
+	err := cmd.env.store.Do(ctx, func(tx *store.Tx) {
 		switch {
-		case errors.Is(refusal, mail.ErrTryLater) && s.Now().Sub(c.Received) < 24*time.Hour:
-			c.Due = s.Now().Add(5 * time.Minute)
+		case errors.Is(refusal, mail.ErrTryLater) && cmd.env.Now().Sub(c.Received) < 24*time.Hour:
+			c.Due = cmd.env.Now().Add(5 * time.Minute)
 		case refusal != nil:
 			c.Outcome = "refused: " + refusal.Error()
 		default:
-			signed := &signedMail{service: s, tx: tx, message: message, proof: proof}
+			signed := &signedMail{commander: cmd, tx: tx, message: message, proof: proof}
 			c.Outcome = signed.runAll()
 		}
 		tx.SaveCommand(c)
@@ -54,16 +61,16 @@ func (s *Service) runCommandMail(ctx context.Context, c *store.Command) error {
 	if err != nil {
 		return err
 	}
-	s.log.Info("command", "from", proof.From, "outcome", c.Outcome)
+	cmd.env.log.Info("command", "from", proof.From, "outcome", c.Outcome)
 	return nil
 }
 
 // A signedMail is a mail with commands, whose sender is certain.
 type signedMail struct {
-	service *Service
-	tx      *store.Tx
-	message *mail.Message
-	proof   mail.Proof
+	commander *commander
+	tx        *store.Tx
+	message   *mail.Message
+	proof     mail.Proof
 }
 
 // runAll runs the mail's commands, and says what came of each.
@@ -73,7 +80,7 @@ func (m *signedMail) runAll() string {
 		return "ignored: this mail has counted once already"
 	}
 	m.decide(store.Obeyed, m.proof.Digest, "yes")
-	age := m.service.Now().Sub(m.message.Date)
+	age := m.commander.env.Now().Sub(m.message.Date)
 	if age.Abs() > week {
 		const outcome = "refused: its date is more than a week off"
 		m.acknowledge([]string{outcome})
@@ -90,30 +97,30 @@ func (m *signedMail) runAll() string {
 
 // acknowledge tells the sender, and nobody else, what came of the commands.
 func (m *signedMail) acknowledge(outcomes []string) {
-	s := m.service
+	voice, env := m.commander.voice, m.commander.env
 	var body strings.Builder
 	body.WriteString("kvet has read your mail. This is what came of it:\n\n")
 	for _, outcome := range outcomes {
 		fmt.Fprintf(&body, "  %.500s\n", report.Clean(outcome))
 	}
-	fmt.Fprintf(&body, "\n-- \nOnly you get this mail. To reach a person, write to %s\n", s.voice.Contact)
+	fmt.Fprintf(&body, "\n-- \nOnly you get this mail. To reach a person, write to %s\n", voice.Contact)
 
 	// The usual envelope answers everyone, and believes what a relay says of the sender.
-	draft := s.voice.Envelope(m.message)
+	draft := voice.Envelope(m.message)
 	draft.To = []mail.Address{{Email: m.proof.From}}
 	draft.Cc = nil
-	draft.ID = s.voice.MessageID(m.proof.Digest)
-	draft.Date = s.Now()
+	draft.ID = voice.MessageID(m.proof.Digest)
+	draft.Date = env.Now()
 	draft.Body = body.String()
 	if m.message.Subject.Reply {
 		draft.Subject = m.message.Subject.Raw
 	}
-	ack := s.newMail(draft)
+	ack := newMail(draft, env.Now())
 	ack.State = store.Pending
 	switch {
 	case len(ack.Recipients) == 0:
 		ack.Abandon("there is nobody to send it to")
-	case !s.config.SMTP.Send:
+	case !env.config.SMTP.Send:
 		ack.State = store.Shadow
 		ack.Reason = "smtp.send is off"
 	}

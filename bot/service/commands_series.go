@@ -65,7 +65,7 @@ func (m *signedMail) answeredReview() (*store.Review, error) {
 // fromAuthorOrMaintainer reports whether the sender wrote the series or maintains a file that it touches.
 func (m *signedMail) fromAuthorOrMaintainer(r *store.Review) bool {
 	people, paths := authorsAndPaths(m.tx, r)
-	p := m.service.Policy(m.tx)
+	p := m.commander.policy.current(m.tx)
 	for _, entry := range p.Owners.Entries {
 		if slices.ContainsFunc(paths, entry.Covers) {
 			people = append(people, entry.Maintainers...)
@@ -133,7 +133,7 @@ func (m *signedMail) recheck(r *store.Review) error {
 		return err
 	}
 	r.MoveTo(store.Waiting, "")
-	r.Arrived = m.service.Now()
+	r.Arrived = m.commander.env.Now()
 	r.Subject.Round++
 	m.tx.Save(r)
 	return nil

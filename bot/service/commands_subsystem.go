@@ -14,7 +14,7 @@ import (
 
 // setMode sets the mode of an entry of MAINTAINERS, if the sender maintains it.
 func (m *signedMail) setMode(name string, mode policy.Mode) error {
-	owners := m.service.Policy(m.tx).Owners
+	owners := m.commander.policy.current(m.tx).Owners
 	entry := owners.Named(name)
 	switch {
 	case name == "":
@@ -43,7 +43,7 @@ func (m *signedMail) setMode(name string, mode policy.Mode) error {
 
 // setRules sets the rules that an entry takes in its mail, if the sender maintains it. It says which those now are.
 func (m *signedMail) setRules(argument string) (remark string, err error) {
-	owners := m.service.Policy(m.tx).Owners
+	owners := m.commander.policy.current(m.tx).Owners
 	entry, names, err := policy.ParseRules(argument, owners)
 	if err != nil {
 		return "", err
@@ -52,7 +52,7 @@ func (m *signedMail) setRules(argument string) (remark string, err error) {
 		return "", err
 	}
 	m.decide(store.SubsystemRules, entry.Name, strings.Join(names, " "))
-	for _, subsystem := range m.service.Policy(m.tx).Subsystems {
+	for _, subsystem := range m.commander.policy.current(m.tx).Subsystems {
 		if strings.EqualFold(subsystem.Entry, entry.Name) {
 			m.dropUnwanted(subsystem)
 			mailed, _ := subsystem.RuleNames()

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"kvet/bot/service/store"
@@ -16,21 +15,13 @@ const batchSize = 500
 // does not hold up the others.
 func (s *Service) coordinate(ctx context.Context) error {
 	var errs []error
-	errs = append(errs, s.group(ctx))
-	errs = append(errs, s.runCommands(ctx))
-	errs = append(errs, s.advance(ctx, store.Queued, s.checkLease))
-	errs = append(errs, s.advance(ctx, store.Waiting, s.triage))
-	errs = append(errs, s.advance(ctx, store.Ready, s.enqueue))
-	errs = append(errs, s.advance(ctx, store.Reviewed, s.answer))
+	errs = append(errs, s.intake.group(ctx))
+	errs = append(errs, s.commands.runCommands(ctx, s.LookupTXT))
+	errs = append(errs, s.advance(ctx, store.Queued, s.queue.checkLease))
+	errs = append(errs, s.advance(ctx, store.Waiting, s.decider.triage))
+	errs = append(errs, s.advance(ctx, store.Ready, s.queue.enqueue))
+	errs = append(errs, s.advance(ctx, store.Reviewed, s.decider.answer))
 	return errors.Join(errs...)
-}
-
-// wakeCoordinator ends waitForWork early. It never blocks.
-func (s *Service) wakeCoordinator() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
 }
 
 // waitForWork waits for at most a second, as neither due times nor other processes can wake it.
@@ -89,20 +80,4 @@ func (s *Service) failReview(ctx context.Context, id int64, cause error) error {
 		s.conclude(r, store.Failed, cause.Error())
 		tx.Save(r)
 	})
-}
-
-// conclude gives a review its final state.
-func (s *Service) conclude(r *store.Review, state store.State, reason string) {
-	r.State = state
-	r.Reason = reason
-	level := slog.LevelInfo
-	if state == store.Skipped {
-		level = slog.LevelDebug
-	}
-	s.log.Log(context.Background(), level, string(state), "review", r.ID, "title", r.Title, "reason", reason)
-}
-
-// stale reports whether it is too late to review or answer.
-func (s *Service) stale(r *store.Review) bool {
-	return s.Now().Sub(r.Arrived) > s.config.Policy.Stale.Duration
 }

@@ -21,13 +21,13 @@ const (
 	mostFailedScans = 3
 )
 
-func (s *Service) isDayOfWatchedTree(r *store.Review) bool {
-	_, watched := s.watchNamed(r.Sender)
+func (q *queue) isDayOfWatchedTree(r *store.Review) bool {
+	_, watched := q.env.watchNamed(r.Sender)
 	return r.Kind == store.Scan && watched
 }
 
 // takeTurn reports whether a scan is to be queued now, and if so sets its start. A scan never goes stale.
-func (s *Service) takeTurn(tx *store.Tx, r *store.Review) bool {
+func (q *queue) takeTurn(tx *store.Tx, r *store.Review) bool {
 	earlier := tx.ScansBefore(r)
 	for _, other := range earlier {
 		if !other.State.InProgress() {
@@ -46,7 +46,7 @@ func (s *Service) takeTurn(tx *store.Tx, r *store.Review) bool {
 		r.Reason = ""
 	}
 	if r.Attempt >= attemptsPerDay && tx.HasScanAfter(r) {
-		s.leaveToNextScan(r, r.Reason)
+		q.env.leaveToNextScan(r, r.Reason)
 		return false
 	}
 	return true
@@ -70,8 +70,8 @@ func scannedUpTo(scans []*store.Review) store.Tag {
 	return position
 }
 
-func (s *Service) leaveToNextScan(r *store.Review, why string) {
-	s.conclude(r, store.Superseded, "left to the next scan: "+why)
+func (e *env) leaveToNextScan(r *store.Review, why string) {
+	e.conclude(r, store.Superseded, "left to the next scan: "+why)
 }
 
 // fetchStart fetches the tag from which a day is to be scanned. If that is gone, it takes the nearest

@@ -17,9 +17,10 @@ import (
 //
 // Only the days of watched trees get one. So no summary of a stranger's code reaches the store.
 type exchange struct {
-	service *Service
-	tree    string
-	idle    bool
+	env   *env
+	queue *queue
+	tree  string
+	idle  bool
 	// commits gives, for the hash of each git tree that the scan builds, a day that has it.
 	commits map[string]string
 }
@@ -31,7 +32,7 @@ const recordsAtOnce = 256
 func (e *exchange) Fetch(ctx context.Context, keys []string) ([]summaries.Record, error) {
 	var records []summaries.Record
 	for some := range slices.Chunk(keys, recordsAtOnce) {
-		err := e.service.store.Do(ctx, func(tx *store.Tx) { records = append(records, tx.Summaries(some)...) })
+		err := e.env.store.Do(ctx, func(tx *store.Tx) { records = append(records, tx.Summaries(some)...) })
 		if err != nil {
 			return nil, err
 		}
@@ -42,7 +43,7 @@ func (e *exchange) Fetch(ctx context.Context, keys []string) ([]summaries.Record
 // Publish implements review.Exchange.
 func (e *exchange) Publish(ctx context.Context, records []summaries.Record) error {
 	for some := range slices.Chunk(records, recordsAtOnce) {
-		err := e.service.store.Do(ctx, func(tx *store.Tx) { tx.AddSummaries(some, e.service.Now()) })
+		err := e.env.store.Do(ctx, func(tx *store.Tx) { tx.AddSummaries(some, e.env.Now()) })
 		if err != nil {
 			return err
 		}
@@ -61,16 +62,15 @@ func (e *exchange) Spread(ctx context.Context, batches []review.Batch, own func(
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	withdrawErr := e.service.store.Do(ctx, func(tx *store.Tx) { e.service.deleteJobs(ctx, tx, tx.RemoveOffer(offer)...) })
+	withdrawErr := e.env.store.Do(ctx, func(tx *store.Tx) { e.queue.deleteJobs(ctx, tx, tx.RemoveOffer(offer)...) })
 	return errors.Join(err, withdrawErr)
 }
 
 // offer stores the batches, each with a job.
 func (e *exchange) offer(ctx context.Context, offer string, batches []review.Batch) error {
-	s := e.service
-	return s.store.Do(ctx, func(tx *store.Tx) {
+	return e.env.store.Do(ctx, func(tx *store.Tx) {
 		// Any that are there were left by a leader that died, or that is about to give way to this one.
-		s.deleteJobs(ctx, tx, tx.RemoveBatchesOf(e.tree, e.idle)...)
+		e.queue.deleteJobs(ctx, tx, tx.RemoveBatchesOf(e.tree, e.idle)...)
 		var stored []*store.Batch
 		for _, batch := range batches {
 			commits := slices.Compact([]string{e.commits[batch.Trusted], e.commits[batch.Tree]})
@@ -78,32 +78,31 @@ func (e *exchange) offer(ctx context.Context, offer string, batches []review.Bat
 				Offer:   offer,
 				Tree:    e.tree,
 				Idle:    e.idle,
-				Offered: s.Now(),
+				Offered: e.env.Now(),
 				State:   store.BatchWaiting,
 				Work:    store.BatchWork{Batch: batch, Commits: commits},
 			}
 			tx.AddBatch(b)
 			stored = append(stored, b)
 		}
-		s.queueBatches(ctx, tx, stored...)
+		e.queue.queueBatches(ctx, tx, stored...)
 	})
 }
 
 // lead does the batches that nobody else has taken, and returns when none of the offer is left.
 func (e *exchange) lead(ctx context.Context, offer string, own func(context.Context, review.Batch) error, finished func(review.Batch)) error {
-	s := e.service
 	for {
 		var done []*store.Batch
 		var next *store.Batch
 		var more bool
-		err := s.store.Do(ctx, func(tx *store.Tx) {
-			for _, b := range tx.LapsedBatches(offer, s.Now()) {
-				s.log.Warn("a worker was lost", "tree", b.Tree, "batch", b.ID)
-				s.loseBatch(ctx, tx, b)
+		err := e.env.store.Do(ctx, func(tx *store.Tx) {
+			for _, b := range tx.LapsedBatches(offer, e.env.Now()) {
+				e.env.log.Warn("a worker was lost", "tree", b.Tree, "batch", b.ID)
+				e.queue.loseBatch(ctx, tx, b)
 			}
 			done = tx.RemoveDoneBatches(offer)
 			next = tx.RemoveNextBatch(offer)
-			s.deleteJobs(ctx, tx, next)
+			e.queue.deleteJobs(ctx, tx, next)
 			more = tx.HasBatches(offer)
 		})
 		if err != nil {

@@ -65,13 +65,13 @@ func BenchmarkExchange(b *testing.B) {
 
 // passThroughRiver offers batches to a worker that makes the transactions of a real one, and compiles nothing.
 func (e *exchange) passThroughRiver(b *testing.B) {
-	s, ctx := e.service, b.Context()
+	ctx := b.Context()
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[batchJob]) error {
 		for _, state := range []store.BatchState{store.BatchWaiting, store.BatchRunning, store.BatchDone} {
-			_, err := s.withBatch(ctx, job, func(tx *store.Tx, batch *store.Batch) {
+			_, err := e.queue.withBatch(ctx, job, func(tx *store.Tx, batch *store.Batch) {
 				batch.State = state
-				batch.Due = s.Now().Add(time.Hour)
+				batch.Due = e.env.Now().Add(time.Hour)
 				tx.SaveBatch(batch)
 			})
 			if err != nil {
@@ -80,7 +80,7 @@ func (e *exchange) passThroughRiver(b *testing.B) {
 		}
 		return nil
 	}))
-	client, err := river.NewClient(s.store.Jobs, &river.Config{
+	client, err := river.NewClient(e.env.store.Jobs, &river.Config{
 		Logger: slog.New(slog.DiscardHandler), Workers: workers, FetchCooldown: time.Millisecond,
 		Queues: map[string]river.QueueConfig{batchQueue: {MaxWorkers: 1}},
 	})
@@ -88,7 +88,7 @@ func (e *exchange) passThroughRiver(b *testing.B) {
 	lab.Must(b, e.offer(ctx, "offer", newBatches(b.N)))
 	lab.Must(b, client.Start(ctx))
 	for done := 0; done < b.N; time.Sleep(200 * time.Millisecond) {
-		lab.Must(b, s.store.Do(ctx, func(tx *store.Tx) { done += len(tx.RemoveDoneBatches("offer")) }))
+		lab.Must(b, e.env.store.Do(ctx, func(tx *store.Tx) { done += len(tx.RemoveDoneBatches("offer")) }))
 	}
 	lab.Must(b, client.Stop(ctx))
 }

@@ -18,20 +18,24 @@ import (
 	"kvet/config"
 )
 
-// newExchange returns one of a process that takes no jobs.
-func newExchange(t testing.TB, database string) *exchange {
+// newScanner returns that of a process that takes no jobs.
+func newScanner(t testing.TB, database string) *scanner {
 	c := config.Default()
 	c.Database = database
 	s, err := Open(t.Context(), c, slog.New(slog.DiscardHandler))
 	lab.Must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
-	s.NoWorker = true
-	lab.Must(t, s.openQueue(t.Context()))
-	return &exchange{service: s, tree: "linux-next"}
+	lab.Must(t, s.queue.open(t.Context(), s.worker, false))
+	return s.worker.scanner
+}
+
+func newExchange(t testing.TB, database string) *exchange {
+	s := newScanner(t, database)
+	return &exchange{env: s.env, queue: s.queue, tree: "linux-next"}
 }
 
 func (e *exchange) sql(t testing.TB, query string) string {
-	return lab.Run(t, "", "psql", "-qAtc", query, e.service.config.Database)
+	return lab.Run(t, "", "psql", "-qAtc", query, e.env.config.Database)
 }
 
 const objectsInBatch = 16
@@ -63,11 +67,11 @@ func TestSpread(t *testing.T) {
 		return own, finished, err
 	}
 	// deliver brings a process the job of the first batch that is waiting, and returns when it has dealt with it.
-	deliver := func(s *Service) {
+	deliver := func(s *scanner) {
 		var job river.Job[batchJob]
-		lab.Must(t, s.store.Do(t.Context(), func(tx *store.Tx) {
+		lab.Must(t, s.env.store.Do(t.Context(), func(tx *store.Tx) {
 			id, _ := strconv.ParseInt(e.sql(t, "SELECT min(id) FROM batches"), 10, 64)
-			row, err := s.jobs.JobDeleteTx(t.Context(), tx.SQL, tx.Batch(id).Job)
+			row, err := s.queue.jobs.JobDeleteTx(t.Context(), tx.SQL, tx.Batch(id).Job)
 			tx.Fail(err)
 			job = river.Job[batchJob]{JobRow: row, Args: batchJob{Batch: id}}
 		}))
@@ -80,7 +84,7 @@ func TestSpread(t *testing.T) {
 
 	t.Run("other workers are busy, or fail", func(t *testing.T) {
 		own, finished, err := spread(t.Context(), func() error {
-			other := newExchange(t, e.service.config.Database).service // which does not watch the tree
+			other := newScanner(t, e.env.config.Database) // which does not watch the tree
 			other.workload.beginReview()
 			deliver(other)
 			lab.Equal(t, "losses and jobs after a busy one", e.sql(t, first), "0|1")

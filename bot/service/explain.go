@@ -21,9 +21,9 @@ func (s *Service) CheckConfig(ctx context.Context) error {
 		return err
 	}
 	// These do not depend on each other, and the operator wants to hear of every mistake at once.
-	_, sourcesErr := s.sources()
-	sendingErr := s.setUpSending()
-	checksErr := s.setUpChecks()
+	_, sourcesErr := s.intake.sources()
+	sendingErr := s.mailer.setUp()
+	checksErr := s.checks.setUp()
 	policyErr := s.CheckPolicy(ctx)
 	return errors.Join(sourcesErr, sendingErr, checksErr, policyErr)
 }
@@ -31,7 +31,7 @@ func (s *Service) CheckConfig(ctx context.Context) error {
 // Explain sums up a configuration that CheckConfig has passed, and says what would happen to each series.
 func (s *Service) Explain(ctx context.Context, all []*mail.Series) (string, error) {
 	var p *policy.Policy
-	if err := s.store.Do(ctx, func(tx *store.Tx) { p = s.Policy(tx) }); err != nil {
+	if err := s.store.Do(ctx, func(tx *store.Tx) { p = s.policy.current(tx) }); err != nil {
 		return "", err
 	}
 	var b strings.Builder
@@ -80,8 +80,16 @@ func (s *Service) explainSeries(w io.Writer, p *policy.Policy, series *mail.Seri
 			fmt.Fprintf(w, "    patch %d: nobody, as it is not for merging\n", m.Number())
 			continue
 		}
-		draft := s.voice.Envelope(m)
+		draft := s.decider.voice.Envelope(m)
 		d.Address(draft, m.Paths(), m.Author)
 		fmt.Fprintf(w, "    patch %d: %s\n", m.Number(), strings.Join(draft.Recipients(), ", "))
 	}
+}
+
+// CheckPolicy says what in the configuration does not fit the tree.
+func (s *Service) CheckPolicy(ctx context.Context) error {
+	return s.store.Do(ctx, func(tx *store.Tx) {
+		_, err := s.policy.loadPolicy(tx)
+		tx.Fail(err)
+	})
 }

@@ -13,14 +13,14 @@ import (
 
 // group files new messages under their series. Each is compared only with its thread and with its
 // sender's few open series, so the cost does not grow with the store.
-func (s *Service) group(ctx context.Context) error {
+func (in *intake) group(ctx context.Context) error {
 	limit := batchSize
 	for {
 		var batch []*store.Message
-		err := s.catchPanic(func() error {
-			return s.store.Do(ctx, func(tx *store.Tx) {
+		err := in.env.catchPanic(func() error {
+			return in.env.store.Do(ctx, func(tx *store.Tx) {
 				batch = tx.Ungrouped(limit)
-				s.groupBatch(tx, batch)
+				in.groupBatch(tx, batch)
 			})
 		})
 		panicked := errors.Is(err, errPanic)
@@ -28,7 +28,7 @@ func (s *Service) group(ctx context.Context) error {
 		case panicked && len(batch) > 1:
 			limit = 1 // to find the message that is to blame
 		case panicked && len(batch) == 1:
-			if err := s.setAside(ctx, batch[0], err); err != nil {
+			if err := in.setAside(ctx, batch[0], err); err != nil {
 				return err
 			}
 			limit = batchSize
@@ -39,7 +39,7 @@ func (s *Service) group(ctx context.Context) error {
 }
 
 // groupBatch assembles each thread once for each sender, however many of the messages are in it.
-func (s *Service) groupBatch(tx *store.Tx, batch []*store.Message) {
+func (in *intake) groupBatch(tx *store.Tx, batch []*store.Message) {
 	type key struct{ thread, sender string }
 	keyOf := func(m *store.Message) key { return key{m.Thread, sender(&m.Envelope)} }
 	parts := map[key][]*store.Message{}
@@ -55,17 +55,17 @@ func (s *Service) groupBatch(tx *store.Tx, batch []*store.Message) {
 		case m.Envelope.ReplyWithDiff:
 			fileAlone(tx, m, store.Reply, store.Skipped, "it is a reply, so its diff is a suggestion")
 		case parts[keyOf(m)] != nil:
-			s.groupParts(tx, parts[keyOf(m)])
+			in.groupParts(tx, parts[keyOf(m)])
 			delete(parts, keyOf(m))
 		}
 	}
 }
 
 // setAside keeps a message out of all grouping, and lists it among those that cannot be read.
-func (s *Service) setAside(ctx context.Context, m *store.Message, cause error) error {
+func (in *intake) setAside(ctx context.Context, m *store.Message, cause error) error {
 	problem := fmt.Sprintf("<%s> cannot be grouped: %v", m.Envelope.ID, cause)
-	s.log.Warn("kept a message that cannot be read", "source", m.Source, "problem", problem)
-	return s.store.Do(ctx, func(tx *store.Tx) { tx.MarkUnreadable(m.Envelope.ID, problem) })
+	in.env.log.Warn("kept a message that cannot be read", "source", m.Source, "problem", problem)
+	return in.env.store.Do(ctx, func(tx *store.Tx) { tx.MarkUnreadable(m.Envelope.ID, problem) })
 }
 
 func sender(e *mail.Envelope) string { return strings.ToLower(e.From.Email) }
@@ -74,7 +74,7 @@ func sender(e *mail.Envelope) string { return strings.ToLower(e.From.Email) }
 type messagesByID map[string]*store.Message
 
 // groupParts files the new patches and covers that one sender has posted in one thread.
-func (s *Service) groupParts(tx *store.Tx, parts []*store.Message) {
+func (in *intake) groupParts(tx *store.Tx, parts []*store.Message) {
 	stored := messagesByID{}
 	var messages []*mail.Message
 	for _, related := range relatedMessages(tx, parts) {
@@ -98,7 +98,7 @@ func (s *Service) groupParts(tx *store.Tx, parts []*store.Message) {
 	all, _ := mail.Assemble(messages)
 	for _, series := range all {
 		if slices.ContainsFunc(series.Messages(), func(m *mail.Message) bool { return isNew[m.ID] }) {
-			s.fileSeries(tx, series, stored)
+			in.fileSeries(tx, series, stored)
 		}
 	}
 }

@@ -32,24 +32,24 @@ type chore struct {
 }
 
 // useIdleTime does chores until ctx ends.
-func (s *Service) useIdleTime(ctx context.Context, group *sync.WaitGroup) {
-	for _, w := range s.config.Watches {
-		look := func(ctx context.Context) error { return s.doChore(ctx, w) }
-		group.Go(func() { s.repeat(ctx, "idle work on "+w.Name, time.Second, look) })
+func (s *scanner) useIdleTime(ctx context.Context, group *sync.WaitGroup, warmAfter time.Duration) {
+	for _, w := range s.env.config.Watches {
+		look := func(ctx context.Context) error { return s.doChore(ctx, w, warmAfter) }
+		group.Go(func() { s.env.repeat(ctx, "idle work on "+w.Name, time.Second, look) })
 	}
 }
 
 // doChore does the next chore of a tree, if it has one and this process is free.
-func (s *Service) doChore(ctx context.Context, w config.Watch) error {
+func (s *scanner) doChore(ctx context.Context, w config.Watch, warmAfter time.Duration) error {
 	if !s.workload.quietFor(time.Second) {
 		return nil
 	}
 	var kind store.Chore
-	err := s.store.Do(ctx, func(tx *store.Tx) { kind = s.nextChore(tx, w, tx.PeekIdleWork(w.Name)) })
+	err := s.env.store.Do(ctx, func(tx *store.Tx) { kind = s.nextChore(tx, w, tx.PeekIdleWork(w.Name)) })
 	if err != nil || kind == "" {
 		return err
 	}
-	if kind == store.Warm && !s.workload.quietFor(s.WarmAfter) {
+	if kind == store.Warm && !s.workload.quietFor(warmAfter) {
 		return nil
 	}
 	s.workload.ifFree(ctx, true, func(ctx context.Context) {
@@ -66,8 +66,8 @@ func (s *Service) doChore(ctx context.Context, w config.Watch) error {
 }
 
 // nextChore returns "" if there is none to begin now.
-func (s *Service) nextChore(tx *store.Tx, w config.Watch, state *store.IdleWork) store.Chore {
-	if state.Due.After(s.Now()) || len(tx.QueuedScans()) > 0 {
+func (s *scanner) nextChore(tx *store.Tx, w config.Watch, state *store.IdleWork) store.Chore {
+	if state.Due.After(s.env.Now()) || len(tx.QueuedScans()) > 0 {
 		return ""
 	}
 	backlog := tx.BacklogOutline(w.Name)
@@ -84,9 +84,9 @@ func (s *Service) nextChore(tx *store.Tx, w config.Watch, state *store.IdleWork)
 }
 
 // claimChore returns nil if another worker was quicker.
-func (s *Service) claimChore(ctx context.Context, w config.Watch, kind store.Chore) (*chore, error) {
+func (s *scanner) claimChore(ctx context.Context, w config.Watch, kind store.Chore) (*chore, error) {
 	var c *chore
-	err := s.store.Do(ctx, func(tx *store.Tx) {
+	err := s.env.store.Do(ctx, func(tx *store.Tx) {
 		state := tx.IdleWork(w.Name)
 		if s.nextChore(tx, w, state) != kind {
 			return
@@ -99,7 +99,7 @@ func (s *Service) claimChore(ctx context.Context, w config.Watch, kind store.Cho
 		state.Chore = kind
 		state.Day = c.day
 		state.Progress = store.Progress{}
-		state.Due = s.Now().Add(leaseTime)
+		state.Due = s.env.Now().Add(leaseTime)
 		tx.SaveIdleWork(w.Name, state)
 	})
 	return c, err
@@ -113,13 +113,13 @@ func (c *chore) stillWanted(tx *store.Tx, state *store.IdleWork) bool {
 }
 
 // runChore does a chore under its lease, and records how it went.
-func (s *Service) runChore(ctx context.Context, c *chore) error {
-	s.log.Info("idle work", "tree", c.watch.Name, "chore", c.kind, "day", c.day.Name)
+func (s *scanner) runChore(ctx context.Context, c *chore) error {
+	s.env.log.Info("idle work", "tree", c.watch.Name, "chore", c.kind, "day", c.day.Name)
 	running, cancel := context.WithCancel(ctx)
 	defer cancel()
 	renew := func(ctx context.Context) (bool, error) { return s.renewChore(ctx, c) }
-	stop := s.keepLease(running, renew, cancel)
-	failure := s.catchPanic(func() error {
+	stop := s.env.keepLease(running, renew, cancel)
+	failure := s.env.catchPanic(func() error {
 		if c.kind == store.Warm {
 			return s.warm(running, c)
 		}
@@ -128,7 +128,7 @@ func (s *Service) runChore(ctx context.Context, c *chore) error {
 	stop()
 	gaveWay := failure != nil && running.Err() != nil
 
-	storeErr := s.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) {
+	storeErr := s.env.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) {
 		state := tx.IdleWork(c.watch.Name)
 		if state.Holder != c.holder {
 			return
@@ -143,28 +143,28 @@ func (s *Service) runChore(ctx context.Context, c *chore) error {
 			next.Failed = c.kind
 			next.Failures = state.Failures + 1
 			next.Problem = failure.Error()
-			next.Due = s.Now().Add(backoff(next.Failures))
+			next.Due = s.env.Now().Add(backoff(next.Failures))
 		case c.kind == store.Warm:
 			next.Warmed = c.day
 		}
 		tx.SaveIdleWork(c.watch.Name, next)
 	})
 	if gaveWay {
-		s.log.Info("idle work gives way", "tree", c.watch.Name, "chore", c.kind)
+		s.env.log.Info("idle work gives way", "tree", c.watch.Name, "chore", c.kind)
 		return storeErr
 	}
 	if failure == nil {
-		s.log.Info("idle work done", "tree", c.watch.Name, "chore", c.kind, "day", c.day.Name)
+		s.env.log.Info("idle work done", "tree", c.watch.Name, "chore", c.kind, "day", c.day.Name)
 	}
 	return errors.Join(failure, storeErr)
 }
 
-func (s *Service) renewChore(ctx context.Context, c *chore) (wanted bool, err error) {
-	err = s.store.Do(ctx, func(tx *store.Tx) {
+func (s *scanner) renewChore(ctx context.Context, c *chore) (wanted bool, err error) {
+	err = s.env.store.Do(ctx, func(tx *store.Tx) {
 		state := tx.IdleWork(c.watch.Name)
 		wanted = c.stillWanted(tx, state)
 		if wanted {
-			state.Due = s.Now().Add(leaseTime)
+			state.Due = s.env.Now().Add(leaseTime)
 			state.Progress = c.progress.get()
 			tx.SaveIdleWork(c.watch.Name, state)
 		}
@@ -173,7 +173,7 @@ func (s *Service) renewChore(ctx context.Context, c *chore) (wanted bool, err er
 }
 
 // warm summarises every object of a day.
-func (s *Service) warm(ctx context.Context, c *chore) error {
+func (s *scanner) warm(ctx context.Context, c *chore) error {
 	job, err := s.openScan(ctx, c.watch, c.day, c.day, review.Backlog{})
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"log/slog"
 	"time"
@@ -42,6 +43,12 @@ const (
 	batchQueue = "batches"
 )
 
+// A queue makes the jobs, and takes work back from a worker that has died.
+type queue struct {
+	env  *env
+	jobs *river.Client[*sql.Tx]
+}
+
 type reviewJob struct {
 	Review  int64 `json:"review"`
 	Attempt int   `json:"attempt"`
@@ -54,89 +61,74 @@ func (j reviewJob) wantedBy(r *store.Review) bool {
 	return r.State == store.Queued && r.Attempt == j.Attempt
 }
 
-// openQueue connects to the queue. Unless NoWorker is set, it also checks that reviews can be done here.
-func (s *Service) openQueue(ctx context.Context) error {
+// open connects to the queue. For a process that takes jobs, it also checks that its worker can do reviews.
+func (q *queue) open(ctx context.Context, w *worker, takeJobs bool) error {
 	settings := &river.Config{
 		Logger:            slog.New(slog.DiscardHandler),
 		JobTimeout:        jobTimeout,
 		FetchCooldown:     20 * time.Millisecond,
 		FetchPollInterval: 200 * time.Millisecond,
 	}
-	if !s.NoWorker {
-		if err := s.addWorkers(ctx, settings); err != nil {
+	if takeJobs {
+		if err := w.register(ctx, settings); err != nil {
 			return err
 		}
 	}
-	client, err := river.NewClient(s.store.Jobs, settings)
+	client, err := river.NewClient(q.env.store.Jobs, settings)
 	if err != nil {
 		return err
 	}
-	s.jobs = client
+	q.jobs = client
 	return nil
 }
 
-// addWorkers has River give jobs to this process.
-func (s *Service) addWorkers(ctx context.Context, settings *river.Config) error {
-	reviewer, err := bot.NewReviewer(ctx, s.config, false)
+// register has River give jobs to this process.
+func (w *worker) register(ctx context.Context, settings *river.Config) error {
+	reviewer, err := bot.NewReviewer(ctx, w.env.config, false)
 	if err != nil {
 		return err
 	}
 	if err := reviewer.CheckTools(ctx); err != nil {
 		return err
 	}
-	s.reviewer = reviewer
-	work := func(ctx context.Context, job *river.Job[reviewJob]) error { return s.runJob(ctx, job.Args) }
+	w.reviewer, w.scanner.reviewer = reviewer, reviewer
+	work := func(ctx context.Context, job *river.Job[reviewJob]) error { return w.runJob(ctx, job.Args) }
 	settings.Workers = river.NewWorkers()
 	river.AddWorker(settings.Workers, river.WorkFunc(work))
-	river.AddWorker(settings.Workers, river.WorkFunc(s.runBatchJob))
+	river.AddWorker(settings.Workers, river.WorkFunc(w.scanner.runBatchJob))
 
 	// One job uses every core.
 	one := river.QueueConfig{MaxWorkers: 1}
 	settings.Queues = map[string]river.QueueConfig{river.QueueDefault: one, dayQueue: one}
-	if len(s.config.Watches) == 0 {
+	if len(w.env.config.Watches) == 0 {
 		// It can only hold the days of a tree that is no longer watched.
 		settings.Queues[dayQueue] = river.QueueConfig{MaxWorkers: 1, FetchPollInterval: 10 * time.Second}
-	} else if s.store.Shared {
+	} else if w.env.store.Shared {
 		settings.Queues[batchQueue] = one
 	}
 	return nil
 }
 
-// startWorker starts to take jobs, until stopWorker is called.
-func (s *Service) startWorker(ctx context.Context) error {
-	if s.NoWorker {
-		return nil
-	}
-	return s.jobs.Start(context.WithoutCancel(ctx))
-}
-
-// stopWorker cancels the running review, and waits until that has been recorded.
-func (s *Service) stopWorker(ctx context.Context) {
-	if !s.NoWorker {
-		_ = s.jobs.StopAndCancel(context.WithoutCancel(ctx)) // fails only if its context ends
-	}
-}
-
 // enqueue makes a job for the next attempt at a review.
-func (s *Service) enqueue(ctx context.Context, tx *store.Tx, r *store.Review) {
-	queue := river.QueueDefault
-	if s.isDayOfWatchedTree(r) {
-		queue = dayQueue
-		if !s.takeTurn(tx, r) {
+func (q *queue) enqueue(ctx context.Context, tx *store.Tx, r *store.Review) {
+	name := river.QueueDefault
+	if q.isDayOfWatchedTree(r) {
+		name = dayQueue
+		if !q.takeTurn(tx, r) {
 			return
 		}
-	} else if s.stale(r) {
-		s.conclude(r, store.Failed, fmt.Sprintf("not reviewed within %v: %s", s.config.Policy.Stale, r.Reason))
+	} else if q.env.stale(r) {
+		q.env.conclude(r, store.Failed, fmt.Sprintf("not reviewed within %v: %s", q.env.config.Policy.Stale, r.Reason))
 		return
 	}
 	r.State = store.Queued
 	r.Started = false
 	r.Attempt++
-	s.extendLease(r)
+	q.extendLease(r)
 
 	// Every third attempt lowers the priority. River's go from 1, the highest, to 4.
-	options := &river.InsertOpts{Queue: queue, MaxAttempts: 1, Priority: min(1+r.Attempt/3, 4)}
-	inserted, err := s.jobs.InsertTx(ctx, tx.SQL, reviewJob{Review: r.ID, Attempt: r.Attempt}, options)
+	options := &river.InsertOpts{Queue: name, MaxAttempts: 1, Priority: min(1+r.Attempt/3, 4)}
+	inserted, err := q.jobs.InsertTx(ctx, tx.SQL, reviewJob{Review: r.ID, Attempt: r.Attempt}, options)
 	if err != nil {
 		tx.Fail(err)
 		return

@@ -27,17 +27,17 @@ const (
 // interrupted is the reason of a review whose attempt was cut short.
 const interrupted = "kvet was stopped during its review"
 
-func (s *Service) extendLease(r *store.Review) { r.Due = s.Now().Add(leaseTime) }
+func (q *queue) extendLease(r *store.Review) { r.Due = q.env.Now().Add(leaseTime) }
 
 // keepLease calls renew at each heartbeat, and cancel once that reports that the work is no longer wanted.
 // No call of renew outlasts stop.
-func (s *Service) keepLease(ctx context.Context, renew func(context.Context) (wanted bool, err error), cancel func()) (stop func()) {
+func (e *env) keepLease(ctx context.Context, renew func(context.Context) (wanted bool, err error), cancel func()) (stop func()) {
 	ctx, end := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {
 		for sleep(ctx, heartbeat); ctx.Err() == nil; sleep(ctx, heartbeat) {
 			var wanted bool
-			err := s.catchPanic(func() (err error) {
+			err := e.catchPanic(func() (err error) {
 				wanted, err = renew(context.WithoutCancel(ctx))
 				return err
 			})
@@ -53,26 +53,12 @@ func (s *Service) keepLease(ctx context.Context, renew func(context.Context) (wa
 	}
 }
 
-// renewLease also stores how far the task has got.
-func (s *Service) renewLease(ctx context.Context, job reviewJob, t *task) (wanted bool, err error) {
-	err = s.store.Do(ctx, func(tx *store.Tx) {
-		r := tx.Review(job.Review)
-		wanted = job.wantedBy(r)
-		if wanted {
-			s.extendLease(r)
-			r.Subject.Progress = t.progress.get()
-			tx.Save(r)
-		}
-	})
-	return wanted, err
-}
-
 // checkLease takes a review whose lease has lapsed away from its worker, if it has one.
-func (s *Service) checkLease(ctx context.Context, tx *store.Tx, r *store.Review) {
-	if r.Due.After(s.Now()) {
+func (q *queue) checkLease(ctx context.Context, tx *store.Tx, r *store.Review) {
+	if r.Due.After(q.env.Now()) {
 		return // renewed just now
 	}
-	job, err := s.jobs.JobGetTx(ctx, tx.SQL, r.Job)
+	job, err := q.jobs.JobGetTx(ctx, tx.SQL, r.Job)
 	if err != nil && !errors.Is(err, river.ErrNotFound) {
 		tx.Fail(err)
 		return
@@ -81,22 +67,22 @@ func (s *Service) checkLease(ctx context.Context, tx *store.Tx, r *store.Review)
 		waiting := job.State == rivertype.JobStateAvailable
 		justStarted := job.AttemptedAt != nil && time.Since(*job.AttemptedAt) < heartbeat
 		if waiting || justStarted {
-			s.extendLease(r)
+			q.extendLease(r)
 			return
 		}
 	}
-	s.log.Warn("a worker was lost", "review", r.ID)
+	q.env.log.Warn("a worker was lost", "review", r.ID)
 	r.State = store.Ready
 	r.Reason = "its worker was lost"
 }
 
 // requeueInterrupted spares the reviews that the last process was running the wait for their leases.
-func (s *Service) requeueInterrupted(ctx context.Context, tx *store.Tx) {
-	if s.store.Shared {
+func (q *queue) requeueInterrupted(ctx context.Context, tx *store.Tx) {
+	if q.env.store.Shared {
 		return // other workers may be alive, and only the leases tell which
 	}
 	for _, r := range tx.InState(store.Queued) {
-		job, err := s.jobs.JobGetTx(ctx, tx.SQL, r.Job)
+		job, err := q.jobs.JobGetTx(ctx, tx.SQL, r.Job)
 		if err == nil && job.State == rivertype.JobStateAvailable {
 			continue // it was never started
 		}

@@ -8,10 +8,24 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"kvet/bot/git"
 )
+
+// A fetcher keeps this machine's mirrors of other trees.
+type fetcher struct {
+	env *env
+	// openingMirror keeps two goroutines from creating the same one.
+	openingMirror sync.Mutex
+	// fetching lets one kept tree be fetched at a time, so that none downloads what another is bringing.
+	fetching *semaphore.Weighted
+	// lastVainSearch is when all trees were last fetched for a base that none of them had.
+	lastVainSearch time.Time
+}
 
 // A mirror is a bare repository of the bot's own that borrows the objects of the configured tree, so
 // that the tree is never written. Fetching is left to git: go-git can neither negotiate against
@@ -22,11 +36,11 @@ type mirror struct {
 }
 
 // openMirror returns the mirror of that name in the state directory, and creates it if need be.
-func (s *Service) openMirror(ctx context.Context, name string) (*mirror, error) {
-	s.openingMirror.Lock()
-	defer s.openingMirror.Unlock()
-	m := &mirror{dir: filepath.Join(s.config.State, name), timeout: s.config.NetworkTimeout.Duration}
-	r, err := git.Open(s.config.Clone)
+func (f *fetcher) openMirror(ctx context.Context, name string) (*mirror, error) {
+	f.openingMirror.Lock()
+	defer f.openingMirror.Unlock()
+	m := &mirror{dir: filepath.Join(f.env.config.State, name), timeout: f.env.config.NetworkTimeout.Duration}
+	r, err := git.Open(f.env.config.Clone)
 	if err != nil {
 		return nil, err
 	}

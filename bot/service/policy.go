@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -22,26 +21,12 @@ type people struct {
 	book   policy.AddressBook
 }
 
-// A peopleCache reads the tree once a minute.
-type peopleCache struct {
+// A policyReader puts the policy together from the configuration, the commands in the store, and the tree.
+type policyReader struct {
+	config *config.Config
 	mu     sync.Mutex
 	people *people
 	read   time.Time
-}
-
-func (c *peopleCache) get(settings *config.Config) (*people, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.read) < time.Minute {
-		return c.people, nil
-	}
-	p, err := readPeople(settings)
-	if err != nil {
-		return nil, err
-	}
-	c.people = p
-	c.read = time.Now()
-	return p, nil
 }
 
 func readPeople(c *config.Config) (*people, error) {
@@ -63,23 +48,30 @@ func readPeople(c *config.Config) (*people, error) {
 	return &people{owners: owners, book: book}, r.Err()
 }
 
-// loadPeople fails the transaction, and knows nobody, if the tree cannot be read.
-func (s *Service) loadPeople(tx *store.Tx) *people {
-	p, err := s.people.get(s.config)
+// loadPeople reads the tree once a minute. If it cannot, it fails the transaction and knows nobody.
+func (pr *policyReader) loadPeople(tx *store.Tx) *people {
+	pr.mu.Lock()
+	defer pr.mu.Unlock()
+	if time.Since(pr.read) < time.Minute {
+		return pr.people
+	}
+	p, err := readPeople(pr.config)
 	if err != nil {
 		tx.Fail(err)
 		return &people{owners: maintainers.Parse("", "")}
 	}
+	pr.people = p
+	pr.read = time.Now()
 	return p
 }
 
-// Policy returns the policy as it now stands. It fails the transaction if the tree cannot be read.
-func (s *Service) Policy(tx *store.Tx) *policy.Policy {
-	p, _ := s.loadPolicy(tx) // CheckPolicy has reported the mistakes in the configuration
+// current returns the policy as it now stands. It fails the transaction if the tree cannot be read.
+func (pr *policyReader) current(tx *store.Tx) *policy.Policy {
+	p, _ := pr.loadPolicy(tx) // CheckPolicy has reported the mistakes in the configuration
 	return p
 }
 
-func (s *Service) loadPolicy(tx *store.Tx) (*policy.Policy, error) {
+func (pr *policyReader) loadPolicy(tx *store.Tx) (*policy.Policy, error) {
 	var choices []policy.Choice
 	for _, d := range tx.Decisions(store.SubsystemMode) {
 		choices = append(choices, policy.Choice{Entry: d.About, Mode: policy.Mode(d.Value)})
@@ -95,13 +87,5 @@ func (s *Service) loadPolicy(tx *store.Tx) (*policy.Policy, error) {
 	for _, d := range tx.Decisions(store.OptedOut) {
 		optedOut = append(optedOut, d.About)
 	}
-	return policy.New(s.config, s.loadPeople(tx).owners, choices, optedOut)
-}
-
-// CheckPolicy says what in the configuration does not fit the tree.
-func (s *Service) CheckPolicy(ctx context.Context) error {
-	return s.store.Do(ctx, func(tx *store.Tx) {
-		_, err := s.loadPolicy(tx)
-		tx.Fail(err)
-	})
+	return policy.New(pr.config, pr.loadPeople(tx).owners, choices, optedOut)
 }

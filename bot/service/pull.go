@@ -15,7 +15,6 @@ import (
 	"kvet/bot/git"
 	"kvet/bot/review"
 	"kvet/bot/scan"
-	"kvet/bot/service/store"
 	"kvet/mail"
 )
 
@@ -26,12 +25,12 @@ var (
 
 // refusePull says why the request's URL must not be fetched, or "". No other URL from mail is
 // ever fetched.
-func (s *Service) refusePull(pull *mail.Pull) string {
+func refusePull(hosts []string, pull *mail.Pull) string {
 	u, err := url.Parse(pull.URL)
 	switch {
 	case err != nil || !plainURL.MatchString(pull.URL):
 		return "its URL is not a plain https, http or git one"
-	case !slices.ContainsFunc(s.config.PullHosts, func(host string) bool { return strings.EqualFold(host, u.Host) }):
+	case !slices.ContainsFunc(hosts, func(host string) bool { return strings.EqualFold(host, u.Host) }):
 		return "its host, " + u.Host + ", is not among pull_hosts"
 	case !plainRef.MatchString(pull.Ref) || pull.Base == "":
 		return "it names no ref or no base in the form that git request-pull gives them"
@@ -39,27 +38,15 @@ func (s *Service) refusePull(pull *mail.Pull) string {
 	return ""
 }
 
-func (s *Service) triagePull(r *store.Review, m *mail.Message) {
-	if m.Automatic != "" {
-		s.conclude(r, store.Skipped, "it must not be answered: "+m.Automatic)
-		return
-	}
-	if why := s.refusePull(m.Pull); why != "" {
-		s.conclude(r, store.Skipped, "a pull request that is not fetched: "+why)
-		return
-	}
-	r.State = store.Ready
-}
-
 // reviewPull fetches into a repository of its own, so that no later series can name these commits as its base.
-func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
+func (w *worker) reviewPull(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
 	request := t.series.Cover
-	if why := s.refusePull(request.Pull); why != "" {
+	if why := refusePull(w.env.config.PullHosts, request.Pull); why != "" {
 		return nil, fmt.Errorf("%w: %s", errHopeless, why)
 	}
 	name := filepath.Join("pulls", fmt.Sprint(t.review.ID, ".git"))
-	defer os.RemoveAll(filepath.Join(s.config.State, name))
-	m, err := s.openMirror(ctx, name)
+	defer os.RemoveAll(filepath.Join(w.env.config.State, name))
+	m, err := w.fetcher.openMirror(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -71,13 +58,13 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 	if !strings.HasPrefix(tip, request.Pull.Tip) {
 		return nil, fmt.Errorf("%w: %s has moved since the request", errHopeless, request.Pull.Ref)
 	}
-	r, err := git.Open(s.config.Clone, m.dir)
+	r, err := git.Open(w.env.config.Clone, m.dir)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	reviewer.Budget = cmp.Or(s.config.Build.ScanBudget, defaultPullBudget)
-	job := scan.Scan{Reviewer: reviewer, Title: request.Subject.Title, Time: s.pullTime()}
+	reviewer.Budget = cmp.Or(w.env.config.Build.ScanBudget, defaultPullBudget)
+	job := scan.Scan{Reviewer: reviewer, Title: request.Subject.Title, Time: w.pullTime()}
 	job.Trusted, err = r.Resolve("HEAD")
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errHopeless, err)
@@ -111,9 +98,9 @@ func (s *Service) reviewPull(ctx context.Context, reviewer review.Reviewer, t *t
 const defaultPullBudget = 100
 
 // pullTime leaves half of a review's time for judging and blame, so that a large request still gets a report.
-func (s *Service) pullTime() time.Duration {
-	half := s.config.Policy.ReviewTime.Duration / 2
-	return min(cmp.Or(s.config.Build.ScanTime.Duration, half), half)
+func (w *worker) pullTime() time.Duration {
+	half := w.env.config.Policy.ReviewTime.Duration / 2
+	return min(cmp.Or(w.env.config.Build.ScanTime.Duration, half), half)
 }
 
 // A skipError ends a review that turns out not to be wanted.

@@ -2,9 +2,12 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 
+	"kvet/bot/git"
 	"kvet/bot/review"
 	"kvet/mail"
 	"kvet/rules"
@@ -12,8 +15,8 @@ import (
 
 // reviewSeries builds the series on its likeliest base, and perhaps again on linux-next. It notes in
 // the task which findings may be due to the bot's choice of a base.
-func (s *Service) reviewSeries(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
-	b, err := s.gatherBases(ctx, t)
+func (w *worker) reviewSeries(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
+	b, err := w.gatherBases(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -91,3 +94,38 @@ func addOnlyOnNext(result *review.Report, onNext []rules.Finding, name string) {
 		}
 	}
 }
+
+// errOtherProject ends the review of a series for U-Boot, Xen or the like, which have an arch/ too.
+const errOtherProject = skipError("no submission: it changes no file of the tree, and adds none to a directory that it has")
+
+// applySeries is review.FromSeries for mail that may be meant for another project.
+func applySeries(r *git.Repo, series *mail.Series, hints review.Hints) (*review.Change, error) {
+	change, err := review.FromSeries(r, series, hints)
+	var applyErr *review.ApplyError
+	switch {
+	case err == nil && !concernsTree(series, change.Start):
+		return nil, errOtherProject
+	case errors.As(err, &applyErr):
+		if head, headErr := r.Resolve("HEAD"); headErr == nil && !concernsTree(series, head.Tree) {
+			return nil, errOtherProject
+		}
+	}
+	return change, err
+}
+
+// concernsTree reports whether the series changes a file of the tree, or adds one to a directory that it has.
+func concernsTree(series *mail.Series, tree git.Tree) bool {
+	for _, patch := range series.Patches {
+		for _, f := range patch.Files {
+			if f.IsNew && hasDirectory(tree, path.Dir(f.NewName)) {
+				return true
+			}
+			if !f.IsNew && tree.Lookup(f.OldName).Exists() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func hasDirectory(tree git.Tree, dir string) bool { return dir == "." || tree.Lookup(dir).IsDir() }

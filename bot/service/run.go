@@ -20,7 +20,7 @@ func (s *Service) start(ctx context.Context) (sources []source, stop func(), err
 	if err := s.CheckConfig(ctx); err != nil {
 		return nil, nil, err
 	}
-	sources, err = s.sources()
+	sources, err = s.intake.sources()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -28,6 +28,7 @@ func (s *Service) start(ctx context.Context) (sources []source, stop func(), err
 	if err != nil {
 		return nil, nil, err
 	}
+	s.mailer.claim, s.checks.claim = s.claim, s.claim
 	if err := s.resume(ctx); err != nil {
 		s.claim.Release()
 		return nil, nil, err
@@ -41,12 +42,12 @@ func (s *Service) start(ctx context.Context) (sources []source, stop func(), err
 
 // resume deals with what the last process left half done, and only then lets the worker take jobs.
 func (s *Service) resume(ctx context.Context) error {
-	if err := s.openQueue(ctx); err != nil {
+	if err := s.queue.open(ctx, s.worker, !s.NoWorker); err != nil {
 		return err
 	}
 	err := s.store.Do(ctx, func(tx *store.Tx) {
-		s.markUncertain(tx)
-		s.requeueInterrupted(ctx, tx)
+		s.mailer.markUncertain(tx)
+		s.queue.requeueInterrupted(ctx, tx)
 	})
 	if err != nil {
 		return err
@@ -63,22 +64,22 @@ func (s *Service) Once(ctx context.Context) error {
 	}
 	defer stop()
 	for _, src := range sources {
-		s.try(ctx, "reading "+src.name, func(ctx context.Context) error { return s.readSource(ctx, src) })
+		s.try(ctx, "reading "+src.name, func(ctx context.Context) error { return s.intake.readSource(ctx, src) })
 		src.Close()
 	}
 	for _, w := range s.config.Watches {
-		s.try(ctx, "fetching "+w.Name, func(ctx context.Context) error { return s.pollWatch(ctx, w) })
+		s.try(ctx, "fetching "+w.Name, func(ctx context.Context) error { return s.fetcher.pollWatch(ctx, w) })
 	}
 	if !s.NoWorker {
-		for _, t := range s.scheduledTrees() {
-			s.try(ctx, "fetching "+t.Name, func(ctx context.Context) error { return s.pollTree(ctx, t) })
+		for _, t := range s.fetcher.scheduledTrees() {
+			s.try(ctx, "fetching "+t.Name, func(ctx context.Context) error { return s.fetcher.pollTree(ctx, t) })
 		}
 	}
 	s.try(ctx, "checking the clone", s.warnOfStaleClone)
-	s.try(ctx, "grouping", s.group)
-	s.try(ctx, "looking for missing parts", s.fetchMissingParts)
+	s.try(ctx, "grouping", s.intake.group)
+	s.try(ctx, "looking for missing parts", s.intake.fetchMissingParts)
 	s.try(ctx, "working through the store", s.finishReviews)
-	s.try(ctx, "sending", s.sendDue)
+	s.try(ctx, "sending", s.mailer.sendDue)
 	s.try(ctx, "pruning", s.prune)
 
 	s.mu.Lock()
@@ -90,7 +91,7 @@ func (s *Service) Once(ctx context.Context) error {
 func (s *Service) finishReviews(ctx context.Context) error {
 	for ctx.Err() == nil {
 		coordinateErr := s.coordinate(ctx)
-		checksErr := s.postChecks(ctx)
+		checksErr := s.checks.postChecks(ctx)
 		if err := errors.Join(coordinateErr, checksErr); err != nil {
 			return err
 		}
@@ -127,20 +128,20 @@ func (s *Service) Run(ctx context.Context) error {
 	group.Go(func() { s.repeat(ctx, "keeping the store's lock", time.Second, renewClaim) })
 	group.Go(func() { s.repeat(ctx, "pruning", time.Hour, s.prune) })
 	for _, src := range sources {
-		group.Go(func() { s.follow(ctx, src) })
+		group.Go(func() { s.intake.follow(ctx, src) })
 	}
 	for _, w := range s.config.Watches {
-		poll := func(ctx context.Context) error { return s.pollWatch(ctx, w) }
+		poll := func(ctx context.Context) error { return s.fetcher.pollWatch(ctx, w) }
 		group.Go(func() { s.repeat(ctx, "fetching "+w.Name, w.Poll.Duration, poll) })
 	}
 	if !s.NoWorker {
-		s.keepTrees(ctx, &group)
-		s.useIdleTime(ctx, &group)
+		s.fetcher.keepTrees(ctx, &group)
+		s.worker.scanner.useIdleTime(ctx, &group, s.WarmAfter)
 	}
 	group.Go(func() { s.repeat(ctx, "checking the clone", 24*time.Hour, s.warnOfStaleClone) })
-	group.Go(func() { s.repeat(ctx, "looking for missing parts", 10*time.Second, s.fetchMissingParts) })
-	group.Go(func() { s.repeat(ctx, "posting checks", time.Second, s.postChecks) })
-	group.Go(func() { s.repeat(ctx, "sending", time.Second, s.sendDue) })
+	group.Go(func() { s.repeat(ctx, "looking for missing parts", 10*time.Second, s.intake.fetchMissingParts) })
+	group.Go(func() { s.repeat(ctx, "posting checks", time.Second, s.checks.postChecks) })
+	group.Go(func() { s.repeat(ctx, "sending", time.Second, s.mailer.sendDue) })
 	for ctx.Err() == nil {
 		if !s.try(ctx, "working through the store", s.coordinate) {
 			sleep(ctx, firstBackoff)
@@ -154,38 +155,41 @@ func (s *Service) Run(ctx context.Context) error {
 	return nil
 }
 
-// try runs work, logs its error or panic, and reports whether it succeeded.
-func (s *Service) try(ctx context.Context, what string, work func(context.Context) error) bool {
-	err := s.catchPanic(func() error { return work(ctx) })
-	s.logFailure(ctx, what, err)
-	return err == nil
-}
-
-// repeat runs work again and again until ctx ends.
-func (s *Service) repeat(ctx context.Context, what string, interval time.Duration, work func(context.Context) error) {
-	for ctx.Err() == nil {
-		if !s.try(ctx, what, work) {
-			sleep(ctx, firstBackoff)
-		}
-		sleep(ctx, interval)
+// Work takes reviews from a shared queue until ctx ends. It needs no mail credentials.
+func (s *Service) Work(ctx context.Context) error {
+	if !s.store.Shared {
+		return errors.New("kvet worker needs a postgres:// database; with SQLite, kvet serve does the reviews itself")
 	}
-}
-
-// firstBackoff is the wait after a first failure.
-const firstBackoff = 5 * time.Second
-
-// backoff is the wait after that many failures. It doubles with each, up to an hour.
-func backoff(failures int) time.Duration {
-	wait := firstBackoff
-	for n := 1; n < failures && wait < time.Hour; n++ {
-		wait *= 2
+	if err := s.queue.open(ctx, s.worker, !s.NoWorker); err != nil {
+		return err
 	}
-	return min(wait, time.Hour)
+	if err := s.CheckPolicy(ctx); err != nil {
+		return err
+	}
+	if err := s.startWorker(ctx); err != nil {
+		return err
+	}
+	defer s.stopWorker(ctx)
+	s.log.Info("waiting for reviews")
+	var group sync.WaitGroup
+	s.fetcher.keepTrees(ctx, &group)
+	s.worker.scanner.useIdleTime(ctx, &group, s.WarmAfter)
+	s.repeat(ctx, "checking the clone", 24*time.Hour, s.warnOfStaleClone)
+	group.Wait()
+	return nil
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+// startWorker starts to take jobs, until stopWorker is called.
+func (s *Service) startWorker(ctx context.Context) error {
+	if s.NoWorker {
+		return nil
+	}
+	return s.queue.jobs.Start(context.WithoutCancel(ctx))
+}
+
+// stopWorker cancels the running review, and waits until that has been recorded.
+func (s *Service) stopWorker(ctx context.Context) {
+	if !s.NoWorker {
+		_ = s.queue.jobs.StopAndCancel(context.WithoutCancel(ctx)) // fails only if its context ends
 	}
 }

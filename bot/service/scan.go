@@ -12,6 +12,16 @@ import (
 	"kvet/config"
 )
 
+// A scanner builds the watched trees: their days, their chores, and the batches that other processes offer.
+type scanner struct {
+	env           *env
+	queue         *queue
+	fetcher       *fetcher
+	workload      *workload
+	reviewer      review.Reviewer
+	failedBatches int // in a row
+}
+
 // A treeScan is a scan of a watched tree whose commits this machine has.
 type treeScan struct {
 	scan.Scan
@@ -35,13 +45,13 @@ func errNotWatched(tree string) error {
 }
 
 // scanDay reviews one day of a watched tree. The review's sender is the name of the tree.
-func (s *Service) scanDay(ctx context.Context, t *task) (*review.Report, error) {
-	watch, ok := s.watchNamed(t.review.Sender)
+func (s *scanner) scanDay(ctx context.Context, t *task) (*review.Report, error) {
+	watch, ok := s.env.watchNamed(t.review.Sender)
 	if !ok {
 		return nil, errNotWatched(t.review.Sender)
 	}
 	day := t.review.Subject.New
-	m, err := s.mirrorWithDay(ctx, watch, day)
+	m, err := s.fetcher.mirrorWithDay(ctx, watch, day)
 	if err != nil {
 		return nil, err
 	}
@@ -59,15 +69,15 @@ func (s *Service) scanDay(ctx context.Context, t *task) (*review.Report, error) 
 	}
 	job.Title = start.Name + ".." + day.Name
 	job.Full = watch.Full
-	job.Time = s.config.Build.ScanTime.Duration
+	job.Time = s.env.config.Build.ScanTime.Duration
 	job.Reviewer = s.leadingReviewer(watch, job.commits, false, &t.progress)
-	job.Reviewer.Budget = s.config.Build.ScanBudget
+	job.Reviewer.Budget = s.env.config.Build.ScanBudget
 	return job.Run(ctx)
 }
 
 // openScan fetches the day and the starts of the backlog. The mirror must have start.
-func (s *Service) openScan(ctx context.Context, w config.Watch, start, day store.Tag, backlog review.Backlog) (*treeScan, error) {
-	m, err := s.mirrorWithDay(ctx, w, day)
+func (s *scanner) openScan(ctx context.Context, w config.Watch, start, day store.Tag, backlog review.Backlog) (*treeScan, error) {
+	m, err := s.fetcher.mirrorWithDay(ctx, w, day)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +86,7 @@ func (s *Service) openScan(ctx context.Context, w config.Watch, start, day store
 		return nil, err
 	}
 	commits = append(commits, start.Commit, day.Commit)
-	r, err := git.Open(s.config.Clone, m.dir)
+	r, err := git.Open(s.env.config.Clone, m.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -101,11 +111,11 @@ func (s *Service) openScan(ctx context.Context, w config.Watch, start, day store
 }
 
 // leadingReviewer returns the reviewer for a watched tree. With a shared store, other workers help it.
-func (s *Service) leadingReviewer(w config.Watch, commits map[string]string, idle bool, progress *latestProgress) review.Reviewer {
+func (s *scanner) leadingReviewer(w config.Watch, commits map[string]string, idle bool, progress *latestProgress) review.Reviewer {
 	reviewer := s.reviewer
 	reviewer.Progress = progress.set
-	if s.store.Shared {
-		reviewer.Exchange = &exchange{service: s, tree: w.Name, idle: idle, commits: commits}
+	if s.env.store.Shared {
+		reviewer.Exchange = &exchange{env: s.env, queue: s.queue, tree: w.Name, idle: idle, commits: commits}
 	}
 	return reviewer
 }

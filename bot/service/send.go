@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,12 +13,21 @@ import (
 	"kvet/mail"
 )
 
-func (s *Service) setUpSending() error {
-	c := s.config.SMTP
+// A mailer sends what is in the outbox.
+type mailer struct {
+	env    *env
+	from   string
+	claim  *store.Claim
+	smtp   *mail.SMTP // nil unless smtp.send is on
+	signer *mail.Signer
+}
+
+func (ml *mailer) setUp() error {
+	c := ml.env.config.SMTP
 	if !c.Send {
 		return nil
 	}
-	server, err := s.mailServer(c.Server)
+	server, err := ml.env.mailServer(c.Server)
 	if err != nil {
 		return err
 	}
@@ -28,46 +38,46 @@ func (s *Service) setUpSending() error {
 			return fmt.Errorf("%w; set smtp.hostname", err)
 		}
 	}
-	s.smtp = &mail.SMTP{Server: server, Hostname: hostname}
+	ml.smtp = &mail.SMTP{Server: server, Hostname: hostname}
 	if c.DKIMKey == "" {
 		return nil
 	}
-	_, domain, _ := strings.Cut(s.voice.From.Email, "@")
-	s.signer, err = mail.NewSigner(c.DKIMKey, domain, c.DKIMSelector)
+	_, domain, _ := strings.Cut(ml.from, "@")
+	ml.signer, err = mail.NewSigner(c.DKIMKey, domain, c.DKIMSelector)
 	return err
 }
 
 // markUncertain leaves to the operator the mails whose fate was never recorded.
-func (s *Service) markUncertain(tx *store.Tx) {
+func (ml *mailer) markUncertain(tx *store.Tx) {
 	for _, m := range tx.Mails(store.Sending, batchSize) {
 		m.State = store.Uncertain
 		m.Reason = "kvet could not record whether the server accepted it"
 		tx.Move(m, store.Sending)
-		s.log.Warn("a mail may or may not have been sent; see kvet outbox", "mail", m.ID)
+		ml.env.log.Warn("a mail may or may not have been sent; see kvet outbox", "mail", m.ID)
 	}
 }
 
 // sendDue sends what is due. Only one runs at a time, so nothing is being sent when it starts.
-func (s *Service) sendDue(ctx context.Context) error {
-	if s.smtp == nil {
+func (ml *mailer) sendDue(ctx context.Context) error {
+	if ml.smtp == nil {
 		return nil
 	}
-	defer s.smtp.Close()
+	defer ml.smtp.Close()
 	for {
 		m := &store.Mail{}
-		err := s.store.Do(ctx, func(tx *store.Tx) {
-			s.claim.Check(tx)
-			s.markUncertain(tx)
-			if !s.stopped(tx) {
-				m = tx.NextMail(s.Now())
+		err := ml.env.store.Do(ctx, func(tx *store.Tx) {
+			ml.claim.Check(tx)
+			ml.markUncertain(tx)
+			if !ml.env.stopped(tx) {
+				m = tx.NextMail(ml.env.Now())
 			}
 		})
 		if err != nil || m.ID == 0 {
 			return err
 		}
-		err = s.catchPanic(func() error { return s.sendIfAllowed(ctx, m) })
+		err = ml.env.catchPanic(func() error { return ml.sendIfAllowed(ctx, m) })
 		if errors.Is(err, errPanic) {
-			err = s.holdAfterPanic(ctx, m, err)
+			err = ml.holdAfterPanic(ctx, m, err)
 		}
 		if err != nil {
 			return err
@@ -76,24 +86,24 @@ func (s *Service) sendDue(ctx context.Context) error {
 }
 
 // holdAfterPanic leaves a mail to the operator. If it had got as far as Sending, it becomes Uncertain instead.
-func (s *Service) holdAfterPanic(ctx context.Context, m *store.Mail, cause error) error {
-	s.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), cause)
+func (ml *mailer) holdAfterPanic(ctx context.Context, m *store.Mail, cause error) error {
+	ml.env.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), cause)
 	m.State = store.Held
 	m.Reason = cause.Error()
-	return s.store.Do(ctx, func(tx *store.Tx) { tx.Move(m, store.Pending) })
+	return ml.env.store.Do(ctx, func(tx *store.Tx) { tx.Move(m, store.Pending) })
 }
 
 // sendIfAllowed makes the last checks before a mail goes out. If one fails, it drops or delays the mail.
-func (s *Service) sendIfAllowed(ctx context.Context, m *store.Mail) error {
+func (ml *mailer) sendIfAllowed(ctx context.Context, m *store.Mail) error {
 	allowed := false
-	err := s.store.Do(ctx, func(tx *store.Tx) {
-		if why := s.whyDrop(tx, m); why != "" {
+	err := ml.env.store.Do(ctx, func(tx *store.Tx) {
+		if why := ml.whyDrop(tx, m); why != "" {
 			m.Abandon(why)
 			tx.Move(m, store.Pending)
 			return
 		}
-		if why := s.whyDelay(tx, m); why != "" {
-			m.Due = s.Now().Add(10 * time.Minute)
+		if why := ml.whyDelay(tx, m); why != "" {
+			m.Due = ml.env.Now().Add(10 * time.Minute)
 			m.Reason = why
 			tx.Move(m, store.Pending)
 			return
@@ -103,17 +113,17 @@ func (s *Service) sendIfAllowed(ctx context.Context, m *store.Mail) error {
 	if err != nil || !allowed {
 		return err
 	}
-	return s.send(ctx, m)
+	return ml.send(ctx, m)
 }
 
 // whyDrop says why a mail must never be sent, or "".
-func (s *Service) whyDrop(tx *store.Tx, m *store.Mail) string {
+func (ml *mailer) whyDrop(tx *store.Tx, m *store.Mail) string {
 	since := m.Written
 	// A scan may have waited out an outage, and its faults are told of only this once.
 	if r := tx.Peek(m.Review); r.ID != 0 && r.Kind != store.Scan {
 		since = r.Arrived
 	}
-	if stale := s.config.Policy.Stale; s.Now().Sub(since) > stale.Duration && !m.Approved {
+	if stale := ml.env.config.Policy.Stale; ml.env.Now().Sub(since) > stale.Duration && !m.Approved {
 		return fmt.Sprintf("it could not be sent within %v", stale)
 	}
 	if m.Review == 0 {
@@ -133,10 +143,10 @@ func mailbox(address string) string { return mail.Address{Email: address}.Mailbo
 var errWithdrawn = errors.New("it was withdrawn while it was being sent")
 
 // send submits a mail and records how that went. What the mail server answers is no error here.
-func (s *Service) send(ctx context.Context, m *store.Mail) error {
+func (ml *mailer) send(ctx context.Context, m *store.Mail) error {
 	raw := m.Raw
-	if s.signer != nil {
-		signed, err := s.signer.Sign(raw)
+	if ml.signer != nil {
+		signed, err := ml.signer.Sign(raw)
 		if err != nil {
 			return err
 		}
@@ -145,33 +155,33 @@ func (s *Service) send(ctx context.Context, m *store.Mail) error {
 	m.Attempt++
 	storedState := store.Pending
 	beforeLastByte := func() error {
-		if err := s.markSending(ctx, *m); err != nil {
+		if err := ml.markSending(ctx, *m); err != nil {
 			return err
 		}
 		storedState = store.Sending
 		return nil
 	}
-	receipt, failure := s.smtp.Send(ctx, s.voice.From.Email, m.Outstanding(), raw, beforeLastByte)
+	receipt, failure := ml.smtp.Send(ctx, ml.from, m.Outstanding(), raw, beforeLastByte)
 	if errors.Is(failure, errWithdrawn) {
 		return nil
 	}
 	if failure == nil {
-		failure = s.applyReceipt(m, receipt)
+		failure = ml.applyReceipt(m, receipt)
 	}
 	if failure != nil {
-		s.applyFailure(m, failure)
-		s.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), failure)
+		ml.applyFailure(m, failure)
+		ml.env.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), failure)
 	}
-	return s.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) { tx.Move(m, storedState) })
+	return ml.env.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) { tx.Move(m, storedState) })
 }
 
 // applyReceipt notes who has got the mail. It returns an error unless the mail is done with.
-func (s *Service) applyReceipt(m *store.Mail, receipt mail.Receipt) error {
+func (ml *mailer) applyReceipt(m *store.Mail, receipt mail.Receipt) error {
 	m.Delivered = append(m.Delivered, receipt.Accepted...)
 	m.Refused = append(m.Refused, receipt.Refused...)
 	if len(receipt.Accepted) > 0 {
-		m.Sent = s.Now()
-		s.log.Info("sent", "mail", m.ID, "subject", m.Subject, "recipients", len(receipt.Accepted))
+		m.Sent = ml.env.Now()
+		ml.env.log.Info("sent", "mail", m.ID, "subject", m.Subject, "recipients", len(receipt.Accepted))
 	}
 	if len(m.Outstanding()) > 0 {
 		return receipt.Complaint
@@ -187,28 +197,71 @@ func (s *Service) applyReceipt(m *store.Mail, receipt mail.Receipt) error {
 	return nil
 }
 
-func (s *Service) applyFailure(m *store.Mail, failure error) {
+func (ml *mailer) applyFailure(m *store.Mail, failure error) {
 	m.Reason = failure.Error()
 	switch {
 	case errors.Is(failure, mail.ErrUncertain):
 		m.State = store.Uncertain
-		m.Sent = s.Now()
+		m.Sent = ml.env.Now()
 	case errors.Is(failure, mail.ErrRejected):
 		m.State = store.Held // as the fault may well lie in the relay's settings
 	default:
 		m.State = store.Pending
-		m.Due = s.Now().Add(backoff(m.Attempt))
+		m.Due = ml.env.Now().Add(backoff(m.Attempt))
 	}
 }
 
 // markSending records that a mail is about to go, unless it has been dropped or stopped meanwhile.
-func (s *Service) markSending(ctx context.Context, m store.Mail) error {
+func (ml *mailer) markSending(ctx context.Context, m store.Mail) error {
 	m.State = store.Sending
-	m.Sent = s.Now()
-	return s.store.Do(ctx, func(tx *store.Tx) {
-		s.claim.Check(tx)
-		if s.stopped(tx) || !tx.Move(&m, store.Pending) {
+	m.Sent = ml.env.Now()
+	return ml.env.store.Do(ctx, func(tx *store.Tx) {
+		ml.claim.Check(tx)
+		if ml.env.stopped(tx) || !tx.Move(&m, store.Pending) {
 			tx.Fail(errWithdrawn)
 		}
 	})
+}
+
+// whyDelay says which cap a mail would go over if it were sent now, or "".
+func (ml *mailer) whyDelay(tx *store.Tx, m *store.Mail) string {
+	if len(m.Delivered) > 0 {
+		return "" // it has been counted
+	}
+	caps := ml.env.config.Policy
+	today := tx.SentSince(ml.env.Now().Add(-24 * time.Hour))
+	// Anyone can send commands, so their acknowledgements count apart from the replies.
+	otherKind := func(sent *store.Mail) bool { return (sent.Review == 0) != (m.Review == 0) }
+	today = slices.DeleteFunc(today, otherKind)
+	r := tx.Peek(m.Review)
+	answersSender := r.Kind == store.Series || r.Kind == store.Pull
+	if answersSender && countAnswersTo(tx, today, r.Sender) >= caps.PerSender {
+		return "the cap on mails about the patches of " + r.Sender + " is reached"
+	}
+	received := map[string]int{}
+	for _, sent := range today {
+		for _, address := range sent.Recipients {
+			received[mailbox(address)]++
+		}
+	}
+	for _, address := range m.Recipients {
+		if received[mailbox(address)] >= caps.PerRecipient {
+			return "the cap on mails to " + address + " is reached"
+		}
+	}
+	if len(today) >= caps.PerDay {
+		return "the cap on mails per day is reached"
+	}
+	return ""
+}
+
+// countAnswersTo returns how many of the mails are about what the sender has posted.
+func countAnswersTo(tx *store.Tx, mails []*store.Mail, sender string) int {
+	count := 0
+	for _, m := range mails {
+		if mailbox(tx.Peek(m.Review).Sender) == mailbox(sender) {
+			count++
+		}
+	}
+	return count
 }

@@ -8,13 +8,13 @@ import (
 )
 
 // fileSeries records a series, in the review that some of its parts already belong to if there is one.
-func (s *Service) fileSeries(tx *store.Tx, series *mail.Series, stored messagesByID) {
+func (in *intake) fileSeries(tx *store.Tx, series *mail.Series, stored messagesByID) {
 	parts := ownParts(series)
 	existing := reviewsOf(tx, parts, stored)
 	r := chooseReview(existing)
 	if r.Open() {
 		describeSeries(r, series, stored)
-		s.scheduleTriage(r, series, stored)
+		in.scheduleTriage(r, series, stored)
 		tx.Save(r)
 		if r.Lineage == 0 {
 			r.Lineage = r.ID // which a new review has only once it is saved
@@ -96,8 +96,8 @@ func describeSeries(r *store.Review, series *mail.Series, stored messagesByID) {
 }
 
 // scheduleTriage decides how long the review waits for more mail.
-func (s *Service) scheduleTriage(r *store.Review, series *mail.Series, stored messagesByID) {
-	waits := s.config.Policy
+func (in *intake) scheduleTriage(r *store.Review, series *mail.Series, stored messagesByID) {
+	waits := in.env.config.Policy
 	first := series.First()
 	answersUnknownMail := first.InReplyTo() != "" && stored[first.InReplyTo()] == nil
 	coverMissing := series.Cover == nil && first.Subject.Total > 0 && answersUnknownMail

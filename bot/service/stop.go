@@ -18,8 +18,8 @@ import (
 func stopFile(c *config.Config) string { return filepath.Join(c.State, "STOP") }
 
 // stopped reports whether the emergency stop is on.
-func (s *Service) stopped(tx *store.Tx) bool {
-	_, err := os.Lstat(stopFile(s.config))
+func (e *env) stopped(tx *store.Tx) bool {
+	_, err := os.Lstat(stopFile(e.config))
 	return err == nil || tx.Stopped()
 }
 

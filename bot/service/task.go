@@ -47,14 +47,14 @@ func hopeless(err error) bool {
 }
 
 // loadTask reads from the store all that the review needs. What cannot be read is left in the task's err.
-func (s *Service) loadTask(tx *store.Tx, r *store.Review) *task {
+func (w *worker) loadTask(tx *store.Tx, r *store.Review) *task {
 	t := &task{review: r}
-	t.err = s.catchPanic(func() error { return s.fillTask(tx, t) })
+	t.err = w.env.catchPanic(func() error { return w.fillTask(tx, t) })
 	return t
 }
 
-func (s *Service) fillTask(tx *store.Tx, t *task) error {
-	t.policy = s.Policy(tx)
+func (w *worker) fillTask(tx *store.Tx, t *task) error {
+	t.policy = w.policy.current(tx)
 	series, err := LoadSeries(tx, t.review)
 	if err != nil {
 		return err
@@ -66,39 +66,39 @@ func (s *Service) fillTask(tx *store.Tx, t *task) error {
 	if t.review.Kind != store.Series {
 		return nil
 	}
-	if len(s.config.Watches) > 0 {
-		watch := s.config.Watches[0]
+	if len(w.env.config.Watches) > 0 {
+		watch := w.env.config.Watches[0]
 		decision := t.policy.Decide(t.review.Subject.Outline.Paths, nil)
 		if decision.Follows(watch.Name) {
 			t.watched = lastTag(tx, watch)
-			t.watchCurrent = s.fetchedToday(watchCursor(tx, watch))
+			t.watchCurrent = w.fetchedToday(watchCursor(tx, watch))
 		}
 	}
-	for _, tree := range s.config.Trees {
+	for _, tree := range w.env.config.Trees {
 		if tree.Name == config.LinuxNext {
-			t.nextTreeCurrent = s.fetchedToday(treeCursor(tx, tree))
+			t.nextTreeCurrent = w.fetchedToday(treeCursor(tx, tree))
 		}
 	}
 	t.prerequisites = storedPrerequisites(tx, series)
 	return nil
 }
 
-func (s *Service) fetchedToday(c *store.Cursor) bool { return s.Now().Sub(c.Polled) < 24*time.Hour }
+func (w *worker) fetchedToday(c *store.Cursor) bool { return w.env.Now().Sub(c.Polled) < 24*time.Hour }
 
 // perform does the review. A panic makes it hopeless.
-func (s *Service) perform(ctx context.Context, t *task) (*review.Report, error) {
+func (w *worker) perform(ctx context.Context, t *task) (*review.Report, error) {
 	if t.err != nil {
 		return nil, fmt.Errorf("%w: %w", errHopeless, t.err)
 	}
 	var result *review.Report
-	err := s.catchPanic(func() (err error) {
+	err := w.env.catchPanic(func() (err error) {
 		switch t.review.Kind {
 		case store.Scan:
-			result, err = s.scanDay(ctx, t)
+			result, err = w.scanner.scanDay(ctx, t)
 		case store.Pull:
-			result, err = s.reviewPull(ctx, s.reviewer, t)
+			result, err = w.reviewPull(ctx, w.reviewer, t)
 		default:
-			result, err = s.reviewSeries(ctx, s.reviewer, t)
+			result, err = w.reviewSeries(ctx, w.reviewer, t)
 		}
 		return err
 	})

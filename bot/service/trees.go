@@ -31,9 +31,9 @@ func (b branch) ref() string { return "refs/trees/" + url.PathEscape(b.String())
 func usualBranch(t config.Tree) branch { return branch{tree: t.Name, url: t.URL, name: t.Branch} }
 
 // branchNamedBy returns the branch that one of a subject's tags names, if any does.
-func (s *Service) branchNamedBy(tags []string) (branch, bool) {
+func (f *fetcher) branchNamedBy(tags []string) (branch, bool) {
 	for _, tag := range tags {
-		for _, t := range s.config.Trees {
+		for _, t := range f.env.config.Trees {
 			if name, ok := t.BranchFor(tag); ok {
 				return branch{tree: t.Name, url: t.URL, name: name}, true
 			}
@@ -43,30 +43,30 @@ func (s *Service) branchNamedBy(tags []string) (branch, bool) {
 }
 
 // scheduledTrees leaves out those that have no branch until a subject names one.
-func (s *Service) scheduledTrees() []config.Tree {
-	return slices.DeleteFunc(slices.Clone(s.config.Trees), func(t config.Tree) bool { return !t.HasOneBranch() })
+func (f *fetcher) scheduledTrees() []config.Tree {
+	return slices.DeleteFunc(slices.Clone(f.env.config.Trees), func(t config.Tree) bool { return !t.HasOneBranch() })
 }
 
 // fetchBranch brings the copy of a branch up to date.
-func (s *Service) fetchBranch(ctx context.Context, b branch) error {
-	m, err := s.openMirror(ctx, keptTrees)
+func (f *fetcher) fetchBranch(ctx context.Context, b branch) error {
+	m, err := f.openMirror(ctx, keptTrees)
 	if err != nil {
 		return err
 	}
-	if err := s.fetching.Acquire(ctx, 1); err != nil {
+	if err := f.fetching.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.fetching.Release(1)
+	defer f.fetching.Release(1)
 	return m.fetchInto(ctx, b.url, "refs/heads/"+b.name, b.ref())
 }
 
 // pollTree is the fetch on schedule, whose outcome kvet status shows.
-func (s *Service) pollTree(ctx context.Context, t config.Tree) error {
-	fetchErr := s.fetchBranch(ctx, usualBranch(t))
-	storeErr := s.store.Do(ctx, func(tx *store.Tx) {
+func (f *fetcher) pollTree(ctx context.Context, t config.Tree) error {
+	fetchErr := f.fetchBranch(ctx, usualBranch(t))
+	storeErr := f.env.store.Do(ctx, func(tx *store.Tx) {
 		cursor := treeCursor(tx, t)
 		if fetchErr == nil {
-			cursor.Polled = s.Now()
+			cursor.Polled = f.env.Now()
 			cursor.Problem = ""
 		} else {
 			cursor.Problem = fetchErr.Error()
@@ -81,10 +81,10 @@ func treeCursor(tx *store.Tx, t config.Tree) *store.Cursor {
 }
 
 // keepTrees fetches each tree on its schedule, until ctx ends.
-func (s *Service) keepTrees(ctx context.Context, group *sync.WaitGroup) {
-	for _, t := range s.scheduledTrees() {
-		poll := func(ctx context.Context) error { return s.pollTree(ctx, t) }
-		group.Go(func() { s.repeat(ctx, "fetching "+t.Name, t.Poll.Duration, poll) })
+func (f *fetcher) keepTrees(ctx context.Context, group *sync.WaitGroup) {
+	for _, t := range f.scheduledTrees() {
+		poll := func(ctx context.Context) error { return f.pollTree(ctx, t) }
+		group.Go(func() { f.env.repeat(ctx, "fetching "+t.Name, t.Poll.Duration, poll) })
 	}
 }
 
@@ -103,17 +103,17 @@ var commitHash = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
 const searchPause = 10 * time.Minute
 
 // fetchUntilFound fetches one tree after the other while the commit is missing. Only the worker calls it.
-func (s *Service) fetchUntilFound(ctx context.Context, m *mirror, commit string) {
-	if !commitHash.MatchString(commit) || m.has(ctx, commit) || s.Now().Sub(s.lastVainSearch) < searchPause {
+func (f *fetcher) fetchUntilFound(ctx context.Context, m *mirror, commit string) {
+	if !commitHash.MatchString(commit) || m.has(ctx, commit) || f.env.Now().Sub(f.lastVainSearch) < searchPause {
 		return
 	}
-	for _, t := range s.scheduledTrees() {
-		if err := s.fetchBranch(ctx, usualBranch(t)); err != nil {
-			s.log.Warn("fetching "+t.Name, "error", err)
+	for _, t := range f.scheduledTrees() {
+		if err := f.fetchBranch(ctx, usualBranch(t)); err != nil {
+			f.env.log.Warn("fetching "+t.Name, "error", err)
 		}
 		if m.has(ctx, commit) {
 			return
 		}
 	}
-	s.lastVainSearch = s.Now()
+	f.lastVainSearch = f.env.Now()
 }

@@ -4,50 +4,58 @@ import (
 	"context"
 	"fmt"
 
+	"kvet/bot/report"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"
 )
 
+// A decider says which series are reviewed, and what is then written to whom.
+type decider struct {
+	env    *env
+	policy *policyReader
+	voice  report.Voice
+}
+
 // triage decides what becomes of a series that is complete, or has been waited for long enough.
-func (s *Service) triage(_ context.Context, tx *store.Tx, r *store.Review) {
+func (dec *decider) triage(_ context.Context, tx *store.Tx, r *store.Review) {
 	if r.Lineage == 0 {
 		r.Lineage = r.ID
 	}
 	series, err := LoadSeries(tx, r)
 	if err != nil {
-		s.conclude(r, store.Failed, err.Error())
+		dec.env.conclude(r, store.Failed, err.Error())
 		return
 	}
 	if r.Kind == store.Pull {
-		s.triagePull(r, series.Cover)
+		dec.triagePull(r, series.Cover)
 		return
 	}
 	if !series.Complete() {
-		s.conclude(r, store.Incomplete, fmt.Sprintf("gave up after %v: %v", s.config.Policy.WaitForParts, series.Check()))
+		dec.env.conclude(r, store.Incomplete, fmt.Sprintf("gave up after %v: %v", dec.env.config.Policy.WaitForParts, series.Check()))
 		return
 	}
 	// This comes before the versions, as a notice or a hack takes the place of nothing.
 	if why := policy.WhyNoSubmission(series); why != "" {
-		s.conclude(r, store.Skipped, "no submission: "+why)
+		dec.env.conclude(r, store.Skipped, "no submission: "+why)
 		return
 	}
 	outline := series.Outline()
 	r.Subject.Outline = &outline
-	s.relateVersions(tx, r)
+	dec.relateVersions(tx, r)
 	if r.State == store.Superseded {
 		return
 	}
-	d := s.Policy(tx).Decide(outline.Paths, series.Messages())
+	d := dec.policy.current(tx).Decide(outline.Paths, series.Messages())
 	r.Subsystems = d.Names()
 	r.Subject.Trees = d.Trees()
 	r.Subject.Withheld = d.Skip == "" && d.Withheld()
 	if d.Skip != "" {
-		s.conclude(r, store.Skipped, d.Skip)
+		dec.env.conclude(r, store.Skipped, d.Skip)
 		return
 	}
 	if err := series.Check(); err != nil {
-		s.conclude(r, store.Failed, err.Error())
+		dec.env.conclude(r, store.Failed, err.Error())
 		return
 	}
 	r.State = store.Ready
@@ -56,7 +64,7 @@ func (s *Service) triage(_ context.Context, tx *store.Tx, r *store.Review) {
 }
 
 // relateVersions joins the series to its other versions, and supersedes all but the newest.
-func (s *Service) relateVersions(tx *store.Tx, r *store.Review) {
+func (dec *decider) relateVersions(tx *store.Tx, r *store.Review) {
 	const maxEarlier = 40
 	for _, other := range tx.BySender(r.Sender, maxEarlier) {
 		if other.ID == r.ID || other.Kind != store.Series || other.Subject.Outline == nil {
@@ -71,23 +79,35 @@ func (s *Service) relateVersions(tx *store.Tx, r *store.Review) {
 				r.Lineage = other.Lineage // under which its mail and the commands on it are found
 			}
 			other = tx.Review(other.ID) // locks it
-			s.supersede(tx, other, mine)
+			dec.supersede(tx, other, mine)
 			tx.Save(other)
 		case theirs.Supersedes(mine):
 			r.Lineage = other.Lineage
-			s.supersede(tx, r, theirs)
+			dec.supersede(tx, r, theirs)
 		}
 	}
 }
 
 // supersede stops all work on a review, and all its mail that has not gone out yet.
-func (s *Service) supersede(tx *store.Tx, r *store.Review, by mail.Outline) {
+func (dec *decider) supersede(tx *store.Tx, r *store.Review, by mail.Outline) {
 	reason := fmt.Sprintf("v%d, <%s>, has taken its place", by.Version, by.IDs[0])
 	if r.State.InProgress() {
-		s.conclude(r, store.Superseded, reason)
+		dec.env.conclude(r, store.Superseded, reason)
 	}
 	if r.Subject.Successor == "" {
 		r.Subject.Successor = by.IDs[0]
 	}
 	dropUnsent(tx, tx.MailsOf(r.ID), reason)
+}
+
+func (dec *decider) triagePull(r *store.Review, m *mail.Message) {
+	if m.Automatic != "" {
+		dec.env.conclude(r, store.Skipped, "it must not be answered: "+m.Automatic)
+		return
+	}
+	if why := refusePull(dec.env.config.PullHosts, m.Pull); why != "" {
+		dec.env.conclude(r, store.Skipped, "a pull request that is not fetched: "+why)
+		return
+	}
+	r.State = store.Ready
 }

@@ -31,13 +31,13 @@ func lastTag(tx *store.Tx, w config.Watch) store.Tag {
 
 // pollWatch fetches a watched tree's newest tag, and asks for a scan of each tag that is new or has moved.
 // The first time, it only notes the newest.
-func (s *Service) pollWatch(ctx context.Context, w config.Watch) error {
+func (f *fetcher) pollWatch(ctx context.Context, w config.Watch) error {
 	var last store.Tag
-	if err := s.store.Do(ctx, func(tx *store.Tx) { last = lastTag(tx, w) }); err != nil {
+	if err := f.env.store.Do(ctx, func(tx *store.Tx) { last = lastTag(tx, w) }); err != nil {
 		return err
 	}
-	days, fetchErr := s.fetchNewDays(ctx, w, last)
-	storeErr := s.store.Do(ctx, func(tx *store.Tx) {
+	days, fetchErr := f.fetchNewDays(ctx, w, last)
+	storeErr := f.env.store.Do(ctx, func(tx *store.Tx) {
 		cursor := watchCursor(tx, w)
 		if fetchErr != nil {
 			cursor.Problem = fetchErr.Error()
@@ -52,25 +52,25 @@ func (s *Service) pollWatch(ctx context.Context, w config.Watch) error {
 					State:   store.Ready,
 					Sender:  w.Name,
 					Title:   day.Name,
-					Arrived: s.Now(),
+					Arrived: f.env.Now(),
 					Subject: store.Subject{Old: previous, New: day},
 				})
 			}
 			previous = day
 		}
 		cursor.Position = previous.Name + " " + previous.Commit
-		cursor.Polled = s.Now()
+		cursor.Polled = f.env.Now()
 		cursor.Problem = ""
 		tx.SaveCursor(cursor)
 	})
-	s.wakeCoordinator()
+	f.env.wakeCoordinator()
 	return errors.Join(fetchErr, storeErr)
 }
 
 // fetchNewDays returns the tags since the last, oldest first. It fetches only the newest, on which series
 // are tried. Each of the others is fetched for its scan.
-func (s *Service) fetchNewDays(ctx context.Context, w config.Watch, last store.Tag) ([]store.Tag, error) {
-	m, err := s.openMirror(ctx, watchedTrees)
+func (f *fetcher) fetchNewDays(ctx context.Context, w config.Watch, last store.Tag) ([]store.Tag, error) {
+	m, err := f.openMirror(ctx, watchedTrees)
 	if err != nil {
 		return nil, err
 	}
@@ -142,16 +142,16 @@ func (m *mirror) fetchTagged(ctx context.Context, w config.Watch, commit string)
 }
 
 // mirrorWithDay returns the mirror that has a tag of a watched tree. A worker on another machine fetches it first.
-func (s *Service) mirrorWithDay(ctx context.Context, w config.Watch, day store.Tag) (*mirror, error) {
-	m, err := s.openMirror(ctx, watchedTrees)
+func (f *fetcher) mirrorWithDay(ctx context.Context, w config.Watch, day store.Tag) (*mirror, error) {
+	m, err := f.openMirror(ctx, watchedTrees)
 	if err != nil {
 		return nil, err
 	}
 	return m, m.fetchDay(ctx, w, day)
 }
 
-func (s *Service) watchNamed(name string) (config.Watch, bool) {
-	for _, w := range s.config.Watches {
+func (e *env) watchNamed(name string) (config.Watch, bool) {
+	for _, w := range e.config.Watches {
 		if w.Name == name {
 			return w, true
 		}

@@ -5,59 +5,45 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"kvet/bot/review"
 	"kvet/bot/service/store"
 )
 
-// Work takes reviews from a shared queue until ctx ends. It needs no mail credentials.
-func (s *Service) Work(ctx context.Context) error {
-	if !s.store.Shared {
-		return errors.New("kvet worker needs a postgres:// database; with SQLite, kvet serve does the reviews itself")
-	}
-	if err := s.openQueue(ctx); err != nil {
-		return err
-	}
-	if err := s.CheckPolicy(ctx); err != nil {
-		return err
-	}
-	if err := s.startWorker(ctx); err != nil {
-		return err
-	}
-	defer s.stopWorker(ctx)
-	s.log.Info("waiting for reviews")
-	var group sync.WaitGroup
-	s.keepTrees(ctx, &group)
-	s.useIdleTime(ctx, &group)
-	s.repeat(ctx, "checking the clone", 24*time.Hour, s.warnOfStaleClone)
-	group.Wait()
-	return nil
+// A worker does the reviews that the queue gives it: series and pull requests itself, and days by its scanner.
+type worker struct {
+	env      *env
+	queue    *queue
+	policy   *policyReader
+	fetcher  *fetcher
+	scanner  *scanner
+	workload *workload
+	reviewer review.Reviewer
 }
 
 // runJob makes one attempt at a review, and records how it went. It returns only errors of the store.
-func (s *Service) runJob(ctx context.Context, job reviewJob) error {
-	defer s.wakeCoordinator()
-	t, err := s.claimTask(ctx, job)
+func (w *worker) runJob(ctx context.Context, job reviewJob) error {
+	defer w.env.wakeCoordinator()
+	t, err := w.claimTask(ctx, job)
 	if err != nil || t == nil {
 		return err
 	}
-	s.wakeCoordinator() // to queue the sender's next review
-	s.log.Info("reviewing", "review", job.Review, "title", t.review.Title)
+	w.env.wakeCoordinator() // to queue the sender's next review
+	w.env.log.Info("reviewing", "review", job.Review, "title", t.review.Title)
 	running, cancel := context.WithCancel(ctx)
 	defer cancel()
-	renew := func(ctx context.Context) (bool, error) { return s.renewLease(ctx, job, t) }
-	stop := s.keepLease(running, renew, cancel)
+	renew := func(ctx context.Context) (bool, error) { return w.renewLease(ctx, job, t) }
+	stop := w.env.keepLease(running, renew, cancel)
 	defer stop()
-	s.workload.beginReview()
-	defer s.workload.endReview()
+	w.workload.beginReview()
+	defer w.workload.endReview()
 	start := time.Now()
-	result, failure := s.performInTime(running, t)
+	result, failure := w.performInTime(running, t)
 
 	// The outcome is recorded even if the bot is being stopped.
 	ctx = context.WithoutCancel(ctx)
-	return s.store.Do(ctx, func(tx *store.Tx) {
+	return w.env.store.Do(ctx, func(tx *store.Tx) {
 		r := tx.Review(job.Review)
 		if !job.wantedBy(r) {
 			return
@@ -76,22 +62,22 @@ func (s *Service) runJob(ctx context.Context, job reviewJob) error {
 		case failure == nil:
 			r.Subject.BaseSure = t.baseSure
 			r.Subject.Unproven = t.unproven
-			s.recordReport(tx, r, result)
+			recordReport(tx, r, result, w.env.Now())
 			if r.Kind == store.Scan {
 				saveBacklog(tx, r, result)
 			}
 		case running.Err() != nil:
 			r.MoveTo(store.Ready, interrupted)
 		case errors.As(failure, &skip):
-			s.conclude(r, store.Skipped, skip.Error())
+			w.env.conclude(r, store.Skipped, skip.Error())
 		case errors.Is(failure, errTagGone):
-			s.leaveToNextScan(r, failure.Error())
+			w.env.leaveToNextScan(r, failure.Error())
 		case hopeless(failure):
-			s.conclude(r, store.Failed, failure.Error())
+			w.env.conclude(r, store.Failed, failure.Error())
 		default:
-			s.logFailure(ctx, fmt.Sprintf("review %d", r.ID), failure)
+			w.env.logFailure(ctx, fmt.Sprintf("review %d", r.ID), failure)
 			r.MoveTo(store.Ready, failure.Error())
-			r.Due = s.Now().Add(backoff(r.Attempt))
+			r.Due = w.env.Now().Add(backoff(r.Attempt))
 		}
 		tx.Save(r)
 	})
@@ -99,14 +85,14 @@ func (s *Service) runJob(ctx context.Context, job reviewJob) error {
 
 // performInTime keeps one slow series from holding up the queue. A scan is the operator's own wish,
 // and may take as long as any job.
-func (s *Service) performInTime(ctx context.Context, t *task) (*review.Report, error) {
+func (w *worker) performInTime(ctx context.Context, t *task) (*review.Report, error) {
 	if t.review.Kind == store.Scan {
-		return s.perform(ctx, t)
+		return w.perform(ctx, t)
 	}
-	limit := s.config.Policy.ReviewTime.Duration
+	limit := w.env.config.Policy.ReviewTime.Duration
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	result, err := s.perform(limited, t)
+	result, err := w.perform(limited, t)
 	// Even a report is not to be trusted if some of its steps may have been cut short.
 	if errors.Is(limited.Err(), context.DeadlineExceeded) && ctx.Err() == nil {
 		return nil, fmt.Errorf("%w within policy.review_time_limit, %v", errHopeless, limit)
@@ -115,27 +101,27 @@ func (s *Service) performInTime(ctx context.Context, t *task) (*review.Report, e
 }
 
 // claimTask starts the job's lease and loads its task. It returns nil if the job is no longer wanted.
-func (s *Service) claimTask(ctx context.Context, job reviewJob) (*task, error) {
+func (w *worker) claimTask(ctx context.Context, job reviewJob) (*task, error) {
 	var t *task
-	err := s.store.Do(ctx, func(tx *store.Tx) {
+	err := w.env.store.Do(ctx, func(tx *store.Tx) {
 		r := tx.Review(job.Review)
 		if !job.wantedBy(r) {
 			return
 		}
 		r.Started = true
 		r.Subject.Progress = store.Progress{} // of a worker that died
-		s.extendLease(r)
+		w.queue.extendLease(r)
 		tx.Save(r)
-		t = s.loadTask(tx, r)
+		t = w.loadTask(tx, r)
 	})
 	return t, err
 }
 
-func (s *Service) recordReport(tx *store.Tx, r *store.Review, result *review.Report) {
+func recordReport(tx *store.Tx, r *store.Review, result *review.Report, now time.Time) {
 	r.MoveTo(store.Reviewed, "")
 	r.Rules = ruleNames(result)
-	r.Subject.Config = tx.AddText(result.DotConfig, s.Now())
-	r.Subject.Log = tx.AddText(result.Log, s.Now())
+	r.Subject.Config = tx.AddText(result.DotConfig, now)
+	r.Subject.Log = tx.AddText(result.Log, now)
 	tx.SaveReport(r.ID, result)
 }
 
@@ -148,4 +134,18 @@ func ruleNames(r *review.Report) []string {
 		}
 	}
 	return names
+}
+
+// renewLease also stores how far the task has got.
+func (w *worker) renewLease(ctx context.Context, job reviewJob, t *task) (wanted bool, err error) {
+	err = w.env.store.Do(ctx, func(tx *store.Tx) {
+		r := tx.Review(job.Review)
+		wanted = job.wantedBy(r)
+		if wanted {
+			w.queue.extendLease(r)
+			r.Subject.Progress = t.progress.get()
+			tx.Save(r)
+		}
+	})
+	return wanted, err
 }
