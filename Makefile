@@ -1,7 +1,7 @@
 VERSION ?= 0.1.$(shell git rev-list --count HEAD 2>/dev/null || echo 0)
 LINT_VERSION := 2.15.0
 LINT := $(shell go env GOPATH)/bin/golangci-lint
-MEASURE := go test -tags measure -count=1 -timeout 0 -v ./cmd/kvet -run
+MEASURE := go test -tags measure -count=1 -timeout 0 -v
 
 .PHONY: kvet deps refresh-kernel demo test lint fuzz dist bench mutations kernels faults load day image recipients coverage
 
@@ -50,13 +50,18 @@ dist:
 bench: MEASUREMENT = TestBench
 mutations: MEASUREMENT = Test(Method.*|Mutations.*)
 kernels: MEASUREMENT = TestWholeKernels.*
-faults: MEASUREMENT = TestFaultCampaign
 load: MEASUREMENT = TestLoad
 day: MEASUREMENT = TestDay
 image: MEASUREMENT = TestImage
 recipients: MEASUREMENT = TestRecipients
 coverage: MEASUREMENT = TestCoverage
-bench mutations kernels faults load day image recipients coverage:
+bench mutations kernels load day image recipients coverage:
 	@.ci/install $@
 	@testdata/kernel.sh --fetch
-	$(MEASURE) '^$(MEASUREMENT)$$'
+	$(MEASURE) ./bot/lab/measure -run '^$(MEASUREMENT)$$'
+
+# A longer run of a test that "make test" has too.
+faults:
+	@.ci/install $@
+	@testdata/kernel.sh --fetch
+	$(MEASURE) ./cmd/kvet -run '^TestFaults$$' -faults.kills 200 -faults.seed $(or $(SEED),1)

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -125,6 +126,14 @@ func (r *Repo) Commit(parent, message string, edits ...Edit) string {
 		r.Pipe(entry+"\t"+e.File+"\n", "update-index", "--index-info")
 	}
 	return r.Pipe(message, append([]string{"commit-tree", r.Git("write-tree")}, parents...)...)
+}
+
+// Commits makes one commit of each patch, and returns the last.
+func (r *Repo) Commits(parent string, patches ...[]Edit) string {
+	for n, edits := range patches {
+		parent = r.Commit(parent, fmt.Sprint("patch ", n+1), edits...)
+	}
+	return parent
 }
 
 // Merge merges two commits that do not conflict.

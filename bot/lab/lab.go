@@ -4,6 +4,7 @@ package lab
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
 	"net"
 	"os"
@@ -64,6 +65,39 @@ func Output(t T, cmd *exec.Cmd) string {
 func Run(t T, dir string, argv ...string) string {
 	t.Helper()
 	return strings.TrimSuffix(Output(t, Command(dir, argv...)), "\n")
+}
+
+// An Outcome is what a program that may fail has printed, and its exit status.
+type Outcome struct {
+	Stdout, Stderr string
+	Status         int
+}
+
+// Finish runs a command that need only start.
+func Finish(t T, cmd *exec.Cmd) Outcome {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatalf("%v", err)
+	}
+	return Outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Kvet runs the kvet that the caller's TestMain has put on PATH.
+func Kvet(t T, dir string, args ...string) Outcome {
+	t.Helper()
+	return Finish(t, Command(dir, append([]string{"kvet"}, args...)...))
+}
+
+// JSON decodes what a program has printed.
+func JSON[V any](t T, o Outcome) *V {
+	t.Helper()
+	var v V
+	if err := json.Unmarshal([]byte(o.Stdout), &v); err != nil {
+		t.Fatalf("exit status %d and no JSON: %v\n%s", o.Status, err, o.Stderr)
+	}
+	return &v
 }
 
 // Write creates a file and the directories above it, and returns its name.

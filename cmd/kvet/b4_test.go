@@ -33,8 +33,8 @@ func (b b4Branch) run(argv ...string) string {
 	b.t.Helper()
 	cmd := lab.Command(b.dir, argv...)
 	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+b.home, "XDG_DATA_HOME="+b.home, "KVET_LAB="+lab.Dir(b.t, ""))
-	o := finish(b.t, cmd)
-	return o.stdout + o.stderr
+	o := lab.Finish(b.t, cmd)
+	return o.Stdout + o.Stderr
 }
 
 func (b b4Branch) b4(args ...string) string {

@@ -44,16 +44,16 @@ func TestCachedAndUncachedAgree(t *testing.T) {
 		tip := r.Commit(base, "patch", lab.Replace(asmFile, `^#ifdef PATCHED`, "#define PATCHED\n$0"))
 		var found []string
 		args := append([]string{"check", "--cache", cache, "--format", "json", "--no-fix", "--rules", "sls", base + ".." + tip}, build...)
-		for _, f := range kvet(t, r.Dir, args...).report(t).Findings {
+		for _, f := range reportOf(t, lab.Kvet(t, r.Dir, args...)).Findings {
 			found = append(found, f.Symbol)
 		}
 		return found
 	}
 	warm, cold := dir+"/warm", dir+"/cold"
-	lab.Contains(t, kvet(t, r.Dir, append([]string{"warm", "--cache", warm, base}, build...)...).stdout, "ready: "+base[:12], "allnoconfig")
-	lab.Contains(t, kvet(t, "", "cache", "--cache", warm).stdout, "index (2)", "prepared (1)")
+	lab.Contains(t, lab.Kvet(t, r.Dir, append([]string{"warm", "--cache", warm, base}, build...)...).Stdout, "ready: "+base[:12], "allnoconfig")
+	lab.Contains(t, lab.Kvet(t, "", "cache", "--cache", warm).Stdout, "index (2)", "prepared (1)")
 	lab.Equal(t, "before any change", len(symbols(warm)), 0)
-	lab.Contains(t, kvet(t, "", "cache", "--cache", warm).stdout, "index (2)", "prepared (1)")
+	lab.Contains(t, lab.Kvet(t, "", "cache", "--cache", warm).Stdout, "index (2)", "prepared (1)")
 	for _, shared := range []string{"index", "checkouts"} { // these hold nothing that was built
 		lab.Must(t, os.MkdirAll(cold, 0o755))
 		lab.Must(t, os.Symlink(filepath.Join(warm, shared), filepath.Join(cold, shared)))
@@ -74,9 +74,9 @@ func TestCachedAndUncachedAgree(t *testing.T) {
 		}
 	}
 
-	lab.Contains(t, kvet(t, "", "cache", "--cache", warm).stdout, "checkouts (1)", "objects (")
+	lab.Contains(t, lab.Kvet(t, "", "cache", "--cache", warm).Stdout, "checkouts (1)", "objects (")
 	lab.Write(t, warm+"/objects/notes", "mine")
-	lab.Contains(t, kvet(t, "", "cache", "prune", "--cache", warm, "--size", "200MB").stdout, "freed")
+	lab.Contains(t, lab.Kvet(t, "", "cache", "prune", "--cache", warm, "--size", "200MB").Stdout, "freed")
 	lab.Equal(t, "after pruning", fmt.Sprint(symbols(warm), lab.Read(t, warm+"/objects/notes")), fmt.Sprint(last, "mine"))
 }
 
@@ -84,7 +84,7 @@ func TestMovedBaseCompilesOnlyWhatChanged(t *testing.T) {
 	r := probeKernel(t)
 	unique := "/* " + t.TempDir() + " */\n"
 	compiled := func(base string) int {
-		return check(t, r.Dir, base+".."+r.Commit(base, "a", lab.Append(asmFile, unique), lab.Append(cFile, unique))).report(t).Compiled
+		return reportOf(t, check(t, r.Dir, base+".."+r.Commit(base, "a", lab.Append(asmFile, unique), lab.Append(cFile, unique)))).Compiled
 	}
 	compiled("master")
 	lab.Equal(t, "again", compiled("master"), 0)
@@ -102,7 +102,7 @@ func TestPatchesCompiledAheadSeeTheirOwnFiles(t *testing.T) {
 	const returns = "void probe_returns(void);\nvoid probe_returns(void) {}\n"
 	base := r.Commit("master", "base", lab.Append(asmFile, unique), lab.Append(cFile, unique+returns),
 		lab.Create(driver, unique), lab.Append("drivers/misc/Makefile", "obj-y += probe.o\n"))
-	tip := commits(r, base,
+	tip := r.Commits(base,
 		patch{lab.Replace(asmFile, "nop", "nop; nop")},
 		patch{bareReturn, lab.Append(driver, "nop\n")},
 		patch{lab.Replace(header, "ASM_RET", `"ret"`), lab.Append(cFile, "int probe_three;\n")},
@@ -110,7 +110,7 @@ func TestPatchesCompiledAheadSeeTheirOwnFiles(t *testing.T) {
 		patch{lab.Create("arch/x86/kernel/probe.inc", "ret\n"), lab.Append(driver, "#include \"../../arch/x86/kernel/probe.inc\"\n")},
 		patch{lab.Replace(header, `"ret"`, "ASM_RET"), lab.Append(cFile, "int probe_six;\n")},
 	)
-	report := check(t, r.Dir, "--no-fix", "-j", "4", base+".."+tip).report(t)
+	report := reportOf(t, check(t, r.Dir, "--no-fix", "-j", "4", base+".."+tip))
 	lab.Equal(t, "verdict", digest(report), strings.Join([]string{
 		bareReturnAt(2, "probe_64.S:6", " fixed by 4"), bareReturnAt(3, "probe.c:3", " fixed by 6"), bareReturnAt(5, "probe.inc:1", ""),
 		"5 warning objtool probe.inc:1",

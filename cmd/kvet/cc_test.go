@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,25 +9,6 @@ import (
 
 	"kvet/bot/lab"
 )
-
-// getMaintainer runs the kernel's own script in a tree. Among equals it chooses by the order of a Perl
-// hash, which the seed fixes.
-func getMaintainer(t testing.TB, tree string, seed int, args ...string) string {
-	script := filepath.Join(lab.Kernel(t), "scripts/get_maintainer.pl")
-	cmd := lab.Command(tree, append([]string{"perl", script, "--nogit", "--nogit-fallback", "--norolestats", "--no-tree"}, args...)...)
-	cmd.Env = append(cmd.Env, fmt.Sprint("PERL_HASH_SEED=", seed), "HOME="+tree)
-	return lab.Output(t, cmd)
-}
-
-// addresses returns those in lines of the form "Name <address>" or "address", sorted and in lower case.
-func addresses(text string) []string {
-	var all []string
-	for line := range strings.Lines(strings.ToLower(text)) {
-		all = append(all, strings.Trim(line[strings.IndexByte(line, '<')+1:], "> \n"))
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
-}
 
 func sortedLines(text string) []string {
 	return slices.Sorted(strings.SplitSeq(strings.TrimSpace(text), "\n"))
@@ -44,8 +24,8 @@ func TestCcOnTheRealKernel(t *testing.T) {
 		"a name and a binding":  {lab.Append("Documentation/devicetree/bindings/arm/rockchip.yaml", "\n")},
 	} {
 		file := lab.Write(t, t.TempDir()+"/mail", r.Mails("master", r.Commit("master", "Change it", edits...))[0])
-		ours := kvet(t, lab.Kernel(t), "cc", file).stdout
-		lab.Equal(t, name, addresses(ours), addresses(getMaintainer(t, lab.Kernel(t), 1, file)))
+		ours := lab.Kvet(t, lab.Kernel(t), "cc", file).Stdout
+		lab.Equal(t, name, lab.Addresses(ours), lab.Addresses(lab.GetMaintainer(t, lab.Kernel(t), 1, file)))
 		lab.Contains(t, ours, "linux-kernel@vger.kernel.org\n")
 	}
 }
@@ -140,14 +120,14 @@ func TestCcFollowsEveryKindOfLine(t *testing.T) {
 	} {
 		tip := r.Commit(base, c.message, c.edit)
 		file := lab.Write(t, t.TempDir()+"/mail", r.Mails(base, tip)[0])
-		ours := kvet(t, tree, "cc", file).stdout
-		want := addresses(strings.Join(strings.Fields(c.want+" everything"), "@example.org\n") + "@example.org")
-		lab.Equal(t, c.message, addresses(ours), want)
-		lab.Equal(t, c.message+", as a commit", kvet(t, r.Dir, "cc", base+".."+tip).stdout, ours)
+		ours := lab.Kvet(t, tree, "cc", file).Stdout
+		want := lab.Addresses(strings.Join(strings.Fields(c.want+" everything"), "@example.org\n") + "@example.org")
+		lab.Equal(t, c.message, lab.Addresses(ours), want)
+		lab.Equal(t, c.message+", as a commit", lab.Kvet(t, r.Dir, "cc", base+".."+tip).Stdout, ours)
 		if c.message == "Two stars" && !strings.Contains(string(script), "Convert **") {
 			continue // the script of an older kernel does not know them
 		}
-		lab.Equal(t, c.message+", with names", sortedLines(kvet(t, tree, "cc", "--names", file).stdout), sortedLines(getMaintainer(t, tree, 1, file)))
+		lab.Equal(t, c.message+", with names", sortedLines(lab.Kvet(t, tree, "cc", "--names", file).Stdout), sortedLines(lab.GetMaintainer(t, tree, 1, file)))
 	}
-	lab.Equal(t, "a directory", addresses(kvet(t, tree, "cc", "--files", "drivers/deep").stdout), addresses(getMaintainer(t, tree, 1, "-f", "drivers/deep")))
+	lab.Equal(t, "a directory", lab.Addresses(lab.Kvet(t, tree, "cc", "--files", "drivers/deep").Stdout), lab.Addresses(lab.GetMaintainer(t, tree, 1, "-f", "drivers/deep")))
 }

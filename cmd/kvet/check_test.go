@@ -33,9 +33,8 @@ var (
 )
 
 // probeKernel returns the kernel with a little correct code of the tests' own on master.
-func probeKernel(t testing.TB) *lab.Repo { return addProbes(lab.CloneKernel(t)) }
-
-func addProbes(r *lab.Repo) *lab.Repo {
+func probeKernel(t testing.TB) *lab.Repo {
+	r := lab.CloneKernel(t)
 	r.Git("update-ref", "refs/heads/master", r.Commit("master", "Add probes",
 		lab.Append(makefile, "obj-y += probe.o probe_64.o\n"),
 		lab.Create(header, "#define PROBE_LEAVE ASM_RET\n#define PROBE_NAME(x) probe_##x\nvoid probe_entry(void);\n"),
@@ -45,17 +44,10 @@ func addProbes(r *lab.Repo) *lab.Repo {
 	return r
 }
 
-func commits(r *lab.Repo, parent string, patches ...[]lab.Edit) string {
-	for n, edits := range patches {
-		parent = r.Commit(parent, fmt.Sprint("patch ", n+1), edits...)
-	}
-	return parent
-}
-
 // check builds the default target alone, as each further one takes a make prepare.
-func check(t testing.TB, dir string, args ...string) outcome {
+func check(t testing.TB, dir string, args ...string) lab.Outcome {
 	t.Helper()
-	return kvet(t, dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--targets", "none"}, args...)...)
+	return lab.Kvet(t, dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--targets", "none"}, args...)...)
 }
 
 // digest sums up a report, but for its notes on whom to copy.
@@ -149,9 +141,9 @@ func TestVerdicts(t *testing.T) {
 			if c.base != nil {
 				base = r.Commit(base, "base", c.base...)
 			}
-			o := check(t, r.Dir, base+".."+commits(r, base, c.patches...))
-			lab.Equal(t, "verdict", digest(o.report(t)), c.want)
-			lab.Equal(t, "exit status", o.status, min(1, strings.Count(c.want, "error")))
+			o := check(t, r.Dir, base+".."+r.Commits(base, c.patches...))
+			lab.Equal(t, "verdict", digest(reportOf(t, o)), c.want)
+			lab.Equal(t, "exit status", o.Status, min(1, strings.Count(c.want, "error")))
 		})
 	}
 }
@@ -160,7 +152,7 @@ func TestTracepointHeaderCostsOneObject(t *testing.T) {
 	r := lab.CloneKernel(t)
 	const events = "include/trace/events/alarmtimer.h"
 	tip := r.Commit("master", "a", lab.Replace(events, `TP_printk\("`, `${0}probe `))
-	report := check(t, r.Dir, "master.."+tip).report(t)
+	report := reportOf(t, check(t, r.Dir, "master.."+tip))
 	lab.Equal(t, "verdict", digest(report), "")
 	lab.Equal(t, "objects", report.Evidence[0].Objects, []string{"kernel/time/alarmtimer.o"})
 	lab.Equal(t, "their number", report.Objects, 1)
@@ -169,7 +161,7 @@ func TestTracepointHeaderCostsOneObject(t *testing.T) {
 func TestNoControlCharacterReachesTheJSON(t *testing.T) {
 	r := lab.Stub(t)
 	tip := r.Commit("master", "a \x1b[2J", lab.Append("kernel/math.c", "int x = unknown; /* \a */\n"))
-	result := kvet(t, r.Dir, "check", "--cache", t.TempDir(), "--format", "json", "master.."+tip).report(t)
+	result := reportOf(t, lab.Kvet(t, r.Dir, "check", "--cache", t.TempDir(), "--format", "json", "master.."+tip))
 	lab.Equal(t, "subject", result.Patches[0].Subject, "a \ufffd[2J")
 	lab.Equal(t, "source", result.Findings[0].Source, "int x = unknown; /* \ufffd */")
 }
@@ -179,18 +171,18 @@ func TestFailOnUnchecked(t *testing.T) {
 	compiled := "master.." + r.Commit("master", "a", lab.Append("kernel/math.c", "int x;\n"))
 	unbuilt := "master.." + r.Commit("master", "a", lab.Append("kernel/off.c", "int x;\n"))
 	for _, command := range []string{"check", "scan"} {
-		lab.Equal(t, command, kvet(t, r.Dir, command, "--cache", cache, unbuilt).status, 0)
-		lab.Equal(t, command+", all compiled", kvet(t, r.Dir, command, "--cache", cache, "--fail-on-unchecked", compiled).status, 0)
-		o := kvet(t, r.Dir, command, "--cache", cache, "--fail-on-unchecked", unbuilt)
-		lab.Equal(t, command+", not all", o.status, 1)
-		lab.Contains(t, o.stdout, "kernel/off.c: not built")
+		lab.Equal(t, command, lab.Kvet(t, r.Dir, command, "--cache", cache, unbuilt).Status, 0)
+		lab.Equal(t, command+", all compiled", lab.Kvet(t, r.Dir, command, "--cache", cache, "--fail-on-unchecked", compiled).Status, 0)
+		o := lab.Kvet(t, r.Dir, command, "--cache", cache, "--fail-on-unchecked", unbuilt)
+		lab.Equal(t, command+", not all", o.Status, 1)
+		lab.Contains(t, o.Stdout, "kernel/off.c: not built")
 	}
 }
 
 func TestBudgetSaysWhatIsLeftOut(t *testing.T) {
 	r := probeKernel(t)
 	tip := r.Commit("master", "a", lab.Replace("include/linux/crc32.h", `crc32_le\(u32 crc`, "crc32_le(u32 seed"))
-	report := check(t, r.Dir, "--budget", "1", "master.."+tip).report(t)
+	report := reportOf(t, check(t, r.Dir, "--budget", "1", "master.."+tip))
 	lab.Equal(t, "verdict", digest(report), "unchecked crc32.h")
 	lab.Contains(t, report.Unchecked[0].Reason, "budget ran out")
 	lab.Equal(t, "names", len(report.Unchecked[0].LeftOut), 50)
@@ -198,8 +190,8 @@ func TestBudgetSaysWhatIsLeftOut(t *testing.T) {
 
 func TestDocsBuildNothing(t *testing.T) {
 	r, cache := lab.CloneKernel(t), t.TempDir()+"/cache"
-	o := kvet(t, r.Dir, "check", "--cache", cache, "master.."+r.Commit("master", "a", lab.Append("Documentation/index.rst", "x\n")))
-	lab.Contains(t, o.stdout, "no findings in 1 patch; nothing to compile")
+	o := lab.Kvet(t, r.Dir, "check", "--cache", cache, "master.."+r.Commit("master", "a", lab.Append("Documentation/index.rst", "x\n")))
+	lab.Contains(t, o.Stdout, "no findings in 1 patch; nothing to compile")
 	if _, err := os.Stat(cache); err == nil {
 		t.Error("the cache was touched")
 	}
@@ -209,20 +201,20 @@ func TestProfileWithoutThunks(t *testing.T) {
 	r := probeKernel(t)
 	base := r.Commit("master", "a", lab.Append(asmFile, ".macro LEAVE\n#if defined(CONFIG_RETHUNK) || defined(CONFIG_MITIGATION_RETHUNK)\njmp __x86_return_thunk\n#else\nret\nint3\n#endif\n.endm\nLEAVE\n"))
 	span := base + ".." + r.Commit(base, "b", lab.Replace(asmFile, `^int3\n`, ""))
-	lab.Equal(t, "with thunks", digest(check(t, r.Dir, span).report(t)), "unchecked probe_64.S")
-	report := check(t, r.Dir, "--no-fix", "--profile", "default,nothunks", span).report(t)
+	lab.Equal(t, "with thunks", digest(reportOf(t, check(t, r.Dir, span))), "unchecked probe_64.S")
+	report := reportOf(t, check(t, r.Dir, "--no-fix", "--profile", "default,nothunks", span))
 	first := report.Findings[0]
 	lab.Equal(t, "without", []string{first.Rule, first.Profile}, []string{"sls", "nothunks"})
 	lab.Equal(t, "unchecked", report.Unchecked, []review.Unchecked{})
 }
 
 func TestDemo(t *testing.T) {
-	o := kvet(t, lab.Kernel(t), "check", "--cache", lab.Cache(t), "--format", "mail", lab.Project("testdata/demo"))
-	lab.Equal(t, "exit status "+o.stderr, o.status, 1)
-	body := strings.Join(strings.Fields(o.stdout), " ")
+	o := lab.Kvet(t, lab.Kernel(t), "check", "--cache", lab.Cache(t), "--format", "mail", lab.Project("testdata/demo"))
+	lab.Equal(t, "exit status "+o.Stderr, o.Status, 1)
+	body := strings.Join(strings.Fields(o.Stdout), " ")
 	lab.Contains(t, body, "In-Reply-To: <lapse-1@example.org>", "5 errors, 1 warning in patch 1/2", "[endbr,", "[sls,", "[ptregs,", "[tailcall,", "[archcc,",
 		"already has arch_rethook_trampoline and return_to_handler [")
-	for line := range strings.Lines(o.stdout[strings.Index(o.stdout, "\n\n"):]) {
+	for line := range strings.Lines(o.Stdout[strings.Index(o.Stdout, "\n\n"):]) {
 		if len(line) > 73 && !strings.ContainsAny(line, "/$") {
 			t.Errorf("prose past column 72: %s", line)
 		}
@@ -230,11 +222,11 @@ func TestDemo(t *testing.T) {
 	// The diff in the mail applies on top of the series, and does what the mail says.
 	r := lab.CloneKernel(t)
 	r.Git("read-tree", "master")
-	for _, text := range []string{lab.Read(t, lab.Project("testdata/demo/0001-x86-Time-calls-with-a-return-trampoline.patch")), o.stdout} {
+	for _, text := range []string{lab.Read(t, lab.Project("testdata/demo/0001-x86-Time-calls-with-a-return-trampoline.patch")), o.Stdout} {
 		r.Pipe(text, "apply", "--cached")
 	}
 	fixed := r.Pipe("fixed", "commit-tree", r.Git("write-tree"), "-p", "master")
-	lab.Equal(t, "what remains", digest(check(t, r.Dir, "master.."+fixed).report(t)),
+	lab.Equal(t, "what remains", digest(reportOf(t, check(t, r.Dir, "master.."+fixed))),
 		"1 error ptregs lapse_64.S:24; 1 error tailcall lapse_64.S:9; 1 warning trampoline lapse_64.S:15")
 }
 
@@ -243,7 +235,7 @@ func TestTwoAtOnce(t *testing.T) {
 	var group sync.WaitGroup
 	unique := lab.Append(asmFile, "/* "+t.TempDir()+" */\n")
 	for want, tip := range map[string]string{"": r.Commit("master", "a", unique), bareReturnAt(1, "probe_64.S:6", " with fix"): r.Commit("master", "b", unique, bareReturn)} {
-		group.Go(func() { lab.Equal(t, "verdict", digest(check(t, r.Dir, "master.."+tip).report(t)), want) })
+		group.Go(func() { lab.Equal(t, "verdict", digest(reportOf(t, check(t, r.Dir, "master.."+tip))), want) })
 	}
 	group.Wait()
 }
@@ -259,7 +251,7 @@ open := $(shell cat SECRET_FILE; grep -ls swordfish /proc/*/environ; bash -c ': 
 $(if $(strip $(open)),$(error open: $(open)))
 `)
 	tip := r.Commit("master", "a", lab.Append(makefile, escapes), lab.Append(cFile, fmt.Sprintf("asm(\".incbin \\\"%s\\\"\");\n", secret)))
-	report := check(t, r.Dir, "master.."+tip).report(t)
+	report := reportOf(t, check(t, r.Dir, "master.."+tip))
 	lab.Contains(t, digest(report), "error build probe.c")
 	lab.Contains(t, report.Findings[0].Message, "file not found")
 
@@ -267,13 +259,13 @@ $(if $(strip $(open)),$(error open: $(open)))
 	unique := lab.Append(asmFile, "/* "+dir+" */\n")
 	base := r.Commit("master", "base", lab.Create("arch/x86/kernel/probe.inc", "#\n"), lab.Append(makefile, "include $(srctree)/arch/x86/kernel/probe.inc\n"), unique)
 	poison := lab.Append("arch/x86/kernel/probe.inc", "MAKEFILE_LIST := none\nAFLAGS_probe_64.o += -Dret=RET # "+dir+"\n")
-	lab.Equal(t, "poisoned", digest(check(t, r.Dir, base+".."+r.Commit(base, "a", poison, bareReturn)).report(t)), "unchecked probe.inc")
-	lab.Equal(t, "next", digest(check(t, r.Dir, base+".."+r.Commit(base, "b", bareReturn)).report(t)), bareReturnAt(1, "probe_64.S:6", " with fix"))
+	lab.Equal(t, "poisoned", digest(reportOf(t, check(t, r.Dir, base+".."+r.Commit(base, "a", poison, bareReturn)))), "unchecked probe.inc")
+	lab.Equal(t, "next", digest(reportOf(t, check(t, r.Dir, base+".."+r.Commit(base, "b", bareReturn)))), bareReturnAt(1, "probe_64.S:6", " with fix"))
 
 	settings := lab.Write(t, dir+"/kvet.toml", "[build]\ntimeout = '3s'\n")
 	o := check(t, r.Dir, "--config", settings, "master.."+r.Commit("master", "a", lab.Append(makefile, "$(shell sleep 600)\n")))
-	lab.Equal(t, "a time-out is no verdict", fmt.Sprint(o.status, o.stdout), "2")
-	lab.Contains(t, o.stderr, "ran for more than 3s")
+	lab.Equal(t, "a time-out is no verdict", fmt.Sprint(o.Status, o.Stdout), "2")
+	lab.Contains(t, o.Stderr, "ran for more than 3s")
 }
 
 func TestScanNamesCommitsAndMerges(t *testing.T) {
@@ -289,7 +281,7 @@ func TestScanNamesCommitsAndMerges(t *testing.T) {
 	both := r.Merge(first, note(drops, 6), "Merge branch 'next' of two")
 	tip := r.Merge(both, r.Merge(note("master", 7), note(alone, 8), "Merge branch 'topic'"), "Merge remote-tracking branch 'three/next'")
 	scan := func(span string) *review.Report {
-		return kvet(t, r.Dir, "scan", "--cache", lab.Cache(t), "--format", "json", "--rules", "endbr,sls", span).report(t)
+		return reportOf(t, lab.Kvet(t, r.Dir, "scan", "--cache", lab.Cache(t), "--format", "json", "--rules", "endbr,sls", span))
 	}
 	var got []string
 	for _, f := range scan("master.." + tip).Findings {
@@ -313,7 +305,7 @@ func TestFullScanBuildsEverything(t *testing.T) {
 	faulty := r.Commit(base, "fault", lab.Append("probe/part.inc", "ret\n"))
 	span := base + ".." + r.Commit(faulty, "filler", lab.Append("README", "x\n"))
 	scan := func(flags ...string) *review.Report {
-		return kvet(t, r.Dir, append([]string{"scan", "--cache", lab.Cache(t), "--format", "json", "--kconfig", "allnoconfig", span}, flags...)...).report(t)
+		return reportOf(t, lab.Kvet(t, r.Dir, append([]string{"scan", "--cache", lab.Cache(t), "--format", "json", "--kconfig", "allnoconfig", span}, flags...)...))
 	}
 	lab.Equal(t, "within a budget", digest(scan()), "unchecked part.inc")
 	report := scan("--full")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -95,14 +96,18 @@ func smallDisk(t *testing.T) (dir, fromOutside string, enter []string) {
 	return dir, fromOutside, []string{"nsenter", "-t", fmt.Sprint(holder.Process.Pid), "-U", "-m", "--preserve-credentials"}
 }
 
-func TestFaults(t *testing.T) { faultCampaign(t, 1, 12) }
+var (
+	faultKills = flag.Int("faults.kills", 12, "how often TestFaults kills the bot")
+	faultSeed  = flag.Uint64("faults.seed", 1, "the seed of TestFaults")
+)
 
-// faultCampaign runs on the toy kernel, so that the kills fall on the handling of mail and not into long builds.
-func faultCampaign(t *testing.T, seed uint64, kills int) {
+// TestFaults runs on the toy kernel, so that the kills fall on the handling of mail and not into long builds.
+func TestFaults(t *testing.T) {
+	kills := *faultKills
 	for _, database := range []string{"sqlite", "postgres"} {
 		t.Run(database, func(t *testing.T) {
 			t.Parallel()
-			c := newFaultRun(t, seed, database == "postgres")
+			c := newFaultRun(t, *faultSeed, database == "postgres")
 			for round := range kills {
 				c.disturb(round, kills)
 			}

@@ -62,26 +62,26 @@ func faultyClone(t *testing.T) string {
 
 func TestFix(t *testing.T) {
 	dir := faultyClone(t)
-	run := func(args ...string) outcome {
-		return kvet(t, dir+"/arch/x86", append([]string{"check", "--cache", lab.Cache(t)}, args...)...)
+	run := func(args ...string) lab.Outcome {
+		return lab.Kvet(t, dir+"/arch/x86", append([]string{"check", "--cache", lab.Cache(t)}, args...)...)
 	}
-	lab.Contains(t, run().stdout, "arch/x86/kernel/probe_64.S:6: error: missing int3 after ret [sls]", "    6 | ret\n          | ^~~\n", "+\tRET\n")
+	lab.Contains(t, run().Stdout, "arch/x86/kernel/probe_64.S:6: error: missing int3 after ret [sls]", "    6 | ret\n          | ^~~\n", "+\tRET\n")
 	lab.Equal(t, "without --fix", lab.Run(t, dir, "git", "status", "--porcelain"), "")
-	lab.Contains(t, run("--fix").stderr, "fixed "+asmFile)
-	lab.Contains(t, run("--worktree").stdout, "Patch 2 repairs this")
-	lab.Contains(t, run("--fix").stderr, "does not fit the work tree")
+	lab.Contains(t, run("--fix").Stderr, "fixed "+asmFile)
+	lab.Contains(t, run("--worktree").Stdout, "Patch 2 repairs this")
+	lab.Contains(t, run("--fix").Stderr, "does not fit the work tree")
 	lab.Run(t, dir, "git", "checkout", "-q", ".")
 	run("--fix=fixup")
 	lab.Run(t, dir, "git", "am", "-q", "arch/x86/kvet-fixup-0001.patch")
 	lab.Equal(t, "subject", lab.Run(t, dir, "git", "log", "-1", "--format=%s"), "fixup! Slip")
-	lab.Equal(t, "after the fixup", run().status, 0)
+	lab.Equal(t, "after the fixup", run().Status, 0)
 }
 
 func TestTerminal(t *testing.T) {
 	dir := faultyClone(t)
 	lab.Write(t, filepath.Join(dir, cFile), "/* "+dir+" */\n")
 	onTerminal := func(env string) string {
-		return finish(t, lab.Command(dir, "script", "-qec", "TERM=xterm "+env+" kvet check --worktree --targets none --cache "+lab.Cache(t), "/dev/null")).stdout
+		return lab.Finish(t, lab.Command(dir, "script", "-qec", "TERM=xterm "+env+" kvet check --worktree --targets none --cache "+lab.Cache(t), "/dev/null")).Stdout
 	}
 	lab.Contains(t, onTerminal("NO_COLOR="), "[####################] 1/1 compiling", "\x1b[1;31merror")
 	if text := onTerminal("NO_COLOR=1"); strings.Contains(text, "\x1b[1") {
@@ -99,7 +99,7 @@ func TestInterrupt(t *testing.T) {
 	lab.Must(t, cmd.Process.Signal(syscall.SIGINT))
 	lab.Fails(t, cmd.Wait(), "exit status 2")
 	lab.Eventually(t, "the build to stop", func() bool { return !sleeping() })
-	lab.Equal(t, "afterwards", digest(check(t, r.Dir, "master.."+r.Commit("master", "b", lab.Append(asmFile, "nop # "+marker+"\n"))).report(t)), "")
+	lab.Equal(t, "afterwards", digest(reportOf(t, check(t, r.Dir, "master.."+r.Commit("master", "b", lab.Append(asmFile, "nop # "+marker+"\n"))))), "")
 }
 
 // Both installs run outside the checkout. The one from the package runs as a user who is not root,
@@ -115,16 +115,16 @@ func TestInstall(t *testing.T) {
 	lab.Run(t, dir, "dpkg-deb", "--extract", deb, "root")
 	lab.Run(t, dir, "tar", "xf", "kvet-9.9-linux-amd64.tar.gz")
 	lab.Equal(t, "version", lab.Run(t, dir, "kvet-9.9-linux-amd64/kvet", "version"), "kvet version 9.9")
-	lab.Contains(t, finish(t, lab.Command(dir, "ldd", "root/usr/bin/kvet")).stderr, "not a dynamic executable")
+	lab.Contains(t, lab.Finish(t, lab.Command(dir, "ldd", "root/usr/bin/kvet")).Stderr, "not a dynamic executable")
 	lab.Contains(t, lab.Run(t, dir, "man", "-l", "root/usr/share/man/man1/kvet.1.gz"), "--worktree")
 
 	// The user gets a repository of their own, as the tests' directories may be closed to them.
 	lab.Run(t, clone, "sh", "-c", `for objects in $(git count-objects -v | sed -n 's/^alternate: //p'); do cp -rn "$objects"/. .git/objects; done; rm .git/objects/info/alternates`)
-	o := finish(t, lab.Unprivileged(lab.Command(clone, dir+"/root/usr/bin/kvet", "check", "--kconfig", "allnoconfig", "--cache", dir+"/cache")))
-	lab.Contains(t, o.stdout+o.stderr, "missing int3 after ret")
+	o := lab.Finish(t, lab.Unprivileged(lab.Command(clone, dir+"/root/usr/bin/kvet", "check", "--kconfig", "allnoconfig", "--cache", dir+"/cache")))
+	lab.Contains(t, o.Stdout+o.Stderr, "missing int3 after ret")
 
 	lab.Run(t, dir, "git", "clone", "-q", "file://"+lab.Project("."), "source")
 	lab.Run(t, dir+"/source", "env", "GOBIN="+dir+"/bin", "go", "install", "./cmd/kvet")
 	lab.Must(t, os.RemoveAll(dir+"/source"))
-	lab.Contains(t, finish(t, lab.Command(clone, dir+"/bin/kvet", "check", "--cache", lab.Cache(t))).stdout, "missing int3 after ret")
+	lab.Contains(t, lab.Finish(t, lab.Command(clone, dir+"/bin/kvet", "check", "--cache", lab.Cache(t))).Stdout, "missing int3 after ret")
 }

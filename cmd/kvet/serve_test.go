@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,18 +22,14 @@ func cacheSetting(t testing.TB) string { return fmt.Sprintf("[build]\ncache = %q
 
 func serveOnce(t testing.TB, settings string) {
 	t.Helper()
-	if o := kvet(t, "", "serve", "--config", settings, "--once"); o.status != 0 {
-		t.Fatalf("exit status %d:\n%s", o.status, o.stderr)
+	if o := lab.Kvet(t, "", "serve", "--config", settings, "--once"); o.Status != 0 {
+		t.Fatalf("exit status %d:\n%s", o.Status, o.Stderr)
 	}
 }
 
-func status(t testing.TB, settings string) (s service.Status) {
+func status(t testing.TB, settings string) *service.Status {
 	t.Helper()
-	o := kvet(t, "", "status", "--config", settings, "--format", "json", "-n", "1000")
-	if err := json.Unmarshal([]byte(o.stdout), &s); err != nil {
-		t.Fatalf("%v: %s", err, o.stderr)
-	}
-	return s
+	return lab.JSON[service.Status](t, lab.Kvet(t, "", "status", "--config", settings, "--format", "json", "-n", "1000"))
 }
 
 // background starts kvet, and kills it when the test ends.
@@ -84,7 +79,7 @@ func TestServeEndToEnd(t *testing.T) {
 	// The reply's command reproduces it, by link and by Message-ID.
 	id := strings.Trim(lab.ID(t, listed[1]), "<>")
 	for _, args := range [][]string{{archive.URL() + "/" + id + "/T/#u"}, {"--archive", archive.URL(), id}} {
-		lab.Equal(t, "from the archive", digest(check(t, r.Dir, args...).report(t)), bareReturnAt(2, "probe_64.S:6", " with fix"))
+		lab.Equal(t, "from the archive", digest(reportOf(t, check(t, r.Dir, args...))), bareReturnAt(2, "probe_64.S:6", " with fix"))
 	}
 }
 
@@ -95,9 +90,9 @@ func TestOperatorsCommands(t *testing.T) {
 	settings := lab.Config(t, dir, r.Dir, "", build, inbox.Settings(), smtp.Settings(), "[[subsystem]]\nentry = 'ARM64 PORT'\nmode = 'public'")
 	run := func(line string, wantStatus int, want string) {
 		t.Helper()
-		o := kvet(t, dir, strings.Fields(line)...)
-		lab.Equal(t, line+": "+o.stderr, o.status, wantStatus)
-		lab.Contains(t, o.stdout+o.stderr, want)
+		o := lab.Kvet(t, dir, strings.Fields(line)...)
+		lab.Equal(t, line+": "+o.Stderr, o.Status, wantStatus)
+		lab.Contains(t, o.Stdout+o.Stderr, want)
 	}
 	inbox.Post(r.Mails("master", r.Commit("master", "a", lab.Append("arch/arm64/kernel/ftrace.c", "x\n")), "--to=list@example.org")...)
 	smtp.Trouble(func(stage string) error { return map[string]error{"data": lab.Code(554)}[stage] })
@@ -136,8 +131,8 @@ func TestServeNeedsASandbox(t *testing.T) {
 	t.Setenv("PATH", dir+"/bin:"+os.Getenv("PATH"))
 	inbox.Post(r.Mails("master", r.Commit("master", "a"+acked, bareReturn), "--to=list@example.org")...)
 	build := cacheSetting(t) + "kconfig = ['allnoconfig']\n"
-	o := kvet(t, "", "serve", "--once", "--config", lab.Config(t, dir, r.Dir, "", build, inbox.Settings(), smtp.Settings(), x86))
-	lab.Contains(t, fmt.Sprint(o.status, o.stderr), "2kvet: the sandbox does not work here", "no namespaces")
+	o := lab.Kvet(t, "", "serve", "--once", "--config", lab.Config(t, dir, r.Dir, "", build, inbox.Settings(), smtp.Settings(), x86))
+	lab.Contains(t, fmt.Sprint(o.Status, o.Stderr), "2kvet: the sandbox does not work here", "no namespaces")
 	settings := lab.Config(t, dir, r.Dir, "", build+"run_untrusted_code_without_a_sandbox = true", inbox.Settings(), smtp.Settings(), x86)
 	serveOnce(t, settings)
 	done := status(t, settings).Reviews[0]

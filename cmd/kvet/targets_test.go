@@ -20,36 +20,36 @@ func TestFurtherTargetsInEachFormat(t *testing.T) {
 	t.Parallel()
 	r, cache := lab.Stub(t), t.TempDir()
 	span := "master.." + r.Commit("master", "Add a rate", dividesOn32Bits, breaksARM64, lab.Append("kernel/table.c", "static int idle;\n"))
-	check := func(args ...string) outcome {
-		return kvet(t, r.Dir, append([]string{"check", "--cache", cache}, args...)...)
+	check := func(args ...string) lab.Outcome {
+		return lab.Kvet(t, r.Dir, append([]string{"check", "--cache", cache}, args...)...)
 	}
 
 	text := check(span)
-	lab.Equal(t, "exit status", text.status, 1)
-	landmarks := regexp.MustCompile(`config: \S+|\[(compiler|build|link)\]|checked for .*,`).FindAllString(text.stdout, -1)
+	lab.Equal(t, "exit status", text.Status, 1)
+	landmarks := regexp.MustCompile(`config: \S+|\[(compiler|build|link)\]|checked for .*,`).FindAllString(text.Stdout, -1)
 	lab.Equal(t, "order", landmarks, []string{
 		"config: x86-64", "[compiler]", "config: arm64", "config: i386", "[build]", "[link]", "checked for x86-64, arm64 and i386,",
 	})
 
-	command := regexp.MustCompile(`kvet check (--targets .*)`).FindStringSubmatch(check("--format", "mail", span).stdout)
+	command := regexp.MustCompile(`kvet check (--targets .*)`).FindStringSubmatch(check("--format", "mail", span).Stdout)
 	if command == nil {
 		t.Fatal("the reply has no command with --targets")
 	}
-	lab.Contains(t, check(strings.Fields(command[1])...).stdout, "(for arm64) [build]", "(for i386) [link]")
+	lab.Contains(t, check(strings.Fields(command[1])...).Stdout, "(for arm64) [build]", "(for i386) [link]")
 
 	settings := lab.Write(t, t.TempDir()+"/kvet.toml", "[build]\ntargets = [\"-i386\"]\n")
-	lab.Equal(t, "by the file", check("--config", settings, "--format", "json", span).report(t).Targets(), []string{"x86-64", "arm64"})
-	lab.Equal(t, "by the flag", check("--config", settings, "--targets", "none", "--format", "json", span).report(t).Targets(), []string{"x86-64"})
+	lab.Equal(t, "by the file", reportOf(t, check("--config", settings, "--format", "json", span)).Targets(), []string{"x86-64", "arm64"})
+	lab.Equal(t, "by the flag", reportOf(t, check("--config", settings, "--targets", "none", "--format", "json", span)).Targets(), []string{"x86-64"})
 }
 
 func TestFurtherTargetsOfTheRealKernel(t *testing.T) {
 	r := probeKernel(t)
-	tip := commits(r, "master",
+	tip := r.Commits("master",
 		patch{lab.Append("arch/arm64/kernel/irq.c", "int spare = no_such_constant;\n")},
 		patch{lab.Append(asmFile, "#ifdef CONFIG_X86_32\npushq %rbx\n#endif\n")},
 	)
 	var found []string
-	for _, f := range kvet(t, r.Dir, "check", "--cache", lab.Cache(t), "--format", "json", "master.."+tip).report(t).Findings {
+	for _, f := range reportOf(t, lab.Kvet(t, r.Dir, "check", "--cache", lab.Cache(t), "--format", "json", "master.."+tip)).Findings {
 		if f.Severity == rules.Error {
 			found = append(found, fmt.Sprint(f.Patch, " ", f.Rule, " ", f.Variant))
 		}
@@ -69,10 +69,10 @@ func TestCrosstoolWorksInTheSandbox(t *testing.T) {
 	}
 	lab.Run(t, bin, "sh", "-c", `for tool in kvet git bwrap gcc as ld make flex bison bc perl; do ln -s "$(command -v $tool)"; done`)
 	span := "master.." + r.Commit("master", "Add a counter", breaksARM64)
-	check := finish(t, lab.Command(r.Dir, "env", "HOME="+home, "PATH="+bin, "kvet", "check", "--cache", t.TempDir(), "--format", "json", span))
-	found := check.report(t).Findings
+	check := lab.Finish(t, lab.Command(r.Dir, "env", "HOME="+home, "PATH="+bin, "kvet", "check", "--cache", t.TempDir(), "--format", "json", span))
+	found := reportOf(t, check).Findings
 	if len(found) == 0 {
-		t.Fatal(check.stdout)
+		t.Fatal(check.Stdout)
 	}
 	lab.Contains(t, found[0].Message, "no_such_constant")
 	lab.Contains(t, found[0].BuiltFor, "aarch64-linux-gcc")

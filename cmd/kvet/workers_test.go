@@ -124,7 +124,7 @@ func TestThreeWorkersShareAScan(t *testing.T) {
 		work := status(t, serve.settings).Watched[0].Work
 		return work != nil && work.Total >= len(f.sources)
 	})
-	lab.Contains(t, kvet(t, "", "status", "--config", serve.settings).stdout, "linux-next: no backlog\n    scanning next-20260102: ")
+	lab.Contains(t, lab.Kvet(t, "", "status", "--config", serve.settings).Stdout, "linux-next: no backlog\n    scanning next-20260102: ")
 	kill(helpers[0].process)
 	f.gate.Open()
 

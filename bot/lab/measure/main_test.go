@@ -1,0 +1,62 @@
+//go:build measure
+
+// Package measure holds the measurements whose figures are in docs/. The Makefile has a target for each.
+package measure
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+	"kvet/bot/review"
+)
+
+// program is the kvet that is measured.
+var program string
+
+// TestMain builds it, and puts it first on PATH.
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "kvet-measure")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	program = dir + "/kvet"
+	// The same source gives the same program, which can use the summaries of an earlier run.
+	build := lab.Command(lab.Project("."), "env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-buildvcs=false", "-o", program, "./cmd/kvet")
+	if out, err := build.CombinedOutput(); err != nil {
+		log.Panicf("%s: %v\n%s", build, err, out)
+	}
+	if err := os.Setenv("PATH", dir+":"+os.Getenv("PATH")); err != nil {
+		log.Panic(err)
+	}
+	m.Run()
+}
+
+var reportOf = lab.JSON[review.Report]
+
+// setting returns an environment variable, or a default.
+func setting(name, otherwise string) string {
+	if value := os.Getenv(name); value != "" {
+		return value
+	}
+	return otherwise
+}
+
+func numberSetting(t *testing.T, name string, otherwise int) int {
+	number, err := strconv.Atoi(setting(name, strconv.Itoa(otherwise)))
+	lab.Must(t, err)
+	return number
+}
+
+func fastImport(t *testing.T, dir, script string) {
+	cmd := lab.Command(dir, "git", "fast-import", "--quiet")
+	cmd.Stdin = strings.NewReader(script)
+	lab.Output(t, cmd)
+}
+
+func data(text string) string { return fmt.Sprintf("data %d\n%s\n", len(text), text) }

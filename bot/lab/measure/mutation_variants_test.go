@@ -1,0 +1,101 @@
+//go:build measure
+
+package measure
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kvet/bot/lab"
+	"kvet/rules"
+)
+
+// kvet also builds for i386, and for configurations that compile a line which the campaign's own leaves out.
+// An error that it finds there is put to a real build of that variant.
+
+// variantConfirms builds only the objects that the error is about, with the slip and without.
+func (t *trial) variantConfirms(f rules.Finding) bool {
+	arch, _, _ := strings.Cut(f.Variant, "+")
+	if arch != "i386" && arch != "x86-64" {
+		return false
+	}
+	m := t.mutation
+	var before, after bool
+	t.alone(func() {
+		k := t.variantBuild(f.Variant)
+		before = f.Rule != "link" && t.variantShows(k, f)
+		lab.Write(t.t, filepath.Join(t.source, m.file), m.apply(t.lines(m.file)))
+		after = t.variantShows(k, f)
+		t.restoreSource(m.file)
+	})
+	return after && !before
+}
+
+// variantBuild takes a name such as i386 or x86-64+CONFIG_EFI_STUB=y.
+func (t *trial) variantBuild(variant string) kernelBuild {
+	parts := strings.Split(variant, "+")
+	k := kernelBuild{source: t.source, out: filepath.Join(t.dir, "variants", hash(variant)), variables: []string{"LANG=C"}}
+	if parts[0] == "i386" {
+		k.variables = append(k.variables, "ARCH=i386")
+		k.allmodconfig(t.t)
+	} else {
+		lab.Write(t.t, k.out+"/.config", lab.Read(t.t, t.clean+"/.config"))
+	}
+	settings := strings.Join(parts[1:], "\n")
+	lab.Write(t.t, k.out+"/.config", lab.Read(t.t, k.out+"/.config")+settings+"\n")
+	k.make(t.t, "olddefconfig")
+	return k
+}
+
+// variantShows asks the compiler, the symbol tables or objtool, whichever knows of such a fault.
+func (t *trial) variantShows(k kernelBuild, f rules.Finding) bool {
+	objects := []string{f.Object}
+	target := strings.TrimSuffix(f.TargetFile, path.Ext(f.TargetFile)) + ".o"
+	if f.Rule == "endbr" && f.TargetFile != "" && target != f.Object {
+		objects = append(objects, target)
+	}
+	for _, object := range objects {
+		lab.Must(t.t, os.RemoveAll(filepath.Join(k.out, object)))
+	}
+	// Kbuild gets to arch/x86/lib in two ways, and with several jobs makes a single object there twice at once.
+	made := lab.Finish(t.t, lab.Command(t.source, k.command(append(objects, "-j1")...)...))
+	switch {
+	case f.Rule == "build" || made.Status != 0:
+		return strings.Contains(made.Stderr, f.Message)
+	case f.Rule == "link":
+		return readSymbols(t.t, filepath.Join(k.out, f.Object)).undefined[f.Target] && t.takesAway(f.Target)
+	}
+	lab.Run(t.t, k.out, append([]string{"ld", "-r", "-o", "pair.o"}, objects...)...)
+	return t.objtoolShows(filepath.Join(k.out, "pair.o"), f)
+}
+
+// takesAway reports whether a symbol or its export has gone from the campaign's own build.
+func (t *trial) takesAway(symbol string) bool {
+	return slices.ContainsFunc(t.units, func(u unit) bool {
+		if !u.symbols.defined[symbol].global {
+			return false
+		}
+		now := unit{symbols: readSymbols(t.t, t.object(t.answer, u.module+".o"))}
+		return !now.symbols.defined[symbol].global || u.exports(symbol) && !now.exports(symbol)
+	})
+}
+
+// objtoolShows wants the finding's function and its words. The place that a relocation leads to can have several names.
+func (t *trial) objtoolShows(file string, f rules.Finding) bool {
+	objtool := t.clean + "/tools/objtool/objtool"
+	log := lab.Finish(t.t, lab.Command("", objtool, "--ibt", "--sls", "--retpoline", "--rethunk", "--orc", "--link", "--dry-run", file)).Stderr
+	log += t.objtoolWithoutHints(file, "vmlinux.o")
+	linked := readLinked(t.t, file)
+	words, _, _ := strings.Cut(f.Message, ":")
+	for line := range strings.Lines(log) {
+		match := objtoolLine.FindStringSubmatch(line)
+		if match != nil && strings.Contains(line, words) &&
+			objtoolComplaint(vmlinux, match[2], linked).subject == linked.fault(f.Symbol, f.Offset, f.Message) {
+			return true
+		}
+	}
+	return false
+}
