@@ -18,7 +18,7 @@ import (
 // A comparison sorts the complaints and findings of one mutation by which side has them.
 type comparison struct {
 	found  []complaint
-	listed []complaint // missed, in a report that lists something as unchecked
+	listed []complaint // missed, in a report that lists its cause as unchecked
 	silent []complaint
 	hidden []string // errors that are real, though the build does not get to them
 	wrong  []string // errors that it does not confirm
@@ -81,7 +81,7 @@ func (t *trial) compare(report *review.Report) comparison {
 		switch {
 		case slices.ContainsFunc(report.Findings, func(f rules.Finding) bool { return t.same(c, f) }):
 			result.found = append(result.found, c)
-		case len(report.Unchecked) > 0:
+		case t.causeOf(c).namedIn(report.Unchecked):
 			result.listed = append(result.listed, c)
 		default:
 			result.silent = append(result.silent, c)

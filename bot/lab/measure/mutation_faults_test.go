@@ -63,10 +63,12 @@ func hex(digits string) int {
 	return int(n)
 }
 
+const dataPointsTo = "data -> "
+
 // fault names a warning by the function that it is in. One in data is named by what it points to.
 func (l linkedKernel) fault(symbol string, offset int, message string) string {
 	if match := dataToNoEndbr.FindStringSubmatch(message); match != nil {
-		return "data -> " + l.symbol(match[1], hex(match[2]))
+		return dataPointsTo + l.symbol(match[1], hex(match[2]))
 	}
 	return l.symbol(symbol, offset)
 }

@@ -98,7 +98,7 @@ func (c *campaign) try(m mutation) comparison {
 	printSome("FALSE ERROR", result.wrong)
 	printSome("hidden from the build", result.hidden)
 	printSome("a warning of kvet's alone", result.extra)
-	if len(result.listed) > 0 {
+	if len(result.listed)+len(result.silent) > 0 {
 		printSome("unchecked", report.Unchecked)
 	}
 	if len(result.listed)+len(result.silent)+len(result.wrong)+len(result.extra) > 0 {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"kvet/bot/lab"
+	"kvet/rules"
 )
 
 // vmlinux stands in the place of a module for what is built in.
@@ -89,6 +90,16 @@ func (c *campaign) readRecord(u *unit) bool {
 type symbolTable struct {
 	defined   map[string]definedSymbol
 	undefined map[string]bool // not the weak ones
+}
+
+// definesPartOf counts what the compiler has made of a function, such as f.cold or f.isra.0.
+func (s symbolTable) definesPartOf(symbol string) bool {
+	for name := range s.defined {
+		if rules.BaseName(name) == symbol {
+			return true
+		}
+	}
+	return false
 }
 
 type definedSymbol struct {

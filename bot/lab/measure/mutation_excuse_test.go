@@ -1,0 +1,100 @@
+//go:build measure
+
+package measure
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+	"kvet/bot/review"
+)
+
+// A cause is what an unchecked entry must name, in order to excuse the miss of a fault.
+type cause struct {
+	files   []string // the sources of the objects that the fault is in
+	symbols []string
+}
+
+// wholeWord takes a path as one word, so that kernel/panic.c does not name panic. A full stop is no part of one.
+var wholeWord = regexp.MustCompile(`[\w$./-]*[\w$]`)
+
+func (c cause) namedIn(unchecked []review.Unchecked) bool {
+	return slices.ContainsFunc(unchecked, func(u review.Unchecked) bool {
+		return overlap(c.files, []string{u.File}) || overlap(c.files, u.LeftOut) || overlap(c.symbols, wholeWord.FindAllString(u.Reason, -1))
+	})
+}
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(s string) bool { return slices.Contains(b, s) })
+}
+
+func (t *trial) causeOf(c complaint) cause {
+	switch c.topic {
+	case failedObject:
+		return cause{files: t.sources(func(u unit) bool { return u.object == c.where })}
+	case compilerWarning:
+		return cause{files: []string{c.where}}
+	case badSymbol:
+		// A missing symbol is the fault of the objects that need it, and not of the one that had it.
+		if readSymbols(t.t, t.object(t.answer, c.where+".o")).undefined[c.subject] {
+			needs := func(u unit) bool { return u.module == c.where && t.symbolsNow(u).undefined[c.subject] }
+			return cause{t.sources(needs), []string{c.subject}}
+		}
+		return cause{t.definers(c), []string{c.subject}}
+	case sectionMismatch:
+		return cause{t.definers(c), []string{c.subject, c.target}}
+	case objtoolFault:
+		if pointee, inData := strings.CutPrefix(c.subject, dataPointsTo); inData { // objtool does not say whose data
+			return cause{symbols: []string{pointee}}
+		}
+		return cause{t.definers(c), []string{c.subject}}
+	}
+	return cause{}
+}
+
+// definers returns the sources that define the complaint's symbol in its module.
+func (t *trial) definers(c complaint) []string {
+	return t.sources(func(u unit) bool { return u.module == c.where && t.symbolsNow(u).definesPartOf(c.subject) })
+}
+
+func (t *trial) sources(wanted func(unit) bool) (files []string) {
+	for _, u := range t.units {
+		if wanted(u) {
+			files = append(files, u.source)
+		}
+	}
+	return files
+}
+
+// symbolsNow returns the unit's symbols with the slip.
+func (t *trial) symbolsNow(u unit) symbolTable {
+	if rebuilt := t.answer.object(u.object); exists(rebuilt) {
+		return readSymbols(t.t, rebuilt)
+	}
+	return u.symbols
+}
+
+func TestMethodExcusesOnlyWhatIsNamed(t *testing.T) {
+	missed := cause{files: []string{"fs/user.c"}, symbols: []string{"panic"}}
+	for _, c := range []struct {
+		entry   review.Unchecked
+		excuses bool
+	}{
+		{review.Unchecked{File: "fs/user.c", Reason: "no object has it"}, true},
+		{review.Unchecked{File: "a.h", Reason: "over the budget", LeftOut: []string{"fs/other.c", "fs/user.c"}}, true},
+		{review.Unchecked{File: "a.c", Reason: "the budget left out users of panic."}, true},
+		{review.Unchecked{File: "a.c", Reason: "who calls panic(), is not known"}, true},
+		{review.Unchecked{File: "a.h", Reason: "over the budget", LeftOut: []string{"fs/other.c"}}, false},
+		{review.Unchecked{File: "mm/user.c", Reason: "no object has it"}, false},
+		{review.Unchecked{File: "a.c", Reason: "users of panic_timeout and nmi_panic"}, false},
+		{review.Unchecked{File: "a.c", Reason: "kernel/panic.c does not compile"}, false},
+		{review.Unchecked{}, false},
+	} {
+		unchecked := []review.Unchecked{{File: "README", Reason: "unrelated"}, c.entry}
+		lab.Equal(t, c.entry.File+": "+c.entry.Reason, missed.namedIn(unchecked), c.excuses)
+	}
+	lab.Equal(t, "with nothing unchecked", missed.namedIn(nil), false)
+}
