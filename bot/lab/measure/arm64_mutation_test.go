@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"kvet/bot/lab"
+	"kvet/bot/review"
 	"kvet/rules"
 )
 
@@ -75,7 +76,7 @@ func TestMutationsARM64(t *testing.T) {
 		report := reportOf(t, check)
 		for _, name := range []string{m.kind.name, "All"} {
 			row := rows[name]
-			row.add(faults, report.Findings, len(report.Unchecked) > 0, name == "All")
+			row.add(faults, report, name == "All")
 			rows[name] = row
 		}
 	}
@@ -84,7 +85,7 @@ func TestMutationsARM64(t *testing.T) {
 		r := rows[name]
 		fmt.Printf("| %s | %d | %d | %d | %d | %d | %d | %d |\n", name, r.sites, r.faulty, r.faults, r.found, r.listed, r.silent, r.unconfirmed)
 	}
-	lab.Equal(t, "silent misses of what the objects show", rows["All"].silent-rows["All"].unseen, 0)
+	lab.Equal(t, "silent misses", rows["All"].silent, 0)
 	lab.Equal(t, "unconfirmed warnings", rows["All"].unconfirmed, 0)
 }
 
@@ -107,11 +108,9 @@ func (c *campaign) chooseARM64Sites(oracle *arm64Oracle) []mutation {
 
 type arm64Tally struct {
 	sites, faulty, faults, found, listed, silent, unconfirmed int
-	// unseen are the silent misses that no relocation or instruction points to.
-	unseen int
 }
 
-func (t *arm64Tally) add(faults []arm64Fault, findings []rules.Finding, anyUnchecked, verbose bool) {
+func (t *arm64Tally) add(faults []arm64Fault, report *review.Report, verbose bool) {
 	say := func(label string, what any) {
 		if verbose {
 			fmt.Printf("    %s: %v\n", label, what)
@@ -122,20 +121,17 @@ func (t *arm64Tally) add(faults []arm64Fault, findings []rules.Finding, anyUnche
 	t.faults += len(faults)
 	for _, fault := range faults {
 		switch {
-		case slices.ContainsFunc(findings, fault.is):
+		case slices.ContainsFunc(report.Findings, fault.is):
 			t.found++
-		case anyUnchecked:
+		case fault.cause().namedIn(report.Unchecked):
 			t.listed++
 			say("missed, and listed as unchecked", fault)
 		default:
 			t.silent++
-			if fault.unseen {
-				t.unseen++
-			}
 			say("MISSED", fault)
 		}
 	}
-	for _, f := range findings {
+	for _, f := range report.Findings {
 		confirmed := slices.ContainsFunc(faults, func(fault arm64Fault) bool { return fault.is(f) })
 		if f.Severity != rules.Note && !confirmed {
 			t.unconfirmed++

@@ -30,16 +30,23 @@ type arm64Oracle struct {
 
 // An arm64Fault is one rule's reason to warn of some code, which has these names.
 type arm64Fault struct {
-	rule  string
-	names []string
-	// unseen marks a pad that its author put there for a branch which the objects do not show.
-	unseen bool
+	rule   string
+	names  []string
+	source string // of the object that it is in
 }
 
 const hypPrefix = "__kvm_nvhe_"
 
 func (fault arm64Fault) is(f rules.Finding) bool {
 	return f.Rule == fault.rule && slices.Contains(fault.names, strings.TrimPrefix(f.Symbol, hypPrefix))
+}
+
+func (fault arm64Fault) cause() cause {
+	c := cause{files: []string{fault.source}}
+	for _, name := range fault.names {
+		c.symbols = append(c.symbols, name, hypPrefix+name)
+	}
+	return c
 }
 
 var assemblyFile = regexp.MustCompile(`(?m)/\S+\.S\b`)
@@ -157,12 +164,17 @@ func (o *arm64Oracle) routines(object string) map[string]routine {
 	return all
 }
 
+// sourceOf returns the absolute path of the file that Kbuild's command compiles.
+func (o *arm64Oracle) sourceOf(object string) string {
+	words := strings.Fields(o.commands[object])
+	return filepath.Clean(words[slices.Index(words, "-o")+2])
+}
+
 // assemble runs Kbuild's command on a copy of the source's directory, in which the file has the new text.
 func (o *arm64Oracle) assemble(object, file, text string) string {
 	dir := o.t.TempDir()
-	words := strings.Fields(o.commands[object])
-	source := words[slices.Index(words, "-o")+2]
-	from := filepath.Dir(filepath.Clean(source))
+	source := o.sourceOf(object)
+	from := filepath.Dir(source)
 	lab.Run(o.t, "", "cp", "-r", from+"/.", dir)
 	lab.Write(o.t, filepath.Join(dir, filepath.Base(file)), text)
 	flags, _, _ := strings.Cut(o.commands[object], " -c -o ")
@@ -174,11 +186,6 @@ func (o *arm64Oracle) assemble(object, file, text string) string {
 // BTI is not enforced in the identity map, nor in code that runs from a copy in such a mapping.
 var unguarded = []string{".idmap.text", ".kexec_relocate.text", ".hibernate_exit.text"}
 
-// padsAfterBranch counts those right behind a br. That is the far end of a table, whose length no object shows.
-func padsAfterBranch(r routine) int {
-	return strings.Count(" "+strings.Join(r.mnemonics, "  ")+" ", " br  bti ")
-}
-
 // faults returns those that the file has with the new text, and has not as it is.
 func (o *arm64Oracle) faults(file, text string) []arm64Fault {
 	var all []arm64Fault
@@ -188,21 +195,19 @@ func (o *arm64Oracle) faults(file, text string) []arm64Fault {
 		}
 	}
 	for _, object := range o.readers[file] {
+		source := strings.TrimPrefix(o.sourceOf(object), o.source+"/")
 		after := o.routines(o.assemble(object, file, text))
 		for name, was := range o.routines(filepath.Join(o.out, object)) {
 			now := after[name]
 			if countBareErets(now.mnemonics) > countBareErets(was.mnemonics) {
-				add(arm64Fault{rule: "sls", names: was.names})
+				add(arm64Fault{rule: "sls", names: was.names, source: source})
 			}
 			if now.count("bti") >= was.count("bti") || slices.Contains(unguarded, was.section) {
 				continue
 			}
 			atStart := was.mnemonics[0] == "bti" && now.mnemonics[0] != "bti"
-			switch {
-			case !atStart:
-				add(arm64Fault{rule: "bti", names: was.names, unseen: was.count("br") == 0 || padsAfterBranch(now) < padsAfterBranch(was)})
-			case slices.ContainsFunc(was.names, func(name string) bool { return o.taken[name] }):
-				add(arm64Fault{rule: "bti", names: was.names})
+			if !atStart || slices.ContainsFunc(was.names, func(name string) bool { return o.taken[name] }) {
+				add(arm64Fault{rule: "bti", names: was.names, source: source})
 			}
 		}
 	}
