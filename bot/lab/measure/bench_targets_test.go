@@ -47,8 +47,8 @@ func (b *bench) driverVersions() {
 	all()
 	c := medians(alone, all)
 	limit := 2 * c[0].seconds
-	b.note("| A new version of a driver patch, with i386 | 2 × kvet with `--targets none` | %.4g s | %.3g s | %.2f | 1, %s |",
-		limit, c[1].seconds, limit/c[1].seconds, verdict(c[1].seconds <= limit))
+	b.judge(c[1].seconds <= limit, "| A new version of a driver patch, with i386 | 2 × kvet with `--targets none` | %.4g s | %.3g s | %.2f | 1",
+		limit, c[1].seconds, limit/c[1].seconds)
 }
 
 func (b *bench) firstWithTargets() {

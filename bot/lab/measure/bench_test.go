@@ -56,7 +56,16 @@ func (b *bench) row(work, peer string, theirs, ours float64, unit string, target
 	if !withPeers() {
 		return
 	}
-	b.note("| %s | %s | %.4g %s | %.3g %[4]s | %.2[6]f | %g, %s |", work, peer, theirs, unit, ours, theirs/ours, target, verdict(theirs/ours >= target))
+	b.judge(theirs/ours >= target, "| %s | %s | %.4g %s | %.3g %[4]s | %.2[6]f | %g", work, peer, theirs, unit, ours, theirs/ours, target)
+}
+
+// judge ends a row with the verdict on its target, and fails the benchmark if that is missed.
+func (b *bench) judge(met bool, format string, args ...any) {
+	row := fmt.Sprintf(format, args...)
+	b.note("%s, %s |", row, verdict(met))
+	if !met {
+		b.t.Errorf("a target is missed: %s |", row)
+	}
 }
 
 func (b *bench) note(format string, args ...any) {
@@ -203,7 +212,7 @@ func (b *bench) versions() {
 func (b *bench) unchanged() {
 	commit := b.r.Commit("master", "docs", lab.Append("Documentation/index.rst", "x\n"))
 	docs := medians(b.side("Only docs", func(k contender) cost { return b.check(k, "master.."+commit) }))[0]
-	b.note("| Only docs | | | %.2g s | | no build, %s |", docs.seconds, verdict(reportOf(b.t, docs.Outcome).Config == ""))
+	b.judge(reportOf(b.t, docs.Outcome).Config == "", "| Only docs | | | %.2g s | | no build", docs.seconds)
 
 	b.warm(b.rethookSeries(1, 1))
 	days := 0
@@ -211,7 +220,7 @@ func (b *bench) unchanged() {
 		days++
 		return b.checkRethook("The base moves", 1, "--base", b.movedBase(days), b.rethookSeries(1, 1))
 	})[0]
-	b.note("| The base moves by 1,003 files; one is an object's input | | | %.2g s | | that one alone is compiled, %s |", moved.seconds, verdict(reportOf(b.t, moved.Outcome).Compiled == 1))
+	b.judge(reportOf(b.t, moved.Outcome).Compiled == 1, "| The base moves by 1,003 files; one is an object's input | | | %.2g s | | that one alone is compiled", moved.seconds)
 }
 
 // movedBase changes a thousand sources elsewhere, a header that none of the objects includes, a Makefile on
