@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,14 +50,14 @@ func countLines(records []evidence.Record, file string) lineCount {
 	return count
 }
 
-// changeOf returns a range with one commit, which brings the files that the pattern matches from the older release
-// to the newer. All other files are those of the newer.
-func changeOf(r *lab.Repo, pattern string) string {
+// changeOf returns a range with one commit, which brings the file from the older release to the newer.
+// All other files are those of the newer.
+func changeOf(r *lab.Repo, file string) string {
 	oneIndex.Lock()
 	defer oneIndex.Unlock()
 	r.Git("read-tree", "master")
 	var entries strings.Builder
-	for line := range strings.Lines(r.Git("diff", "--raw", "--no-abbrev", "--no-renames", "master", "older", "--", pattern)) {
+	for line := range strings.Lines(r.Git("diff", "--raw", "--no-abbrev", "--no-renames", "master", "older", "--", ":(literal)"+file)) {
 		field := strings.Fields(line) // both modes, both hashes, the status and the name
 		fmt.Fprintf(&entries, "%s %s\t%s\n", field[1], field[3], field[5])
 	}
@@ -69,39 +68,17 @@ func changeOf(r *lab.Repo, pattern string) string {
 
 var oneIndex sync.Mutex
 
-// coverageOf takes the file's change alone. If its older version does not go with the newer files around it,
-// it takes that of the whole directory.
+// coverageOf gives the file's change, alone, to the default check.
 func coverageOf(t *testing.T, r *lab.Repo, file string) lineCount {
-	count := checkChange(t, r, changeOf(r, ":(literal)"+file), file)
-	if doesNotFit.MatchString(fmt.Sprint(count.left)) {
-		t.Logf("%s alone: %v", file, count.left)
-		count = checkChange(t, r, changeOf(r, ":(glob)"+path.Dir(file)+"/*"), file)
+	span := changeOf(r, file)
+	done := lab.Kvet(t, r.Dir, "check", "--cache", lab.Cache(t), "--format", "json", "--no-fix", span)
+	if done.Stdout != "" {
+		return countLines(reportOf(t, done).Evidence, file)
 	}
-	return count
-}
-
-var doesNotFit = regexp.MustCompile(`make prepare fails|no object .* includes it`)
-
-// checkChange tries cheaper checks first. The default one compiles all that they do.
-func checkChange(t *testing.T, r *lab.Repo, span, file string) lineCount {
-	check := func(flags ...string) lineCount {
-		done := lab.Kvet(t, r.Dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--no-fix", span}, flags...)...)
-		if done.Stdout != "" {
-			return countLines(reportOf(t, done).Evidence, file)
-		}
-		var added, removed int
-		_, err := fmt.Sscan(r.Git("diff", "--numstat", span, "--", file), &added, &removed)
-		lab.Must(t, err)
-		return lineCount{left: map[string]int{"the check fails: " + done.Stderr: added + removed}}
-	}
-	count := check("--budget", "1", "--targets", "none")
-	if len(count.left) > 0 {
-		count = check("--budget", "1")
-	}
-	if strings.Contains(fmt.Sprint(count.left), "budget") {
-		count = check()
-	}
-	return count
+	var added, removed int
+	_, err := fmt.Sscan(r.Git("diff", "--numstat", span, "--", file), &added, &removed)
+	lab.Must(t, err)
+	return lineCount{left: map[string]int{"the check fails: " + done.Stderr: added + removed}}
 }
 
 func TestCoverage(t *testing.T) {
