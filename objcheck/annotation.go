@@ -54,6 +54,16 @@ func (o *Object) AnnotationsLost() bool {
 	return o.Machine == elf.EM_X86_64 && o.FinishedModule() && len(o.notes) == 0
 }
 
+// HasInstrumentationMarkers reports whether the object was built with CONFIG_NOINSTR_VALIDATION, and shows it.
+func (o *Object) HasInstrumentationMarkers() bool {
+	for _, annotation := range o.notes {
+		if annotation&instrumentationBegin != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (o *Object) readAnnotations() {
 	o.notes = map[Addr]Annotation{}
 	for _, e := range annotationEncodings {

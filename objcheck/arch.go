@@ -83,9 +83,6 @@ func architectureOf(f *elf.File) (*architecture, error) {
 	return arch, nil
 }
 
-// Decoded reports whether kvet knows the object's instructions. If not, it has none, and no gaps either.
-func (o *Object) Decoded() bool { return o.arch.code != undecoded{} }
-
 // undecoded is the instruction set of a machine of which only symbols and relocations are read.
 type undecoded struct{}
 

@@ -206,20 +206,20 @@ func (arm64) callsUnchecked(s *Symbol) bool {
 // StopsSpeculation reports whether sb, or dsb and then isb, come right after the arm64 instruction,
 // whichever alternatives are patched in.
 func (i *Insn) StopsSpeculation() bool {
-	for _, first := range i.successors() {
+	for _, first := range a64Successors(i.Addr) {
 		if a64At(first) == a64SB {
 			continue
 		}
 		isDSB := a64At(first).is(0xfffff0ff, 0xd503309f) && a64At(first).bits(8, 2) != 0 // the rest are ssbb and pssbb
-		if !isDSB || slices.ContainsFunc(first.successors(), func(second Addr) bool { return a64At(second) != a64ISB }) {
+		if !isDSB || slices.ContainsFunc(a64Successors(first), func(second Addr) bool { return a64At(second) != a64ISB }) {
 			return false
 		}
 	}
 	return true
 }
 
-// successors returns the arm64 instructions that may come to lie after the one at a.
-func (a Addr) successors() []Addr {
+// a64Successors returns the arm64 instructions that may come to lie after the one at a.
+func a64Successors(a Addr) []Addr {
 	edges := a.Section.Object.edges
 	next := a.Add(a64Len)
 	for _, alt := range edges.alternatives[a.Origin()] {

@@ -19,7 +19,7 @@ type alternative struct {
 	resume Addr // the end of the code that it replaces
 }
 
-func (o *Object) readEdges() *edges {
+func readEdges(o *Object) *edges {
 	e := &edges{
 		alternatives: map[Addr][]alternative{},
 		origins:      map[Addr]Addr{},

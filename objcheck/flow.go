@@ -270,13 +270,13 @@ func (w *walk) jump(p position, i *Insn, state stack) {
 		w.exit(Exit{Insn: *i}, state)
 	case to.IndirectThunk():
 		w.jumpIndirect(p, i, state)
-	case local.Section == nil || local.functionEntry():
+	case local.Section == nil || isFunctionEntry(local):
 		w.exit(Exit{Insn: *i, Tail: true, To: to}, state)
 	}
 }
 
-// functionEntry reports whether a function starts at a, or just before it with an ENDBR.
-func (a Addr) functionEntry() bool {
+// isFunctionEntry reports whether a function starts at a, or just before it with an ENDBR.
+func isFunctionEntry(a Addr) bool {
 	f := a.Function()
 	return f != nil && (f.Addr == a || f.Kind() == Endbr && f.Add(4) == a)
 }

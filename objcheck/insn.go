@@ -167,6 +167,9 @@ func (a Addr) covering() (Insn, bool) {
 	return Insn{}, false
 }
 
+// Decoded reports whether kvet knows the object's instructions. If not, it has none, and no gaps either.
+func (o *Object) Decoded() bool { return o.arch.code != undecoded{} }
+
 // Insns yields the object's instructions of the given kinds, or all of them, in address order.
 func (o *Object) Insns(kinds ...Kind) iter.Seq[Insn] {
 	return func(yield func(Insn) bool) {

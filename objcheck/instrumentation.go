@@ -35,16 +35,6 @@ func (s *Symbol) Departures(presumeInstrumented bool) []Departure {
 	return w.found
 }
 
-// HasInstrumentationMarkers reports whether the object was built with CONFIG_NOINSTR_VALIDATION, and shows it.
-func (o *Object) HasInstrumentationMarkers() bool {
-	for _, annotation := range o.notes {
-		if annotation&instrumentationBegin != 0 {
-			return true
-		}
-	}
-	return false
-}
-
 // A markedPosition has the number of instrumentation_begin() on the way to it that have not ended.
 type markedPosition struct {
 	position

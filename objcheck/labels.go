@@ -41,11 +41,11 @@ func (l *ownLabels) take(part *Symbol, at Addr) {
 
 // hasLabel reports whether at is an instruction of the same function as s, other than its entry.
 func (s *Symbol) hasLabel(at Addr) bool {
-	return at.isLabel() && SameFunction(s.Addr, at)
+	return isLabel(at) && SameFunction(s.Addr, at)
 }
 
 // isLabel reports whether a is an instruction inside a function, and not where calls enter it.
-func (a Addr) isLabel() bool {
+func isLabel(a Addr) bool {
 	if a.Kind() == 0 {
 		return false
 	}
@@ -102,7 +102,7 @@ func (s *Section) holdsVariables() bool {
 // readCases notes the labels that data points to. A function need not name such a table itself.
 func (e *edges) readCases(s *Section) {
 	for _, r := range s.relocs {
-		if to := r.addr(); !r.pcRelative() && to.isLabel() {
+		if to := r.addr(); !r.pcRelative() && isLabel(to) {
 			f := to.Function()
 			e.cases[f] = append(e.cases[f], to)
 		}

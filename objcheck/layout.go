@@ -10,8 +10,8 @@ import (
 // binary.ByteOrder would cost a call for each field.
 type layout struct{ elf32, bigEndian bool }
 
-func (o *Object) layout() layout {
-	return layout{elf32: o.file.Class == elf.ELFCLASS32, bigEndian: o.file.Data == elf.ELFDATA2MSB}
+func layoutOf(f *elf.File) layout {
+	return layout{elf32: f.Class == elf.ELFCLASS32, bigEndian: f.Data == elf.ELFDATA2MSB}
 }
 
 func (l layout) uint16(b []byte) uint16 {

@@ -101,7 +101,7 @@ func (o *Object) debug(name string) []byte {
 	if err != nil {
 		return nil
 	}
-	layout := o.layout()
+	layout := layoutOf(o.file)
 	for _, r := range relocs {
 		w, known := o.arch.words[r.kind]
 		if !known || r.Symbol.Section == nil || int(r.Offset)+w.size > len(data) {

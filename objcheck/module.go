@@ -45,8 +45,8 @@ func (s *Section) labelledExports() []Export {
 		if !labelled {
 			continue
 		}
-		licence := label.text()
-		namespace := label.Add(len(licence) + 1).text()
+		licence := stringAt(label.Addr)
+		namespace := stringAt(label.Add(len(licence) + 1))
 		all = append(all, Export{At: label.Addr, Name: name, Symbol: r.Symbol, GPLOnly: licence == "GPL", Namespace: namespace})
 	}
 	return all
@@ -58,13 +58,13 @@ func (s *Section) kernelSymbol() Export {
 	table, name, _ := strings.Cut(s.Name, "+")
 	e := Export{At: Addr{s, 0}, Name: name, Symbol: s.relocs[0].Symbol, GPLOnly: strings.HasSuffix(table, "_gpl")}
 	if len(s.relocs) > 2 {
-		e.Namespace = s.relocs[2].addr().text()
+		e.Namespace = stringAt(s.relocs[2].addr())
 	}
 	return e
 }
 
-// text returns the C string at a, or "" if there is none.
-func (a Addr) text() string {
+// stringAt returns the C string at a, or "" if there is none.
+func stringAt(a Addr) string {
 	const longest = 4096
 	if a.Section == nil || a.Offset < 0 || a.Offset >= len(a.Section.Data) {
 		return ""

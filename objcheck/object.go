@@ -59,6 +59,9 @@ type Section struct {
 	kinds    []byte    // for code, the Kind of the instruction that starts at each offset
 }
 
+// Grouped reports whether the section is one of which the linker keeps a single copy.
+func (s *Section) Grouped() bool { return s.Object.file.Sections[s.index].Flags&elf.SHF_GROUP != 0 }
+
 // An Addr is a place in an object.
 type Addr struct {
 	Section *Section
@@ -80,7 +83,7 @@ func Parse(name string, data []byte) (*Object, error) {
 	}
 	o.readAnnotations()
 	o.readHints()
-	o.edges = o.readEdges()
+	o.edges = readEdges(o)
 	o.lines = sync.OnceValue(o.readLines)
 	o.exports = sync.OnceValue(o.readExports)
 	return o, nil
@@ -139,7 +142,7 @@ func (o *Object) loadContents(data []byte) error {
 	both := pool.New().WithErrors()
 	both.Go(o.loadRelocs)
 	both.Go(func() error {
-		o.sweep()
+		o.Gaps = sweepCode(o.Sections)
 		return nil
 	})
 	return both.Wait()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
+	"iter"
 	"slices"
 	"sort"
 	"strings"
@@ -70,7 +71,7 @@ func (s *Section) indexRelocs() {
 // parseRelocs takes the section's contents, which for DWARF may have been compressed.
 func (s *Section) parseRelocs(contents []byte) ([]Reloc, error) {
 	o := s.Object
-	layout := o.layout()
+	layout := layoutOf(o.file)
 	size := layout.relocSize(s.rel)
 	relocs := make([]Reloc, 0, len(s.rela)/size)
 	for b := s.rela; len(b) >= size; b = b[size:] {
@@ -114,4 +115,25 @@ func (a Addr) pointer() (Addr, bool) {
 		return r[0].addr(), true
 	}
 	return Addr{}, false
+}
+
+// Relocations yields, from some sections, all that the linker fills in with the address of some symbols.
+// Unlike References, that includes calls and jumps. Each function is asked once about each value.
+func (o *Object) Relocations(from func(*Section) bool, to func(*Symbol) bool) iter.Seq[Reference] {
+	return func(yield func(Reference) bool) {
+		wanted := make([]bool, len(o.Symbols))
+		for n := range o.Symbols {
+			wanted[n] = to(&o.Symbols[n])
+		}
+		for _, s := range o.Sections {
+			if len(s.relocs) == 0 || !from(s) {
+				continue
+			}
+			for _, r := range s.relocs {
+				if wanted[r.Symbol.index] && !yield(s.isa.relocation(s, r)) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -8,12 +8,13 @@ import (
 	"github.com/sourcegraph/conc/iter"
 )
 
-func (o *Object) sweep() {
-	for _, s := range o.Sections {
+func sweepCode(sections []*Section) (gaps []Gap) {
+	for _, s := range sections {
 		if s.Code {
-			o.Gaps = append(o.Gaps, s.isa.sweep(s)...)
+			gaps = append(gaps, s.isa.sweep(s)...)
 		}
 	}
+	return gaps
 }
 
 // sweep finds every instruction of a code section. Like objtool it reads straight through labels,

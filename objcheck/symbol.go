@@ -25,6 +25,12 @@ func (s *Symbol) is(kind elf.SymType) bool { return elf.SymType(s.kind) == kind 
 // Global reports whether other objects can refer to the symbol.
 func (s *Symbol) Global() bool { return elf.SymBind(s.binding) != elf.STB_LOCAL }
 
+// Defined reports whether this object gives the symbol a value, be it one that lies in no section.
+func (s *Symbol) Defined() bool { return s.Section != nil || s.absolute }
+
+// Undefined reports whether the link must find the symbol in another object.
+func (s *Symbol) Undefined() bool { return !s.Defined() && s.Global() && s.Name != "" }
+
 // Weak reports whether a definition in another object overrides this one.
 func (s *Symbol) Weak() bool { return elf.SymBind(s.binding) == elf.STB_WEAK }
 
@@ -44,7 +50,7 @@ func (o *Object) loadSymbols() error {
 	if int(o.file.Sections[n].Link) >= len(o.Sections) {
 		return errors.New("the symbol table has no names")
 	}
-	layout := o.layout()
+	layout := layoutOf(o.file)
 	size := layout.symbolSize()
 	table := o.Sections[n].Data
 	names := string(o.Sections[o.file.Sections[n].Link].Data)

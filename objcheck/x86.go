@@ -43,6 +43,22 @@ func (i *Insn) memoryOperand() (Target, bool) {
 	return Target{Local: i.End().Add(int(i.disp()))}, i.ripRelative()
 }
 
+// A Store is code that writes a constant address to a fixed place, as in "pv_ops.cpu.cpuid = xen_cpuid".
+type Store struct{ Place, Value Target }
+
+// Store reports whether the instruction is one.
+func (i *Insn) Store() (Store, bool) {
+	if i.table != 0 || i.opcode != 0xc7 {
+		return Store{}, false
+	}
+	place, fixed := i.memoryOperand()
+	value, isAddress := i.Immediate()
+	return Store{place, value}, fixed && isAddress
+}
+
+// Slot returns the variable that an indirect call or jump reads its destination from, if it is a fixed one.
+func (i *Insn) Slot() (Target, bool) { return i.memoryOperand() }
+
 func (i *Insn) isLea() bool { return i.table == 0 && i.opcode == 0x8d }
 
 // operand returns the address that is relocated into the field at that position.
