@@ -38,12 +38,7 @@ func (t *trial) causeOf(c complaint) cause {
 	case compilerWarning:
 		return cause{files: []string{c.where}}
 	case badSymbol:
-		// A missing symbol is the fault of the objects that need it, and not of the one that had it.
-		if readSymbols(t.t, t.object(t.answer, c.where+".o")).undefined[c.subject] {
-			needs := func(u unit) bool { return u.module == c.where && t.symbolsNow(u).undefined[c.subject] }
-			return cause{t.sources(needs), []string{c.subject}}
-		}
-		return cause{t.definers(c), []string{c.subject}}
+		return cause{t.sourcesOfBadSymbol(c), []string{c.subject}}
 	case sectionMismatch:
 		return cause{t.definers(c), []string{c.subject, c.target}}
 	case objtoolFault:
@@ -53,6 +48,19 @@ func (t *trial) causeOf(c complaint) cause {
 		return cause{t.definers(c), []string{c.subject}}
 	}
 	return cause{}
+}
+
+// sourcesOfBadSymbol puts a missing symbol in the objects that need it, and not in the one that had it.
+func (t *trial) sourcesOfBadSymbol(c complaint) []string {
+	linked := t.object(t.answer, c.where+".o") // some of modpost's lines name no module
+	missing := exists(linked) && readSymbols(t.t, linked).undefined[c.subject]
+	return t.sources(func(u unit) bool {
+		if u.module != c.where {
+			return false
+		}
+		now := t.symbolsNow(u)
+		return missing && now.undefined[c.subject] || now.defined[c.subject].global
+	})
 }
 
 // definers returns the sources that define the complaint's symbol in its module.
