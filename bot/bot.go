@@ -11,11 +11,13 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"kvet/bot/check"
+	"kvet/bot/compare"
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
 	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/report"
-	"kvet/bot/review"
+	"kvet/bot/targets"
 	"kvet/config"
 	"kvet/mail"
 )
@@ -64,37 +66,32 @@ func (e *NoSandboxError) Error() string {
 
 // NewReviewer sets up reviews. If no sandbox works, it fails unless the code to be built is the
 // user's own or the configuration allows that.
-func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (review.Reviewer, error) {
+func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (check.Reviewer, error) {
 	cache, err := CacheDir(c)
 	if err != nil {
-		return review.Reviewer{}, err
+		return check.Reviewer{}, err
 	}
-	further, err := review.ParseTargets(c.Build.Targets)
+	further, err := targets.ParseTargets(c.Build.Targets)
 	if err != nil {
-		return review.Reviewer{}, err
+		return check.Reviewer{}, err
 	}
 	limits := sandbox.DefaultLimits
 	limits.Time = c.Build.Timeout.Duration
 	limits.Memory = c.Build.Memory.Bytes
 	box, err := sandbox.New(ctx, limits)
 	if err != nil && !ownCode && !c.Build.Unconfined {
-		return review.Reviewer{}, &NoSandboxError{Cause: err}
+		return check.Reviewer{}, &NoSandboxError{Cause: err}
 	}
 	if err != nil {
 		box = sandbox.Unconfined(limits)
 	}
-	return review.Reviewer{
-		Build:      kbuild.Options{Cache: cache, CacheSize: c.Build.CacheSize.Bytes, Box: box, Jobs: c.Build.Jobs},
-		Targets:    targets(c),
-		Further:    further,
-		Budget:     c.Build.Budget,
-		SearchTime: c.Build.SearchTime.Duration,
-		Tables:     c.Build.Tables,
-	}, nil
+	options := compare.Options{Build: kbuild.Options{Cache: cache, CacheSize: c.Build.CacheSize.Bytes, Box: box, Jobs: c.Build.Jobs}, Tables: c.Build.Tables}
+	settings := targets.Settings{Options: options, Targets: ownTargets(c), Further: further, Budget: c.Build.Budget, SearchTime: c.Build.SearchTime.Duration}
+	return check.Reviewer{Settings: settings}, nil
 }
 
-// targets returns one for each profile, which takes from [build] what it leaves out, or else that of [build].
-func targets(c *config.Config) []kbuild.Target {
+// ownTargets returns one for each profile, which takes from [build] what it leaves out, or else that of [build].
+func ownTargets(c *config.Config) []kbuild.Target {
 	plain := kbuild.Target{Arch: kbuild.DefaultArch, Kconfig: c.Build.Kconfig, Make: c.Build.Make}
 	if len(c.Profiles) == 0 {
 		return []kbuild.Target{plain}

@@ -30,7 +30,8 @@ ever a warning.
 
 Cannot see: what becomes of a pointer once it is stored or passed on. So it is
 silent on code that never returns to a caller, unless that is declared a function
-or the branch is in sight, and it misses branches that are patched in at boot.
+or the branch is in sight. Where assembly loses a pad that has no global label,
+and no object shows a branch to it, the file is listed as unchecked.
 It accepts direct calls, addresses that are only compared, returned to or made
 physical, return trampolines, and code that runs before pages are guarded.
 Without CONFIG_ARM64_BTI_KERNEL it leaves out compiled code, and any file that
@@ -38,7 +39,9 @@ tests that symbol.`,
 	Needs:              Needs{Machines: onlyARM64},
 	MessageNamesSymbol: true,
 	check:              perProgram(checkBTI),
-	widen:              widenBTI,
+	demands:            []*demand{padFor(objcheck.PadForCall, false), padFor(objcheck.PadForJump, true)},
+	note:               notePads,
+	doubt:              lostInnerPad,
 	rank:               2,
 })
 
@@ -175,21 +178,40 @@ func (p *Program) missingPad(ref objcheck.Reference, a arrival) Finding {
 	return f
 }
 
-// widenBTI asks for the objects at the other end of a pointer, as either end may be the one that changed.
-func widenBTI(p *Program, r Revision) []Lookup {
-	was := map[string]objcheck.Pad{}
-	for _, s := range GlobalCode(r.Old) {
-		was[s.Name] = s.Pad()
+// padFor is what a pointer may demand, by the kind of branch that goes through it.
+func padFor(branch objcheck.Pad, seldomMet bool) *demand {
+	return &demand{
+		made: anyPointer,
+		unmet: func(p *Program, c Compiled) []remark {
+			return symbolsWhere(GlobalCode(c.Object), func(s *objcheck.Symbol) bool { return s.Pad()&branch == 0 && p.shouldHavePad(s.Addr) })
+		},
+		users:     []QuestionKind{Pointers},
+		seldomMet: seldomMet,
 	}
-	var exposed []string
-	for _, s := range GlobalCode(r.New) {
-		had, known := was[s.Name]
-		if !known {
-			had = objcheck.PadForCall
-		}
-		if had&^s.Pad() != 0 && p.shouldHavePad(s.Addr) {
-			exposed = append(exposed, s.Name)
+}
+
+// innerPads counts the landing pads that have no global label of their own, in an object made from assembly.
+func innerPads(o *objcheck.Object) (count int) {
+	if o.FromC() {
+		return 0
+	}
+	for i := range o.Insns() {
+		if i.Pad() != 0 && !slices.ContainsFunc(i.Labels(), (*objcheck.Symbol).Global) {
+			count++
 		}
 	}
-	return []Lookup{p.definersOfTaken(r), {Kind: Referrers, Symbols: exposed, Relation: "may refer to its code that has no landing pad"}}
+	return count
+}
+
+func notePads(_ *Program, o *objcheck.Object, s *Summary) {
+	if count := innerPads(o); count > 0 {
+		s.Alone = append(s.Alone, fmt.Sprint("landing pads: ", count))
+	}
+}
+
+func lostInnerPad(old, now *objcheck.Object) string {
+	if innerPads(now) >= innerPads(old) {
+		return ""
+	}
+	return "it loses a landing pad to which no object shows a branch, and one may be computed or patched in at boot"
 }

@@ -36,7 +36,8 @@ made physical, as that of an entry point for firmware is.`,
 	Needs:              Needs{Machines: x86AndARM64},
 	MessageNamesSymbol: true,
 	check:              perProgram(checkCFI),
-	widen:              widenCFI,
+	demands:            []*demand{typedCallee},
+	note:               noteOwnPointers,
 	rank:               7,
 })
 

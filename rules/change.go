@@ -15,7 +15,7 @@ type perChange struct {
 	present func(*Program, Item) bool
 	// survey asks for the objects that show what the kernel has already. It is called again with
 	// those objects in the program, until it asks for nothing new.
-	survey func(*Program) []Lookup
+	survey func(*Program) []Question
 	judge  func(*Census) []Finding
 }
 
@@ -84,7 +84,7 @@ func (c *Census) Count(before, after *Program, patch int) []Item {
 func (c *Census) Grew() bool { return len(c.added) > c.removed }
 
 // Survey asks for the objects of the base that Judge needs, given those at hand.
-func (c *Census) Survey(base *Program) []Lookup { return c.check.survey(base) }
+func (c *Census) Survey(base *Program) []Question { return c.check.survey(base) }
 
 // Judge gives the rule's findings, each with its patch.
 func (c *Census) Judge(base *Program) []Finding {

@@ -33,7 +33,7 @@ just past a symbol that is itself in order, and tables that only describe code.`
 	MessageNamesSymbol: true,
 	MailedByDefault:    true,
 	check:              perProgram(checkEndbr),
-	widen:              widenEndbr,
+	demands:            []*demand{landingAtStart, landingInside},
 	// Nine references to one label are one fault.
 	fault: func(f Finding) string {
 		return fmt.Sprintln("label", f.Target, f.TargetFile, f.Commit, f.OtherCommit, f.OnlyIn)
@@ -77,6 +77,65 @@ func (p *Program) addressesTaken(o *objcheck.Object) iter.Seq[objcheck.Reference
 			}
 		}
 	}
+}
+
+// pointersTo returns the symbols of other objects whose address an object takes, once for each place.
+func pointersTo(wanted func(objcheck.Target) bool) func(*Program, Compiled) []remark {
+	return func(p *Program, c Compiled) []remark {
+		var all []remark
+		seen := map[remark]int{}
+		for ref := range p.addressesTaken(c.Object) {
+			if mayLeadElsewhere(ref.To.Symbol) && wanted(ref.To) {
+				holder, _ := ref.From.Place()
+				r := remark{ref.To.Symbol.Name, BaseName(holder)}
+				seen[r]++
+				all = append(all, remark{r.symbol, fmt.Sprint(r.detail, " ", seen[r])})
+			}
+		}
+		return all
+	}
+}
+
+var anyPointer = pointersTo(func(objcheck.Target) bool { return true })
+
+var landingAtStart = &demand{
+	made: anyPointer,
+	unmet: func(_ *Program, c Compiled) []remark {
+		// The end of a range may be pointed at for as long as its start may.
+		return symbolsWhere(GlobalCode(c.Object), func(s *objcheck.Symbol) bool {
+			return !s.Landing() && (s.Size > 0 || !endsRange(s.Addr))
+		})
+	},
+	users: []QuestionKind{Pointers},
+}
+
+// landingInside is for a pointer into a symbol, as in "sym+5". The detail counts the places that allow one.
+var landingInside = &demand{
+	made: pointersTo(func(t objcheck.Target) bool { return t.Addend != 0 }),
+	unmet: func(p *Program, c Compiled) []remark {
+		var all []remark
+		isHandWritten := handWritten(p)
+		for _, s := range GlobalCode(c.Object) {
+			r := remark{symbol: s.Name}
+			if isHandWritten(s.Addr) {
+				r.detail = fmt.Sprint(innerLandings(s))
+			}
+			all = append(all, r)
+		}
+		return all
+	},
+	users:     []QuestionKind{Pointers},
+	seldomMet: true,
+}
+
+func innerLandings(s *objcheck.Symbol) (count int) {
+	for i := range s.Extent().Insns() {
+		// A place with a global label of its own is pointed at by that name.
+		if i.Landing() && !slices.ContainsFunc(i.Labels(), (*objcheck.Symbol).Global) {
+			count++
+		}
+	}
+	return count
 }
 
 func checkEndbr(p *Program) []Finding {

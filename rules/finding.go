@@ -199,8 +199,20 @@ func Identify(findings []Finding) {
 	for n := range findings {
 		f := &findings[n]
 		text := fmt.Sprintf("%q", f.Identity()) + f.Detail
+		if f.Variant != "" { // whichever further target shows it first
+			text += " further"
+		}
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", text, seen[text]))
 		f.ID = fmt.Sprintf("%x", sum[:6])
 		seen[text]++
 	}
 }
+
+// Scope is that of the finding's rule.
+func (f Finding) Scope() Scope { return Of(f).Scope() }
+
+// IsCompileError tells the findings that come from the log of a failure.
+func (f Finding) IsCompileError() bool { return f.Scope() == FailureScope }
+
+// IsToolWarning tells those that only an object which compiles can show.
+func (f Finding) IsToolWarning() bool { return f.Scope() == CompilerScope || f.Scope() == ObjtoolScope }

@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"kvet/objcheck"
 )
 
 var _ = register(&Rule{
@@ -29,15 +27,15 @@ that the patch does not touch.
 Fix: define, export or import the symbol, or stop using it. To divide, use
 div_u64() or another function of <linux/math64.h>.
 
-Cannot see: a reference from an object that was not compiled, and whether the
-#if around a linker script's symbol is true. A symbol counts as undefined only
-once every file that might define it has been compiled, pasted names and weak
-defaults included. If a generator may write it, the file is listed as unchecked.
-A second definition is found only where the source spells out its name.`,
+Cannot see: a reference from an object that was not compiled. A symbol counts as
+undefined only once the linker script has been preprocessed, and every file that
+might define it has been compiled, pasted names and weak defaults included. If a
+generator may write it, the file is listed as unchecked.`,
 	DependsOnBase:      true,
 	MessageNamesSymbol: true,
 	check:              perProgram(checkLink),
 	ask:                askLink,
+	suspects:           objectsInLinkFaults,
 	rank:               1,
 	// One lost export breaks many modules. A missing import is each module's own fault.
 	fault: func(f Finding) string {
@@ -48,43 +46,45 @@ A second definition is found only where the source spells out its name.`,
 	},
 })
 
-// knowsItsLinks reports whether a review chose the objects. Any others may be of several builds, or one may have
-// been linked from the rest.
-func (p *Program) knowsItsLinks() bool { return p.Answers != nil }
+// A linkFault is a finding that the summaries show. Loading its objects gives it a place.
+type linkFault struct {
+	Finding
+	at, cause site
+}
 
-func checkLink(p *Program) []Finding {
-	// With one object there is nothing to link, unless a review has looked for the others.
-	if len(p.Objects) < 2 && !p.knowsItsLinks() {
-		return nil
-	}
-	all := p.linkage()
-	var found []Finding
+// faults returns what is wrong with the links, as far as the objects at hand prove it.
+func (all *Linkage) faults() []linkFault {
+	var found []linkFault
 	for _, l := range all.links {
 		for _, o := range l.objects {
-			found = append(found, l.secondDefinitions(p, o)...)
-			found = append(found, all.badExports(p, l, o)...)
-			for _, ref := range l.needs(o) {
-				found = append(found, all.judgeReference(p, l, ref)...)
+			found = append(found, all.secondDefinitions(l, o)...)
+			found = append(found, all.badExports(l, o)...)
+			for _, need := range o.Needs {
+				found = append(found, all.judgeNeed(l, o, need)...)
 			}
 		}
-		found = append(found, l.missingModinfo(p)...)
+		found = append(found, all.missingModinfo(l)...)
 	}
 	return found
 }
 
-// symbolError starts a finding about the use of a symbol at some place.
-func symbolError(at objcheck.Addr, symbol, kind, message, advice string) Finding {
-	f := errorAt(at, kind, advice)
-	f.Target = symbol
-	f.Message = message
-	f.Listing = nil
-	f.Words = []string{BaseName(f.Symbol), symbol}
-	if at.Section.Exports() {
-		f.Symbol = symbol
-		f.Offset = 0
-		f.Words = []string{"EXPORT_*", symbol}
+// isReviewed reports whether a review chose the objects. Any others may be of several builds, or one may have
+// been linked from the rest.
+func (all *Linkage) isReviewed() bool { return all != nil && all.Answers != nil }
+
+func newLinkFault(at site, kind, message, advice string) linkFault {
+	f := Finding{Severity: Error, Object: at.object, Target: at.symbol, Kind: kind, Message: message, Advice: advice}
+	return linkFault{Finding: f, at: at}
+}
+
+// ifAnswered returns the fault, unless an object that is not at hand may still refute it.
+func (all *Linkage) ifAnswered(q Question, f linkFault) []linkFault {
+	var answered bool
+	f.Finding, answered = f.restingOn(all, q)
+	if !answered {
+		return nil
 	}
-	return f
+	return []linkFault{f}
 }
 
 const undefinedReference = "undefined reference"
@@ -92,43 +92,38 @@ const undefinedReference = "undefined reference"
 // Undefined reports whether the finding says that a link lacks its Target.
 func (f *Finding) Undefined() bool { return f.Kind == undefinedReference }
 
-func (all *linkage) judgeReference(p *Program, l *link, ref objcheck.Reference) []Finding {
-	symbol := ref.To.Symbol.Name
-	e, exported := all.exportFor(l, symbol)
+func (all *Linkage) judgeNeed(l *link, o *member, need Need) []linkFault {
+	at := site{o.name, need.Name, atReference}
+	e, exported := all.exportFor(l.module, need.Name)
+	q := Question{Kind: Providers, Module: l.module, Symbol: need.Name}
+	_, answered := all.Answers[q]
 	switch {
-	case exported && e.link != l:
-		return l.forbiddenUses(p, ref, e)
-	case l.defines(symbol), ref.To.Symbol.Weak(), l.isModule() && p.Modpost.exportsTrimmed:
+	case exported && e.link != l && need.Undefined:
+		return all.forbiddenUses(l, at, e)
+	case !answered, !need.Required, all.defines(l.module, need.Name), l.isModule() && all.modpost.exportsTrimmed:
 		return nil
 	}
-	q, known := p.answered(Question{Kind: Providers, Module: l.module, Symbol: symbol}, Question{Kind: EveryProvider, Module: l.module, Symbol: symbol})
-	if !known {
-		return nil
-	}
-	message := fmt.Sprintf("undefined reference to `%s'", symbol)
+	message := fmt.Sprintf("undefined reference to `%s'", need.Name)
 	switch {
 	case exported:
-		message = fmt.Sprintf("\"%s\" [%s] was exported without definition", symbol, l.name())
+		message = fmt.Sprintf("\"%s\" [%s] was exported without definition", need.Name, l.name())
 	case l.isModule():
-		message = fmt.Sprintf("\"%s\" [%s] undefined!", symbol, l.name())
+		message = fmt.Sprintf("\"%s\" [%s] undefined!", need.Name, l.name())
 	}
-	f := symbolError(ref.From, symbol, undefinedReference, message, all.whyUndefined(l, symbol))
-	return []Finding{f.restingOn(p, q)}
+	return all.ifAnswered(q, newLinkFault(at, undefinedReference, message, all.whyUndefined(l, need.Name)))
 }
 
 // divisionHelper matches libgcc's routines for 64-bit division, under their usual names and under arm's.
 var divisionHelper = regexp.MustCompile(`^__u?(?:divdi3|moddi3|divmoddi4)$|^__aeabi_u?ldivmod$`)
 
-func (all *linkage) whyUndefined(from *link, symbol string) string {
-	for _, l := range all.links {
-		if !l.defines(symbol) {
-			continue
-		}
-		object := l.definitions[symbol][0].object.Name
+func (all *Linkage) whyUndefined(from *link, symbol string) string {
+	if definitions := all.definitions[symbol]; len(definitions) > 0 {
+		o := definitions[0].object
 		if from.isModule() {
-			return fmt.Sprintf("%s defines %s, and does not export it to modules.", object, symbol)
+			return fmt.Sprintf("%s defines %s, and does not export it to modules.", o.name, symbol)
 		}
-		return fmt.Sprintf("%s defines %s, but is part of the module %s, which built-in code cannot use.", object, symbol, l.name())
+		module := all.byModule[o.modules[0]].name()
+		return fmt.Sprintf("%s defines %s, but is part of the module %s, which built-in code cannot use.", o.name, symbol, module)
 	}
 	if divisionHelper.MatchString(symbol) {
 		return fmt.Sprintf("A 32-bit machine cannot divide 64-bit numbers, so for / and %% the compiler calls %s, "+
@@ -138,135 +133,103 @@ func (all *linkage) whyUndefined(from *link, symbol string) string {
 }
 
 // forbiddenUses judges a module's use of an export.
-func (l *link) forbiddenUses(p *Program, ref objcheck.Reference, e export) []Finding {
-	var found []Finding
+func (all *Linkage) forbiddenUses(l *link, at site, e export) []linkFault {
+	var found []linkFault
 	if e.GPLOnly && !l.gplCompatible() {
 		message := fmt.Sprintf("GPL-incompatible module %s uses GPL-only symbol '%s'", l.name(), e.Name)
-		f := symbolError(ref.From, e.Name, "GPL-only symbol", message, "The module's MODULE_LICENSE() does not allow that.")
+		f := newLinkFault(at, "GPL-only symbol", message, "The module's MODULE_LICENSE() does not allow that.")
 		for _, o := range l.objects {
-			if len(o.Modinfo("license")) > 0 {
-				f.Witnesses = append(f.Witnesses, o.Name)
+			if len(o.Licences) > 0 {
+				f.Witnesses = append(f.Witnesses, o.name)
 			}
 		}
 		found = append(found, f)
 	}
-	if f, missing := l.missingImport(p, ref, e); missing {
-		found = append(found, f)
+	if !l.mayUse(e.Namespace) {
+		found = append(found, all.missingImport(l, at, e)...)
 	}
 	for n := range found {
-		found[n].Cause = e.At
+		found[n].cause = site{e.object.name, e.Name, atExport}
 	}
 	return found
 }
 
-func (l *link) missingImport(p *Program, ref objcheck.Reference, e export) (Finding, bool) {
-	if l.imports(e.Namespace) {
-		return Finding{}, false
-	}
+func (all *Linkage) missingImport(l *link, at site, e export) []linkFault {
 	message := fmt.Sprintf("module %s uses symbol %s from namespace %s, but does not import it.", l.module, e.Name, e.Namespace)
-	f := symbolError(ref.From, e.Name, "namespace not imported", message, "")
+	f := newLinkFault(at, "namespace not imported", message, "")
 	if modules, named := strings.CutPrefix(e.Namespace, forNamedModules); named {
 		f.Advice = fmt.Sprintf("%s is exported only for the modules %s.", e.Name, modules)
-		return f, true
+		return []linkFault{f}
 	}
 	f.Advice = fmt.Sprintf("The module needs MODULE_IMPORT_NS for %s.", e.Namespace)
 	f.Namespace = e.Namespace
 	f.Repair = ImportNamespace
-	q, known := p.answered(Question{Kind: Importers, Module: l.module, Namespace: e.Namespace})
-	return f.restingOn(p, q), known
-}
-
-// strong reports whether a second definition of the symbol is an error.
-func strong(s *objcheck.Symbol) bool {
-	return s.Section != nil && !s.Weak() && !s.Section.Grouped() && !s.Padding()
+	return all.ifAnswered(Question{Kind: Importers, Module: l.module, Namespace: e.Namespace}, f)
 }
 
 // secondDefinitions returns those of an object that an object with an earlier name has too.
-func (l *link) secondDefinitions(p *Program, o *objcheck.Object) []Finding {
-	if !p.knowsItsLinks() {
-		return nil
-	}
-	var found []Finding
-	for _, s := range globalDefinitions(o) {
-		rivals := l.definitions[s.Name]
-		n := slices.IndexFunc(rivals, func(d definition) bool { return d.object.Name < o.Name && strong(d.Symbol) })
-		if n < 0 || !strong(s) {
+func (all *Linkage) secondDefinitions(l *link, o *member) []linkFault {
+	var found []linkFault
+	for _, d := range o.Defines {
+		if !d.Strong || len(all.definitions[d.Name]) < 2 || !all.isReviewed() {
 			continue
 		}
-		first := rivals[n]
-		message := fmt.Sprintf("multiple definition of `%s'; %s: first defined here", s.Name, first.object.Name)
-		f := symbolError(s.Addr, s.Name, "multiple definition", message, "Make one of them static, or rename it.")
-		f.Words = []string{s.Name}
-		f.Cause = first.Addr
+		rivals := all.definitionsIn(l.module, d.Name)
+		n := slices.IndexFunc(rivals, func(rival definition) bool { return rival.Strong && rival.object.name < o.name })
+		if n < 0 {
+			continue
+		}
+		first := rivals[n].object.name
+		message := fmt.Sprintf("multiple definition of `%s'; %s: first defined here", d.Name, first)
+		f := newLinkFault(site{o.name, d.Name, atDefinition}, "multiple definition", message, "Make one of them static, or rename it.")
+		f.cause = site{first, d.Name, atDefinition}
 		found = append(found, f)
 	}
 	return found
 }
 
-func (all *linkage) badExports(p *Program, l *link, o *objcheck.Object) []Finding {
-	var found []Finding
-	for _, e := range o.Exports() {
-		if !e.Symbol.Global() {
+func (all *Linkage) badExports(l *link, o *member) []linkFault {
+	var found []linkFault
+	for _, e := range o.Exports {
+		at := site{o.name, e.Name, atExport}
+		if e.Local {
 			message := fmt.Sprintf("local symbol '%s' was exported", e.Name)
-			found = append(found, symbolError(e.At, e.Name, "local symbol exported", message, "Drop either static or the export."))
+			found = append(found, newLinkFault(at, "local symbol exported", message, "Drop either static or the export."))
 		}
 		others := all.exports[e.Name]
-		n := slices.IndexFunc(others, func(other export) bool { return other.At.Section.Object.Name < o.Name })
+		n := slices.IndexFunc(others, func(other export) bool { return other.object.name < o.name })
 		// Within one link, ld's complaint about the two definitions comes first.
-		if n >= 0 && p.knowsItsLinks() && (others[n].link != l || len(l.definitions[e.Name]) < 2) {
+		if n >= 0 && all.isReviewed() && (others[n].link != l || len(all.definitionsIn(l.module, e.Name)) < 2) {
 			message := fmt.Sprintf("'%s' exported twice. Previous export was in %s", e.Name, others[n].link.name())
-			f := symbolError(e.At, e.Name, "exported twice", message, "Exported names are shared by the whole kernel.")
-			f.Cause = others[n].At
+			f := newLinkFault(at, "exported twice", message, "Exported names are shared by the whole kernel.")
+			f.cause = site{others[n].object.name, e.Name, atExport}
 			found = append(found, f)
 		}
 	}
 	return found
 }
 
-// A modinfoTag is one that modpost wants of every module.
-type modinfoTag struct {
-	name, macro string
-	severity    Severity
-}
-
-func (p *Program) requiredModinfo() []modinfoTag {
-	tags := []modinfoTag{{"license", "MODULE_LICENSE", Error}}
-	if p.Modpost.wantsDescription {
-		tags = append(tags, modinfoTag{"description", "MODULE_DESCRIPTION", Warning})
+func (all *Linkage) missingModinfo(l *link) []linkFault {
+	var found []linkFault
+	lacks := func(macro string, severity Severity) {
+		at := site{object: all.mainObject(l), kind: atObject}
+		f := newLinkFault(at, "missing "+macro, fmt.Sprintf("missing %s() in %s", macro, l.name()), "One object of each module must have it.")
+		f.Severity = severity
+		found = append(found, all.ifAnswered(Question{Kind: Members, Module: l.module}, f)...)
 	}
-	return tags
-}
-
-func (l *link) missingModinfo(p *Program) []Finding {
-	q, known := p.answered(Question{Kind: Members, Module: l.module})
-	if !known {
-		return nil
+	if l.isModule() && len(l.licences) == 0 {
+		lacks("MODULE_LICENSE", Error)
 	}
-	main := l.mainObject()
-	var found []Finding
-	for _, tag := range p.requiredModinfo() {
-		if len(l.modinfo(tag.name)) > 0 {
-			continue
-		}
-		f := Finding{
-			Severity: tag.severity,
-			Object:   main.Name,
-			Kind:     "missing " + tag.macro,
-			Message:  fmt.Sprintf("missing %s() in %s", tag.macro, l.name()),
-			Advice:   "One object of each module must have it.",
-			At:       objcheck.Addr{Section: main.Sections[0]},
-			Words:    []string{"MODULE_*"},
-		}
-		f.Cause = f.At
-		found = append(found, f.restingOn(p, q))
+	if l.isModule() && len(l.descriptions) == 0 && all.modpost.wantsDescription {
+		lacks("MODULE_DESCRIPTION", Warning)
 	}
 	return found
 }
 
 // mainObject returns the one in which a module's licence belongs.
-func (l *link) mainObject() *objcheck.Object {
-	if l.defines("init_module") {
-		return l.definitions["init_module"][0].object
+func (all *Linkage) mainObject(l *link) string {
+	if entries := all.definitionsIn(l.module, "init_module"); entries != nil {
+		return entries[0].object.name
 	}
-	return slices.MinFunc(l.objects, func(a, b *objcheck.Object) int { return strings.Compare(a.Name, b.Name) })
+	return slices.MinFunc(l.objects, func(a, b *member) int { return strings.Compare(a.name, b.name) }).name
 }

@@ -3,76 +3,170 @@ package rules
 import (
 	"slices"
 	"strings"
-
-	"kvet/objcheck"
 )
 
-// A linkage is what ld and modpost would make of the objects at hand.
-type linkage struct {
+// A Linkage is what ld and modpost would make of the objects at hand. It holds only their summaries.
+type Linkage struct {
+	// Answers has the questions for which no object is lacking, each with the objects that it brought.
+	// What is in none of those is nowhere in the kernel.
+	Answers map[Question][]string
+
+	modpost Modpost
+	objects []*member
+	byName  map[string]*member
 	// links are vmlinux and the modules, in the order of their first objects.
-	links    []*link
-	byModule map[string]*link
-	exports  map[string][]export
+	links       []*link
+	byModule    map[string]*link
+	definitions map[string][]definition
+	exports     map[string][]export
 }
 
-// A link is vmlinux or one module, as far as its objects are at hand.
+// A member is an object, and the links that it goes into.
+type member struct {
+	*Summary
+	name    string
+	modules []string
+}
+
+// A link is vmlinux or one module, as far as its objects are at hand. A nil one has none.
 type link struct {
-	module      string // "" for vmlinux
-	objects     []*objcheck.Object
-	definitions map[string][]definition
+	module                          string // "" for vmlinux
+	objects                         []*member
+	needs                           map[string][]*Need
+	licences, descriptions, imports []string
 }
 
 type definition struct {
-	*objcheck.Symbol
-	object *objcheck.Object
+	*Definition
+	object *member
 }
 
 type export struct {
-	objcheck.Export
-	link *link
+	Export
+	object *member
+	link   *link
 }
 
-// modulesOf returns the links that an object goes into. Kbuild joins the names of several with colons.
-func (p *Program) modulesOf(o *objcheck.Object) []string { return strings.Split(p.Module(o), ":") }
+// NewLinkage starts with no objects.
+func NewLinkage(modpost Modpost) *Linkage {
+	return &Linkage{
+		modpost:     modpost,
+		byName:      map[string]*member{},
+		byModule:    map[string]*link{},
+		definitions: map[string][]definition{},
+		exports:     map[string][]export{},
+	}
+}
 
-func (p *Program) linkage() *linkage {
-	all := &linkage{byModule: map[string]*link{}, exports: map[string][]export{}}
-	for _, o := range p.Objects {
-		for _, module := range p.modulesOf(o) {
-			l := all.byModule[module]
-			if l == nil {
-				l = &link{module: module, definitions: map[string][]definition{}}
-				all.byModule[module] = l
-				all.links = append(all.links, l)
-			}
-			l.add(o)
-			for _, e := range o.Exports() {
-				all.exports[e.Name] = append(all.exports[e.Name], export{e, l})
-			}
+// Add takes an object that it does not have yet.
+func (all *Linkage) Add(object string, s *Summary) {
+	o := &member{Summary: s, name: object}
+	all.objects = append(all.objects, o)
+	all.byName[object] = o
+	if !s.Linked {
+		return
+	}
+	o.modules = strings.Split(s.Module, ":")
+	for n, d := range s.Defines {
+		all.definitions[d.Name] = append(all.definitions[d.Name], definition{&s.Defines[n], o})
+	}
+	for _, module := range o.modules {
+		l := all.byModule[module]
+		if l == nil {
+			l = &link{module: module, needs: map[string][]*Need{}}
+			all.byModule[module] = l
+			all.links = append(all.links, l)
+		}
+		l.add(o)
+		for _, e := range s.Exports {
+			all.exports[e.Name] = append(all.exports[e.Name], export{e, o, l})
 		}
 	}
-	return all
 }
 
-func (l *link) add(o *objcheck.Object) {
+func (l *link) add(o *member) {
 	l.objects = append(l.objects, o)
-	for _, s := range globalDefinitions(o) {
-		l.definitions[s.Name] = append(l.definitions[s.Name], definition{s, o})
+	l.licences = append(l.licences, o.Licences...)
+	l.descriptions = append(l.descriptions, o.Descriptions...)
+	l.imports = append(l.imports, o.Imports...)
+	for n, need := range o.Needs {
+		l.needs[need.Name] = append(l.needs[need.Name], &o.Needs[n])
 	}
 }
 
-// globalDefinitions returns the symbols that an object offers to its link. The object may be nil.
-func globalDefinitions(o *objcheck.Object) []*objcheck.Symbol {
+func (o *member) alone() []string {
 	if o == nil {
 		return nil
 	}
-	var symbols []*objcheck.Symbol
-	for n := range o.Symbols {
-		if s := &o.Symbols[n]; s.Global() && s.Defined() {
-			symbols = append(symbols, s)
+	return o.Alone
+}
+
+func (o *member) needs() []Need {
+	if o == nil {
+		return nil
+	}
+	return o.Needs
+}
+
+// definitionsIn returns those of a symbol that one link has.
+func (all *Linkage) definitionsIn(module, symbol string) []definition {
+	var found []definition
+	for _, d := range all.definitions[symbol] {
+		if slices.Contains(d.object.modules, module) {
+			found = append(found, d)
 		}
 	}
-	return symbols
+	return found
+}
+
+func (all *Linkage) defines(module, symbol string) bool {
+	return all.definitionsIn(module, symbol) != nil
+}
+
+// resolve returns the definition that a link's reference leads to, or else one that is empty.
+func (all *Linkage) resolve(module, symbol string) (definition, bool) {
+	found := all.definitionsIn(module, symbol)
+	if e, exported := all.exportFor(module, symbol); exported {
+		found = all.definitionsIn(e.link.module, symbol)
+	}
+	if found == nil && module != "" {
+		found = all.definitionsIn("", symbol)
+	}
+	if found == nil {
+		return definition{Definition: &Definition{}}, false
+	}
+	return found[max(0, slices.IndexFunc(found, func(d definition) bool { return !d.Weak }))], true
+}
+
+// exportFor returns the export that would serve a module's reference to a symbol.
+func (all *Linkage) exportFor(module, symbol string) (export, bool) {
+	exports := all.exports[symbol]
+	if module == "" || len(exports) == 0 || all.defines(module, symbol) {
+		return export{}, false
+	}
+	return exports[0], true
+}
+
+// orEmpty returns the link, or one with no objects.
+func (l *link) orEmpty() *link {
+	if l == nil {
+		return &link{}
+	}
+	return l
+}
+
+// requires reports whether the link cannot do without the symbol.
+func (l *link) requires(symbol string) bool {
+	return slices.ContainsFunc(l.orEmpty().needs[symbol], func(n *Need) bool { return n.Required })
+}
+
+// demandsOn returns all that the link's objects demand of a symbol.
+func (l *link) demandsOn(symbol string) []mark {
+	var marks []mark
+	for _, need := range l.orEmpty().needs[symbol] {
+		marks = append(marks, need.Demands...)
+	}
+	return marks
 }
 
 func (l *link) isModule() bool { return l.module != "" }
@@ -85,114 +179,40 @@ func (l *link) name() string {
 	return "vmlinux"
 }
 
-// defines reports whether a link has the symbol. The link may be nil.
-func (l *link) defines(symbol string) bool { return l != nil && len(l.definitions[symbol]) > 0 }
-
-// modinfo returns the values that the link's objects give to a tag. The link may be nil.
-func (l *link) modinfo(tag string) []string {
-	if l == nil {
-		return nil
-	}
-	var values []string
-	for _, o := range l.objects {
-		values = append(values, o.Modinfo(tag)...)
-	}
-	return values
-}
-
 // gplCompatible reports whether no licence at hand keeps the module from GPL-only symbols.
 func (l *link) gplCompatible() bool {
 	compatible := []string{"GPL", "GPL v2", "GPL and additional rights", "Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL"}
-	return !slices.ContainsFunc(l.modinfo("license"), func(licence string) bool { return !slices.Contains(compatible, licence) })
+	return !slices.ContainsFunc(l.orEmpty().licences, func(licence string) bool { return !slices.Contains(compatible, licence) })
 }
 
 // forNamedModules starts a namespace that cannot be imported, as it lists the modules that may use it.
 const forNamedModules = "module:"
 
-// imports reports whether the objects at hand show that the module may use the namespace.
-func (l *link) imports(namespace string) bool {
+// mayUse reports whether the objects at hand show that the module may use the namespace.
+func (l *link) mayUse(namespace string) bool {
 	list, named := strings.CutPrefix(namespace, forNamedModules)
 	if !named {
-		return namespace == "" || slices.Contains(l.modinfo("import_ns"), namespace)
+		return namespace == "" || slices.Contains(l.imports, namespace)
 	}
 	// Kbuild's records spell a module's name with underscores.
 	patterns := strings.Split(strings.ReplaceAll(list, "-", "_"), ",")
 	return matchesAny(strings.ReplaceAll(l.module, "-", "_"), patterns...)
 }
 
-// needs returns the first reference of an object to each symbol that it leaves to others. The object may be nil.
-func (l *link) needs(o *objcheck.Object) []objcheck.Reference {
-	if o == nil {
-		return nil
+// isModuleEntry reports whether only the module loader uses the symbol. Many macros define these.
+func isModuleEntry(symbol string) bool { return symbol == "init_module" || symbol == "cleanup_module" }
+
+// NewlyRequired returns the symbols that an object cannot be linked without, and could in an earlier linkage.
+func (all *Linkage) NewlyRequired(object string, earlier *Linkage) []string {
+	had := map[string]bool{}
+	for _, need := range earlier.byName[object].needs() {
+		had[need.Name] = had[need.Name] || need.Required
 	}
-	var first []objcheck.Reference
-	seen := map[*objcheck.Symbol]bool{}
-	collect := func(from func(*objcheck.Section) bool) {
-		for ref := range o.Relocations(from, l.leavesToOthers) {
-			if !seen[ref.To.Symbol] {
-				seen[ref.To.Symbol] = true
-				first = append(first, ref)
-			}
+	var symbols []string
+	for _, need := range all.byName[object].needs() {
+		if need.Required && !had[need.Name] {
+			symbols = append(symbols, need.Name)
 		}
 	}
-	collect(func(s *objcheck.Section) bool { return s.Code && !discarded(s) })
-	collect(func(s *objcheck.Section) bool { return !s.Code && !discarded(s) })
-	// modpost goes by a module's symbol table, before anything is discarded.
-	if l.isModule() {
-		collect(discarded)
-	}
-	return append(first, staticCallKeys(o, first, seen)...)
-}
-
-// staticCallKeys returns the references that objtool adds: from each static call to its key.
-func staticCallKeys(o *objcheck.Object, references []objcheck.Reference, seen map[*objcheck.Symbol]bool) []objcheck.Reference {
-	var keys []objcheck.Reference
-	for _, ref := range references {
-		name, isTrampoline := strings.CutPrefix(ref.To.Symbol.Name, "__SCT__")
-		if kind := ref.From.Kind(); !isTrampoline || kind != objcheck.Call && kind != objcheck.Jump {
-			continue
-		}
-		key := "__SCK__" + name
-		n := slices.IndexFunc(o.Symbols, func(s objcheck.Symbol) bool { return s.Name == key })
-		if n >= 0 && o.Symbols[n].Undefined() && !seen[&o.Symbols[n]] {
-			keys = append(keys, objcheck.Reference{From: ref.From, To: objcheck.Target{Symbol: &o.Symbols[n]}})
-		}
-	}
-	return keys
-}
-
-// leavesToOthers reports whether the symbol is undefined, and not one that the last step of the link makes.
-func (l *link) leavesToOthers(s *objcheck.Symbol) bool {
-	switch {
-	case !s.Undefined(), madeByLinker(s.Name):
-		return false
-	case l.isModule():
-		return s.Name != "__this_module" && !matchesAny(s.Name, "__start_*", "__stop_*")
-	}
-	return true
-}
-
-// madeByLinker is true for the bases of position-independent code, and for the helpers that compilers for
-// powerpc and s390 call to save registers and to branch. Every link gets those, from ld or from Kbuild.
-func madeByLinker(symbol string) bool {
-	if symbol == "_GLOBAL_OFFSET_TABLE_" || symbol == ".TOC." || strings.HasPrefix(symbol, "__s390_indirect_jump_") {
-		return true
-	}
-	if !strings.HasPrefix(symbol, "_save") && !strings.HasPrefix(symbol, "_rest") {
-		return false
-	}
-	return matchesAny(symbol[len("_save"):], "gpr_*", "gpr[01]_*", "32gpr_*", "fpr_*", "vr_*")
-}
-
-func discarded(s *objcheck.Section) bool {
-	return !s.Loaded || strings.HasPrefix(s.Name, ".discard") || s.Name == ".exitcall.exit"
-}
-
-// exportFor returns the export that would serve a module's reference to a symbol.
-func (all *linkage) exportFor(l *link, symbol string) (export, bool) {
-	exports := all.exports[symbol]
-	if !l.isModule() || l.defines(symbol) || len(exports) == 0 {
-		return export{}, false
-	}
-	return exports[0], true
+	return symbols
 }

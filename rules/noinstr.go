@@ -30,7 +30,10 @@ It runs only with CONFIG_NOINSTR_VALIDATION, without which there are no markers.
 	Needs:         Needs{Machines: onlyX86, Optional: true},
 	DependsOnBase: true,
 	check:         perProgram(checkNoinstr),
-	ask:           askNoinstr,
+	demands:       []*demand{noinstrCallee},
+	ask:           askAboutSlots,
+	suspects:      objectsWithSlots,
+	note:          noteSlots,
 	rank:          7,
 	fault: func(f Finding) string {
 		if f.Cause == f.At {
@@ -51,12 +54,9 @@ func (p *Program) validatesNoinstr() bool {
 	return p.NoinstrValidation || slices.ContainsFunc(p.Objects, (*objcheck.Object).HasInstrumentationMarkers)
 }
 
-// noinstrFunctions yields those of an object, which may be nil.
+// noinstrFunctions yields those of an object.
 func noinstrFunctions(o *objcheck.Object) iter.Seq[*objcheck.Symbol] {
 	return func(yield func(*objcheck.Symbol) bool) {
-		if o == nil {
-			return
-		}
 		for _, s := range o.Sections {
 			if !isNoinstr(s) {
 				continue
@@ -80,9 +80,6 @@ func bareCalls(o *objcheck.Object) []objcheck.Insn {
 				calls = append(calls, d.Insn)
 			}
 		}
-	}
-	if o == nil {
-		return nil
 	}
 	// Entry code is no function, and has no markers.
 	for _, s := range o.Sections {
@@ -138,7 +135,7 @@ func (p *Program) judgeCall(o *objcheck.Object, call objcheck.Insn, slots map[in
 			return nil
 		}
 		name, _ := call.Destination().Place()
-		return p.unlessOverridden(o, call.Destination(), leavingCall(call, name, name, to))
+		return unlessOverridden(p, o, call.Destination(), leavingCall(call, name, name, to))
 	}
 	slot, paravirt := paravirtSlot(&call)
 	if !paravirt {
@@ -162,19 +159,6 @@ func (p *Program) leadsOut(o *objcheck.Object, call objcheck.Insn) (objcheck.Add
 	return to, resolved && !isNoinstr(to.Section) && to.Origin() == to
 }
 
-func (p *Program) instrumentedCallees(o *objcheck.Object) []objcheck.Target {
-	var callees []objcheck.Target
-	for _, call := range bareCalls(o) {
-		if !isDirect(&call) {
-			continue
-		}
-		if _, leaves := p.leadsOut(o, call); leaves {
-			callees = append(callees, call.Destination())
-		}
-	}
-	return callees
-}
-
 func leavingCall(call objcheck.Insn, spelled, callee string, to objcheck.Addr) Finding {
 	f := errorAt(call.Addr, "call leaves .noinstr.text", fmt.Sprintf(
 		"%s can be traced, and is called where that is not safe. Make it noinstr or __always_inline, "+
@@ -186,62 +170,27 @@ func leavingCall(call objcheck.Insn, spelled, callee string, to objcheck.Addr) F
 	return f
 }
 
-// askNoinstr asks for the callees that noinstr code has newly, and for the callers of what is no longer noinstr.
-func askNoinstr(c Comparison) []Inquiry {
-	if !c.After.validatesNoinstr() {
-		return nil
-	}
-	inquiries := c.askAboutDefaults((*Program).instrumentedCallees)
-	slotsWorsen := c.slotsWorsen()
-	for r := range c.revisions() {
-		if r.New == nil {
-			continue
+// noinstrCallee is what a call demands that is made with instrumentation off.
+var noinstrCallee = &demand{
+	made: func(p *Program, c Compiled) []remark {
+		if !p.validatesNoinstr() {
+			return nil
 		}
-		module := c.After.modulesOf(r.New)[0]
-		ask := func(kind QuestionKind, module, symbol string) {
-			inquiries = append(inquiries, Inquiry{Question: Question{Kind: kind, Module: module, Symbol: symbol}, Object: r.New.Name})
-		}
-		known := c.Before.unresolvedCallees(r.Old)
-		for _, callee := range c.After.unresolvedCallees(r.New) {
-			if !slices.Contains(known, callee) {
-				ask(EveryProvider, module, callee)
+		var all []remark
+		for _, call := range bareCalls(c.Object) {
+			if callee := call.Destination().Symbol; isDirect(&call) && mayLeadElsewhere(callee) {
+				caller, _ := call.Place()
+				all = append(all, remark{callee.Name, BaseName(caller)})
 			}
 		}
-		for _, name := range leftNoinstr(r) {
-			ask(Users, module, name)
-			ask(UsersInModules, "", name)
+		return all
+	},
+	unmet: func(p *Program, c Compiled) []remark {
+		if !p.validatesNoinstr() {
+			return nil
 		}
-		if slotsWorsen && len(paravirtStores(r.New))+len(leftNoinstr(r)) > 0 {
-			ask(NoinstrCode, "", "")
-		}
-	}
-	return inquiries
-}
-
-func (p *Program) unresolvedCallees(o *objcheck.Object) []string {
-	var names []string
-	for _, call := range bareCalls(o) {
-		if !isDirect(&call) {
-			continue
-		}
-		if _, resolved := p.Resolve(o, call.Destination()); !resolved {
-			names = append(names, call.Destination().Symbol.Name)
-		}
-	}
-	return names
-}
-
-// leftNoinstr returns the global functions that were noinstr, and are so no more.
-func leftNoinstr(r Revision) []string {
-	was := map[string]bool{}
-	for _, s := range globalDefinitions(r.Old) {
-		was[s.Name] = isNoinstr(s.Section)
-	}
-	var names []string
-	for _, s := range globalDefinitions(r.New) {
-		if was[s.Name] && !isNoinstr(s.Section) && !s.Padding() {
-			names = append(names, s.Name)
-		}
-	}
-	return names
+		return symbolsWhere(GlobalCode(c.Object), func(s *objcheck.Symbol) bool { return !isNoinstr(s.Section) })
+	},
+	users:     []QuestionKind{Users, UsersInModules},
+	seldomMet: true,
 }

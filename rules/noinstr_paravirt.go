@@ -72,23 +72,84 @@ func paravirtStores(o *objcheck.Object) []objcheck.Store {
 	return stores
 }
 
-// slotsWorsen reports whether a slot that held a noinstr function now holds one more that is not.
-func (c Comparison) slotsWorsen() bool {
-	count := func(functions []objcheck.Addr) (noinstr, others int) {
-		for _, to := range functions {
-			if isNoinstr(to.Section) {
-				noinstr++
+// A paravirtUse is what a summary says of pv_ops.
+type paravirtUse struct {
+	// Calls means that noinstr code calls through it.
+	Calls  bool
+	Stores []slotStore
+}
+
+// A slotStore puts a function into a slot. If that is the object's own, Noinstr says what it is like.
+type slotStore struct {
+	Slot         int
+	Function     string
+	Own, Noinstr bool
+}
+
+func noteSlots(p *Program, o *objcheck.Object, s *Summary) {
+	if !p.validatesNoinstr() {
+		return
+	}
+	s.Paravirt.Calls = slices.ContainsFunc(bareCalls(o), func(call objcheck.Insn) bool {
+		_, paravirt := paravirtSlot(&call)
+		return paravirt
+	})
+	for _, store := range paravirtStores(o) {
+		if slot, paravirt := slotOf(store.Place); paravirt {
+			name, _ := store.Value.Place()
+			home := store.Value.Local.Section
+			s.Paravirt.Stores = append(s.Paravirt.Stores, slotStore{slot, name, home != nil, isNoinstr(home)})
+		}
+	}
+}
+
+// countSlots returns for each slot how many of the functions at hand in it are noinstr, and how many are not.
+func countSlots(all *Linkage) (noinstr, others map[int]int) {
+	noinstr, others = map[int]int{}, map[int]int{}
+	for _, o := range all.objects {
+		for _, store := range o.Paravirt.Stores {
+			d, found := all.resolve("", store.Function)
+			switch {
+			case store.Noinstr, !store.Own && found && union(d.Unmet)&bitOf(noinstrCallee) == 0:
+				noinstr[store.Slot]++
+			case store.Own, found:
+				others[store.Slot]++
 			}
 		}
-		return noinstr, len(functions) - noinstr
 	}
-	after := c.After.paravirtSlots()
-	for slot, functions := range c.Before.paravirtSlots() {
-		noinstr, others := count(functions)
-		_, othersNow := count(after[slot])
-		if noinstr > 0 && othersNow > others {
-			return true
+	return noinstr, others
+}
+
+// askAboutSlots asks for all noinstr code if a slot that held a noinstr function now holds one more that is not.
+func askAboutSlots(c Comparison) []Inquiry {
+	noinstr, others := countSlots(c.Before)
+	_, othersNow := countSlots(c.After)
+	for slot := range noinstr {
+		if othersNow[slot] > others[slot] {
+			objects := objectsWithSlots(c)
+			return []Inquiry{{Question: Question{Kind: NoinstrCode}, Object: objects[slices.IndexFunc(objects, c.changed)]}}
 		}
 	}
-	return false
+	return nil
+}
+
+// objectsWithSlots returns all that call through pv_ops, fill it in or define what it holds, if any of them has changed.
+func objectsWithSlots(c Comparison) []string {
+	var objects []string
+	for _, all := range []*Linkage{c.After, c.Before} {
+		for _, o := range all.objects {
+			if o.Paravirt.Calls || len(o.Paravirt.Stores) > 0 {
+				objects = append(objects, o.name)
+			}
+			for _, store := range o.Paravirt.Stores {
+				for _, d := range all.definitions[store.Function] {
+					objects = append(objects, d.object.name)
+				}
+			}
+		}
+	}
+	if !slices.ContainsFunc(objects, c.changed) {
+		return nil
+	}
+	return objects
 }

@@ -28,11 +28,11 @@ Fix: tools/objtool/Documentation/objtool.txt explains each message.
 Cannot see: what shows only in all of vmlinux.o, such as the checks of --unret,
 or a jump into the middle of another object's code.`,
 	// The warnings count on any machine. Only the search for callers needs the instructions.
-	Needs: Needs{Machines: onlyX86},
-	check: perValidation(objtoolWarnings),
-	widen: widenObjtool,
-	fault: objtoolFault,
-	rank:  20,
+	Needs:   Needs{Machines: onlyX86},
+	check:   perValidation(objtoolWarnings),
+	demands: []*demand{calleeReturns},
+	fault:   objtoolFault,
+	rank:    20,
 })
 
 // objtoolFault is the same for all calls to one function that never returns.

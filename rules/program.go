@@ -31,9 +31,8 @@ type Program struct {
 	Modpost           Modpost
 	// SourceOf returns the text of an object's main source. It is nil if the tree is not at hand.
 	SourceOf func(object string) []byte
-	// Answers has the questions for which no object is lacking, each with the objects that it brought.
-	// What is in none of those is nowhere in the kernel.
-	Answers map[Question][]string
+	// Linkage has the summaries of these objects and of others. It is nil if no review has chosen them.
+	Linkage *Linkage
 }
 
 // Check applies the rules of ObjectScope and ProgramScope, side by side. If one panics, so does Check.
@@ -81,6 +80,23 @@ func (p *Program) Skipped() []*Rule {
 		}
 	}
 	return skipped
+}
+
+// A Doubt is a change to an object that a rule can neither clear nor call a fault.
+type Doubt struct{ Rule, Reason string }
+
+// Doubts returns those about an object. The old one is nil if the earlier tree lacks it.
+func (p *Program) Doubts(old, now *objcheck.Object) []Doubt {
+	var all []Doubt
+	for _, r := range All {
+		if old == nil || r.doubt == nil || !r.Needs.metBy(p) {
+			continue
+		}
+		if reason := r.doubt(old, now); reason != "" {
+			all = append(all, Doubt{r.Name, reason})
+		}
+	}
+	return all
 }
 
 // eachObject gathers the findings of a check that needs one object at a time.

@@ -3,8 +3,6 @@ package rules
 import (
 	"iter"
 	"slices"
-
-	"kvet/objcheck"
 )
 
 // A Question is one that a link answers by having every object. A review answers it by compiling those
@@ -22,24 +20,24 @@ type QuestionKind uint8
 
 // The kinds of question.
 const (
-	// Providers define or export the symbol. They may be spared if the source shows one plain export,
-	// or a plain definition with no section of its own, that the link can use.
-	Providers      QuestionKind = iota + 1
-	EveryProvider               // the same, with none spared
-	Neighbours                  // like Providers, but only those in the link itself
-	Rivals                      // they are in the link, and spell out a definition of the symbol or paste its name
-	Exporters                   // they spell out an export of the symbol, into the namespace if there is one
-	Users                       // they are in the link, and refer to the symbol
-	UsersInModules              // they are in any module, and refer to it
-	Members                     // they are in the module
-	Importers                   // they are in the module, and may import the namespace
-	NoinstrCode                 // they are in vmlinux, and their source marks a function as noinstr or __cpuidle
+	Providers      QuestionKind = iota + 1 // they define or export the symbol
+	Rivals                                 // they are in the link, and define it
+	Exporters                              // they export it, into the namespace if there is one
+	Members                                // they are in the module
+	Importers                              // they are in the module, and import the namespace
+	Users                                  // they are in the link, and refer to the symbol
+	UsersInModules                         // they are in any module, and refer to it
+	Pointers                               // they take its address
+	PointersInArch                         // the same, in the architecture's own code
+	NoinstrCode                            // they are in vmlinux, and have noinstr or __cpuidle functions
+	Mentions                               // their source has all the words of Symbol
 )
 
+// ForUsers reports whether every object that answers it is wanted. Of the other kinds, the first often does.
+func (q Question) ForUsers() bool { return q.Kind >= Users }
+
 // IsAboutOffer reports whether it is about what a changed object defines or exports, and not what it needs.
-func (q Question) IsAboutOffer() bool {
-	return slices.Contains([]QuestionKind{Rivals, Exporters, Users, UsersInModules}, q.Kind)
-}
+func (q Question) IsAboutOffer() bool { return q.ForUsers() || q.Kind == Rivals || q.Kind == Exporters }
 
 // An Inquiry is a Question as a rule asks it. A rule asks again for as long as it wants more objects.
 type Inquiry struct {
@@ -50,72 +48,98 @@ type Inquiry struct {
 	Object string
 	// Definers are the objects at hand that define the symbol, before the change or after it.
 	Definers []string
-	// UserAtHand means that an object at hand already shows the fault for which users are sought.
-	UserAtHand bool
-	// Again means that a finding rests on it, so it is known that no generator defines the symbol.
-	Again bool
-	// Undoing means that it is asked of the earlier tree, to find the faults that the change has mended.
-	Undoing bool
+	// Required means that the link fails if no object answers it.
+	Required bool
+	// Lost means that the link no longer defines the symbol, and UserAtHand that an object at hand still needs it.
+	Lost, UserAtHand bool
 }
 
-// A Comparison is the objects at hand, before a change and after it.
+// A Comparison is the objects at hand, before a change and after it. An object that the change leaves alone
+// has the same summary on both sides.
 type Comparison struct {
-	Before, After *Program
-	// Earlier are the questions of findings so far, which are asked again to see what becomes of those.
-	Earlier []Question
+	Before, After *Linkage
+	// Rules, if set, are the only ones that have a say.
+	Rules []*Rule
 }
+
+// Reversed returns the comparison that undoes the change. What it would break is what the change mends.
+func (c Comparison) Reversed() Comparison { return Comparison{c.After, c.Before, c.Rules} }
+
+func (c Comparison) heeds(r *Rule) bool { return c.Rules == nil || slices.Contains(c.Rules, r) }
 
 // Ask returns what the rules want to know besides the objects at hand.
 func (c Comparison) Ask() []Inquiry {
-	var all []Inquiry
+	all := c.askAboutDemands()
 	for _, r := range All {
-		if r.ask != nil && r.Needs.metBy(c.After) {
-			for _, inquiry := range r.ask(c) {
-				inquiry.Rule = r.Name
-				inquiry.Again = slices.Contains(c.Earlier, inquiry.Question)
-				all = append(all, inquiry)
-			}
+		if r.ask == nil || !c.heeds(r) {
+			continue
+		}
+		for _, inquiry := range r.ask(c) {
+			inquiry.Rule = r.Name
+			all = append(all, inquiry)
+		}
+	}
+	for n := range all {
+		for _, d := range slices.Concat(c.Before.definitions[all[n].Symbol], c.After.definitions[all[n].Symbol]) {
+			all[n].Definers = append(all[n].Definers, d.object.name)
 		}
 	}
 	return all
 }
 
-// revisions yields the objects that differ, or that go into another link.
-func (c Comparison) revisions() iter.Seq[Revision] {
-	return func(yield func(Revision) bool) {
-		old := map[string]*objcheck.Object{}
-		for _, o := range c.Before.Objects {
-			old[o.Name] = o
+// Suspects returns the objects that must be loaded, in both trees, for the rules to place and explain what
+// differs. They include the wanted ones.
+func (c Comparison) Suspects(wanted []string) []string {
+	suspects := slices.Clone(wanted)
+	for r := range c.revisions() {
+		if !slices.Equal(r.old.alone(), r.now.alone()) {
+			suspects = append(suspects, r.name())
 		}
-		for _, o := range c.After.Objects {
-			was := old[o.Name]
-			same := was == o && c.Before.Module(was) == c.After.Module(o)
-			delete(old, o.Name)
-			if !same && !yield(Revision{Old: was, New: o}) {
+	}
+	for _, r := range All {
+		if r.suspects != nil && c.heeds(r) {
+			suspects = append(suspects, r.suspects(c)...)
+		}
+	}
+	return c.withOtherEnds(append(suspects, c.usersInClashes()...))
+}
+
+// A revision is one object before and after a change. It is nil on a side that lacks it.
+type revision struct{ old, now *member }
+
+func (r revision) name() string {
+	if r.now == nil {
+		return r.old.name
+	}
+	return r.now.name
+}
+
+// revisions yields the objects that differ.
+func (c Comparison) revisions() iter.Seq[revision] {
+	return func(yield func(revision) bool) {
+		for _, now := range c.After.objects {
+			if c.changed(now.name) && !yield(revision{c.Before.byName[now.name], now}) {
 				return
 			}
 		}
-		for _, o := range c.Before.Objects {
-			if old[o.Name] != nil && !yield(Revision{Old: o}) {
+		for _, old := range c.Before.objects {
+			if c.After.byName[old.name] == nil && !yield(revision{old: old}) {
 				return
 			}
 		}
 	}
 }
 
-// answered returns the first of the questions that has been answered in full.
-func (p *Program) answered(questions ...Question) (Question, bool) {
-	for _, q := range questions {
-		if _, ok := p.Answers[q]; ok {
-			return q, true
-		}
-	}
-	return Question{}, false
+func (c Comparison) changed(object string) bool {
+	old, now := c.Before.byName[object], c.After.byName[object]
+	return old == nil || now == nil || old.Summary != now.Summary
 }
 
 // restingOn notes that the finding holds only because nothing is lacking from the answer to a question.
-func (f Finding) restingOn(p *Program, q Question) Finding {
+// It reports false if something is.
+func (f Finding) restingOn(all *Linkage, q Question) (Finding, bool) {
+	witnesses, answered := all.Answers[q]
 	f.Questions = append(slices.Clone(f.Questions), q)
-	f.Witnesses = slices.Concat(f.Witnesses, p.Answers[q])
-	return f
+	f.Witnesses = slices.Concat(f.Witnesses, witnesses)
+	return f, answered
 }

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"kvet/objcheck"
 )
 
 // A Rule is one check.
@@ -29,10 +31,16 @@ type Rule struct {
 
 	// check is the rule's code. Its type is the rule's scope, and decides what the code is given.
 	check scope
-	// widen, if set, asks for the other objects that are needed to judge a changed one.
-	widen func(*Program, Revision) []Lookup
-	// ask, if set, does the same for what only the objects together can tell. It is called again until no more come.
-	ask func(Comparison) []Inquiry
+	// demands are what it wants of the other end of a reference. They bring in the objects that check needs.
+	demands []*demand
+	// ask and suspects do the same for what is no matter of one reference. The first asks for more summaries,
+	// and is called again until none come. The second names the objects to load.
+	ask      func(Comparison) []Inquiry
+	suspects func(Comparison) []string
+	// note, if set, adds to an object's summary what else the rule goes by.
+	note func(*Program, *objcheck.Object, *Summary)
+	// doubt, if set, says why the change to an object may be a fault although check finds none.
+	doubt func(old, now *objcheck.Object) string
 	// fault, if set, is equal for the findings that one edit would remove. Reports show them as one.
 	fault func(Finding) string
 	// rank orders the rules in reports. Those without one come last, by name.

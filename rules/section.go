@@ -26,7 +26,7 @@ tree's scripts/mod/modpost.c allows, such as *_ops.`,
 	DependsOnBase:      true,
 	MessageNamesSymbol: true,
 	check:              perProgram(checkSections),
-	ask:                askSections,
+	demands:            []*demand{outlasting(initOnly), outlasting(memoryInit), outlasting(exitOnly)},
 	rank:               7,
 	fault: func(f Finding) string {
 		return fmt.Sprintln("section of", f.Target, f.TargetFile, f.Commit, f.OtherCommit, f.OnlyIn)
@@ -76,8 +76,8 @@ func watched(s *objcheck.Section) bool { return lifetimeOf(s) != unwatched || is
 
 func (l lifetime) ends() bool { return l >= initOnly }
 
-func mismatched(from, to *objcheck.Section) bool {
-	source, target := lifetimeOf(from), lifetimeOf(to)
+func mismatched(from *objcheck.Section, target lifetime) bool {
+	source := lifetimeOf(from)
 	switch {
 	case isPCIFixup(from):
 		return target == initOnly
@@ -97,7 +97,7 @@ func checkSections(p *Program) []Finding {
 	return p.eachObject(func(o *objcheck.Object) []Finding {
 		var found []Finding
 		for _, m := range p.mismatches(o) {
-			found = append(found, p.unlessOverridden(o, m.target, m.Finding)...)
+			found = append(found, unlessOverridden(p, o, m.target, m.Finding)...)
 		}
 		return append(found, p.shortLivedExports(o)...)
 	})
@@ -119,7 +119,7 @@ func (p *Program) mismatches(o *objcheck.Object) []mismatch {
 	}
 	for ref := range o.Relocations(watched, mayEnd) {
 		to, resolved := p.resolveInLink(o, ref.To)
-		if !resolved || !mismatched(ref.From.Section, to.Section) {
+		if !resolved || !mismatched(ref.From.Section, lifetimeOf(to.Section)) {
 			continue
 		}
 		f := sectionMismatch(ref, to)
@@ -129,14 +129,6 @@ func (p *Program) mismatches(o *objcheck.Object) []mismatch {
 		}
 	}
 	return found
-}
-
-func (p *Program) mismatchedTargets(o *objcheck.Object) []objcheck.Target {
-	var targets []objcheck.Target
-	for _, m := range p.mismatches(o) {
-		targets = append(targets, m.target)
-	}
-	return targets
 }
 
 // excused reports whether modpost lets the reference pass.
@@ -159,10 +151,9 @@ func sectionMismatch(ref objcheck.Reference, to objcheck.Addr) Finding {
 	if ref.To.Symbol != nil {
 		target = ref.To.Symbol.Name
 	}
-	f := symbolError(ref.From, target, "section mismatch", "", "")
-	f.Severity = Warning
+	f := Finding{Severity: Warning, Kind: "section mismatch", Target: target}
+	f.placeAt(ref.From)
 	f.Cause = to
-	f.Words = []string{BaseName(f.Symbol), BaseName(target)}
 	f.Message = fmt.Sprintf("section mismatch in reference: %s+%#x (section: %s) -> %s (section: %s)",
 		f.Symbol, f.Offset, ref.From.Section.Name, target, to.Section.Name)
 	f.Advice = fmt.Sprintf("%s can be gone while the code that refers to it is still in use. "+
@@ -183,71 +174,35 @@ func (p *Program) shortLivedExports(o *objcheck.Object) []Finding {
 			mark = "exit"
 		}
 		message := fmt.Sprintf("EXPORT_SYMBOL used for %s symbol '%s'. Remove __%s or EXPORT_SYMBOL.", mark, e.Name, mark)
-		f := symbolError(e.At, e.Name, "exported "+mark+" symbol", message, "A module can be loaded after it is gone.")
-		f.Severity = Warning
+		f := Finding{Severity: Warning, Kind: "exported " + mark + " symbol", Target: e.Name, Message: message}
+		f.Advice = "A module can be loaded after it is gone."
+		f.placeAt(e.At)
 		f.Cause = to
 		found = append(found, f)
 	}
 	return found
 }
 
-// askSections asks for the users of what has moved to an init or exit section, and for the definitions of
-// what is referred to from a kind of section that did not do so before.
-func askSections(c Comparison) []Inquiry {
-	known := map[watchedUse]bool{}
-	for _, o := range c.Before.Objects {
-		for _, use := range c.Before.watchedUses(o) {
-			known[use] = true
-		}
-	}
-	inquiries := c.askAboutDefaults((*Program).mismatchedTargets)
-	for r := range c.revisions() {
-		if r.New == nil {
-			continue
-		}
-		ask := func(kind QuestionKind, symbol string) {
-			for _, module := range c.After.modulesOf(r.New) {
-				inquiries = append(inquiries, Inquiry{Question: Question{Kind: kind, Module: module, Symbol: symbol}, Object: r.New.Name})
+// outlasting is what a reference demands that would outlive a section of that kind. Some variables are let pass
+// by their names, so each of them counts as a place.
+func outlasting(life lifetime) *demand {
+	return &demand{
+		made: func(_ *Program, c Compiled) []remark {
+			var all []remark
+			outlives := func(s *objcheck.Section) bool { return watched(s) && mismatched(s, life) || s.Exports() }
+			for ref := range c.Object.Relocations(outlives, mayLeadElsewhere) {
+				r := remark{symbol: ref.To.Symbol.Name}
+				if isData(ref.From.Section) {
+					holder, _ := ref.From.Place()
+					r.detail = BaseName(holder)
+				}
+				all = append(all, r)
 			}
-		}
-		was := map[string]lifetime{}
-		for _, s := range globalDefinitions(r.Old) {
-			was[s.Name] = lifetimeOf(s.Section)
-		}
-		for _, s := range globalDefinitions(r.New) {
-			if life := lifetimeOf(s.Section); life.ends() && life != was[s.Name] && !s.Padding() && !isModuleEntry(s.Name) {
-				ask(Users, s.Name)
-			}
-		}
-		for _, use := range c.After.watchedUses(r.New) {
-			_, resolved := c.After.Resolve(r.New, objcheck.Target{Symbol: &objcheck.Symbol{Name: use.symbol}})
-			// What lasting code could refer to is in neither kind of section.
-			if !resolved && !known[use] && !known[watchedUse{use.module, use.symbol, lasting}] {
-				ask(Neighbours, use.symbol)
-			}
-		}
+			return all
+		},
+		unmet: func(_ *Program, c Compiled) []remark {
+			return symbolsWhere(globalDefinitions(c.Object), func(s *objcheck.Symbol) bool { return lifetimeOf(s.Section) == life })
+		},
+		users: []QuestionKind{Users},
 	}
-	return inquiries
-}
-
-// isModuleEntry reports whether only the module loader uses the symbol. Many macros define these.
-func isModuleEntry(symbol string) bool { return symbol == "init_module" || symbol == "cleanup_module" }
-
-// A watchedUse is a reference to another object's symbol, from a kind of section of one link.
-type watchedUse struct {
-	module, symbol string
-	from           lifetime
-}
-
-func (p *Program) watchedUses(o *objcheck.Object) []watchedUse {
-	var uses []watchedUse
-	seen := map[watchedUse]bool{}
-	for ref := range o.Relocations(watched, (*objcheck.Symbol).Undefined) {
-		use := watchedUse{p.Module(o), ref.To.Symbol.Name, lifetimeOf(ref.From.Section)}
-		if !seen[use] {
-			seen[use] = true
-			uses = append(uses, use)
-		}
-	}
-	return uses
 }

@@ -2,185 +2,143 @@ package rules
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"kvet/objcheck"
 )
 
-// A Summary is what the rest of a kernel can tell of one object, and what the rules find in it alone.
-// It is small enough to keep for every object. A Screen compares summaries, and no finding comes from one.
+// A Summary is all that the rest of a kernel can tell of one object. It is small enough to keep for every
+// object, and is a function of that object alone.
 type Summary struct {
-	// Module is the link that it goes into, or "" for vmlinux.
-	Module  string
+	// Module is the link that it goes into, or "" for vmlinux. Kbuild joins the names of several with colons.
+	Module string
+	// Linked is false for code with a link of its own, such as the boot code. Its symbols are left out.
+	Linked  bool
+	FromC   bool
 	Defines []Definition
 	Needs   []Need
-	Exports []ExportTerms
-	// Imports are the namespaces that it imports for its module.
-	Imports []string
-	// Terms are the other things that it says of its link, such as the licence.
-	Terms []string
-	// Findings are those that it has alone, and Warnings the compiler's. Equal faults have equal texts.
-	Findings, Warnings []string
-	// Trouble says why objtool did not see all of it.
-	Trouble string
-	// Intricate means that it has code of which a summary says too little, such as assembly.
-	Intricate bool
+	Exports []Export
+	// Licences, Descriptions and Imports are what it says of its module.
+	Licences, Descriptions, Imports []string
+	Paravirt                        paravirtUse
+	// Alone has a line for each thing that the rules see in it alone. While those stay, it need not be loaded.
+	Alone []string
 }
 
-// A Definition is a global symbol, with all that a referrer can be at fault for.
+// A Definition is a global symbol.
 type Definition struct {
-	Name     string
-	Lifetime lifetime
-	Weak     bool
+	Name string
+	Weak bool
 	// Strong means that a second definition is an error.
-	Strong  bool
-	Noinstr bool
-	DeadEnd bool
-	// Exposed code may lack what a pointer to it calls for: a landing pad or a kCFI type.
-	Exposed bool
+	Strong bool
+	// Padding marks the room in front of a function, which comes and goes with that.
+	Padding bool
+	Unmet   []mark
 }
 
-// A Need is a symbol that an object leaves to others.
+// A Need is a symbol that an object leaves to others, or of which it has only a weak default.
 type Need struct {
 	Name string
-	// Required means that the link fails without it.
-	Required bool
-	// From has a bit for each lifetime of the sections that refer to it.
-	From uint8
-	// Pointers counts the places that take its address.
-	Pointers int
-	// Bare means that noinstr code calls it with instrumentation off.
-	Bare bool
+	// Undefined means that the link has to find it, and Required that it fails if it cannot.
+	Undefined, Required bool
+	Demands             []mark
 }
 
-// ExportTerms say which modules may use an export.
-type ExportTerms struct {
+// An Export offers a symbol to modules.
+type Export struct {
 	Name      string
 	GPLOnly   bool
 	Namespace string
+	Local     bool
 }
 
-// Summarise sums up an object from what the tools said of it, and from its code if it is linked.
-// The program must have no objects: it only says how the kernel is built.
-func (p Program) Summarise(o *objcheck.Object, module string, c Compilation, v Validation) *Summary {
-	s := &Summary{Module: module}
-	for _, f := range CheckCompilations([]Compilation{c}) {
-		s.Warnings = append(s.Warnings, fmt.Sprintln(f.Kind, f.Symbol, f.Detail, f.Message))
-	}
-	slices.Sort(s.Warnings)
-	if o == nil {
-		s.Terms = []string{"not linked"}
+// Compiled is an object as the tools have left it.
+type Compiled struct {
+	Object *objcheck.Object
+	// Validation is what objtool said of it.
+	Validation Validation
+	Module     string
+	// Prelinked means that it is judged alone, as its symbols are renamed before vmlinux sees them.
+	Prelinked bool
+	// LinkedDeadEnd, if set, means that objtool sees the object only in a link. It tells the functions which
+	// objtool takes for dead ends only there, as they are not on its list.
+	LinkedDeadEnd func(function string) bool
+}
+
+// Summarise sums up an object. The program must have no objects: it only says how the kernel is built.
+func (p Program) Summarise(c Compiled) *Summary {
+	o := c.Object
+	if c.Prelinked {
+		s := &Summary{Alone: describeAlone(p.CheckAlone(o), o)}
+		notePads(&p, o, s)
 		return s
 	}
-	p.Answers = map[Question][]string{}
-	p.Add(o, module)
-	for _, f := range append(p.Check(), CheckValidation(v)...) {
-		s.Findings = append(s.Findings, fmt.Sprintln(f.Identity(), f.Detail))
-	}
-	for _, faulty := range []faultyReferences{(*Program).instrumentedCallees, (*Program).mismatchedTargets} {
-		for _, doubt := range p.doubtfulDefaults(faulty) {
-			s.Findings = append(s.Findings, "unless overridden: "+doubt.Symbol)
+	p.Linkage = NewLinkage(p.Modpost)
+	p.Add(o, c.Module)
+	s := summariseSymbols(o, c.Module)
+	s.FromC = o.FromC()
+	s.Alone = describeAlone(append(p.Check(), CheckValidation(c.Validation)...), o)
+	for _, r := range All {
+		if r.note != nil && r.Needs.metBy(&p) {
+			r.note(&p, o, s)
 		}
 	}
-	for _, gap := range o.Gaps {
-		s.Findings = append(s.Findings, fmt.Sprintf("gap %x", gap.Section.Data[gap.Offset:][:gap.Size]))
-	}
-	slices.Sort(s.Findings)
-
-	l := p.linkage().links[0]
-	s.Defines = p.summariseDefinitions(o)
-	s.Needs = p.summariseNeeds(l, o)
-	s.Imports = o.Modinfo("import_ns")
-	s.Terms = termsOf(l, o)
-	for _, e := range o.Exports() {
-		s.Exports = append(s.Exports, ExportTerms{e.Name, e.GPLOnly, e.Namespace})
-		if e.Symbol.Undefined() {
-			s.Terms = append(s.Terms, "exports another's "+e.Name)
-		}
-	}
-	s.Intricate = !o.FromC() || !l.gplCompatible() || usesExitHooks(o) || len(paravirtStores(o)) > 0 ||
-		slices.ContainsFunc(s.Defines, Definition.isIntricate) || p.pointsAtOwnAssembly(o)
+	slices.Sort(s.Alone)
+	s.markDemands(&p, c)
 	return s
 }
 
-// isIntricate is false for the trampoline of a static call. Each tracepoint has one, and all are alike.
-func (d Definition) isIntricate() bool { return d.Exposed && !strings.HasPrefix(d.Name, "__SCT__") }
-
-// pointsAtOwnAssembly reports whether only a build with kCFI can clear the object.
-func (p *Program) pointsAtOwnAssembly(o *objcheck.Object) bool {
-	tracer := newTracing(&p.Program)
-	return cfi.Needs.metBy(p) && slices.ContainsFunc(p.untypedPointers(o), func(ptr pointer) bool {
-		name, _ := ptr.to.Place()
-		return !strings.HasPrefix(name, "__SCT__") && !tracer.traced(ptr.to) && assemblyFunction(ptr.to)
-	})
+func describeAlone(findings []Finding, o *objcheck.Object) []string {
+	var lines []string
+	for _, f := range findings {
+		lines = append(lines, fmt.Sprintln(f.Identity(), f.Detail))
+	}
+	for _, gap := range o.Gaps {
+		lines = append(lines, fmt.Sprintf("cannot decode %x", gap.Section.Data[gap.Offset:][:gap.Size]))
+	}
+	return lines
 }
 
-func (p *Program) summariseDefinitions(o *objcheck.Object) []Definition {
-	deadEnds := DeadEnds(o)
-	withoutEndbr := exposed(o)
-	tracer := newTracing(&p.Program)
-	var all []Definition
-	for _, s := range globalDefinitions(o) {
-		if s.Padding() || isModuleEntry(s.Name) {
-			continue
-		}
-		// Only a compiler makes traced functions, and knowing that spares a look at the line numbers.
-		handWritten := s.Kind() != 0 && !tracer.traced(s.Addr) && s.HandWritten()
-		all = append(all, Definition{
-			Name:     s.Name,
-			Lifetime: lifetimeOf(s.Section),
-			Weak:     s.Weak(),
-			Strong:   strong(s),
-			Noinstr:  isNoinstr(s.Section),
-			DeadEnd:  slices.Contains(deadEnds, s),
-			Exposed:  handWritten || p.Mitigations.IBT && slices.Contains(withoutEndbr, s.Name),
-		})
+// summariseSymbols gives the part of a summary that ld and modpost go by.
+func summariseSymbols(o *objcheck.Object, module string) *Summary {
+	s := &Summary{Module: module, Linked: true}
+	s.Licences = o.Modinfo("license")
+	s.Descriptions = o.Modinfo("description")
+	s.Imports = o.Modinfo("import_ns")
+	for _, d := range globalDefinitions(o) {
+		strong := d.Section != nil && !d.Weak() && !d.Section.Grouped() && !d.Padding()
+		s.Defines = append(s.Defines, Definition{Name: d.Name, Weak: d.Weak(), Strong: strong, Padding: d.Padding()})
 	}
-	return all
+	for _, ref := range firstReferences(o, module != "") {
+		s.Needs = append(s.Needs, Need{Name: ref.To.Symbol.Name, Undefined: true, Required: !ref.To.Symbol.Weak()})
+	}
+	for _, e := range o.Exports() {
+		s.Exports = append(s.Exports, Export{e.Name, e.GPLOnly, e.Namespace, !e.Symbol.Global()})
+	}
+	return s
 }
 
-func (p *Program) summariseNeeds(l *link, o *objcheck.Object) []Need {
-	needs := map[string]*Need{}
-	need := func(name string) *Need {
-		if needs[name] == nil {
-			needs[name] = &Need{Name: name}
-		}
-		return needs[name]
+// SummariseScript sums up the linker script of vmlinux, from the symbols that it assigns.
+func SummariseScript(assigned []string) *Summary {
+	s := &Summary{Linked: true}
+	for _, name := range assigned {
+		s.Defines = append(s.Defines, Definition{Name: name})
 	}
-	for _, ref := range l.needs(o) {
-		need(ref.To.Symbol.Name).Required = !ref.To.Symbol.Weak()
-	}
-	for ref := range o.Relocations(watched, (*objcheck.Symbol).Undefined) {
-		need(ref.To.Symbol.Name).From |= lifetimeOf(ref.From.Section).bit()
-	}
-	for _, use := range p.addressUses(o) {
-		need(use.to).Pointers++
-	}
-	if p.validatesNoinstr() {
-		for _, callee := range p.unresolvedCallees(o) {
-			need(callee).Bare = true
-		}
-	}
-	var all []Need
-	for _, name := range slices.Sorted(maps.Keys(needs)) {
-		all = append(all, *needs[name])
-	}
-	return all
+	return s
 }
 
-func (l lifetime) bit() uint8 { return 1 << l }
-
-func termsOf(l *link, o *objcheck.Object) []string {
-	terms := slices.Clone(o.Modinfo("license"))
-	if len(o.Modinfo("description")) > 0 {
-		terms = append(terms, "described")
-	}
-	for _, entry := range []string{"init_module", "cleanup_module"} {
-		if l.defines(entry) {
-			terms = append(terms, entry)
+// globalDefinitions returns the symbols that an object offers to its link.
+func globalDefinitions(o *objcheck.Object) []*objcheck.Symbol {
+	var symbols []*objcheck.Symbol
+	for n := range o.Symbols {
+		if s := &o.Symbols[n]; s.Global() && s.Defined() {
+			symbols = append(symbols, s)
 		}
 	}
-	return terms
+	return symbols
+}
+
+// GlobalCode returns the object's global symbols that label an instruction.
+func GlobalCode(o *objcheck.Object) []*objcheck.Symbol {
+	return slices.DeleteFunc(globalDefinitions(o), func(s *objcheck.Symbol) bool { return s.Kind() == 0 || s.Padding() })
 }

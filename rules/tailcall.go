@@ -45,7 +45,7 @@ Without exit hooks, a traced function's tail call is no finding.`,
 	Needs:           Needs{Machines: onlyX86},
 	MailedByDefault: true,
 	check:           perProgram(checkTailCalls),
-	widen:           widenTracing,
+	demands:         []*demand{hookedCallee},
 	rank:            6,
 })
 

@@ -55,33 +55,28 @@ func (t *tracing) traced(a objcheck.Addr) bool {
 	return t.sites()[i.Addr]
 }
 
-// usesExitHooks reports whether the object's functions tell the tracer when they end. It may be nil.
+// usesExitHooks reports whether the object's functions tell the tracer when they end.
 func usesExitHooks(o *objcheck.Object) bool {
-	if o == nil {
-		return false
-	}
 	isHook := func(s objcheck.Symbol) bool { return s.Name == exitHook || s.Name == returnHook || s.Name == tailHook }
 	return o.Section("__ftail_loc") != nil || o.Section("__return_loc") != nil || slices.ContainsFunc(o.Symbols, isHook)
 }
 
-// widenTracing asks, where exit hooks are in use, for the functions that the object tail-calls, and for
-// the callers of its own that are no longer traced.
-func widenTracing(_ *Program, r Revision) []Lookup {
-	var names []string
-	if usesExitHooks(r.New) {
-		names = markedCallees(r.New)
-	}
-	still := hookedFunctions(r.New)
-	for _, name := range hookedFunctions(r.Old) {
-		if !slices.Contains(still, name) {
-			names = append(names, name)
-		}
-	}
-	var lookups []Lookup
-	for _, name := range names {
-		lookups = append(lookups, Lookup{Kind: Namers, Symbols: []string{name}, Relation: "may be the other end of a traced tail call"})
-	}
-	return lookups
+// handWritten returns a test for assembly. Only a compiler makes traced functions, and knowing that spares
+// a look at the line numbers.
+func handWritten(p *Program) func(objcheck.Addr) bool {
+	t := newTracing(&p.Program)
+	return func(a objcheck.Addr) bool { return !t.traced(a) && a.HandWritten() }
+}
+
+// hookedCallee is what a marked tail call demands, where exit hooks are in use.
+var hookedCallee = &demand{
+	made: func(_ *Program, c Compiled) []remark { return markedCallees(c.Object) },
+	unmet: func(_ *Program, c Compiled) []remark {
+		hooked := hookedFunctions(c.Object)
+		return symbolsWhere(GlobalCode(c.Object), func(s *objcheck.Symbol) bool { return !slices.Contains(hooked, s.Name) })
+	},
+	users:     []QuestionKind{Users, UsersInModules},
+	seldomMet: true,
 }
 
 // hookedFunctions returns the object's global functions whose exit the tracer records.
@@ -100,8 +95,11 @@ func hookedFunctions(o *objcheck.Object) []string {
 }
 
 // markedCallees returns the functions of other objects that o tail-calls right after __ftail__.
-func markedCallees(o *objcheck.Object) []string {
-	var names []string
+func markedCallees(o *objcheck.Object) []remark {
+	if !usesExitHooks(o) {
+		return nil
+	}
+	var names []remark
 	for i := range o.Insns(objcheck.Call, objcheck.Jump) {
 		if i.Destination().Name() != tailHook {
 			continue
@@ -114,7 +112,7 @@ func markedCallees(o *objcheck.Object) []string {
 			continue
 		}
 		if to := next.Destination(); to.Local.Section == nil {
-			names = append(names, to.Symbol.Name)
+			names = append(names, remark{symbol: to.Symbol.Name})
 		}
 	}
 	return names

@@ -28,6 +28,8 @@ stored. It needs a before and an after, so "kvet objects" does not run it.`,
 	MessageNamesSymbol: true,
 	MailedByDefault:    true,
 	check:              perChange{list: listTrampolines, present: storedWithEndbr, survey: surveyTrampolines, judge: judgeTrampolines},
+	demands:            []*demand{plainFunction},
+	note:               noteTrampolines,
 	rank:               7,
 })
 
@@ -77,19 +79,33 @@ func makesReturnAddress(at objcheck.Addr) bool {
 
 // surveyTrampolines asks for the code that tells the unwinder that it has made a return address, and
 // then for what refers to the symbols that really do.
-func surveyTrampolines(p *Program) []Lookup {
-	var candidates []string
+func surveyTrampolines(p *Program) []Question {
+	questions := []Question{{Kind: Mentions, Symbol: "UNWIND_HINT_FUNC ANNOTATE_NOENDBR"}}
 	for _, o := range p.Objects {
 		for _, s := range GlobalCode(o) {
 			if s.Size > 0 && s.MakesReturnAddress() {
-				candidates = append(candidates, s.Name)
+				// Only code of the architecture knows where a return address is.
+				questions = append(questions, Question{Kind: PointersInArch, Symbol: s.Name})
 			}
 		}
 	}
-	return []Lookup{
-		{Kind: Mentions, Symbols: []string{"UNWIND_HINT_FUNC", "ANNOTATE_NOENDBR"}},
-		// Only code of the architecture knows where a return address is.
-		{Kind: Referrers, Symbols: candidates, ArchOnly: true},
+	return questions
+}
+
+// plainFunction is what a pointer must lead to for it to be no trampoline's.
+var plainFunction = &demand{
+	made: anyPointer,
+	unmet: func(p *Program, c Compiled) []remark {
+		isHandWritten := handWritten(p)
+		return symbolsWhere(GlobalCode(c.Object), func(s *objcheck.Symbol) bool {
+			return isHandWritten(s.Addr) && (s.Kind() != objcheck.Endbr || s.MakesReturnAddress())
+		})
+	},
+}
+
+func noteTrampolines(p *Program, _ *objcheck.Object, s *Summary) {
+	for _, it := range listTrampolines(p) {
+		s.Alone = append(s.Alone, "trampoline: "+it.Name)
 	}
 }
 

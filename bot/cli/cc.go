@@ -6,9 +6,9 @@ import (
 	"path"
 	"strings"
 
+	"kvet/bot/blame"
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
-	"kvet/bot/review"
 	"kvet/config"
 	"kvet/mail"
 	"kvet/rules/maintainers"
@@ -78,7 +78,7 @@ func OpenDirectory(r *git.Repo) (Directory, error) {
 	if err := kbuild.CheckTree(head.Tree); err != nil {
 		return Directory{}, err
 	}
-	return Directory{review.Owners(head.Tree), headTree{head.Tree}}, r.Err()
+	return Directory{blame.Owners(head.Tree), headTree{head.Tree}}, r.Err()
 }
 
 // Paths takes names of files and directories as a user types them.

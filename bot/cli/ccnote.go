@@ -9,23 +9,23 @@ import (
 	"slices"
 	"strconv"
 
+	"kvet/bot/check"
 	"kvet/bot/git"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/mail"
 )
 
 // OncePerSend returns the review of one outgoing patch as the hook shows it. git runs the hook anew for
 // each patch, so the note on whom to copy is made for all the patches that lie beside this one. It is left
 // out if this git send-email has shown it already, which a file in the cache remembers.
-func OncePerSend(result *review.Report, patchFile string, base git.Tree, cache string) *review.Report {
+func OncePerSend(result *report.Report, patchFile string, base git.Tree, cache string) *report.Report {
 	notes := report.CcNotes(result.Findings)
 	sender := sendEmailProcess()
 	if len(notes) == 0 || sender == 0 {
 		return result
 	}
 	if series := seriesBeside(patchFile); series != nil {
-		notes = append(review.WhomToCopy(series, base), notes...)
+		notes = append(check.WhomToCopy(series, base), notes...)
 	}
 	record := filepath.Join(cache, "last-cc-note")
 	told := fmt.Sprintln(sender, report.JoinCcNotes(notes)[0].Message)

@@ -12,7 +12,7 @@ import (
 	"kvet/bot"
 	"kvet/bot/kbuild"
 	"kvet/bot/kbuild/sandbox"
-	"kvet/bot/review"
+	"kvet/bot/targets"
 	"kvet/config"
 )
 
@@ -49,7 +49,7 @@ func Examine(ctx context.Context, c *config.Config) []Examination {
 
 // examineCrossCompilers looks for that of each other architecture which the settings allow, and for Rust's.
 func examineCrossCompilers(ctx context.Context, c *config.Config) []Examination {
-	choice, err := review.ParseTargets(c.Build.Targets)
+	choice, err := targets.ParseTargets(c.Build.Targets)
 	if err != nil {
 		return []Examination{{What: "the targets", Problem: err}}
 	}

@@ -8,17 +8,17 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/check"
 	"kvet/bot/git"
 	"kvet/bot/report"
-	"kvet/bot/review"
 )
 
 type patchFix struct {
-	patch review.Patch
+	patch report.Patch
 	diff  string
 }
 
-func fixes(r *review.Report) []patchFix {
+func fixes(r *report.Report) []patchFix {
 	var all []patchFix
 	for _, patch := range r.Patches {
 		for _, diff := range report.Fixes(report.OfPatch(r, patch.Number)) {
@@ -32,7 +32,7 @@ var diffTarget = regexp.MustCompile(`(?m)^\+\+\+ b/(.*)$`)
 
 // ApplyFixes makes the report's fixes in the work tree, all or none, and returns the files changed.
 // This is the only place where kvet writes there.
-func ApplyFixes(base git.Tree, r *review.Report) ([]string, error) {
+func ApplyFixes(base git.Tree, r *report.Report) ([]string, error) {
 	var names []string
 	for _, fix := range fixes(r) {
 		for _, m := range diffTarget.FindAllStringSubmatch(fix.diff, -1) {
@@ -47,7 +47,7 @@ func ApplyFixes(base git.Tree, r *review.Report) ([]string, error) {
 	}
 	for _, fix := range fixes(r) {
 		var fits bool
-		tree, fits = review.ApplyFix(tree, fix.diff)
+		tree, fits = check.ApplyFix(tree, fix.diff)
 		if !fits {
 			return nil, fmt.Errorf("the fix for patch %d does not fit the work tree, which is left as it was; --fix=fixup writes it to a file", fix.patch.Number)
 		}
@@ -66,7 +66,7 @@ func ApplyFixes(base git.Tree, r *review.Report) ([]string, error) {
 }
 
 // WriteFixups writes each fix into dir as a patch for git am and git rebase --autosquash, and returns the files.
-func WriteFixups(dir string, change *review.Change, r *review.Report) ([]string, error) {
+func WriteFixups(dir string, change *check.Change, r *report.Report) ([]string, error) {
 	var names []string
 	for n, fix := range fixes(r) {
 		text := strings.Join([]string{
@@ -86,7 +86,7 @@ func WriteFixups(dir string, change *review.Change, r *review.Report) ([]string,
 	return names, nil
 }
 
-func authorOf(change *review.Change, patch review.Patch) string {
+func authorOf(change *check.Change, patch report.Patch) string {
 	for _, step := range change.Steps {
 		author := step.Commit.Author
 		if step.Patch == patch && author.Email != "" {

@@ -4,20 +4,21 @@ import (
 	"fmt"
 	"testing"
 
+	"kvet/bot/check"
 	"kvet/bot/cli"
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/rules"
 )
 
 // withFixes returns the toy series in a work tree, and a report with a fix for each patch.
-func withFixes(t *testing.T) (dir string, change *review.Change, report *review.Report) {
+func withFixes(t *testing.T) (dir string, change *check.Change, report *report.Report) {
 	toy, _ := toySeries(t)
 	dir = checkout(t, toy)
 	lab.Run(t, dir, "git", "checkout", "-q", "topic")
 	change, _, err := cli.Input{Args: []string{"master..topic"}}.Change(t.Context(), offline(t), open(t, dir))
 	lab.Must(t, err)
-	report = &review.Report{}
+	report = &report.Report{}
 	for n, file := range []string{armFile, riscvFile} {
 		patch := change.Steps[n].Patch
 		diff := fmt.Sprintf("diff --git a/%s b/%[1]s\n--- a/%[1]s\n+++ b/%[1]s\n@@ -3,2 +3,2 @@\n three\n-four\n+fixed\n", file)

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/check"
 	"kvet/bot/git"
-	"kvet/bot/review"
 	"kvet/config"
 	"kvet/mail"
 )
@@ -108,17 +108,17 @@ func isMessageID(arg string) bool {
 }
 
 // Change turns the input into commits. The series is nil unless the input is mail.
-func (in Input) Change(ctx context.Context, c *config.Config, r *git.Repo) (change *review.Change, series *mail.Series, err error) {
+func (in Input) Change(ctx context.Context, c *config.Config, r *git.Repo) (change *check.Change, series *mail.Series, err error) {
 	from, to, isRange := in.commitRange()
 	switch {
 	case len(in.Args) == 0:
-		change, err = review.FromBranch(ctx, r, in.Base, in.WorkTree)
+		change, err = check.FromBranch(ctx, r, in.Base, in.WorkTree)
 	case in.WorkTree:
 		err = errors.New("--worktree takes no argument; --base says which commits to check with it")
 	case isRange && in.Base != "":
 		err = errors.New("--base is for mail and patch files; a range names its own base")
 	case isRange:
-		change, err = review.FromRange(r, from, to)
+		change, err = check.FromRange(r, from, to)
 	default:
 		change, series, err = in.fromMail(ctx, c, r)
 	}

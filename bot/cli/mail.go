@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"kvet/bot"
+	"kvet/bot/check"
 	"kvet/bot/git"
-	"kvet/bot/review"
 	"kvet/config"
 	"kvet/mail"
 )
@@ -60,7 +60,7 @@ func fetchThread(ctx context.Context, c *config.Config, linkOrID string) (thread
 	return thread, id, err
 }
 
-func (in Input) fromMail(ctx context.Context, c *config.Config, r *git.Repo) (*review.Change, *mail.Series, error) {
+func (in Input) fromMail(ctx context.Context, c *config.Config, r *git.Repo) (*check.Change, *mail.Series, error) {
 	messages, wanted, err := in.Messages(ctx, c)
 	if err != nil {
 		return nil, nil, err
@@ -78,7 +78,7 @@ func (in Input) fromMail(ctx context.Context, c *config.Config, r *git.Repo) (*r
 	handedOver := in.Lone || in.Args[0] == "-"
 	pickedOut := isFile(in.Args[0]) && !series.Complete()
 	lone := len(messages) == 1 && messages[0].IsPatch && (handedOver || pickedOut)
-	change, err := review.FromSeries(r, series, review.Hints{Base: in.Base, Others: all, Lone: lone})
+	change, err := check.FromSeries(r, series, check.Hints{Base: in.Base, Others: all, Lone: lone})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"kvet/bot"
+	"kvet/bot/check"
 	"kvet/bot/git"
-	"kvet/bot/review"
 	"kvet/config"
 )
 
 // NewReviewer sets up the review of the change that the input gave. Where no sandbox works, it refuses
 // all but the user's own commits and uncommitted work.
-func (in Input) NewReviewer(ctx context.Context, c *config.Config, change *review.Change) (review.Reviewer, error) {
+func (in Input) NewReviewer(ctx context.Context, c *config.Config, change *check.Change) (check.Reviewer, error) {
 	if in.IsMail() && change.MadeFrom == nil {
 		return bot.NewReviewer(ctx, c, false)
 	}
@@ -30,7 +30,7 @@ func (in Input) NewReviewer(ctx context.Context, c *config.Config, change *revie
 
 // NewWarmer sets up the preparing of a base. Where no sandbox works, the base may add only the user's
 // own commits to HEAD and its upstream, which every check of the branch builds anyway.
-func NewWarmer(ctx context.Context, c *config.Config, base *git.Commit) (review.Reviewer, error) {
+func NewWarmer(ctx context.Context, c *config.Config, base *git.Commit) (check.Reviewer, error) {
 	r := base.Tree.Repo
 	return reviewerForOwn(ctx, c, func() error {
 		var trusted []string
@@ -44,20 +44,20 @@ func NewWarmer(ctx context.Context, c *config.Config, base *git.Commit) (review.
 }
 
 // reviewerForOwn calls check only if there is no sandbox, as it runs git several times.
-func reviewerForOwn(ctx context.Context, c *config.Config, check func() error) (review.Reviewer, error) {
+func reviewerForOwn(ctx context.Context, c *config.Config, isOwn func() error) (check.Reviewer, error) {
 	reviewer, err := bot.NewReviewer(ctx, c, false)
 	var noSandbox *bot.NoSandboxError
 	if !errors.As(err, &noSandbox) {
 		return reviewer, err
 	}
-	if err := check(); err != nil {
-		return review.Reviewer{}, fmt.Errorf("%w\nWithout a sandbox kvet builds only your own commits, and %w", noSandbox.Cause, err)
+	if err := isOwn(); err != nil {
+		return check.Reviewer{}, fmt.Errorf("%w\nWithout a sandbox kvet builds only your own commits, and %w", noSandbox.Cause, err)
 	}
 	return bot.NewReviewer(ctx, c, true)
 }
 
 // lastLocalCommit returns the newest commit of the repository that is part of the change, or "".
-func lastLocalCommit(change *review.Change) string {
+func lastLocalCommit(change *check.Change) string {
 	if change.MadeFrom != nil {
 		return change.MadeFrom.Hash.String()
 	}

@@ -21,37 +21,32 @@ type Batch struct {
 // one of them, and the jobs for the others get their own files mounted over it.
 // Cores that the last round would leave idle go to the units of siblings, which are asked for only then.
 func (b *Builder) CompileAhead(ctx context.Context, batches []Batch, ofSiblings func() []Batch) error {
-	var group []compilation
+	compileAll := func(group []order) error {
+		return b.fill(ctx, group, KeepObjects, func(int, *Output) error { return nil })
+	}
+	var group []order
 	for _, batch := range batches {
-		_, missing := batch.Kernel.findCompiled(batch.Units)
-		if len(missing) == 0 {
-			continue
-		}
-		if len(group) > 0 && !b.canOverlay(group[0].kernel.Tree, batch.Kernel.Tree) {
-			if err := b.compileAll(ctx, group); err != nil {
+		missing := batch.missing()
+		if len(group) > 0 && len(missing) > 0 && !b.canOverlay(group[0].kernel.Tree, batch.Kernel.Tree) {
+			if err := compileAll(group); err != nil {
 				return err
 			}
 			group = nil
 		}
 		group = append(group, missing...)
 	}
-	if len(group)%b.Jobs != 0 {
-		group = b.fillRound(group, ofSiblings())
+	if len(group)%b.Jobs == 0 {
+		return compileAll(group)
 	}
-	return b.compileAll(ctx, group)
-}
-
-// fillRound adds to a group until it is a multiple of the number of jobs.
-func (b *Builder) fillRound(group []compilation, batches []Batch) []compilation {
-	for _, batch := range batches {
+	for _, batch := range ofSiblings() {
 		idle := (b.Jobs - len(group)%b.Jobs) % b.Jobs
 		held, t := group[0].kernel.Tree, batch.Kernel.Tree
 		if idle > 0 && (held == t || b.canOverlay(held, t)) {
-			_, missing := batch.Kernel.findCompiled(batch.Units)
+			missing := batch.missing()
 			group = append(group, missing[:min(len(missing), idle)]...)
 		}
 	}
-	return group
+	return compileAll(group)
 }
 
 func checkedOutChanges(from, to git.Tree) []git.Change {

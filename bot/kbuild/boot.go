@@ -120,6 +120,7 @@ func (k *Kernel) withoutImages(u *Unit) []string {
 			fmt.Fprintf(&listing, `%016x T %.100s\n`, len(symbols)*spacing, m[1])
 		}
 	}
-	// The shell takes the image's name, which follows, for its own.
-	return append(arguments, fmt.Sprintf(`NM=sh -c 'printf "%s"'`, listing.String()))
+	// The shell takes the image's name, which follows, for its own. Other rules, such as 6.1's check-local-export,
+	// need the real nm.
+	return append(arguments, fmt.Sprintf(`--eval=%%.h: override NM = sh -c 'printf "%s"'`, listing.String()))
 }

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"kvet/bot/git"
@@ -35,10 +36,7 @@ type Options struct {
 // All share one checkout, so it takes one call at a time.
 type Builder struct {
 	Options
-	Target Target
-	// Stage, if set, says in reports of progress what the objects are compiled for.
-	Stage string
-
+	Target     Target
 	base       git.Tree
 	toolchain  toolchain
 	kconfig    kconfig
@@ -48,12 +46,11 @@ type Builder struct {
 	// includedNames has what each file of a device tree includes.
 	includedNames map[git.Content][]string
 
-	plansMu sync.Mutex
-	plans   map[string]*knownPlan // by their key in the cache
+	plans knownPlans
 
 	mu       *sync.Mutex // guards the checkout, which siblings share
 	checkout *checkout
-	compiled int
+	compiled atomic.Int64
 }
 
 // Open checks the toolchain and the configuration. It builds nothing yet.
@@ -110,7 +107,7 @@ func (b *Builder) Compiler() string { return b.toolchain.compiler }
 func (b *Builder) ConfigName() string { return b.kconfig.name }
 
 // Compiled counts the objects that were not in the cache.
-func (b *Builder) Compiled() int { return b.compiled }
+func (b *Builder) Compiled() int { return int(b.compiled.Load()) }
 
 // source is the path at which jobs see the tree.
 func (b *Builder) source() string {
@@ -152,4 +149,24 @@ func (b *Builder) sync(ctx context.Context, t git.Tree, areas ...string) error {
 		return fmt.Errorf("checking out the source into the cache: %w", err)
 	}
 	return nil
+}
+
+// Sibling returns a builder for another target that works in b's checkout, which spares a second copy of
+// the source. The two take one call at a time between them. Closing b ends both, and only b is closed.
+func (b *Builder) Sibling(ctx context.Context, target Target) (*Builder, error) {
+	s := &Builder{Options: b.Options, Target: target, base: b.base, mu: b.mu}
+	var err error
+	s.kconfig, err = readKconfig(target)
+	if err != nil {
+		return nil, err
+	}
+	s.toolchain, err = findToolchain(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	if b.checkout == nil {
+		b.checkout, err = claimCheckout(b.Cache, b.base)
+	}
+	s.checkout = b.checkout
+	return s, err
 }

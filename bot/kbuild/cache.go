@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -215,4 +216,37 @@ func publish(scratch, home, inputs string) error {
 		return nil
 	}
 	return err
+}
+
+// withPrograms completes the inputs of a result, and puts them in order.
+func (k *Kernel) withPrograms(inputs []string) []string {
+	inputs = slices.Concat(inputs, k.programs)
+	for n, input := range inputs {
+		if strings.Contains(input, "\n") { // which no list of lines can name
+			inputs[n] = "."
+		}
+	}
+	slices.Sort(inputs)
+	return slices.Compact(inputs)
+}
+
+// Request sums up all that is known of a unit before it is compiled: its configuration, toolchain, command
+// and source, and where its object goes. The caller adds what else its result depends on.
+func (k *Kernel) Request(u *Unit, more string) string {
+	return digest(filepath.Base(k.objectKey(u)), k.builder.kconfig.target, k.builder.kconfig.settings,
+		fmt.Sprint(u.Linked, u.validatedLinked), u.Module, u.kbuildWarning, k.objtool.trouble, more)
+}
+
+// Identity names the builder's architecture, toolchain and configuration, whatever the tree.
+func (b *Builder) Identity() string {
+	return filepath.Base(b.keyDir("identity", b.kconfig.target, b.kconfig.settings))
+}
+
+// Fingerprint sums up some inputs as they are for this kernel.
+func (k *Kernel) Fingerprint(inputs []string) string {
+	parts := make([]string, 0, 2*len(inputs))
+	for _, input := range inputs {
+		parts = append(parts, input, k.state(input))
+	}
+	return digest(strings.Join(parts, "\n"))
 }

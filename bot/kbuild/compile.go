@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sourcegraph/conc/pool"
-
 	"kvet/bot/git"
 	"kvet/bot/kbuild/sandbox"
 )
@@ -29,6 +27,9 @@ type Output struct {
 	Warnings   string
 	Validation Validation
 
+	// Inputs names all that went into it, as Fingerprint takes them. Only Stream gives them.
+	Inputs []string
+
 	dir string
 }
 
@@ -38,71 +39,13 @@ func (o *Output) Path() string { return filepath.Join(o.dir, "object") }
 // Failed reports whether the unit did not compile.
 func (o *Output) Failed() bool { return o.Failure != "" }
 
-// Read lists the files of the tree that went into the object. Of one that failed or that is not at hand,
-// only the sources are known.
+// Read lists the files of the tree that went into the object. Of one that failed, only the sources are known.
 func (o *Output) Read() []string {
 	if o.dir == "" {
 		return o.Unit.Sources
 	}
 	list, _ := os.ReadFile(filepath.Join(o.dir, "read")) // if it is lost, files are reported as unchecked
 	return append(strings.Fields(string(list)), o.Unit.Sources...)
-}
-
-// A compilation is an output that the cache lacks.
-type compilation struct {
-	*Output
-	kernel *Kernel
-}
-
-// Compile compiles the units, or finds them in the cache.
-func (k *Kernel) Compile(ctx context.Context, units []*Unit) ([]*Output, error) {
-	outputs, missing := k.findCompiled(units)
-	if err := k.builder.compileAll(ctx, missing); err != nil {
-		return nil, err
-	}
-	for _, o := range outputs {
-		if o.Failed() {
-			continue
-		}
-		if err := k.readLogs(o); err != nil {
-			return nil, err
-		}
-	}
-	return outputs, nil
-}
-
-func (k *Kernel) findCompiled(units []*Unit) (outputs []*Output, missing []compilation) {
-	for _, u := range units {
-		key := k.objectKey(u)
-		e, cached := k.lookup(key)
-		o := &Output{Unit: u, Failure: k.failures[key], dir: e.dir}
-		outputs = append(outputs, o)
-		if !cached && !o.Failed() {
-			missing = append(missing, compilation{o, k})
-		}
-	}
-	return outputs, missing
-}
-
-// compileAll checks out the tree of the first. Any other must be one that canOverlay accepts.
-func (b *Builder) compileAll(ctx context.Context, all []compilation) error {
-	group := pool.New().WithMaxGoroutines(b.Jobs).WithContext(ctx).WithCancelOnError().WithFirstError()
-	what := "compiling "
-	if b.Stage != "" {
-		what = b.Stage + ": " + what
-	}
-	for n, c := range all {
-		group.Go(func(ctx context.Context) error {
-			b.Progress(what+c.Unit.Object, n+1, len(all))
-			err := c.kernel.compile(ctx, c.Output, all[0].kernel.Tree)
-			if err != nil && c.kernel.builder == b { // a sibling meets its trouble again in its own turn
-				return fmt.Errorf("compiling %s: %w", c.Unit.Object, err)
-			}
-			return nil
-		})
-	}
-	b.compiled += len(all)
-	return group.Wait()
 }
 
 // objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
@@ -134,21 +77,6 @@ cp "$(dirname "$target")/.${target##*/}.cmd" ../result/deps || : >../result/deps
 cp "$target" ../result/object
 validate "$target"`
 )
-
-func (k *Kernel) compile(ctx context.Context, o *Output, held git.Tree) error {
-	scratch, err := k.builder.scratch()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	inputs, err := k.compileInto(ctx, scratch, o, held)
-	if err != nil || o.Failed() {
-		return err
-	}
-	e, err := k.keep(k.objectKey(o.Unit), scratch, inputs)
-	o.dir = e.dir
-	return err
-}
 
 // compileInto leaves the object and its logs in a directory, and returns what went into them.
 func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
@@ -190,7 +118,6 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 	}
 	if !result.OK() {
 		o.Failure = withoutPrefixes(result.Log) + "\n"
-		k.rememberFailure(o)
 		return nil, nil
 	}
 	info, err := os.Stat(filepath.Join(scratch, "object"))
@@ -205,15 +132,6 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 		return nil, err
 	}
 	return inputs, writeLog(scratch, warningsName, result.Log)
-}
-
-// rememberFailure spares this process a second try. The cache cannot keep a failure, as a compiler that
-// fails does not say what it read.
-func (k *Kernel) rememberFailure(o *Output) {
-	key := k.objectKey(o.Unit)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.failures[key] = o.Failure
 }
 
 // kernelDocFiles are the places in which releases keep kernel-doc.
@@ -266,13 +184,7 @@ func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 
 // shadows lists the absent files that, if they appeared, would be included in place of those read.
 func (k *Kernel) shadows(u *Unit, read []string) []string {
-	search := []string{path.Dir(u.Source)}
-	for word := range strings.FieldsSeq(u.Command()) {
-		dir, inTree := k.builder.treePath(strings.TrimPrefix(word, "-I"))
-		if inTree && k.Tree.Lookup(dir).IsDir() {
-			search = append(search, dir)
-		}
-	}
+	search := append([]string{path.Dir(u.Source)}, k.IncludeDirs(u)...)
 	var absent []string
 	// Where a directory has no "linux", that one name stands for hundreds of headers.
 	type member struct{ dir, name string }
@@ -306,4 +218,23 @@ func firstAbsent(t git.Tree, name string) string {
 		name = path.Dir(name)
 	}
 	return name
+}
+
+// readLogs fills in what the tools said of an object that compiled.
+func (k *Kernel) readLogs(o *Output) error {
+	if o.Failed() {
+		return nil
+	}
+	var err error
+	o.Warnings, err = readOptional(o.dir, warningsName)
+	o.Warnings += o.Unit.kbuildWarning
+	if err != nil || !o.Unit.validated() {
+		return err
+	}
+	if k.objtool.trouble != "" {
+		o.Validation.Trouble = k.objtool.trouble
+		return nil
+	}
+	o.Validation, err = readValidation(o.dir)
+	return err
 }

@@ -31,7 +31,7 @@ func compile(t *testing.T, k *stub.Kernel, target kbuild.Target, tree git.Tree, 
 		lab.Must(t, err)
 		units = append(units, u)
 	}
-	outputs, err := kernel.Compile(t.Context(), units)
+	outputs, err := kbuild.Compile(t.Context(), kernel, units...)
 	return outputs, b.Compiled(), err
 }
 

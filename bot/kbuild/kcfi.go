@@ -16,9 +16,6 @@ const kcfiConfig = "kcfi"
 
 var kcfiSymbols = []string{"CFI", "CFI_CLANG"}
 
-// HasKCFI reports whether the kernel is configured with kCFI.
-func (k *Kernel) HasKCFI() bool { return slices.ContainsFunc(kcfiSymbols, k.Enabled) }
-
 // firstKCFIClang is the release that brought -fsanitize=kcfi.
 const firstKCFIClang = 16
 

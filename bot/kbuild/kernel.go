@@ -257,3 +257,9 @@ func (k *Kernel) GeneratedHeaders() ([]string, error) {
 	})
 	return names, err
 }
+
+// HasKCFI reports whether the kernel is configured with kCFI.
+func (k *Kernel) HasKCFI() bool { return slices.ContainsFunc(kcfiSymbols, k.Enabled) }
+
+// HasRust reports whether the kernel is configured with Rust.
+func (k *Kernel) HasRust() bool { return k.builder.kconfig.rust }

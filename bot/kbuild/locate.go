@@ -3,8 +3,11 @@ package kbuild
 import (
 	"context"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sourcegraph/conc/pool"
 )
 
 func within(name, dir string) bool {
@@ -66,8 +69,29 @@ func (k *Kernel) Unit(ctx context.Context, dir, object string) (*Unit, error) {
 		if n >= 0 && d.Path == dir {
 			return d.Units[n], nil
 		}
+		if d.script != nil && d.script.Object == object {
+			return d.script, nil
+		}
 	}
 	return nil, err
+}
+
+// Script returns the linker script of vmlinux, or nil if the tree has none.
+func (k *Kernel) Script(ctx context.Context) (*Unit, error) {
+	dir := k.builder.Target.Arch.Dir + "/kernel"
+	return k.Unit(ctx, dir, dir+"/"+scriptName)
+}
+
+// IncludeDirs returns the directories of the tree that the unit's command names with -I.
+func (k *Kernel) IncludeDirs(u *Unit) []string {
+	var dirs []string
+	for word := range strings.FieldsSeq(u.Command()) {
+		dir, inTree := k.builder.treePath(strings.TrimPrefix(word, "-I"))
+		if inTree && k.Tree.Lookup(dir).IsDir() {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
 }
 
 // AllUnits plans every directory, and returns all that the kernel builds.
@@ -100,4 +124,46 @@ func BuiltFrom(directories []*Dir, source string) []*Unit {
 		return cratesAbove(directories, source)
 	}
 	return generated
+}
+
+// PlanAlong reads, side by side, the Makefiles on the way to all these files. The name of a directory
+// ends in a slash.
+func (k *Kernel) PlanAlong(ctx context.Context, files []string) error {
+	if len(files) == 0 {
+		return nil
+	}
+	wanted := map[string]bool{}
+	for _, file := range files {
+		for dir := filepath.Dir(file); !wanted[dir]; dir = filepath.Dir(dir) {
+			wanted[dir] = true
+		}
+	}
+	_, err := k.planLevels(ctx, func(d *Dir) bool { return wanted[d.Path] })
+	return err
+}
+
+// planLevels plans the wanted directories from the top down, and returns them.
+func (k *Kernel) planLevels(ctx context.Context, wanted func(*Dir) bool) ([]*Dir, error) {
+	root, err := k.Root(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := []*Dir{root}
+	for done := 0; done < len(all); {
+		above := all[done:]
+		done = len(all)
+		group := pool.New().WithMaxGoroutines(k.builder.Jobs).WithContext(ctx).WithCancelOnError().WithFirstError()
+		for _, d := range above {
+			for _, sub := range d.Subdirs {
+				if wanted(sub) {
+					all = append(all, sub)
+					group.Go(func(ctx context.Context) error { return k.Plan(ctx, sub) })
+				}
+			}
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }

@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
 // What a job printed is kept with its result, under these names.
@@ -31,45 +29,4 @@ func readOptional(dir, name string) (string, error) {
 		return "", fmt.Errorf("the cache: %w", err)
 	}
 	return string(data), nil
-}
-
-// readLogs fills in what the tools said of an object that compiled.
-func (k *Kernel) readLogs(o *Output) error {
-	var err error
-	o.Warnings, err = readOptional(o.dir, warningsName)
-	o.Warnings += o.Unit.kbuildWarning
-	if err != nil || !o.Unit.validated() {
-		return err
-	}
-	if k.objtool.trouble != "" {
-		o.Validation.Trouble = k.objtool.trouble
-		return nil
-	}
-	o.Validation, err = readValidation(o.dir)
-	return err
-}
-
-// KconfigLog returns what was printed while the kernel was configured.
-func (k *Kernel) KconfigLog() (string, error) { return readOptional(k.prepared.dir, kconfigName) }
-
-// PrepareLog returns what was printed while it was prepared. Of a patched tree, that is about what had to
-// be compiled again.
-func (k *Kernel) PrepareLog() (string, error) { return readOptional(k.prepared.dir, warningsName) }
-
-// withoutWerror returns the user's make variables, and more, such that a warning stays a warning. The
-// .config keeps the symbols that the user turned on, and only the Makefiles see them as off.
-func (b *Builder) withoutWerror() []string {
-	variables := slices.Clone(b.Target.Make)
-	for n, variable := range variables {
-		name, value, _ := strings.Cut(variable, "=")
-		if name == "W" || name == "KBUILD_EXTRA_WARN" {
-			variables[n] = name + "=" + strings.ReplaceAll(value, "e", "")
-		}
-	}
-	for symbol := range strings.SplitSeq(b.kconfig.keptWerror(), "|") {
-		if strings.HasSuffix(symbol, "WERROR") && !strings.Contains(symbol, "DISABLE") {
-			variables = append(variables, "CONFIG_"+symbol+"=")
-		}
-	}
-	return variables
 }

@@ -90,6 +90,9 @@ func (k *Kernel) buildObjtool(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("building objtool: %w", err)
 	}
+	if trouble := machineTrouble(result.Status); trouble != "" {
+		return fmt.Errorf("building objtool: %w: %s", ErrMachine, trouble)
+	}
 	if !result.OK() {
 		k.objtool = objtool{trouble: whyObjtoolFailed(result.Log)}
 		return nil

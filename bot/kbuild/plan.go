@@ -23,6 +23,8 @@ type Dir struct {
 	Units     []*Unit
 	Subdirs   []*Dir // not planned until Kernel.Plan is called on them
 	Makefiles []string
+	// script is the linker script of vmlinux, in the directory that has it.
+	script *Unit
 
 	arguments []string // obj= and what goes with it, for Makefile.build
 	env       []string // as the directory above exports it
@@ -66,6 +68,11 @@ type Unit struct {
 	// validatedLinked means that Kbuild delays objtool until it has linked vmlinux or the module.
 	validatedLinked bool
 }
+
+const scriptName = "vmlinux.lds"
+
+// IsScript reports whether it is the linker script of vmlinux, which the preprocessor makes as if it were an object.
+func (u *Unit) IsScript() bool { return path.Base(u.Object) == scriptName }
 
 // Generated reports whether the unit needs something that only make can build.
 func (u *Unit) Generated() bool { return u.generated }
@@ -127,14 +134,14 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 	}
 	b := k.builder
 	key := b.keyDir("plans", slices.Concat([]string{planMakefile, planScript}, d.arguments, d.env, b.variables())...)
-	if k.recallPlan(key, d) {
+	if b.plans.recall(k, key, d) {
 		return nil
 	}
 	if e, cached := k.lookup(key); cached {
 		if err := k.readPlan(d, e.dir); err != nil {
 			return err
 		}
-		b.rememberPlan(key, e, d)
+		b.plans.remember(key, e, d)
 		return nil
 	}
 	b.Progress("reading the Makefile of "+d.Path, 0, 0)
@@ -199,7 +206,8 @@ func (k *Kernel) readPlan(d *Dir, dir string) error {
 	for _, u := range d.Units {
 		p.trace(u)
 	}
-	d.Units = slices.DeleteFunc(d.Units, func(u *Unit) bool { return !u.Linked && !p.compilesTreeFile(u) })
+	d.script = p.units[path.Join(d.Path, scriptName)]
+	d.Units = slices.DeleteFunc(d.Units, func(u *Unit) bool { return u.IsScript() || !u.Linked && !p.compilesTreeFile(u) })
 	if slices.Contains(d.arguments, apart) {
 		k.planApart(d)
 	}

@@ -15,6 +15,8 @@ $(foreach d,$(subdir-ym),$(info kvet subdir $d \
 # The architecture's own Makefile builds these, as it does the boot code. Kbuild lists them only for "make clean".
 kvet-apart := $(if $(filter arch/% ./arch/%,$(obj)),$(filter-out $(subdir-ym),$(addprefix $(obj)/,$(subdir-:/=))))
 $(foreach d,$(kvet-apart),$(if $(wildcard $(srctree)/$d/Makefile),$(info kvet apart $d)))
+kvet-script := $(if $(filter arch/$(SRCARCH)/kernel,$(patsubst ./%,%,$(obj))),$(if $(wildcard $(srctree)/$(obj)/vmlinux.lds.S),$(obj)/vmlinux.lds))
+
 ifdef kvet-is-apart
 vmlinux: ;
 endif
@@ -25,7 +27,7 @@ override MAKE = :
 override cmd_objtool =
 override if_changed_rule = $(if $(filter cc_o_c as_o_S,$1),$(kvet-compile)$(kvet-checkdoc)$(kvet-objtool)$(kvet-shared))@:
 # Some vDSOs and boot loaders have a command of their own. Programs for the host or for user space are left out.
-override if_changed_dep = $(if $(and $(filter %.o,$@),$(filter %.c %.S,$<),$(filter-out host% user%,$1)),$(kvet-compile))@:
+override if_changed_dep = $(if $(and $(filter %.o $(kvet-script),$@),$(filter %.c %.S,$<),$(filter-out host% user%,$1)),$(kvet-compile))@:
 kvet-compile = $(info kvet compile $@ $< $(or $(kvet-part-of),$(modname),-) $(cmd_$1))
 # modname looks for the rule's stem in the lists of parts. Under a Makefile's own pattern rule it finds none.
 kvet-name = $(patsubst $(patsubst ./%,%,$(obj))/%,%,$@)
@@ -40,4 +42,4 @@ kvet-objtool = $(if $(and $(CONFIG_OBJTOOL),$(is-standard-object)),$(info kvet o
 .PHONY: kvet-env kvet-objects
 kvet-env:
 	+@env -0 >../result/env
-kvet-objects: $(kvet-builtin) $(kvet-module) $(lib-y) $(extra-y) $(always-y) $(if $(kvet-is-apart),$(filter %.o,$(targets)))
+kvet-objects: $(kvet-script) $(kvet-builtin) $(kvet-module) $(lib-y) $(extra-y) $(always-y) $(if $(kvet-is-apart),$(filter %.o,$(targets)))

@@ -219,3 +219,28 @@ func (k *Kernel) PreparedInto(name string) ([]string, error) {
 	})
 	return made, err
 }
+
+// KconfigLog returns what was printed while the kernel was configured.
+func (k *Kernel) KconfigLog() (string, error) { return readOptional(k.prepared.dir, kconfigName) }
+
+// PrepareLog returns what was printed while it was prepared. Of a patched tree, that is about what had to
+// be compiled again.
+func (k *Kernel) PrepareLog() (string, error) { return readOptional(k.prepared.dir, warningsName) }
+
+// withoutWerror returns the user's make variables, and more, such that a warning stays a warning. The
+// .config keeps the symbols that the user turned on, and only the Makefiles see them as off.
+func (b *Builder) withoutWerror() []string {
+	variables := slices.Clone(b.Target.Make)
+	for n, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		if name == "W" || name == "KBUILD_EXTRA_WARN" {
+			variables[n] = name + "=" + strings.ReplaceAll(value, "e", "")
+		}
+	}
+	for symbol := range strings.SplitSeq(b.kconfig.keptWerror(), "|") {
+		if strings.HasSuffix(symbol, "WERROR") && !strings.Contains(symbol, "DISABLE") {
+			variables = append(variables, "CONFIG_"+symbol+"=")
+		}
+	}
+	return variables
+}

@@ -18,7 +18,7 @@ func (k *Kernel) compileEdited(ctx context.Context, u Unit, name string, content
 	edited.symbols = k.symbols
 	u.checkDoc = ""
 	u.objtoolFlags = ""
-	outputs, err := edited.Compile(ctx, []*Unit{&u})
+	outputs, err := Compile(ctx, edited, &u)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,9 @@
 package kbuild
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // Each tree of a series asks for the same directories, and nearly always gets the same answers. Reading
 // those from the cache again would take longer than all else that kvet does for a small patch.
@@ -11,16 +14,22 @@ type knownPlan struct {
 	dir Dir
 }
 
+// knownPlans are by their key in the cache.
+type knownPlans struct {
+	mu    sync.Mutex
+	plans map[string]*knownPlan
+}
+
 // mostKnownPlans is more than a series asks for. A scan may ask for thousands, and for most of them only twice.
 const mostKnownPlans = 512
 
-// rememberPlan keeps a directory that has just been planned from the entry.
-func (b *Builder) rememberPlan(key string, e entry, d *Dir) {
+// remember keeps a directory that has just been planned from the entry.
+func (b *knownPlans) remember(key string, e entry, d *Dir) {
 	if slices.Contains(d.arguments, apart) { // its units also depend on what their sources say
 		return
 	}
-	b.plansMu.Lock()
-	defer b.plansMu.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.plans == nil {
 		b.plans = map[string]*knownPlan{}
 	}
@@ -32,11 +41,11 @@ func (b *Builder) rememberPlan(key string, e entry, d *Dir) {
 	b.plans[key] = known
 }
 
-// recallPlan plans the directory from memory, if that plan's inputs are as they are for this kernel.
-func (k *Kernel) recallPlan(key string, d *Dir) bool {
-	k.builder.plansMu.Lock()
-	known := k.builder.plans[key]
-	k.builder.plansMu.Unlock()
+// recall plans the directory from memory, if that plan's inputs are as they are for the kernel.
+func (b *knownPlans) recall(k *Kernel, key string, d *Dir) bool {
+	b.mu.Lock()
+	known := b.plans[key]
+	b.mu.Unlock()
 	if known == nil || !k.fits(known.entry) {
 		return false
 	}

@@ -27,13 +27,8 @@ func NewResults(k *Kernel) *Results {
 	return &Results{Kernel: k, outputs: map[string]*Output{}, readers: map[string]*readers{}}
 }
 
-// Add notes an output, unless its object has one already.
-func (r *Results) Add(out *Output) { r.add(out, out.Read()) }
-
-// AddRemembered notes that a unit has compiled, and what it read, where its object is not at hand.
-func (r *Results) AddRemembered(u *Unit, read []string) { r.add(&Output{Unit: u}, read) }
-
-func (r *Results) add(out *Output, read []string) {
+// Add notes an output and the files that went into it, unless its object has one already.
+func (r *Results) Add(out *Output, read []string) {
 	if r.outputs[out.Unit.Object] != nil {
 		return
 	}

@@ -25,9 +25,6 @@ const RustDir = "rust"
 // IsRust reports whether the file is written in Rust.
 func IsRust(name string) bool { return path.Ext(name) == ".rs" }
 
-// HasRust reports whether the kernel is configured with Rust.
-func (k *Kernel) HasRust() bool { return k.builder.kconfig.rust }
-
 // The kernel's own test of the toolchain prints a box, which becomes one line.
 const (
 	rustCheckScript = `

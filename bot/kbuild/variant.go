@@ -24,7 +24,11 @@ type Variant struct {
 
 const clangWord, minimalWord = "clang", "allnoconfig"
 
+// String is empty for the zero value, which stands for no further target.
 func (v Variant) String() string {
+	if v.Arch == nil {
+		return ""
+	}
 	parts := []string{v.Arch.Name}
 	if v.Clang {
 		parts = append(parts, clangWord)

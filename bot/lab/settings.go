@@ -27,7 +27,7 @@ func (a *Archive) Settings() string {
 
 // Config writes a kvet.toml and its password file into dir. top holds keys of the top level.
 func Config(t T, dir, tree, top string, tables ...string) string {
-	text := fmt.Sprintf("tree = %q\n%s\n", tree, top) + `
+	text := fmt.Sprintf("clone = %q\n%s\n", tree, top) + `
 [bot]
 from = "kvet <bot@example.org>"
 contact = "operator@example.org"

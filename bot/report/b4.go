@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"strings"
 
-	"kvet/bot/review"
 	"kvet/rules"
 )
 
 // B4 words a review as "b4 prep --check" reads it, which is how checkpatch writes. To b4 a line with
 // "ERROR:" is an error, any other line is a warning, and only silence is success. So notes are left out.
-func B4(r *review.Report) string {
+func B4(r *Report) string {
 	var p page
 	for _, f := range Faults(r.Findings) {
 		text := fmt.Sprintf("%s [%s]", headline(f.Finding), f.Rule)

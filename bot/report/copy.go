@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review"
 	"kvet/rules"
 )
 
@@ -14,7 +13,7 @@ import (
 func saysWhomToCopy(f rules.Finding) bool { return len(f.Cc) > 0 }
 
 // WithCcNotes returns the report with other notes on whom to copy, or with none.
-func WithCcNotes(r *review.Report, notes []rules.Finding) *review.Report {
+func WithCcNotes(r *Report, notes []rules.Finding) *Report {
 	changed := *r
 	changed.Findings = append(slices.DeleteFunc(slices.Clone(r.Findings), saysWhomToCopy), notes...)
 	return &changed

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"kvet/bot/review"
+	"kvet/bot/compare/evidence"
 	"kvet/rules"
 )
 
@@ -201,7 +201,7 @@ func (p *page) fixes(findings []rules.Finding) {
 }
 
 // unchecked lists what no verdict covers, one reason at a time.
-func (p *page) unchecked(all []review.Unchecked, mostReasons int) {
+func (p *page) unchecked(all []evidence.Unchecked, mostReasons int) {
 	if len(all) == 0 {
 		return
 	}
@@ -214,7 +214,7 @@ func (p *page) unchecked(all []review.Unchecked, mostReasons int) {
 		}
 		first := rest[0]
 		var files []string
-		rest = slices.DeleteFunc(rest, func(u review.Unchecked) bool {
+		rest = slices.DeleteFunc(rest, func(u evidence.Unchecked) bool {
 			if u.Reason == first.Reason {
 				files = append(files, u.File)
 			}

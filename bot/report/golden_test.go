@@ -10,7 +10,6 @@ import (
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/bot/scan"
 	"kvet/mail"
 	"kvet/rules"
@@ -41,7 +40,7 @@ var (
 
 // Each patch of the series has faults of another kind. They are in assembly, which any toolchain turns
 // into the same code, and in the preprocessor.
-func reviewSeries(t *testing.T) (*review.Report, *stub.Kernel, review.Reviewer, *review.Change) {
+func reviewSeries(t *testing.T) (*Report, *stub.Kernel, review.Reviewer, *review.Change) {
 	k := stub.New(t)
 	change := &review.Change{Title: "Speed up the entry code", Base: k.Base, Start: k.Base.Tree, Why: "base-commit trailer"}
 	tip := k.Base
@@ -56,7 +55,7 @@ func reviewSeries(t *testing.T) (*review.Report, *stub.Kernel, review.Reviewer, 
 		tip = stub.Commit(t, tip, p.title, p.edits...)
 		change.Steps = append(change.Steps, review.Step{
 			Commit: tip,
-			Patch:  review.Patch{Number: n + 1, Subject: p.title, MessageID: "patch-" + string(rune('1'+n)) + "@example.org"},
+			Patch:  Patch{Number: n + 1, Subject: p.title, MessageID: "patch-" + string(rune('1'+n)) + "@example.org"},
 			People: rules.Patch{Recipients: []string{"list@example.org"}},
 		})
 	}
@@ -67,7 +66,7 @@ func reviewSeries(t *testing.T) (*review.Report, *stub.Kernel, review.Reviewer, 
 }
 
 // settle takes out of a report what changes with the machine, or with any edit to the stub kernel.
-func settle(r *review.Report) {
+func settle(r *Report) {
 	r.Compiler = "gcc 12"
 	r.Base.Commit = strings.Repeat("b", 40)
 }

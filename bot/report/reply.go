@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/review"
 	"kvet/mail"
 	"kvet/rules"
 )
@@ -29,8 +28,8 @@ type Voice struct {
 
 // A Reply is the mail about one patch.
 type Reply struct {
-	Report   *review.Report
-	Patch    review.Patch
+	Report   *Report
+	Patch    Patch
 	Findings []rules.Finding
 	// To is the mail that carried the patch, or nil for a commit.
 	To *mail.Message
@@ -42,7 +41,7 @@ type Reply struct {
 }
 
 // Replies returns one for each patch that has a finding of at least that severity. The series may be nil.
-func Replies(r *review.Report, s *mail.Series, least rules.Severity) []Reply {
+func Replies(r *Report, s *mail.Series, least rules.Severity) []Reply {
 	var replies []Reply
 	for n, patch := range r.Patches {
 		findings := slices.DeleteFunc(OfPatch(r, patch.Number), func(f rules.Finding) bool { return f.Severity == rules.Note })
@@ -146,7 +145,7 @@ func (p *page) summary(faults []Fault) {
 }
 
 // setting names the base, the default target, and those of the others that show one of the faults.
-func (p *page) setting(r *review.Report, faults []Fault) {
+func (p *page) setting(r *Report, faults []Fault) {
 	p.prose("base:     ", fmt.Sprintf("%.12s (%q): %s", r.Base.Commit, r.Base.Subject, r.Base.Why))
 	if r.Config != "" {
 		p.prose("config:   ", r.Target())
@@ -229,7 +228,7 @@ func (p *page) link(url string) {
 }
 
 // buildFlags names the targets, so that what the reader's kvet would choose by itself does not matter.
-func buildFlags(r *review.Report, faults []Fault) []string {
+func buildFlags(r *Report, faults []Fault) []string {
 	flags := slices.Clone(r.Arguments)
 	if variants := variantsOf(faults); len(variants) > 0 {
 		flags = append(flags, "--targets", strings.Join(variants, ","))
@@ -237,7 +236,7 @@ func buildFlags(r *review.Report, faults []Fault) []string {
 	return ShellWords(flags)
 }
 
-func reproduce(r *review.Report, faults []Fault, link string) string {
+func reproduce(r *Report, faults []Fault, link string) string {
 	words := buildFlags(r, faults)
 	if tip := r.Patches[len(r.Patches)-1].Commit; tip != "" {
 		return strings.Join(append(words, fmt.Sprintf("%.12s..%.12s", r.Base.Commit, tip)), " ")

@@ -3,7 +3,7 @@ package report
 import (
 	"net/url"
 
-	"kvet/bot/review"
+	"kvet/bot/compare/evidence"
 	"kvet/rules"
 )
 
@@ -75,7 +75,7 @@ func locations(file string, line int) []sarifLocation {
 }
 
 // SARIF words findings for code scanning tools. What was not checked becomes notifications.
-func SARIF(findings []rules.Finding, unchecked []review.Unchecked, version string) Log {
+func SARIF(findings []rules.Finding, unchecked []evidence.Unchecked, version string) Log {
 	run := sarifRun{Results: []sarifResult{}}
 	driver, invocation := &run.Tool.Driver, &run.Invocations[0]
 	driver.Name, driver.Version, invocation.Successful = "kvet", version, true

@@ -6,13 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"kvet/bot/review"
 	"kvet/mail"
 	"kvet/rules"
 )
 
 // ScanText words a scan for the terminal.
-func ScanText(r *review.Report, colour bool) string {
+func ScanText(r *Report, colour bool) string {
 	p := page{colour: colour}
 	p.line(r.Title, ": ", Count(r.Scan.Commits, "new commit"))
 	p.config(r)
@@ -71,7 +70,7 @@ func (p *page) blame(indent string, b rules.Blame) {
 }
 
 // Thread starts a new thread about one fault of a scan, for the authors of the commits and their contacts.
-func (v Voice) Thread(r *review.Report, f Fault, page string, now time.Time) *mail.Draft {
+func (v Voice) Thread(r *Report, f Fault, page string, now time.Time) *mail.Draft {
 	name := r.Title[strings.LastIndex(r.Title, "..")+1:]
 	name = strings.TrimPrefix(name, ".")
 	prefix, where := name, "in "+name
@@ -97,14 +96,14 @@ func (v Voice) Thread(r *review.Report, f Fault, page string, now time.Time) *ma
 }
 
 // AnswerPull replies to a pull request with what a scan of it found.
-func (v Voice) AnswerPull(r *review.Report, pull *mail.Message, findings []rules.Finding, page string, now time.Time) *mail.Draft {
+func (v Voice) AnswerPull(r *Report, pull *mail.Message, findings []rules.Finding, page string, now time.Time) *mail.Draft {
 	d := v.Envelope(pull)
 	d.Date = now
 	d.Body = v.scanBody(r, Faults(findings), fmt.Sprintf("kvet found %s in the pull request %q, %s:", Tally(findings), pull.Subject.Title, mail.Link(v.Archive, pull.ID)), page)
 	return d
 }
 
-func (v Voice) scanBody(r *review.Report, faults []Fault, opening, link string) string {
+func (v Voice) scanBody(r *Report, faults []Fault, opening, link string) string {
 	var p page
 	p.prose("", opening)
 	p.gap()
@@ -137,7 +136,7 @@ func (v Voice) scanBody(r *review.Report, faults []Fault, opening, link string) 
 }
 
 // scanCoverage is the end of the coverage line of a scan that has left something out.
-func scanCoverage(s *review.Scan) string {
+func scanCoverage(s *Scan) string {
 	var text string
 	if s.Budget > 0 {
 		text = fmt.Sprintf(" within a budget of %d", s.Budget)

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"kvet/bot/review"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/locate"
 	"kvet/rules"
 )
 
 // Text words a review for the terminal.
-func Text(r *review.Report, colour bool) string {
+func Text(r *Report, colour bool) string {
 	p := page{colour: colour}
 	p.opening(r)
 	p.config(r)
@@ -21,7 +22,7 @@ func Text(r *review.Report, colour bool) string {
 }
 
 // Opening words what the default target has found, while the further ones are still to be built.
-func Opening(early *review.Report, colour bool) string {
+func Opening(early *Report, colour bool) string {
 	p := page{colour: colour}
 	p.opening(early)
 	p.config(early)
@@ -30,7 +31,7 @@ func Opening(early *review.Report, colour bool) string {
 }
 
 // TextAfter words the rest of a review whose Opening has been shown.
-func TextAfter(early, r *review.Report, colour bool) string {
+func TextAfter(early, r *Report, colour bool) string {
 	later := *r
 	later.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f rules.Finding) bool {
 		return slices.ContainsFunc(early.Findings, func(shown rules.Finding) bool { return shown.ID == f.ID })
@@ -44,13 +45,13 @@ func TextAfter(early, r *review.Report, colour bool) string {
 	return p.String()
 }
 
-func (p *page) opening(r *review.Report) {
+func (p *page) opening(r *Report) {
 	p.line(fmt.Sprintf("base: %.12s (%q): %s", r.Base.Commit, r.Base.Subject, r.Base.Why))
 	p.line("checking: ", r.Title, ", ", Count(len(r.Patches), "patch"))
 }
 
 // patches writes the findings of each, but for the notes on whom to copy.
-func (p *page) patches(r *review.Report) {
+func (p *page) patches(r *Report) {
 	r = WithCcNotes(r, nil)
 	for _, patch := range r.Patches {
 		if findings := OfPatch(r, patch.Number); len(findings) > 0 {
@@ -63,7 +64,7 @@ func (p *page) patches(r *review.Report) {
 	}
 }
 
-func (p *page) closing(r *review.Report) {
+func (p *page) closing(r *Report) {
 	ccNote := JoinCcNotes(CcNotes(r.Findings))
 	r = WithCcNotes(r, ccNote)
 	p.gap()
@@ -77,7 +78,7 @@ func (p *page) closing(r *review.Report) {
 }
 
 // config says what was built for, if anything was.
-func (p *page) config(r *review.Report) {
+func (p *page) config(r *Report) {
 	if r.Config != "" {
 		p.line("config: ", r.Target(), ", ", r.Compiler)
 	}
@@ -87,7 +88,7 @@ func (p *page) config(r *review.Report) {
 	p.unapplied("config: ", r)
 }
 
-func (p *page) unapplied(label string, r *review.Report) {
+func (p *page) unapplied(label string, r *Report) {
 	if len(r.Unapplied) > 0 {
 		const shown = 12
 		p.prose(label, "these settings did not take, as Kconfig or kvet does not allow them: "+some(r.Unapplied, shown))
@@ -95,7 +96,7 @@ func (p *page) unapplied(label string, r *review.Report) {
 }
 
 // Findings words findings that belong to no patch, and ends with a summary that is followed by more.
-func Findings(findings []rules.Finding, unchecked []review.Unchecked, more string, colour bool) string {
+func Findings(findings []rules.Finding, unchecked []evidence.Unchecked, more string, colour bool) string {
 	p := page{colour: colour}
 	p.diagnostics(findings)
 	p.unchecked(unchecked, len(unchecked))
@@ -104,7 +105,7 @@ func Findings(findings []rules.Finding, unchecked []review.Unchecked, more strin
 }
 
 // OfPatch returns the findings that are pinned to one patch.
-func OfPatch(r *review.Report, number int) []rules.Finding {
+func OfPatch(r *Report, number int) []rules.Finding {
 	var found []rules.Finding
 	for _, f := range r.Findings {
 		if f.Patch == number {
@@ -115,7 +116,7 @@ func OfPatch(r *review.Report, number int) []rules.Finding {
 }
 
 // Coverage says in a few words what was and was not checked.
-func Coverage(r *review.Report) string {
+func Coverage(r *Report) string {
 	text := Count(r.Objects, "object") + " checked for " + listTargets(r.Targets())
 	if len(r.Targets()) == 0 {
 		text = "nothing to compile"
@@ -128,7 +129,7 @@ func Coverage(r *review.Report) string {
 		files[u.File] = true
 	}
 	if len(files) == 0 && len(r.Uncommitted) == 0 {
-		return text + ", nothing left out"
+		return text + sampled(r.Sampled)
 	}
 	if len(files) > 0 {
 		text += ", " + Count(len(files), "file") + " not fully checked"
@@ -137,6 +138,26 @@ func Coverage(r *review.Report) string {
 		text += ", uncommitted changes left out"
 	}
 	return text
+}
+
+// sampled ends the line of a review that has no gap.
+func sampled(headers []locate.Sample) string {
+	if len(headers) == 0 {
+		return ", nothing left out"
+	}
+	compiled, includers, about := 0, 0, "the"
+	for _, h := range headers {
+		compiled += h.Compiled
+		includers += h.Includers
+		if h.More {
+			about = "more than"
+		}
+	}
+	which := headers[0].File
+	if len(headers) > 1 {
+		which = Count(len(headers), "header")
+	}
+	return fmt.Sprintf(", with all users of what changed and %d of %s %d includers of %s", compiled, about, includers, which)
 }
 
 // listTargets names each architecture once, as the settings of another configuration can fill a line.
@@ -160,7 +181,7 @@ func listTargets(variants []string) string {
 }
 
 // Uncommitted says which changes in the work tree the review did not see.
-func Uncommitted(r *review.Report) string {
+func Uncommitted(r *Report) string {
 	const shown = 3
 	return "Your uncommitted changes to " + some(r.Uncommitted, shown) + " were left out; kvet check --worktree includes them."
 }

@@ -8,20 +8,23 @@ import (
 	"strings"
 	"time"
 
+	"kvet/bot/compare"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/compare/plan"
 	"kvet/bot/kbuild"
 	"kvet/bot/kbuild/sandbox"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/rules"
 )
 
 // workOff goes on to the backlog once the day is done, the oldest part first. Each part is compared with
 // the commit since which it is unchecked, so that a fault is blamed on its own commit however late it is found.
-func (s *run) workOff(ctx context.Context, report *review.Report) error {
-	next := review.Backlog{Reported: slices.Clone(s.Backlog.Reported)}
-	next.Reported = append(next.Reported, faultNames(report.Findings)...)
-	today := review.Leftover{Since: s.start.Hash.String(), Files: report.Left}
+func (s *run) workOff(ctx context.Context, day *part) error {
+	next := report.Backlog{Reported: slices.Clone(s.Backlog.Reported)}
+	next.Reported = append(next.Reported, faultNames(day.Findings)...)
+	today := day.left
 	switch {
-	case report.Unbuildable:
+	case day.unbuildable:
 		next.Buildable = today.Since
 	case s.Old.Hash == s.New.Hash:
 		next.Buildable = s.Backlog.Buildable
@@ -30,23 +33,23 @@ func (s *run) workOff(ctx context.Context, report *review.Report) error {
 	for _, left := range s.Backlog.Left {
 		since, err := s.New.Tree.Repo.Resolve(left.Since)
 		if err != nil {
-			drop(report, left, "is no longer in the repository")
+			drop(day, left, "is no longer in the repository")
 			continue
 		}
 		if next.Buildable == "" && s.hasRoomForMore(tried) {
 			tried = true
-			late, err := s.compare(ctx, since, left.Files, next.Reported)
+			late, err := s.compare(ctx, since, &left, next.Reported)
 			if wouldRecur(err) {
 				cause, _, _ := strings.Cut(err.Error(), "\n")
-				drop(report, left, "cannot be compared with: "+strings.TrimSuffix(cause, ":"))
+				drop(day, left, "cannot be compared with: "+strings.TrimSuffix(cause, ":"))
 				continue
 			}
 			if err != nil {
 				return err
 			}
-			report.AddLate(late, left.Since)
+			day.addLate(late)
 			next.Reported = append(next.Reported, faultNames(late.Findings)...)
-			left.Files = late.Left
+			left = late.left
 		}
 		next.Left = addLeftover(next.Left, left)
 	}
@@ -56,8 +59,8 @@ func (s *run) workOff(ctx context.Context, report *review.Report) error {
 	if next.Empty() {
 		next.Reported = nil
 	}
-	report.Scan.Backlog = next
-	report.Scan.Waiting = next.Files()
+	day.Scan.Backlog = next
+	day.Scan.Waiting = next.Files()
 	return nil
 }
 
@@ -73,41 +76,86 @@ func (s *run) hasRoomForMore(triedOne bool) bool {
 func faultNames(findings []rules.Finding) []string {
 	var names []string
 	for _, f := range findings {
-		names = append(names, review.FaultNames(f)...)
+		names = append(names, FaultNames(f)...)
 	}
 	return names
 }
 
-// addLeftover leaves out the sources that are waiting since an earlier commit. Checking those covers both.
-func addLeftover(all []review.Leftover, more review.Leftover) []review.Leftover {
-	waiting := map[string]bool{}
-	for _, left := range all {
-		for _, file := range left.Files {
-			waiting[file] = true
+// addLeftover leaves out the files that are waiting for the same target since an earlier commit. Checking those covers both.
+func addLeftover(all []report.Leftover, more report.Leftover) []report.Leftover {
+	notWaiting := func(filesOf func(report.Leftover) []string) []string {
+		var waiting []string
+		for _, left := range all {
+			waiting = append(waiting, filesOf(left)...)
+		}
+		waiting = plan.Distinct(waiting)
+		return plan.Distinct(append(waiting, filesOf(more)...))[len(waiting):]
+	}
+	added := report.Leftover{Since: more.Since, Files: notWaiting(func(l report.Leftover) []string { return l.Files })}
+	for variant := range more.Further {
+		if files := notWaiting(func(l report.Leftover) []string { return l.Further[variant] }); len(files) > 0 {
+			added.Add(variant, files...)
 		}
 	}
-	more.Files = slices.DeleteFunc(slices.Clone(more.Files), func(file string) bool {
-		known := waiting[file]
-		waiting[file] = true
-		return known
-	})
-	if len(more.Files) == 0 {
+	if len(added.All()) == 0 {
 		return all
 	}
-	return append(all, more)
+	return append(all, added)
 }
 
 // wouldRecur reports whether a failure lies in what was built. Such a part of the backlog would fail every later scan.
 func wouldRecur(err error) bool {
 	var broken *kbuild.BrokenError
-	return errors.As(err, &broken) || errors.Is(err, sandbox.ErrLimit) || errors.Is(err, review.ErrBadObject) || errors.Is(err, review.ErrBug)
+	return errors.As(err, &broken) || errors.Is(err, sandbox.ErrLimit) || errors.Is(err, compare.ErrBadObject) || errors.Is(err, compare.ErrBug)
 }
 
 // drop lists a part of the backlog as unchecked. why is what is wrong with its start.
-func drop(report *review.Report, left review.Leftover, why string) {
+func drop(day *part, left report.Leftover, why string) {
 	reason := fmt.Sprintf("left by an earlier scan, whose start %.12s %s", left.Since, why)
-	for _, file := range left.Files {
-		report.Unchecked = append(report.Unchecked, review.Unchecked{File: file, Reason: reason})
+	for _, file := range left.All() {
+		day.Unchecked = append(day.Unchecked, evidence.Unchecked{File: file, Reason: reason})
 	}
-	report.Scan.Dropped += len(left.Files)
+	day.Scan.Dropped += len(left.All())
+}
+
+// FaultNames returns what a Backlog remembers of a finding. Another that shares any of them is the same
+// fault, seen in another object or on another day.
+func FaultNames(f rules.Finding) []string {
+	if rules.Of(f).Scope().InSource() {
+		return []string{fmt.Sprintf("%s %q %q %q", f.Rule, f.File, f.Source, f.Message)}
+	}
+	names := []string{fmt.Sprintf("%q", f.Identity())}
+	if f.Target != "" {
+		f.Blame = rules.Blame{}
+		f.ID = names[0]
+		names = append(names, f.Fault())
+	}
+	return names
+}
+
+// IsAmong reports whether a finding has one of these fault names.
+func IsAmong(f rules.Finding, reported []string) bool {
+	return slices.ContainsFunc(FaultNames(f), func(name string) bool { return slices.Contains(reported, name) })
+}
+
+// addLate adds to a scan's report what a part of its backlog has brought.
+func (p *part) addLate(late *part) {
+	for _, f := range late.Findings {
+		f.Late = true
+		f.Since = late.left.Since
+		p.Findings = append(p.Findings, f)
+	}
+	if p.Config == "" {
+		p.Arch, p.Config, p.Compiler = late.Arch, late.Config, late.Compiler
+		p.Arguments, p.DotConfig, p.Log = late.Arguments, late.DotConfig, late.Log
+	}
+	for _, t := range late.Further {
+		if !slices.Contains(p.Targets(), t.Variant) {
+			p.Further = append(p.Further, t)
+		}
+	}
+	p.Unchecked = append(p.Unchecked, late.Unchecked...)
+	p.Sampled = append(p.Sampled, late.Sampled...)
+	p.Objects += late.Objects
+	p.Compiled += late.Compiled
 }

@@ -13,7 +13,6 @@ import (
 	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
-	"kvet/bot/review"
 	"kvet/rules"
 )
 

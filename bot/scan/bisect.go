@@ -1,48 +1,41 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
+	"kvet/bot/blame"
 	"kvet/bot/git"
-	"kvet/bot/review"
+	"kvet/rules"
 )
 
-// A bisection looks for where one fault came from. Each step builds only the fault's own objects.
+// A bisection looks for the commit that brought one fault, through the merges above it.
 type bisection struct {
 	*history
-	ctx  context.Context
-	span *review.Span
-	lead *review.Lead
+	probe    *blame.Probe
+	suspects [][]string
 }
 
-// A view gives the tree to test for a commit: its own, or its effect on a later merge.
-type view func(*git.Commit) git.Tree
+var errUntestable = errors.New("the tree does not build")
 
-func own(c *git.Commit) git.Tree { return c.Tree }
-
-// merged views the commits of a branch through the tree into which its tip went.
-func merged(into git.Tree, tip *git.Commit) view {
-	return func(c *git.Commit) git.Tree { return into.Rollback(tip.Tree, c.Tree) }
+func isInconclusive(err error) bool {
+	return errors.Is(err, blame.ErrOlder) || errors.Is(err, errUntestable)
 }
 
-var errOlder = errors.New("it is older than these commits: something that hid it in the old state is gone")
-
-func (b *bisection) blame() error {
-	err := b.search()
-	if errors.Is(err, errOlder) || errors.Is(err, review.ErrUntestable) {
-		b.lead.Unblamed = "bisection failed: " + err.Error()
+func (b *bisection) blame(ctx context.Context, f *rules.Finding) error {
+	err := b.search(ctx, f)
+	if isInconclusive(err) {
+		f.Unblamed = "bisection failed: " + err.Error()
 		return nil
 	}
 	return err
 }
 
-func (b *bisection) search() error {
-	f := &b.lead.Finding
+func (b *bisection) search(ctx context.Context, f *rules.Finding) error {
 	var entry *git.Commit // the outermost merge on the way down
 	for line := b.spine; ; {
-		c, err := b.firstBad(line, own)
+		c, err := b.firstBad(ctx, line, nil)
 		if err != nil {
 			return err
 		}
@@ -54,20 +47,21 @@ func (b *bisection) search() error {
 			f.Origin = b.describe(f, c, entry)
 			return nil
 		}
-		guilty, err := b.anyShows(sides[1:], own)
-		if err != nil {
+		guilty, allCleared, err := b.guiltySide(ctx, sides)
+		switch {
+		case err != nil:
+			return err
+		case allCleared:
+			return b.blameMerge(ctx, f, c, sides, entry)
+		case guilty == nil: // so only the new state can tell which commit it needs
+			needed, _, err := b.needed(ctx, b.probe.Tree, sides[0], sides[1:])
+			f.Origin = b.describe(f, cmp.Or(needed, c), cmp.Or(entry, c))
 			return err
 		}
-		if guilty == nil {
-			return b.blameMerge(c, sides, entry)
-		}
-		line, err = b.branch(sides[0], guilty)
-		if err != nil {
+		if line, err = b.branch(sides[0], guilty); err != nil {
 			return err
 		}
-		if entry == nil {
-			entry = c
-		}
+		entry = cmp.Or(entry, c)
 	}
 }
 
@@ -76,7 +70,7 @@ func (b *bisection) sides(c *git.Commit) ([]*git.Commit, error) {
 	for _, hash := range c.Parents {
 		parent, err := b.commit(hash)
 		if err != nil {
-			return nil, review.ErrUntestable // the edge of a shallow clone
+			return nil, errUntestable // the edge of a shallow clone
 		}
 		parents = append(parents, parent)
 	}
@@ -89,26 +83,28 @@ func (b *bisection) branch(other, tip *git.Commit) ([]*git.Commit, error) {
 	return git.FirstParents(commits, tip.Hash), err
 }
 
-func (b *bisection) anyShows(commits []*git.Commit, v view) (*git.Commit, error) {
-	for _, c := range commits {
-		shows, err := b.span.Shows(b.ctx, v(c), b.lead)
-		if shows || err != nil && !errors.Is(err, review.ErrUntestable) {
-			return c, err
+// guiltySide returns the merged branch that has the fault alone, if any. allCleared means that no side has, and all compile.
+func (b *bisection) guiltySide(ctx context.Context, sides []*git.Commit) (guilty *git.Commit, allCleared bool, err error) {
+	allCleared = true
+	for n, c := range sides {
+		answer, err := b.probe.Test(ctx, c.Tree)
+		if err != nil || n > 0 && answer == blame.Happened {
+			return c, false, err
 		}
+		allCleared = allCleared && answer == blame.NotHappened
 	}
-	return nil, nil
+	return nil, allCleared, nil
 }
 
 // blameMerge names, for a fault that no parent has alone, the commit on each side without which the
 // merge would not have it either. If a side has none, the merge itself made the fault.
-func (b *bisection) blameMerge(merge *git.Commit, sides []*git.Commit, entry *git.Commit) error {
-	f := &b.lead.Finding
+func (b *bisection) blameMerge(ctx context.Context, f *rules.Finding, merge *git.Commit, sides []*git.Commit, entry *git.Commit) error {
 	f.Merge = merge.Hash.String()
-	incoming, _, err := b.needed(merge.Tree, sides[0], sides[1:])
+	incoming, _, err := b.needed(ctx, merge.Tree, sides[0], sides[1:])
 	if err != nil {
 		return err
 	}
-	present, via, err := b.needed(merge.Tree, sides[1], sides[:1])
+	present, via, err := b.needed(ctx, merge.Tree, sides[1], sides[:1])
 	if err != nil {
 		return err
 	}
@@ -129,15 +125,16 @@ func (b *bisection) blameMerge(merge *git.Commit, sides []*git.Commit, entry *gi
 }
 
 // needed finds the commit of the branches that the tree needs for the fault, and the outermost merge above it.
-func (b *bisection) needed(t git.Tree, other *git.Commit, tips []*git.Commit) (commit, via *git.Commit, err error) {
+func (b *bisection) needed(ctx context.Context, t git.Tree, other *git.Commit, tips []*git.Commit) (commit, via *git.Commit, err error) {
 	for _, tip := range tips {
 		line, err := b.branch(other, tip)
 		if err != nil {
 			return nil, nil, err
 		}
-		v := merged(t, tip)
-		c, err := b.firstBad(line, v)
-		if errors.Is(err, errOlder) || errors.Is(err, review.ErrUntestable) {
+		// The commits of the branch are seen through the tree into which its tip went.
+		view := func(earlier git.Tree) git.Tree { return t.Rollback(tip.Tree, earlier) }
+		c, err := b.firstBad(ctx, line, view)
+		if isInconclusive(err) {
 			continue
 		}
 		if err != nil || len(c.Parents) < 2 {
@@ -147,7 +144,7 @@ func (b *bisection) needed(t git.Tree, other *git.Commit, tips []*git.Commit) (c
 		if err != nil {
 			return c, nil, nil //nolint:nilerr // the merge is as far as this clone can tell
 		}
-		inner, _, err := b.needed(v(c), sides[0], sides[1:])
+		inner, _, err := b.needed(ctx, view(c.Tree), sides[0], sides[1:])
 		if inner == nil {
 			inner = c
 		}
@@ -156,59 +153,22 @@ func (b *bisection) needed(t git.Tree, other *git.Commit, tips []*git.Commit) (c
 	return nil, nil, nil
 }
 
-// firstBad finds, on a line whose last commit shows the fault, one that does and whose parent does not.
-// It first tries only the commits that touch the fault's own sources, then those that touch what went
-// into its objects. That usually takes two builds, however long the line.
-func (b *bisection) firstBad(line []*git.Commit, v view) (*git.Commit, error) {
-	if len(line) == 0 || len(line[0].Parents) == 0 {
-		return nil, errOlder
+// firstBad finds, on a line whose last commit shows the fault, the one that brought it.
+func (b *bisection) firstBad(ctx context.Context, commits []*git.Commit, view func(git.Tree) git.Tree) (*git.Commit, error) {
+	if len(commits) == 0 || len(commits[0].Parents) == 0 {
+		return nil, blame.ErrOlder
 	}
-	root, err := b.sides(line[0])
+	root, err := b.sides(commits[0])
 	if err != nil {
 		return nil, err
 	}
-	line = append(root[:1:1], line...)
-	good, bad := -1, len(line)-1
-	for _, files := range [][]string{b.lead.Sources, b.lead.Read, nil} {
-		// Testing each suspect and the commit before it pins the fault exactly, if a suspect brought it.
-		var points []int
-		for n := max(1, good+1); n <= bad; n++ {
-			if files == nil || touches(line[n-1], line[n], files) {
-				points = append(points, n-1, n)
-			}
-		}
-		points = slices.Compact(points)
-		for {
-			points = slices.DeleteFunc(points, func(n int) bool { return n <= good || n >= bad })
-			if len(points) == 0 {
-				break
-			}
-			middle := len(points) / 2
-			shows, err := b.span.Shows(b.ctx, v(line[points[middle]]), b.lead)
-			switch {
-			case errors.Is(err, review.ErrUntestable):
-				points = slices.Delete(points, middle, middle+1)
-			case err != nil:
-				return nil, err
-			case shows:
-				bad = points[middle]
-			default:
-				good = points[middle]
-			}
-		}
-		if bad == 0 {
-			return nil, errOlder
-		}
-		if good == bad-1 {
-			return line[bad], nil
-		}
+	line := blame.Line{Trees: []git.Tree{root[0].Tree}, View: view, Suspects: b.suspects}
+	for _, c := range commits {
+		line.Trees = append(line.Trees, c.Tree)
 	}
-	return nil, review.ErrUntestable
-}
-
-func touches(parent, c *git.Commit, files []string) bool {
-	if len(files) > 16 {
-		return slices.ContainsFunc(parent.Tree.Diff(c.Tree), func(change git.Change) bool { return slices.Contains(files, change.Path) })
+	step, certain, err := b.probe.Find(ctx, line)
+	if err != nil || !certain {
+		return nil, cmp.Or(err, errUntestable)
 	}
-	return slices.ContainsFunc(files, func(file string) bool { return parent.Tree.Lookup(file) != c.Tree.Lookup(file) })
+	return commits[step-1], nil
 }

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"slices"
 
+	"kvet/bot/blame"
 	"kvet/bot/git"
-	"kvet/bot/review"
 	"kvet/mail"
 	"kvet/rules"
 	"kvet/rules/maintainers"
@@ -25,18 +25,19 @@ type history struct {
 	configured map[string][]string
 }
 
-func newHistory(s Scan, commits map[git.Hash]*git.Commit) *history {
+func newHistory(s Scan, since *git.Commit) (*history, error) {
+	commits, err := s.New.Tree.Repo.Between(since, s.New, mostCommits)
 	return &history{
 		repo:       s.New.Tree.Repo,
-		old:        s.Old,
+		old:        since,
 		new:        s.New,
 		commits:    commits,
 		spine:      git.FirstParents(commits, s.New.Hash),
 		routes:     newRoutes(commits, s.New.Hash),
-		owners:     review.Owners(s.Old.Tree),
+		owners:     blame.Owners(since.Tree),
 		catalogue:  parseCatalogue(string(s.New.Tree.Read("Next/Trees"))),
 		configured: s.Contacts,
-	}
+	}, err
 }
 
 func (h *history) commit(hash git.Hash) (*git.Commit, error) {
@@ -89,4 +90,26 @@ func (h *history) describe(f *rules.Finding, c, entry *git.Commit) rules.Origin 
 		}
 	}
 	return o
+}
+
+// ancestors returns some first parents of the old state, ever further back, and the last that is within reach.
+func (h *history) ancestors() []*git.Commit {
+	const furthest, stride = 1024, 4
+	var all []*git.Commit
+	c := h.old
+	for back, next := 1, 1; back <= furthest && len(c.Parents) > 0; back++ {
+		parent, err := h.repo.Commit(c.Parents[0])
+		if err != nil || !h.repo.HasTree(parent.Tree.Hash) { // the edge of a shallow or partial clone
+			break
+		}
+		c = parent
+		if back == next {
+			all = append(all, c)
+			next *= stride
+		}
+	}
+	if c != h.old && !slices.Contains(all, c) {
+		all = append(all, c)
+	}
+	return all
 }

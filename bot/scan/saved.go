@@ -10,29 +10,30 @@ import (
 	"path/filepath"
 
 	"kvet/bot/git"
-	"kvet/bot/review"
+	"kvet/bot/report"
+	"kvet/bot/targets"
 )
 
 // Backlogs are those of scans from the command line, which has no store. Each is a file in the build
 // cache, named after the commit at which its scan ended and the targets that were built.
-type Backlogs struct{ dir, targets string }
+type Backlogs struct{ dir, suffix string }
 
-// BacklogsIn returns those that go with a reviewer's cache and targets.
-func BacklogsIn(rv review.Reviewer) Backlogs {
+// BacklogsIn returns those that go with a cache and some targets.
+func BacklogsIn(s targets.Settings) Backlogs {
 	h := sha256.New()
-	for _, target := range rv.Targets {
+	for _, target := range s.Targets {
 		fmt.Fprintln(h, target.Name, target.Flags())
 	}
-	return Backlogs{filepath.Join(rv.Build.Cache, "scans"), fmt.Sprintf("%.8x", h.Sum(nil))}
+	return Backlogs{filepath.Join(s.Build.Cache, "scans"), fmt.Sprintf("%.8x", h.Sum(nil))}
 }
 
 func (b Backlogs) file(end *git.Commit) string {
-	return filepath.Join(b.dir, "kvet-"+end.Hash.String()+"-"+b.targets)
+	return filepath.Join(b.dir, "kvet-"+end.Hash.String()+"-"+b.suffix)
 }
 
 // Load returns what was left by the scan that ended at a commit.
-func (b Backlogs) Load(end *git.Commit) (review.Backlog, error) {
-	var backlog review.Backlog
+func (b Backlogs) Load(end *git.Commit) (report.Backlog, error) {
+	var backlog report.Backlog
 	data, err := os.ReadFile(b.file(end))
 	if errors.Is(err, fs.ErrNotExist) {
 		return backlog, nil
@@ -47,7 +48,7 @@ func (b Backlogs) Load(end *git.Commit) (review.Backlog, error) {
 }
 
 // Save replaces it.
-func (b Backlogs) Save(end *git.Commit, backlog review.Backlog) error {
+func (b Backlogs) Save(end *git.Commit, backlog report.Backlog) error {
 	if backlog.Empty() {
 		return os.RemoveAll(b.file(end))
 	}

@@ -5,13 +5,14 @@ package scan
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"kvet/bot/compare/evidence"
+	"kvet/bot/compare/plan"
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
-	"kvet/bot/review"
+	"kvet/bot/report"
+	"kvet/bot/targets"
 	"kvet/rules"
 )
 
@@ -20,7 +21,7 @@ const mostCommits = 200_000
 
 // A Scan compares two commits.
 type Scan struct {
-	Reviewer review.Reviewer
+	Settings targets.Settings
 	Title    string
 	Old, New *git.Commit
 	// Trusted is a commit that is known to be harmless, where Old may not be.
@@ -30,7 +31,7 @@ type Scan struct {
 	// Time, if set, is about how long to go on compiling.
 	Time time.Duration
 	// Backlog is what earlier scans have left. If Old is New, that is all there is to do.
-	Backlog review.Backlog
+	Backlog report.Backlog
 	// Contacts are told of the faults that come through a tree, by its name.
 	Contacts map[string][]string
 }
@@ -41,18 +42,18 @@ type run struct {
 	// start is Old, or the last commit before it that could be built.
 	start  *git.Commit
 	begun  time.Time
-	stats  *review.Scan
+	stats  *report.Scan
 	blamed int
 }
 
 // Run does the scan.
-func (s Scan) Run(ctx context.Context) (*review.Report, error) {
+func (s Scan) Run(ctx context.Context) (*report.Report, error) {
 	if err := cmp.Or(kbuild.CheckTree(s.Old.Tree), kbuild.CheckTree(s.New.Tree)); err != nil {
 		return nil, err
 	}
-	r := &run{Scan: s, start: s.Old, begun: time.Now(), stats: &review.Scan{Head: s.New.Hash.String(), Full: s.Full}}
+	r := &run{Scan: s, start: s.Old, begun: time.Now(), stats: &report.Scan{Head: s.New.Hash.String(), Full: s.Full}}
 	if !s.Full {
-		r.stats.Budget = s.Reviewer.Budget
+		r.stats.Budget = s.Settings.Budget
 	}
 	why := "start of the range"
 	var reported []string
@@ -64,70 +65,41 @@ func (s Scan) Run(ctx context.Context) (*review.Report, error) {
 			why = "the last commit that could be built"
 		}
 	}
-	report, err := r.compare(ctx, r.start, nil, reported)
+	day, err := r.compare(ctx, r.start, nil, reported)
 	if err != nil {
 		return nil, err
 	}
-	report.Title = s.Title
-	report.Scan = r.stats
-	report.Base = review.Base{Commit: r.start.Hash.String(), Subject: r.start.Title(), Why: why}
-	report.Fixed = append([]rules.Finding{}, report.Fixed...) // in JSON an empty list, and not absent
-	measureCoverage(report)
-	if err := r.workOff(ctx, report); err != nil {
+	day.Title = s.Title
+	day.Scan = r.stats
+	day.Base = report.Base{Commit: r.start.Hash.String(), Subject: r.start.Title(), Why: why}
+	day.Fixed = append([]rules.Finding{}, day.Fixed...) // in JSON an empty list, and not absent
+	measureCoverage(day.Report)
+	if err := r.workOff(ctx, day); err != nil {
 		return nil, err
 	}
-	return report, s.New.Tree.Repo.Err()
+	return day.Report, s.New.Tree.Repo.Err()
 }
 
-// compare finds and blames what is new since a commit: in the whole tree, or in some files of the backlog.
-func (s *run) compare(ctx context.Context, since *git.Commit, only, reported []string) (*review.Report, error) {
-	start := time.Now()
-	r := s.New.Tree.Repo
-	commits, err := r.Between(since, s.New, mostCommits)
-	if err != nil {
-		return nil, err
+// limits are those of the day, or of a part of the backlog.
+func (s *run) limits(ofBacklog bool) plan.Limits {
+	limits := plan.ForScan(s.Settings.Budget)
+	switch {
+	case s.Full && !ofBacklog:
+		return plan.None()
+	case s.Settings.Budget > 0:
+	case s.Time > 0:
+		limits = plan.None()
+	case ofBacklog:
+		limits.Objects[plan.Sources] = plan.UsualForScan
 	}
-	span := s.Scan
-	span.Old = since
-	h := newHistory(span, commits)
-	ends := review.Ends{Old: since, New: s.New, Trusted: cmp.Or(s.Trusted, s.start), Only: only, Reported: reported}
-	var acks []rules.Finding
-	if only == nil {
-		ends.Full = s.Full
-		s.stats.Commits = len(commits)
-		acks, err = h.missingAcks()
-		if err != nil {
-			return nil, err
-		}
-		acks = slices.DeleteFunc(acks, func(f rules.Finding) bool { return review.IsAmong(f, reported) })
+	if s.Time > 0 { // the rest of which is for following references, and for blame
+		limits.Deadline = s.begun.Add(s.Time * 8 / 10)
 	}
-	s.stats.GitSeconds += time.Since(start).Seconds()
-	if s.Time > 0 && !ends.Full {
-		ends.Time = max(s.Time-time.Since(s.begun), time.Nanosecond)
-	}
-	report, err := s.Reviewer.Across(ctx, ends, func(span *review.Span, lead *review.Lead) error {
-		return s.blame(&bisection{h, ctx, span, lead})
-	})
-	if err != nil {
-		return nil, cmp.Or(r.Err(), err)
-	}
-	report.Findings = append(report.Findings, acks...)
-	return report, nil
-}
-
-func (s *run) blame(b *bisection) error {
-	defer func(start time.Time) { s.stats.BlameSeconds += time.Since(start).Seconds() }(time.Now())
-	const mostBlamed = 200
-	s.blamed++
-	if s.blamed > mostBlamed {
-		b.lead.Unblamed = "there are too many findings to bisect them all"
-		return nil
-	}
-	return b.blame()
+	return limits
 }
 
 // measureCoverage counts the changed files that are not documentation, and those with nothing unchecked.
-func measureCoverage(r *review.Report) {
+func measureCoverage(r *report.Report) {
 	covered := map[string]bool{}
 	for _, record := range r.Evidence {
 		if !evidence.Prose(record.File) {

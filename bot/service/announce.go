@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"
@@ -14,7 +13,7 @@ import (
 )
 
 // announce starts a thread for each fault of a scan that an opted-in subsystem wants to hear of.
-func (dec *decider) announce(tx *store.Tx, r *store.Review, result *review.Report) {
+func (dec *decider) announce(tx *store.Tx, r *store.Review, result *report.Report) {
 	p := dec.policy.current(tx).OnTree(r.Sender)
 	for _, f := range result.Findings {
 		if p.Decide(filesOf(f), nil).Withheld() {
@@ -52,7 +51,7 @@ func filesOf(f rules.Finding) []string { return []string{f.File, f.TargetFile} }
 func anyFinding(rules.Finding) bool { return true }
 
 // startThread writes the mail about a report that has one fault, and reports whether that mail is new.
-func (dec *decider) startThread(tx *store.Tx, r *store.Review, d *policy.Decision, said *review.Report) bool {
+func (dec *decider) startThread(tx *store.Tx, r *store.Review, d *policy.Decision, said *report.Report) bool {
 	fault := report.Faults(said.Findings)[0]
 	watch, _ := dec.env.watchNamed(r.Sender) // a tree that is no longer watched has nobody to copy
 	draft := dec.voice.Thread(said, fault, dec.env.page(r), dec.env.Now())

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/mail"
@@ -56,10 +55,10 @@ func (dec *decider) answer(_ context.Context, tx *store.Tx, r *store.Review) {
 }
 
 // hasFaults reports whether anything was found that is more than a note.
-func hasFaults(result *review.Report) bool { return worst(result) != "" }
+func hasFaults(result *report.Report) bool { return worst(result) != "" }
 
 // worst returns Error or Warning, or "" for a report that has neither.
-func worst(result *review.Report) rules.Severity {
+func worst(result *report.Report) rules.Severity {
 	for _, severity := range []rules.Severity{rules.Error, rules.Warning} {
 		if result.Count(severity) > 0 {
 			return severity
@@ -107,7 +106,7 @@ func (dec *decider) explainAnswer(tx *store.Tx, r *store.Review, earlier int, d 
 }
 
 // answerPull writes the one reply to a pull request.
-func (dec *decider) answerPull(tx *store.Tx, r *store.Review, d *policy.Decision, said *review.Report, request *mail.Message) {
+func (dec *decider) answerPull(tx *store.Tx, r *store.Review, d *policy.Decision, said *report.Report, request *mail.Message) {
 	draft := dec.voice.AnswerPull(said, request, said.Findings, dec.env.page(r), dec.env.Now())
 	d.Address(draft, r.Subject.Outline.Paths)
 	dec.addToOutbox(tx, r, d, draft, said.Findings)

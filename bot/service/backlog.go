@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"kvet/bot/review"
+	"kvet/bot/report"
+	"kvet/bot/scan"
 	"kvet/bot/service/store"
 	"kvet/config"
 	"kvet/rules"
@@ -22,13 +23,13 @@ const backlogRound = 10 * time.Minute
 var errBacklogStuck = errors.New("a whole round has not made the backlog smaller")
 
 // saveBacklog keeps what a day's scan has left.
-func saveBacklog(tx *store.Tx, r *store.Review, result *review.Report) {
+func saveBacklog(tx *store.Tx, r *store.Review, result *report.Report) {
 	tx.SaveBacklog(&store.Backlog{Backlog: result.Scan.Backlog, Tree: r.Sender, Review: r.ID, Day: r.Subject.New})
 }
 
 // fetchStarts fetches the days with which a backlog is to be compared, and returns them. One that is gone
 // for good is left out. The scan then lists its files as unchecked.
-func (m *mirror) fetchStarts(ctx context.Context, w config.Watch, backlog review.Backlog) ([]string, error) {
+func (m *mirror) fetchStarts(ctx context.Context, w config.Watch, backlog report.Backlog) ([]string, error) {
 	var wanted, starts []string
 	for _, part := range backlog.Left {
 		wanted = append(wanted, part.Since)
@@ -64,8 +65,8 @@ func (s *scanner) workOffBacklog(ctx context.Context, c *chore) error {
 	}
 	job.Title = day.Name
 	job.Time = backlogRound
-	job.Reviewer = s.leadingReviewer(c.watch, job.commits, true, &c.progress)
-	job.Reviewer.Budget = 0 // the limits of a day's scan are what left the backlog
+	job.Settings = s.leading(c.watch, job.commits, true, &c.progress)
+	job.Settings.Budget = 0 // the limits of a day's scan are what left the backlog
 	result, err := job.Run(ctx)
 	if err != nil {
 		return err
@@ -91,13 +92,13 @@ func (s *scanner) workOffBacklog(ctx context.Context, c *chore) error {
 }
 
 // hasNews reports whether a round has something to tell. A Makefile that fails is found again in each.
-func hasNews(result *review.Report, reported []string) bool {
-	isNew := func(f rules.Finding) bool { return !review.IsAmong(f, reported) }
+func hasNews(result *report.Report, reported []string) bool {
+	isNew := func(f rules.Finding) bool { return !scan.IsAmong(f, reported) }
 	return result.Scan.Dropped > 0 || slices.ContainsFunc(result.Findings, isNew)
 }
 
 // recordLate makes a review of a round that has something to tell. It is answered like any other scan.
-func (s *scanner) recordLate(tx *store.Tx, backlog *store.Backlog, result *review.Report, took time.Duration) {
+func (s *scanner) recordLate(tx *store.Tx, backlog *store.Backlog, result *report.Report, took time.Duration) {
 	r := &store.Review{
 		Kind:    store.Scan,
 		Sender:  backlog.Tree,

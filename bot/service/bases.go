@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"kvet/bot"
+	"kvet/bot/check"
 	"kvet/bot/git"
-	"kvet/bot/review"
 	"kvet/bot/service/store"
 	"kvet/config"
 	"kvet/mail"
@@ -16,21 +16,21 @@ import (
 type bases struct {
 	// repo is the clone, together with the bot's own copies of trees.
 	repo  *git.Repo
-	hints review.Hints
+	hints check.Hints
 	// namedFresh means that the tree which the subject names was fetched for this review.
 	namedFresh bool
 	// next is linux-next. nextErr says why it cannot be used, and nextCurrent that it is the newest.
-	next        review.Tip
+	next        check.Tip
 	nextErr     error
 	nextCurrent bool
 }
 
 // gatherBases fetches what the series may need. The caller must close the repository.
 func (w *worker) gatherBases(ctx context.Context, t *task) (*bases, error) {
-	b := &bases{hints: review.Hints{Trees: t.review.Subject.Trees, Others: []*mail.Series{t.prerequisites}}}
+	b := &bases{hints: check.Hints{Trees: t.review.Subject.Trees, Others: []*mail.Series{t.prerequisites}}}
 	var mirrors []string
 	if t.watched.Commit != "" {
-		b.next = review.Tip(t.watched)
+		b.next = check.Tip(t.watched)
 		b.nextCurrent = t.watchCurrent
 		var m *mirror
 		m, b.nextErr = w.fetcher.mirrorWithDay(ctx, w.env.config.Watches[0], t.watched)
@@ -117,7 +117,7 @@ func (b *bases) statedBase(series *mail.Series) *git.Commit {
 // sure reports whether the base that was chosen is the author's own: the stated one with all its
 // prerequisites, or the named tree freshly fetched. That a patch applies proves nothing, as the header
 // that it needs may be a week newer.
-func (b *bases) sure(series *mail.Series, change *review.Change) bool {
+func (b *bases) sure(series *mail.Series, change *check.Change) bool {
 	if change.Doubtful {
 		return false
 	}

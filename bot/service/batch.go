@@ -158,9 +158,9 @@ func (s *scanner) compileBatch(ctx context.Context, job *river.Job[batchJob], ba
 	stop := s.env.keepLease(ctx, hold, cancel)
 	defer stop()
 	s.env.log.Info("compiling a batch", "tree", batch.Tree, "batch", batch.ID, "objects", len(batch.Work.Objects))
-	reviewer := s.reviewer
-	reviewer.Exchange = &exchange{env: s.env, queue: s.queue, tree: batch.Tree}
-	if err := reviewer.Summarise(ctx, tree, batch.Work.Batch); err != nil {
+	settings := s.settings
+	settings.Exchange = &exchange{env: s.env, queue: s.queue, tree: batch.Tree}
+	if err := settings.Summarise(ctx, tree, batch.Work.Batch); err != nil {
 		return err
 	}
 	s.env.log.Info("compiled a batch", "tree", batch.Tree, "batch", batch.ID)

@@ -3,16 +3,17 @@ package service
 import (
 	"testing"
 
+	"kvet/bot/compare/evidence"
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/rules"
 )
 
 func TestNoSuccessForCodeThatWasNotCompiled(t *testing.T) {
-	r := &review.Report{
+	r := &report.Report{
 		Config:    "allmodconfig",
 		Findings:  []rules.Finding{{Patch: 3, Severity: rules.Error}},
-		Unchecked: []review.Unchecked{{File: "arch/arm64/a.c", Patches: []int{2, 3}}},
+		Unchecked: []evidence.Unchecked{{File: "arch/arm64/a.c", Patches: []int{2, 3}}},
 	}
 	chosen := &selection{whole: r, wanted: r.Findings}
 	verdicts := func() []string {
@@ -33,7 +34,7 @@ func TestNoSuccessForCodeThatWasNotCompiled(t *testing.T) {
 
 func TestACheckNeitherTellsNorDeniesWhatIsHeldBack(t *testing.T) {
 	f := rules.Finding{ID: "a1", Rule: "later", Severity: rules.Error, Patch: 1}
-	chosen := &selection{whole: &review.Report{Findings: []rules.Finding{f}}, heldBack: []heldFinding{{f, "nobody has asked for it"}}}
+	chosen := &selection{whole: &report.Report{Findings: []rules.Finding{f}}, heldBack: []heldFinding{{f, "nobody has asked for it"}}}
 	state, description := patchVerdict(chosen, 1)
 	lab.Equal(t, "check", state+": "+description, "success: nothing that the subsystem has asked to hear of; nothing to compile, nothing left out")
 	_, description = patchVerdict(chosen, 2)

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"kvet/bot/compare"
 	"kvet/bot/locate/summaries"
-	"kvet/bot/review"
 	"kvet/bot/service/store"
 )
 
@@ -28,7 +28,7 @@ type exchange struct {
 // recordsAtOnce bounds the size of one statement, and of its result.
 const recordsAtOnce = 256
 
-// Fetch implements review.Exchange.
+// Fetch implements compare.Exchange.
 func (e *exchange) Fetch(ctx context.Context, keys []string) ([]summaries.Record, error) {
 	var records []summaries.Record
 	for some := range slices.Chunk(keys, recordsAtOnce) {
@@ -40,7 +40,7 @@ func (e *exchange) Fetch(ctx context.Context, keys []string) ([]summaries.Record
 	return records, nil
 }
 
-// Publish implements review.Exchange.
+// Publish implements compare.Exchange.
 func (e *exchange) Publish(ctx context.Context, records []summaries.Record) error {
 	for some := range slices.Chunk(records, recordsAtOnce) {
 		err := e.env.store.Do(ctx, func(tx *store.Tx) { tx.AddSummaries(some, e.env.Now()) })
@@ -51,8 +51,8 @@ func (e *exchange) Publish(ctx context.Context, records []summaries.Record) erro
 	return nil
 }
 
-// Spread implements review.Exchange.
-func (e *exchange) Spread(ctx context.Context, batches []review.Batch, own func(context.Context, review.Batch) error, finished func(review.Batch)) error {
+// Spread implements compare.Exchange.
+func (e *exchange) Spread(ctx context.Context, batches []compare.Batch, own func(context.Context, compare.Batch) error, finished func(compare.Batch)) error {
 	offer := rand.Text()
 	if err := e.offer(ctx, offer, batches); err != nil {
 		return err
@@ -67,7 +67,7 @@ func (e *exchange) Spread(ctx context.Context, batches []review.Batch, own func(
 }
 
 // offer stores the batches, each with a job.
-func (e *exchange) offer(ctx context.Context, offer string, batches []review.Batch) error {
+func (e *exchange) offer(ctx context.Context, offer string, batches []compare.Batch) error {
 	return e.env.store.Do(ctx, func(tx *store.Tx) {
 		// Any that are there were left by a leader that died, or that is about to give way to this one.
 		e.queue.deleteJobs(ctx, tx, tx.RemoveBatchesOf(e.tree, e.idle)...)
@@ -90,7 +90,7 @@ func (e *exchange) offer(ctx context.Context, offer string, batches []review.Bat
 }
 
 // lead does the batches that nobody else has taken, and returns when none of the offer is left.
-func (e *exchange) lead(ctx context.Context, offer string, own func(context.Context, review.Batch) error, finished func(review.Batch)) error {
+func (e *exchange) lead(ctx context.Context, offer string, own func(context.Context, compare.Batch) error, finished func(compare.Batch)) error {
 	for {
 		var done []*store.Batch
 		var next *store.Batch

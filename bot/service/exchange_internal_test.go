@@ -11,9 +11,9 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"kvet/bot/compare"
+	"kvet/bot/compare/plan"
 	"kvet/bot/lab"
-	"kvet/bot/review"
-	"kvet/bot/review/plan"
 	"kvet/bot/service/store"
 	"kvet/config"
 )
@@ -40,10 +40,10 @@ func (e *exchange) sql(t testing.TB, query string) string {
 
 const objectsInBatch = 16
 
-func newBatches(count int) []review.Batch {
-	var batches []review.Batch
+func newBatches(count int) []compare.Batch {
+	var batches []compare.Batch
 	for n := range count {
-		batches = append(batches, review.Batch{Tree: fmt.Sprint(n), Objects: make([]plan.Choice, objectsInBatch)})
+		batches = append(batches, compare.Batch{Tree: fmt.Sprint(n), Objects: make([]plan.Unit, objectsInBatch)})
 	}
 	return batches
 }
@@ -55,14 +55,14 @@ func TestSpread(t *testing.T) {
 	e := newExchange(t, lab.Postgres(t))
 	// spread does four batches, and calls during in the first. It returns those that the leader did, and that ended.
 	spread := func(ctx context.Context, during func() error) (own, finished string, err error) {
-		do := func(_ context.Context, b review.Batch) error {
+		do := func(_ context.Context, b compare.Batch) error {
 			own += b.Tree
 			if own == "0" {
 				return during()
 			}
 			return nil
 		}
-		err = e.Spread(ctx, newBatches(4), do, func(b review.Batch) { finished += b.Tree })
+		err = e.Spread(ctx, newBatches(4), do, func(b compare.Batch) { finished += b.Tree })
 		lab.Equal(t, "batches and jobs left", e.sql(t, leftOver), "0|0")
 		return own, finished, err
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/service/store"
 	"kvet/config"
 )
@@ -174,11 +174,11 @@ func (s *scanner) renewChore(ctx context.Context, c *chore) (wanted bool, err er
 
 // warm summarises every object of a day.
 func (s *scanner) warm(ctx context.Context, c *chore) error {
-	job, err := s.openScan(ctx, c.watch, c.day, c.day, review.Backlog{})
+	job, err := s.openScan(ctx, c.watch, c.day, c.day, report.Backlog{})
 	if err != nil {
 		return err
 	}
 	defer job.close()
-	_, err = s.leadingReviewer(c.watch, job.commits, true, &c.progress).WarmAll(ctx, job.New)
+	_, err = s.leading(c.watch, job.commits, true, &c.progress).WarmAll(ctx, job.New.Tree)
 	return err
 }

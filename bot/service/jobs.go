@@ -91,7 +91,7 @@ func (w *worker) register(ctx context.Context, settings *river.Config) error {
 	if err := reviewer.CheckTools(ctx); err != nil {
 		return err
 	}
-	w.reviewer, w.scanner.reviewer = reviewer, reviewer
+	w.reviewer, w.scanner.settings = reviewer, reviewer.Settings
 	work := func(ctx context.Context, job *river.Job[reviewJob]) error { return w.runJob(ctx, job.Args) }
 	settings.Workers = river.NewWorkers()
 	river.AddWorker(settings.Workers, river.WorkFunc(work))

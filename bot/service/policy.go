@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"kvet/bot/blame"
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
-	"kvet/bot/review"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/config"
@@ -43,7 +43,7 @@ func readPeople(c *config.Config) (*people, error) {
 	if err := kbuild.CheckTree(head.Tree); err != nil {
 		return nil, fmt.Errorf("%s: %w", tree, err)
 	}
-	owners := review.Owners(head.Tree)
+	owners := blame.Owners(head.Tree)
 	book := policy.NewAddressBook(c, owners, string(head.Tree.Read(".mailmap")))
 	return &people{owners: owners, book: book}, r.Err()
 }

@@ -12,8 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"kvet/bot/check"
 	"kvet/bot/git"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/scan"
 	"kvet/mail"
 )
@@ -39,7 +40,7 @@ func refusePull(hosts []string, pull *mail.Pull) string {
 }
 
 // reviewPull fetches into a repository of its own, so that no later series can name these commits as its base.
-func (w *worker) reviewPull(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
+func (w *worker) reviewPull(ctx context.Context, reviewer check.Reviewer, t *task) (*report.Report, error) {
 	request := t.series.Cover
 	if why := refusePull(w.env.config.PullHosts, request.Pull); why != "" {
 		return nil, fmt.Errorf("%w: %s", errHopeless, why)
@@ -64,7 +65,7 @@ func (w *worker) reviewPull(ctx context.Context, reviewer review.Reviewer, t *ta
 	}
 	defer r.Close()
 	reviewer.Budget = cmp.Or(w.env.config.Build.ScanBudget, defaultPullBudget)
-	job := scan.Scan{Reviewer: reviewer, Title: request.Subject.Title, Time: w.pullTime()}
+	job := scan.Scan{Settings: reviewer.Settings, Title: request.Subject.Title, Time: w.pullTime()}
 	job.Trusted, err = r.Resolve("HEAD")
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errHopeless, err)

@@ -7,15 +7,16 @@ import (
 	"path"
 	"slices"
 
+	"kvet/bot/check"
 	"kvet/bot/git"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/mail"
 	"kvet/rules"
 )
 
 // reviewSeries builds the series on its likeliest base, and perhaps again on linux-next. It notes in
 // the task which findings may be due to the bot's choice of a base.
-func (w *worker) reviewSeries(ctx context.Context, reviewer review.Reviewer, t *task) (*review.Report, error) {
+func (w *worker) reviewSeries(ctx context.Context, reviewer check.Reviewer, t *task) (*report.Report, error) {
 	b, err := w.gatherBases(ctx, t)
 	if err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func hasFinding(findings []rules.Finding, id string) bool {
 
 // tryOnNext returns the findings on linux-next, and says in the result how that went. The verdict on
 // the series' own base stands, whatever becomes of this second try.
-func tryOnNext(ctx context.Context, reviewer review.Reviewer, b *bases, series *mail.Series, result *review.Report) []rules.Finding {
+func tryOnNext(ctx context.Context, reviewer check.Reviewer, b *bases, series *mail.Series, result *report.Report) []rules.Finding {
 	there, err := reviewOnNext(ctx, reviewer, b, series)
 	if err != nil {
 		result.Next = fmt.Sprintf("not checked on %s: %v", b.next.Name, err)
@@ -74,11 +75,11 @@ func tryOnNext(ctx context.Context, reviewer review.Reviewer, b *bases, series *
 	return there.Findings
 }
 
-func reviewOnNext(ctx context.Context, reviewer review.Reviewer, b *bases, series *mail.Series) (*review.Report, error) {
+func reviewOnNext(ctx context.Context, reviewer check.Reviewer, b *bases, series *mail.Series) (*report.Report, error) {
 	if b.nextErr != nil {
 		return nil, b.nextErr
 	}
-	change, err := review.FromSeries(b.repo, series, review.Hints{Base: b.next.Commit})
+	change, err := check.FromSeries(b.repo, series, check.Hints{Base: b.next.Commit})
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func reviewOnNext(ctx context.Context, reviewer review.Reviewer, b *bases, serie
 }
 
 // addOnlyOnNext adds the faults that the series has only together with other trees' work.
-func addOnlyOnNext(result *review.Report, onNext []rules.Finding, name string) {
+func addOnlyOnNext(result *report.Report, onNext []rules.Finding, name string) {
 	for _, f := range onNext {
 		if rules.Of(f).Scope() != rules.MailScope && !hasFinding(result.Findings, f.ID) {
 			f.OnlyIn = name
@@ -98,10 +99,10 @@ func addOnlyOnNext(result *review.Report, onNext []rules.Finding, name string) {
 // errOtherProject ends the review of a series for U-Boot, Xen or the like, which have an arch/ too.
 const errOtherProject = skipError("no submission: it changes no file of the tree, and adds none to a directory that it has")
 
-// applySeries is review.FromSeries for mail that may be meant for another project.
-func applySeries(r *git.Repo, series *mail.Series, hints review.Hints) (*review.Change, error) {
-	change, err := review.FromSeries(r, series, hints)
-	var applyErr *review.ApplyError
+// applySeries is check.FromSeries for mail that may be meant for another project.
+func applySeries(r *git.Repo, series *mail.Series, hints check.Hints) (*check.Change, error) {
+	change, err := check.FromSeries(r, series, hints)
+	var applyErr *check.ApplyError
 	switch {
 	case err == nil && !concernsTree(series, change.Start):
 		return nil, errOtherProject

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"sync"
 
+	"kvet/bot/compare"
 	"kvet/bot/git"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/scan"
 	"kvet/bot/service/store"
+	"kvet/bot/targets"
 	"kvet/config"
 )
 
@@ -18,7 +20,7 @@ type scanner struct {
 	queue         *queue
 	fetcher       *fetcher
 	workload      *workload
-	reviewer      review.Reviewer
+	settings      targets.Settings
 	failedBatches int // in a row
 }
 
@@ -45,7 +47,7 @@ func errNotWatched(tree string) error {
 }
 
 // scanDay reviews one day of a watched tree. The review's sender is the name of the tree.
-func (s *scanner) scanDay(ctx context.Context, t *task) (*review.Report, error) {
+func (s *scanner) scanDay(ctx context.Context, t *task) (*report.Report, error) {
 	watch, ok := s.env.watchNamed(t.review.Sender)
 	if !ok {
 		return nil, errNotWatched(t.review.Sender)
@@ -70,13 +72,13 @@ func (s *scanner) scanDay(ctx context.Context, t *task) (*review.Report, error) 
 	job.Title = start.Name + ".." + day.Name
 	job.Full = watch.Full
 	job.Time = s.env.config.Build.ScanTime.Duration
-	job.Reviewer = s.leadingReviewer(watch, job.commits, false, &t.progress)
-	job.Reviewer.Budget = s.env.config.Build.ScanBudget
+	job.Settings = s.leading(watch, job.commits, false, &t.progress)
+	job.Settings.Budget = s.env.config.Build.ScanBudget
 	return job.Run(ctx)
 }
 
 // openScan fetches the day and the starts of the backlog. The mirror must have start.
-func (s *scanner) openScan(ctx context.Context, w config.Watch, start, day store.Tag, backlog review.Backlog) (*treeScan, error) {
+func (s *scanner) openScan(ctx context.Context, w config.Watch, start, day store.Tag, backlog report.Backlog) (*treeScan, error) {
 	m, err := s.fetcher.mirrorWithDay(ctx, w, day)
 	if err != nil {
 		return nil, err
@@ -110,23 +112,23 @@ func (s *scanner) openScan(ctx context.Context, w config.Watch, start, day store
 	return job, nil
 }
 
-// leadingReviewer returns the reviewer for a watched tree. With a shared store, other workers help it.
-func (s *scanner) leadingReviewer(w config.Watch, commits map[string]string, idle bool, progress *latestProgress) review.Reviewer {
-	reviewer := s.reviewer
-	reviewer.Progress = progress.set
+// leading returns the settings for a watched tree. With a shared store, other workers help it.
+func (s *scanner) leading(w config.Watch, commits map[string]string, idle bool, progress *latestProgress) targets.Settings {
+	settings := s.settings
+	settings.Progress = progress.set
 	if s.env.store.Shared {
-		reviewer.Exchange = &exchange{env: s.env, queue: s.queue, tree: w.Name, idle: idle, commits: commits}
+		settings.Exchange = &exchange{env: s.env, queue: s.queue, tree: w.Name, idle: idle, commits: commits}
 	}
-	return reviewer
+	return settings
 }
 
 // latestProgress holds a reviewer's progress until the next heartbeat stores it.
 type latestProgress struct {
 	mu       sync.Mutex
-	progress review.Progress
+	progress compare.Progress
 }
 
-func (l *latestProgress) set(p review.Progress) {
+func (l *latestProgress) set(p compare.Progress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.progress = p

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/compare/evidence"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/rules"
@@ -15,7 +15,7 @@ import (
 // A selection divides a report's findings into those that the bot may speak of, in mail and in
 // Patchwork, and those that only its pages show.
 type selection struct {
-	whole    *review.Report
+	whole    *report.Report
 	decision *policy.Decision
 	wanted   []rules.Finding
 	heldBack []heldFinding
@@ -31,7 +31,7 @@ type heldFinding struct {
 const guessedBase = "the base is kvet's guess, and may be the cause"
 
 // selectFindings holds back what the subsystems have not asked for, what is marked invalid, and what is not proven.
-func selectFindings(tx *store.Tx, r *store.Review, d *policy.Decision, result *review.Report) *selection {
+func selectFindings(tx *store.Tx, r *store.Review, d *policy.Decision, result *report.Report) *selection {
 	s := &selection{whole: result, decision: d}
 	for _, fault := range report.Faults(result.Findings) {
 		s.add(tx, r, d, fault)
@@ -83,7 +83,7 @@ func (s *selection) holdBackMinor(d *policy.Decision) {
 }
 
 // report returns all that the bot may say.
-func (s *selection) report() *review.Report {
+func (s *selection) report() *report.Report {
 	said := *s.whole
 	said.Findings = slices.Clone(s.wanted)
 	for n, f := range said.Findings {
@@ -93,7 +93,7 @@ func (s *selection) report() *review.Report {
 			said.Findings[n].FixNote = ""
 		}
 	}
-	said.Unchecked = slices.DeleteFunc(slices.Clone(said.Unchecked), func(u review.Unchecked) bool {
+	said.Unchecked = slices.DeleteFunc(slices.Clone(said.Unchecked), func(u evidence.Unchecked) bool {
 		return u.Rule != "" && !s.decision.Wants(rules.Of(rules.Finding{Rule: u.Rule}))
 	})
 	if s.mayBeTheBase {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"kvet/bot/check"
 	"kvet/bot/git"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/bot/service/store"
 	"kvet/rules"
 )
@@ -178,7 +178,7 @@ func (s *Service) cloneProblem() string {
 	if err != nil {
 		return s.config.Clone + ": " + err.Error()
 	}
-	if upstream := review.NewerUpstream(r); upstream != "" {
+	if upstream := check.NewerUpstream(r); upstream != "" {
 		return fmt.Sprintf("the HEAD of %s is older than %s; run git pull there, as git fetch does not move it", s.config.Clone, upstream)
 	}
 	if date := head.Committer.When; s.Now().Sub(date) > tooOld {

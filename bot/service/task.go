@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"kvet/bot/check"
+	"kvet/bot/compare"
 	"kvet/bot/kbuild/sandbox"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/service/policy"
 	"kvet/bot/service/store"
 	"kvet/config"
@@ -27,7 +29,7 @@ type task struct {
 	// These say whether that tree, and the [[tree]] called linux-next, have been fetched within a day.
 	watchCurrent, nextTreeCurrent bool
 	// backlog is what the earlier scans of a watched tree have left.
-	backlog review.Backlog
+	backlog report.Backlog
 
 	// The review sets the rest. Only that of a pull request sets an outline, as it learns only then
 	// what it touches.
@@ -41,9 +43,9 @@ type task struct {
 var errHopeless = errors.New("it cannot be reviewed")
 
 func hopeless(err error) bool {
-	var apply *review.ApplyError
+	var apply *check.ApplyError
 	return errors.Is(err, errHopeless) || errors.As(err, &apply) ||
-		errors.Is(err, sandbox.ErrLimit) || errors.Is(err, review.ErrBadObject) || errors.Is(err, review.ErrBug)
+		errors.Is(err, sandbox.ErrLimit) || errors.Is(err, compare.ErrBadObject) || errors.Is(err, compare.ErrBug)
 }
 
 // loadTask reads from the store all that the review needs. What cannot be read is left in the task's err.
@@ -86,11 +88,11 @@ func (w *worker) fillTask(tx *store.Tx, t *task) error {
 func (w *worker) fetchedToday(c *store.Cursor) bool { return w.env.Now().Sub(c.Polled) < 24*time.Hour }
 
 // perform does the review. A panic makes it hopeless.
-func (w *worker) perform(ctx context.Context, t *task) (*review.Report, error) {
+func (w *worker) perform(ctx context.Context, t *task) (*report.Report, error) {
 	if t.err != nil {
 		return nil, fmt.Errorf("%w: %w", errHopeless, t.err)
 	}
-	var result *review.Report
+	var result *report.Report
 	err := w.env.catchPanic(func() (err error) {
 		switch t.review.Kind {
 		case store.Scan:

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"kvet/bot/review"
+	"kvet/bot/check"
 	"kvet/bot/service/store"
 	"kvet/config"
 )
@@ -89,12 +89,12 @@ func (f *fetcher) keepTrees(ctx context.Context, group *sync.WaitGroup) {
 }
 
 // tip returns the branch as it was last fetched, or a zero tip if it never was.
-func (m *mirror) tip(ctx context.Context, b branch) review.Tip {
+func (m *mirror) tip(ctx context.Context, b branch) check.Tip {
 	commit, err := m.git(ctx, "rev-parse", "-q", "--verify", b.ref()+"^{commit}")
 	if err != nil {
-		return review.Tip{}
+		return check.Tip{}
 	}
-	return review.Tip{Name: b.String(), Commit: commit}
+	return check.Tip{Name: b.String(), Commit: commit}
 }
 
 var commitHash = regexp.MustCompile(`^[0-9a-f]{7,40}$`)

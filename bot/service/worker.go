@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"kvet/bot/review"
+	"kvet/bot/check"
+	"kvet/bot/report"
 	"kvet/bot/service/store"
 )
 
@@ -19,7 +20,7 @@ type worker struct {
 	fetcher  *fetcher
 	scanner  *scanner
 	workload *workload
-	reviewer review.Reviewer
+	reviewer check.Reviewer
 }
 
 // runJob makes one attempt at a review, and records how it went. It returns only errors of the store.
@@ -85,7 +86,7 @@ func (w *worker) runJob(ctx context.Context, job reviewJob) error {
 
 // performInTime keeps one slow series from holding up the queue. A scan is the operator's own wish,
 // and may take as long as any job.
-func (w *worker) performInTime(ctx context.Context, t *task) (*review.Report, error) {
+func (w *worker) performInTime(ctx context.Context, t *task) (*report.Report, error) {
 	if t.review.Kind == store.Scan {
 		return w.perform(ctx, t)
 	}
@@ -117,7 +118,7 @@ func (w *worker) claimTask(ctx context.Context, job reviewJob) (*task, error) {
 	return t, err
 }
 
-func recordReport(tx *store.Tx, r *store.Review, result *review.Report, now time.Time) {
+func recordReport(tx *store.Tx, r *store.Review, result *report.Report, now time.Time) {
 	r.MoveTo(store.Reviewed, "")
 	r.Rules = ruleNames(result)
 	r.Subject.Config = tx.AddText(result.DotConfig, now)
@@ -126,7 +127,7 @@ func recordReport(tx *store.Tx, r *store.Review, result *review.Report, now time
 }
 
 // ruleNames returns the rules that found something.
-func ruleNames(r *review.Report) []string {
+func ruleNames(r *report.Report) []string {
 	var names []string
 	for _, f := range r.Findings {
 		if !slices.Contains(names, f.Rule) {

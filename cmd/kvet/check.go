@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
+	"kvet/bot/check"
 	"kvet/bot/cli"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/config"
 	"kvet/mail"
 	"kvet/rules"
@@ -30,7 +30,7 @@ type checkFlags struct {
 	// inHook means that git send-email runs kvet, once for each patch.
 	inHook bool
 	// early is what has been printed while further targets were built.
-	early *review.Report
+	early *report.Report
 }
 
 func checkCommand() *cobra.Command {
@@ -110,7 +110,7 @@ func (f *checkFlags) run(ctx context.Context) error {
 	reviewer.Build.Progress = progress.show
 	reviewer.NoFixes = f.noFix || f.format.value == "b4" && f.fix.value == "show" // b4 shows no diffs
 	if f.format.value == "text" {
-		reviewer.Early = func(r *review.Report) {
+		reviewer.Early = func(r *report.Report) {
 			progress.clear()
 			f.showEarly(*r)
 		}
@@ -136,7 +136,7 @@ func (f *checkFlags) run(ctx context.Context) error {
 }
 
 // showEarly prints the default target's findings. Without any, the report is better read in one piece.
-func (f *checkFlags) showEarly(r review.Report) {
+func (f *checkFlags) showEarly(r report.Report) {
 	r.Findings = f.selected(slices.Clone(r.Findings))
 	if len(report.WithCcNotes(&r, nil).Findings) > 0 {
 		f.early = &r
@@ -153,7 +153,7 @@ func (f *checkFlags) warn(text string) {
 	fmt.Fprintln(os.Stderr, "kvet:", report.Clean(text))
 }
 
-func (f *checkFlags) write(c *config.Config, result *review.Report, series *mail.Series) error {
+func (f *checkFlags) write(c *config.Config, result *report.Report, series *mail.Series) error {
 	if len(result.Uncommitted) > 0 && f.format.value != "text" {
 		f.warn(report.Uncommitted(result))
 	}
@@ -180,7 +180,7 @@ func (f *checkFlags) write(c *config.Config, result *review.Report, series *mail
 	return err
 }
 
-func (f *checkFlags) mend(change *review.Change, result *review.Report) (err error) {
+func (f *checkFlags) mend(change *check.Change, result *report.Report) (err error) {
 	var files []string
 	done := "fixed "
 	switch f.fix.value {

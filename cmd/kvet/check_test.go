@@ -9,8 +9,9 @@ import (
 	"sync"
 	"testing"
 
+	"kvet/bot/compare/evidence"
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/rules"
 )
 
@@ -51,7 +52,7 @@ func check(t testing.TB, dir string, args ...string) lab.Outcome {
 }
 
 // digest sums up a report, but for its notes on whom to copy.
-func digest(r *review.Report) string {
+func digest(r *report.Report) string {
 	var all []string
 	for _, f := range r.Findings {
 		if f.Severity == rules.Note {
@@ -205,7 +206,7 @@ func TestProfileWithoutThunks(t *testing.T) {
 	report := reportOf(t, check(t, r.Dir, "--no-fix", "--profile", "default,nothunks", span))
 	first := report.Findings[0]
 	lab.Equal(t, "without", []string{first.Rule, first.Profile}, []string{"sls", "nothunks"})
-	lab.Equal(t, "unchecked", report.Unchecked, []review.Unchecked{})
+	lab.Equal(t, "unchecked", report.Unchecked, []evidence.Unchecked{})
 }
 
 func TestDemo(t *testing.T) {
@@ -280,7 +281,7 @@ func TestScanNamesCommitsAndMerges(t *testing.T) {
 	first := r.Merge(note("master", 4), note(points, 5), "Merge branch 'next' of https://example.org/one.git")
 	both := r.Merge(first, note(drops, 6), "Merge branch 'next' of two")
 	tip := r.Merge(both, r.Merge(note("master", 7), note(alone, 8), "Merge branch 'topic'"), "Merge remote-tracking branch 'three/next'")
-	scan := func(span string) *review.Report {
+	scan := func(span string) *report.Report {
 		return reportOf(t, lab.Kvet(t, r.Dir, "scan", "--cache", lab.Cache(t), "--format", "json", "--rules", "endbr,sls", span))
 	}
 	var got []string
@@ -304,7 +305,7 @@ func TestFullScanBuildsEverything(t *testing.T) {
 		lab.Create("probe/hidden.S", "#include <linux/stringify.h>\n#include __stringify(part.inc)\n"))
 	faulty := r.Commit(base, "fault", lab.Append("probe/part.inc", "ret\n"))
 	span := base + ".." + r.Commit(faulty, "filler", lab.Append("README", "x\n"))
-	scan := func(flags ...string) *review.Report {
+	scan := func(flags ...string) *report.Report {
 		return reportOf(t, lab.Kvet(t, r.Dir, append([]string{"scan", "--cache", lab.Cache(t), "--format", "json", "--kconfig", "allnoconfig", span}, flags...)...))
 	}
 	lab.Equal(t, "within a budget", digest(scan()), "unchecked part.inc")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kvet/bot/review"
+	"kvet/bot/targets"
 	"kvet/config"
 )
 
@@ -68,7 +68,7 @@ func (f *configFlags) addBuild(cmd *cobra.Command) {
 func (f *configFlags) addTargets(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&f.build.Targets, "targets", nil,
 		"the `list` of further targets: auto (default), none, configs, ARCH, ARCH+CONFIG_NAME=value, or -NAME to take one out")
-	_ = cmd.RegisterFlagCompletionFunc("targets", cobra.FixedCompletions(review.TargetWords(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("targets", cobra.FixedCompletions(targets.TargetWords(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
 func (f *configFlags) load() (c *config.Config, err error) {
@@ -89,7 +89,7 @@ func (f *configFlags) load() (c *config.Config, err error) {
 	if f.build.Targets != nil {
 		c.Build.Targets = f.build.Targets
 	}
-	if _, err := review.ParseTargets(c.Build.Targets); err != nil {
+	if _, err := targets.ParseTargets(c.Build.Targets); err != nil {
 		return nil, err
 	}
 	c.Build.Make = append(c.Build.Make, f.build.Make...)

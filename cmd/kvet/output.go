@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kvet/bot"
+	"kvet/bot/compare/evidence"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/rules"
 )
 
@@ -56,7 +56,7 @@ func (f *outputFlags) selected(findings []rules.Finding) []rules.Finding {
 	return slices.DeleteFunc(findings, func(finding rules.Finding) bool { return !f.wants(finding.Rule) })
 }
 
-func (f *outputFlags) verdict(findings []rules.Finding, unchecked []review.Unchecked) error {
+func (f *outputFlags) verdict(findings []rules.Finding, unchecked []evidence.Unchecked) error {
 	if f.failOnUnchecked && len(unchecked) > 0 {
 		return errFound
 	}
@@ -68,11 +68,11 @@ func (f *outputFlags) verdict(findings []rules.Finding, unchecked []review.Unche
 	return nil
 }
 
-func writeSARIF(findings []rules.Finding, unchecked []review.Unchecked) error {
+func writeSARIF(findings []rules.Finding, unchecked []evidence.Unchecked) error {
 	return report.JSON(os.Stdout, report.SARIF(findings, unchecked, bot.Version()))
 }
 
-func writeMails(result *review.Report, mails [][]byte) error {
+func writeMails(result *report.Report, mails [][]byte) error {
 	if mails == nil {
 		fmt.Fprintf(os.Stderr, "kvet: no mail is due: %s; %s\n", report.Tally(result.Findings), report.Coverage(result))
 	}

@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/compare"
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/service/store"
 	"kvet/rules"
 )
@@ -149,7 +150,7 @@ func addDays(tx *store.Tx) {
 		for n := range 1 + day%12 {
 			findings = append(findings, rules.Finding{ID: fmt.Sprint(n), Severity: rules.Error})
 		}
-		tx.SaveReport(r.ID, &review.Report{Findings: findings, Fixed: findings[:day%3%len(findings)]})
+		tx.SaveReport(r.ID, &report.Report{Findings: findings, Fixed: findings[:day%3%len(findings)]})
 	}
 }
 
@@ -157,14 +158,14 @@ func addDays(tx *store.Tx) {
 func addWork(tx *store.Tx) {
 	const tree = "linux-next"
 	day := store.Tag{Name: "next-20260103"}
-	left := []review.Leftover{{Files: []string{"kernel/box.c", "kernel/math.c"}}}
-	tx.SaveBacklog(&store.Backlog{Backlog: review.Backlog{Left: left}, Tree: tree, Day: day})
+	left := []report.Leftover{{Files: []string{"kernel/box.c", "kernel/math.c"}}}
+	tx.SaveBacklog(&store.Backlog{Backlog: report.Backlog{Left: left}, Tree: tree, Day: day})
 	work := tx.IdleWork(tree)
 	work.Holder = "another machine"
 	work.Chore = store.WorkOffBacklog
 	work.Day = day
 	work.Due = time.Now().Add(time.Hour)
-	work.Progress = store.ProgressOf(review.Progress{Stage: "compiling what has changed", Done: 1200, Total: 4800, Left: 95 * time.Minute})
+	work.Progress = store.ProgressOf(compare.Progress{Stage: "compiling what has changed", Done: 1200, Total: 4800, Left: 95 * time.Minute})
 	tx.SaveIdleWork(tree, work)
 }
 

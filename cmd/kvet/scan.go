@@ -13,7 +13,6 @@ import (
 
 	"kvet/bot"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/bot/scan"
 	"kvet/config"
 	"kvet/rules"
@@ -81,19 +80,20 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 	if err != nil {
 		return err
 	}
-	s.Reviewer, err = bot.NewReviewer(ctx, c, false)
+	reviewer, err := bot.NewReviewer(ctx, c, false)
 	if err != nil {
 		return err
 	}
-	backlogs := scan.BacklogsIn(s.Reviewer)
+	s.Settings = reviewer.Settings
+	backlogs := scan.BacklogsIn(s.Settings)
 	s.Backlog, err = backlogs.Load(s.Old)
 	if err != nil {
 		return err
 	}
 	var progress progressLine
-	s.Reviewer.Progress = progress.showLong
+	s.Settings.Progress = progress.showLong
 	s.Time = cmp.Or(f.time, c.Build.ScanTime.Duration)
-	s.Reviewer.Budget = cmp.Or(f.build.Budget, c.Build.ScanBudget)
+	s.Settings.Budget = cmp.Or(f.build.Budget, c.Build.ScanBudget)
 	result, err := s.Run(ctx)
 	progress.clear()
 	if err != nil {
@@ -110,7 +110,7 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 	return f.verdict(result.Findings, result.Unchecked)
 }
 
-func (f *scanFlags) write(c *config.Config, result *review.Report) error {
+func (f *scanFlags) write(c *config.Config, result *report.Report) error {
 	switch f.format.value {
 	case "json":
 		return report.JSON(os.Stdout, result)

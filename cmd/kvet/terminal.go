@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
+	"kvet/bot/compare"
 	"kvet/bot/report"
-	"kvet/bot/review"
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
@@ -45,7 +45,7 @@ func (p *progressLine) show(what string, done, total int) {
 }
 
 // showLong is for work that can take hours. Where there is no terminal, it writes a line now and then.
-func (p *progressLine) showLong(now review.Progress) {
+func (p *progressLine) showLong(now compare.Progress) {
 	if isTerminal(os.Stderr) {
 		p.show(now.Stage+now.TimeLeft(), now.Done, now.Total)
 		return

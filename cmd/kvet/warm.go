@@ -10,7 +10,6 @@ import (
 	"kvet/bot"
 	"kvet/bot/cli"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/config"
 )
 
@@ -75,7 +74,7 @@ func warm(ctx context.Context, c *config.Config, tree, revision string, all bool
 		return err
 	}
 	reviewer.Progress = progress.showLong
-	result, err = reviewer.WarmAll(ctx, base)
+	result, err = reviewer.WarmAll(ctx, base.Tree)
 	progress.clear()
 	if err != nil {
 		return err
@@ -85,7 +84,7 @@ func warm(ctx context.Context, c *config.Config, tree, revision string, all bool
 }
 
 // readyTargets goes on with a line for each target that could not be prepared.
-func readyTargets(r *review.Report) string {
+func readyTargets(r *report.Report) string {
 	text := r.Target()
 	for _, t := range r.Further {
 		text += ", " + t.Name

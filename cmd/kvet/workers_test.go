@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/service/store"
 )
 
@@ -74,7 +74,7 @@ func (f *farm) count(m *machine, text string) int { return strings.Count(lab.Rea
 func (f *farm) sql(query string) string { return lab.Run(f.t, "", "psql", "-qAtc", query, f.database) }
 
 // report waits for the day's report, and returns it without what it cost.
-func (f *farm) report(database, state string) (r *review.Report) {
+func (f *farm) report(database, state string) (r *report.Report) {
 	db, err := store.Open(f.t.Context(), database, state)
 	lab.Must(f.t, err)
 	defer db.Close()

@@ -8,8 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"kvet/bot/compare"
+	"kvet/bot/compare/evidence"
 	"kvet/bot/kbuild"
-	"kvet/bot/review"
 	"kvet/rules"
 )
 
@@ -26,9 +27,9 @@ type Report struct {
 	Objects     int      `json:"objects"`
 	Mitigations []string `json:"mitigations"`
 	// Why says how the mitigations are known.
-	Why       string             `json:"why"`
-	Findings  []rules.Finding    `json:"findings"`
-	Unchecked []review.Unchecked `json:"unchecked"`
+	Why       string               `json:"why"`
+	Findings  []rules.Finding      `json:"findings"`
+	Unchecked []evidence.Unchecked `json:"unchecked"`
 }
 
 // Run does the check.
@@ -39,8 +40,8 @@ func (c Check) Run(b *Build) (*Report, error) {
 	}
 	source := b.sourceDir()
 	program := rules.Program{Program: b.Program, Machine: b.Machine, Mitigations: mitigations, Tables: c.Tables}
-	if header, err := os.ReadFile(filepath.Join(source, review.AnnotationHeader)); err == nil {
-		program.SectionPerAnnotation = review.SectionPerAnnotation(header)
+	if header, err := os.ReadFile(filepath.Join(source, compare.AnnotationHeader)); err == nil {
+		program.SectionPerAnnotation = compare.SectionPerAnnotation(header)
 	}
 
 	if modpost, err := os.ReadFile(filepath.Join(source, rules.ModpostSource)); err == nil {
@@ -61,7 +62,7 @@ func (c Check) Run(b *Build) (*Report, error) {
 	unchecked := b.Skipped
 	for _, o := range b.Program.Objects {
 		for _, gap := range o.Gaps {
-			unchecked = append(unchecked, review.Unchecked{File: o.Name, Reason: gap.String()})
+			unchecked = append(unchecked, evidence.Unchecked{File: o.Name, Reason: gap.String()})
 		}
 	}
 	return &Report{

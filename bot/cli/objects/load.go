@@ -12,7 +12,7 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
-	"kvet/bot/review"
+	"kvet/bot/compare/evidence"
 	"kvet/objcheck"
 )
 
@@ -23,14 +23,14 @@ type Build struct {
 	Machine elf.Machine
 	// Root is the nearest directory above the first file that has a .config, or "".
 	Root    string
-	Skipped []review.Unchecked
+	Skipped []evidence.Unchecked
 
 	sources map[string]string // of each object, where Kbuild has recorded it
 }
 
 // Load reads objects, modules and the objects in build directories.
 func Load(paths []string) (*Build, error) {
-	b := &Build{Root: findRoot(paths[0]), Skipped: []review.Unchecked{}, sources: map[string]string{}}
+	b := &Build{Root: findRoot(paths[0]), Skipped: []evidence.Unchecked{}, sources: map[string]string{}}
 	var files []file
 	seen := map[string]bool{}
 	for _, path := range paths {
@@ -42,7 +42,7 @@ func Load(paths []string) (*Build, error) {
 			switch {
 			case seen[f.path]:
 			case f.skip != "":
-				b.Skipped = append(b.Skipped, review.Unchecked{File: f.name, Reason: f.skip})
+				b.Skipped = append(b.Skipped, evidence.Unchecked{File: f.name, Reason: f.skip})
 			default:
 				seen[f.path] = true
 				b.sources[f.name] = f.source

@@ -85,9 +85,8 @@ func (l *Ledger) PatchesOf(file string) []int {
 
 // Further returns an empty ledger in which a further target records some files of the same series.
 func (l *Ledger) Further(arch *kbuild.Arch, selected func(file string) bool) *Ledger {
-	further := NewLedger(arch)
+	further := NewLedger(arch, func(file string) bool { return l.selected(file) && selected(file) })
 	further.main = l
-	further.selected = selected
 	return further
 }
 
@@ -112,7 +111,7 @@ func (e *entry) markKnown(main *entry) {
 // Adopt takes in the ledger of a further target. That settles only the unbuilt lines: it cannot make up
 // for the users that a limit left out of the default target, or for an object that fails there.
 func (l *Ledger) Adopt(further *Ledger, target string) {
-	further.nameTarget(target)
+	further.NameTarget(target)
 	adopted := map[[2]*outcome]*outcome{}
 	for _, theirs := range further.entries {
 		ours := l.entryFor(theirs)
@@ -125,10 +124,7 @@ func (l *Ledger) Adopt(further *Ledger, target string) {
 		}
 	}
 	for _, note := range further.notes {
-		// The default target has said which mitigations the user's configuration lacks.
-		repeated := note.File == ".config" || slices.ContainsFunc(l.notes, func(old Unchecked) bool {
-			return old.File == note.File && old.Reason == note.Reason
-		})
+		repeated := slices.ContainsFunc(l.notes, func(old Unchecked) bool { return old.File == note.File && old.Reason == note.Reason })
 		if !repeated {
 			note.Reason = forTarget(target, note.Reason)
 			l.notes = append(l.notes, note)

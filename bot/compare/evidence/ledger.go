@@ -79,20 +79,22 @@ type Ledger struct {
 	arch    *kbuild.Arch
 	entries []*entry
 	// pending are the entries, by file, that have lines for which evidence may still come.
-	pending map[string][]*entry
-	notes   []Unchecked
-	// A further target's ledger has the lines of some files only, and main is the one that it adds to.
-	main     *Ledger
+	pending  map[string][]*entry
+	notes    []Unchecked
 	selected func(file string) bool
+	// main is the ledger that a further target's adds to.
+	main *Ledger
 }
 
-// NewLedger returns one with no lines.
-func NewLedger(arch *kbuild.Arch) *Ledger { return &Ledger{arch: arch, pending: map[string][]*entry{}} }
+// NewLedger returns one that takes the lines of the selected files.
+func NewLedger(arch *kbuild.Arch, selected func(file string) bool) *Ledger {
+	return &Ledger{arch: arch, selected: selected, pending: map[string][]*entry{}}
+}
 
 // Open adds the lines of the next patch. Those that are code are unchecked until Settle finds evidence.
 func (l *Ledger) Open(patch int, before, after git.Tree) {
 	for _, change := range before.Diff(after) {
-		if l.main != nil && !l.selected(change.Path) {
+		if !l.selected(change.Path) {
 			continue
 		}
 		old := describe(change.Path, before.Repo.Blob(change.Old))
@@ -196,58 +198,13 @@ func (l *Ledger) Leave(patch int, reason string) {
 }
 
 // NameTarget notes with each compiled line what it was compiled for. It comes after the last patch is settled.
-func (l *Ledger) NameTarget(profile, config string) {
-	name := l.arch.Name + " " + config
-	if profile != "" {
-		name += " (profile " + profile + ")"
-	}
-	l.nameTarget(name)
-}
-
-func (l *Ledger) nameTarget(name string) {
+func (l *Ledger) NameTarget(name string) {
 	for _, e := range l.entries {
 		for _, line := range e.lines {
 			if line.compiled > 0 {
 				line.targets = []string{name}
 			}
 		}
-	}
-}
-
-// Merge takes in the ledger of the same series for another target. A line counts if either compiled it.
-func (l *Ledger) Merge(other *Ledger) {
-	for n, e := range l.entries {
-		e.merge(other.entries[n])
-	}
-	noted := map[string]bool{}
-	for _, note := range other.notes {
-		noted[note.File] = true
-	}
-	var shared []Unchecked
-	for _, note := range l.notes {
-		if noted[note.File] {
-			shared = append(shared, note)
-		}
-	}
-	l.notes = shared
-}
-
-func (e *entry) merge(other *entry) {
-	joined := map[[2]*outcome]*outcome{}
-	for n, theirs := range other.lines {
-		ours := &e.lines[n]
-		if theirs.state != IsCompiled {
-			continue
-		}
-		if ours.state == IsUnchecked {
-			ours.outcome = theirs.outcome
-			continue
-		}
-		pair := [2]*outcome{ours.outcome, theirs.outcome}
-		if joined[pair] == nil {
-			joined[pair] = ours.alsoIn(theirs.targets)
-		}
-		ours.outcome = joined[pair]
 	}
 }
 

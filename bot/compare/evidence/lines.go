@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/git"
 	"kvet/bot/git/linediff"
 	"kvet/bot/kbuild"
 	"kvet/bot/locate/csource"
@@ -207,4 +208,10 @@ func indentOf(text string) int {
 		}
 	}
 	return column
+}
+
+// CodeChanges returns the files in which two trees differ, and that can alter an object of the architecture or
+// what objtool says of one.
+func CodeChanges(arch *kbuild.Arch, before, after git.Tree) []git.Change {
+	return slices.DeleteFunc(before.Diff(after), func(c git.Change) bool { return !MayCompile(arch, c.Path) && !kbuild.IsObjtool(c.Path) })
 }

@@ -1,6 +1,10 @@
 package evidence
 
-import "slices"
+import (
+	"slices"
+
+	"kvet/bot/compare/plan"
+)
 
 // A Record is the lines of one file, in one patch, that fared alike.
 type Record struct {
@@ -102,7 +106,7 @@ func (e *entry) record(o *outcome) Record {
 }
 
 // Unchecked lists each file that has an unchecked line, once for each reason. After those come the
-// shortfalls of single rules, and those about files that did not change.
+// gaps of single rules, and those about files that did not change.
 func (l *Ledger) Unchecked() []Unchecked {
 	list := uncheckedList{all: []Unchecked{}, index: map[[2]string]int{}}
 	for _, e := range l.entries {
@@ -136,4 +140,9 @@ func (l *uncheckedList) add(u Unchecked, patch int) {
 	if patch != 0 && !slices.Contains(l.all[n].Patches, patch) {
 		l.all[n].Patches = append(l.all[n].Patches, patch)
 	}
+}
+
+// Note lists a file as unchecked, whatever became of its lines. Patch 0 is none, as in a scan.
+func (l *Ledger) Note(patch int, gap plan.Gap) {
+	l.notes = append(l.notes, Unchecked{File: gap.File, Reason: gap.Reason, LeftOut: first(gap.LeftOut), Patches: []int{patch}, Rule: gap.Rule})
 }

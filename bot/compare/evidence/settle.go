@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/compare/plan"
 	"kvet/bot/kbuild"
 	"kvet/bot/locate/csource"
-	"kvet/bot/review/plan"
 	"kvet/rules"
 )
 
@@ -21,8 +21,8 @@ type Comparison struct {
 	ChosenFor func(file string) []string
 	// BrokenAlready reports whether an object did not compile before, through no patch of the series.
 	BrokenAlready func(object string) bool
-	// Shortfalls are all reasons why a file was not fully checked, though it may have been compiled.
-	Shortfalls []plan.Shortfall
+	// Gaps are all reasons why a file was not fully checked, though it may have been compiled.
+	Gaps []plan.Gap
 }
 
 const noPartOfKernel = "no part of the kernel's objects"
@@ -36,17 +36,17 @@ func (l *Ledger) Settle(ctx context.Context, patch int, c Comparison) error {
 		changed[change.Path] = true
 		buildChanged = buildChanged || isBuildFile(change.Path)
 	}
-	shortfalls := map[string]*plan.Shortfall{}
-	for n, s := range slices.Backward(c.Shortfalls) {
+	gaps := map[string]*plan.Gap{}
+	for n, s := range slices.Backward(c.Gaps) {
 		if s.Rule == "" {
-			shortfalls[s.File] = &c.Shortfalls[n]
+			gaps[s.File] = &c.Gaps[n]
 		}
 	}
-	for _, s := range c.Shortfalls {
-		l.notes = append(l.notes, Unchecked{File: s.File, Reason: s.Reason, LeftOut: first(s.LeftOut), Patches: []int{patch}, Rule: s.Rule})
+	for _, s := range c.Gaps {
+		l.Note(patch, s)
 	}
 	for _, file := range slices.Sorted(maps.Keys(l.pending)) {
-		f := newFileCheck(c, file, shortfalls[file])
+		f := newFileCheck(c, file, gaps[file])
 		f.further = l.main != nil
 		f.changed = changed[file]
 		f.retryInactive = f.changed || buildChanged
@@ -71,7 +71,7 @@ type fileCheck struct {
 	changed       bool
 	retryInactive bool
 	further       bool
-	shortfall     *plan.Shortfall
+	gap           *plan.Gap
 	before, after *version
 
 	// outcomes are those made so far, so that lines with equal grounds share one.
@@ -79,11 +79,11 @@ type fileCheck struct {
 	skipped  skippedBranches
 }
 
-func newFileCheck(c Comparison, file string, shortfall *plan.Shortfall) *fileCheck {
+func newFileCheck(c Comparison, file string, gap *plan.Gap) *fileCheck {
 	return &fileCheck{
 		Comparison: c,
 		file:       file,
-		shortfall:  shortfall,
+		gap:        gap,
 		before:     &version{results: c.Before, search: c.Search, file: file},
 		after:      &version{results: c.After, search: c.Search, file: file},
 		outcomes:   map[string]*outcome{},
@@ -137,7 +137,7 @@ func (f *fileCheck) hasNewsFor(known *outcome) bool {
 // judge returns the outcome for the line with that index in one version of the file. Failed are the
 // objects that an earlier patch left it waiting for.
 func (f *fileCheck) judge(ctx context.Context, v *version, at int, failed []string) (*outcome, error) {
-	if f.shortfall != nil {
+	if f.gap != nil {
 		return f.judgeWithUsersLeftOut(ctx, v, at)
 	}
 	objects := f.objects(failed)
@@ -223,10 +223,10 @@ func (f *fileCheck) fellShort() *outcome {
 	for _, out := range first(f.After.Readers(f.file)) {
 		objects = append(objects, out.Unit.Object)
 	}
-	return f.share(f.shortfall.Reason, outcome{
+	return f.share(f.gap.Reason, outcome{
 		state:    IsUnchecked,
-		reason:   f.shortfall.Reason,
-		leftOut:  f.shortfall.LeftOut,
+		reason:   f.gap.Reason,
+		leftOut:  f.gap.LeftOut,
 		objects:  objects,
 		compiled: f.After.CountReaders(f.file),
 		final:    true,

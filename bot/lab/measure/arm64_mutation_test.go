@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/rules"
 )
 
@@ -110,7 +110,7 @@ type arm64Tally struct {
 	sites, faulty, faults, found, listed, silent, unconfirmed int
 }
 
-func (t *arm64Tally) add(faults []arm64Fault, report *review.Report, verbose bool) {
+func (t *arm64Tally) add(faults []arm64Fault, report *report.Report, verbose bool) {
 	say := func(label string, what any) {
 		if verbose {
 			fmt.Printf("    %s: %v\n", label, what)

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/rules"
 )
 
@@ -168,7 +168,7 @@ func blamedFor(f rules.Finding) []rules.Origin {
 }
 
 // judgeFindings returns how many of the faults the report has and blames rightly. It must have nothing else.
-func judgeFindings(t *testing.T, r *review.Report, faults []*plantedFault, hashes map[string]string) (right int) {
+func judgeFindings(t *testing.T, r *report.Report, faults []*plantedFault, hashes map[string]string) (right int) {
 	t.Helper()
 	// Nobody has acked the generated commits under arch/.
 	rest := slices.DeleteFunc(slices.Clone(r.Findings), func(f rules.Finding) bool { return f.Rule == "archack" })

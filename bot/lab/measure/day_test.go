@@ -12,7 +12,7 @@ import (
 	"kvet/bot"
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/config"
 )
 
@@ -143,12 +143,12 @@ func (d *day) addYesterday(t *testing.T) {
 }
 
 // scan adds a row to the table of costs.
-func (d *day) scan(t *testing.T, what string, args ...string) (usage, *review.Report) {
+func (d *day) scan(t *testing.T, what string, args ...string) (usage, *report.Report) {
 	t.Helper()
 	return d.scanBeside(t, noRival, what, args...)
 }
 
-func (d *day) scanBeside(t *testing.T, beside rival, what string, args ...string) (usage, *review.Report) {
+func (d *day) scanBeside(t *testing.T, beside rival, what string, args ...string) (usage, *report.Report) {
 	t.Helper()
 	u := d.run(t, beside, append([]string{"scan", "--format", "json"}, args...)...)
 	r := reportOf(t, u.Outcome)
@@ -168,7 +168,7 @@ func (d *day) ratio(t *testing.T, work, against, measured, target string, met bo
 	}
 }
 
-func expectChecked(t *testing.T, r *review.Report, sources []string) {
+func expectChecked(t *testing.T, r *report.Report, sources []string) {
 	t.Helper()
 	for _, u := range r.Unchecked {
 		if slices.Contains(sources, u.File) {
@@ -210,7 +210,7 @@ func (d *day) overhead(t *testing.T) {
 }
 
 // scanAfresh takes a day without faults, whose changed sources no scan has seen.
-func (d *day) scanAfresh(t *testing.T, beside rival, what, revisions string) (usage, *review.Report) {
+func (d *day) scanAfresh(t *testing.T, beside rival, what, revisions string) (usage, *report.Report) {
 	t.Helper()
 	u, r := d.scanBeside(t, beside, what, revisions)
 	judgeFindings(t, r, nil, nil)

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 )
 
 // program is the kvet that is measured.
@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var reportOf = lab.JSON[review.Report]
+var reportOf = lab.JSON[report.Report]
 
 // setting returns an environment variable, or a default.
 func setting(name, otherwise string) string {

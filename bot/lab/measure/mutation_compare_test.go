@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/rules"
 )
 
@@ -72,7 +72,7 @@ func (t *trial) linked(module string) linkedKernel {
 	return t.objects[module]
 }
 
-func (t *trial) compare(report *review.Report) comparison {
+func (t *trial) compare(report *report.Report) comparison {
 	var result comparison
 	for n, f := range report.Findings {
 		report.Findings[n].Object = path.Clean(f.Object)

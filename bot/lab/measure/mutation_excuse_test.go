@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/compare/evidence"
 	"kvet/bot/lab"
-	"kvet/bot/review"
 )
 
 // A cause is what an unchecked entry must name, in order to excuse the miss of a fault.
@@ -21,8 +21,8 @@ type cause struct {
 // wholeWord takes a path as one word, so that kernel/panic.c does not name panic. A full stop is no part of one.
 var wholeWord = regexp.MustCompile(`[\w$./-]*[\w$]`)
 
-func (c cause) namedIn(unchecked []review.Unchecked) bool {
-	return slices.ContainsFunc(unchecked, func(u review.Unchecked) bool {
+func (c cause) namedIn(unchecked []evidence.Unchecked) bool {
+	return slices.ContainsFunc(unchecked, func(u evidence.Unchecked) bool {
 		return overlap(c.files, []string{u.File}) || overlap(c.files, u.LeftOut) || overlap(c.symbols, wholeWord.FindAllString(u.Reason, -1))
 	})
 }
@@ -88,20 +88,20 @@ func (t *trial) symbolsNow(u unit) symbolTable {
 func TestMethodExcusesOnlyWhatIsNamed(t *testing.T) {
 	missed := cause{files: []string{"fs/user.c"}, symbols: []string{"panic"}}
 	for _, c := range []struct {
-		entry   review.Unchecked
+		entry   evidence.Unchecked
 		excuses bool
 	}{
-		{review.Unchecked{File: "fs/user.c", Reason: "no object has it"}, true},
-		{review.Unchecked{File: "a.h", Reason: "over the budget", LeftOut: []string{"fs/other.c", "fs/user.c"}}, true},
-		{review.Unchecked{File: "a.c", Reason: "the budget left out users of panic."}, true},
-		{review.Unchecked{File: "a.c", Reason: "who calls panic(), is not known"}, true},
-		{review.Unchecked{File: "a.h", Reason: "over the budget", LeftOut: []string{"fs/other.c"}}, false},
-		{review.Unchecked{File: "mm/user.c", Reason: "no object has it"}, false},
-		{review.Unchecked{File: "a.c", Reason: "users of panic_timeout and nmi_panic"}, false},
-		{review.Unchecked{File: "a.c", Reason: "kernel/panic.c does not compile"}, false},
-		{review.Unchecked{}, false},
+		{evidence.Unchecked{File: "fs/user.c", Reason: "no object has it"}, true},
+		{evidence.Unchecked{File: "a.h", Reason: "over the budget", LeftOut: []string{"fs/other.c", "fs/user.c"}}, true},
+		{evidence.Unchecked{File: "a.c", Reason: "the budget left out users of panic."}, true},
+		{evidence.Unchecked{File: "a.c", Reason: "who calls panic(), is not known"}, true},
+		{evidence.Unchecked{File: "a.h", Reason: "over the budget", LeftOut: []string{"fs/other.c"}}, false},
+		{evidence.Unchecked{File: "mm/user.c", Reason: "no object has it"}, false},
+		{evidence.Unchecked{File: "a.c", Reason: "users of panic_timeout and nmi_panic"}, false},
+		{evidence.Unchecked{File: "a.c", Reason: "kernel/panic.c does not compile"}, false},
+		{evidence.Unchecked{}, false},
 	} {
-		unchecked := []review.Unchecked{{File: "README", Reason: "unrelated"}, c.entry}
+		unchecked := []evidence.Unchecked{{File: "README", Reason: "unrelated"}, c.entry}
 		lab.Equal(t, c.entry.File+": "+c.entry.Reason, missed.namedIn(unchecked), c.excuses)
 	}
 	lab.Equal(t, "with nothing unchecked", missed.namedIn(nil), false)

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 )
 
 // leastFound is the share of the build's complaints that kvet must find, in percent.
@@ -82,7 +82,7 @@ func (c *campaign) try(m mutation) comparison {
 	args := []string{"check", "-C", c.kernel, "--cache", lab.Cache(c.t), "--no-fix", "--kconfig", c.clean + "/.config"}
 	check := lab.Kvet(c.t, "", append(args, "--format", "json", a.diff())...)
 	seconds := time.Since(start).Seconds()
-	report := &review.Report{}
+	report := &report.Report{}
 	if check.Status == 0 || check.Status == 1 {
 		report = reportOf(c.t, check)
 	} else {

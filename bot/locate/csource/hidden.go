@@ -67,7 +67,7 @@ func (h *hiddenSearch) add(file string) {
 		includers := h.Includers(file)
 		sources = includers.Sources
 		if includers.Partial || len(sources) > few {
-			sources = filter(h.includers(file), func(source string) bool {
+			sources = filter(h.DirectIncluders(file), func(source string) bool {
 				return !kbuild.IsHeader(source) && (IsAssembly(source) || h.has(source, "CREATE_TRACE_POINTS"))
 			})
 			sources = append(sources, h.switchingOn(file)...)

@@ -51,7 +51,7 @@ func (h *hiddenSearch) tryPaste(mark byte, affix, beside, opposite string) {
 		if !kbuild.IsHeader(paster) {
 			// A source may be a template for those that include it, or expand a list in a header beside it.
 			lists := filter(h.headersWith(beside), func(header string) bool { return path.Dir(header) == path.Dir(paster) })
-			files := slices.Concat([]string{paster}, h.includers(paster), lists)
+			files := slices.Concat([]string{paster}, h.DirectIncluders(paster), lists)
 			if h.madeOfWords(beside, files...) && h.madeOfWords(opposite, files...) {
 				h.Explained = true
 				h.add(paster)
@@ -120,7 +120,7 @@ func (s *Search) madeOfWords(piece string, files ...string) bool {
 	return false
 }
 
-// wrappers returns the macros of a header that paste the affix, and those of any header that lead to them.
+// wrappers returns the macros of a file that paste the affix, and those of any header that lead to them.
 func (s *Search) wrappers(header, affix string) []string {
 	key := header + " " + affix
 	if macros, known := s.pasters[key]; known {
@@ -132,14 +132,17 @@ func (s *Search) wrappers(header, affix string) []string {
 			macros = append(macros, it.Names[0])
 		}
 	}
-	const mostMacros, mostHeaders = 200, 12
-	for n := 0; n < min(len(macros), mostMacros); n++ {
-		headers := s.headersWith(macros[n])
+	const few = 12
+	for n := 0; n < len(macros); n++ {
 		// Where a macro is in many headers, they use it. Its wrappers are in those that all can include.
-		if len(headers) > mostHeaders {
-			headers = filter(headers, func(other string) bool { return other == header || s.global(other) })
+		headers := s.headersWith(macros[n])
+		if len(headers) > few {
+			headers = filter(headers, func(other string) bool { return s.global(other) && !strings.HasPrefix(other, "include/trace/events/") })
 		}
-		for _, other := range headers[:min(len(headers), mostHeaders)] {
+		if isSource(header) {
+			headers = nil
+		}
+		for _, other := range append(headers, header) {
 			for _, it := range s.items(other) {
 				if it.Kind == Macro && !slices.Contains(macros, it.Names[0]) && it.Mentions(macros[n]) {
 					macros = append(macros, it.Names[0])

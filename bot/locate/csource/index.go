@@ -179,7 +179,7 @@ func (x *Index) Search(ctx context.Context, t git.Tree) (*Search, error) {
 		added:      map[git.Hash][]string{},
 		parsed:     map[string][]Item{},
 		found:      map[uint32][]string{},
-		includedBy: map[string][]string{},
+		includedBy: map[string][]includer{},
 		pasters:    map[string][]string{},
 		hidden:     map[string]Hidden{},
 	}

@@ -8,15 +8,6 @@ import (
 	"kvet/bot/git"
 )
 
-// DirectIncluders returns the files that probably have an #include of the named one, the most telling first.
-func (s *Search) DirectIncluders(file string) []string {
-	found := map[string]int{}
-	for _, name := range s.includers(file) {
-		found[name] = 1
-	}
-	return s.rank(found, file)
-}
-
 // HeadersWith returns the headers that have the word.
 func (s *Search) HeadersWith(word string) []string { return s.headersWith(word) }
 

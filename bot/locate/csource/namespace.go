@@ -9,14 +9,6 @@ import (
 
 const defaultNamespace = "DEFAULT_SYMBOL_NAMESPACE"
 
-// mayHaveNamespace reports whether the source, or a header or Makefile near it, may put all its exports in one.
-func (s *Search) mayHaveNamespace(source string) bool {
-	setters := slices.Concat(s.with(mentioned, defaultNamespace), s.with(mentioned, "D"+defaultNamespace)) // as in -D
-	return slices.ContainsFunc(setters, func(file string) bool {
-		return file == source || !isSource(file) && isAbove(file, source)
-	})
-}
-
 // InNamespace returns a test for the sources that may export into a namespace or import it, be it through a
 // header or a Makefile's flags.
 func (s *Search) InNamespace(namespace string) func(source string) bool {
@@ -27,17 +19,17 @@ func (s *Search) InNamespace(namespace string) func(source string) bool {
 	}
 	marks := []string{defaultNamespace, "MODULE_IMPORT_NS", "EXPORT_SYMBOL_NS", "EXPORT_SYMBOL_NS_GPL"}
 	var makefiles []string
-	var headers []reach
+	var headers []Reach
 	for _, file := range s.with(mentioned, words[0]) {
 		switch {
 		case kbuild.IsMakefile(file):
 			makefiles = append(makefiles, file)
 		case kbuild.IsHeader(file) && s.hasAny(file, marks):
-			headers = append(headers, s.reachOf(file))
+			headers = append(headers, s.ReachOf(file))
 		}
 	}
 	return func(source string) bool {
-		includes := func(r reach) bool { return r.partial || r.distance[source] > 0 }
+		includes := func(r Reach) bool { return r.Partial || r.distance[source] > 0 }
 		above := func(makefile string) bool { return isAbove(makefile, source) }
 		return s.has(source, words[0]) || slices.ContainsFunc(headers, includes) || slices.ContainsFunc(makefiles, above)
 	}

@@ -1,6 +1,7 @@
 package csource
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ func (in *inquiry) followPastes(name string) {
 		_, sees := in.reach.distance[file]
 		// The argument may itself come from a macro. It is only worth following every use of the pasting
 		// macro where that is next to the changed name.
-		everyUse := !spelled && (file == in.Header || sees && !in.reach.partial)
+		everyUse := !spelled && (file == in.Header || sees && !in.reach.Partial)
 		for _, it := range in.items(file) {
 			arguments, pastes := it.pastes(name)
 			if !pastes {
@@ -30,7 +31,7 @@ func (in *inquiry) followPastes(name string) {
 			}
 			if kbuild.IsHeader(file) {
 				in.add(lead{kind: nameLead, name: it.Names[0], distance: 1, arguments: arguments})
-			} else if sees && !in.reach.partial || in.hasAny(file, arguments) {
+			} else if sees && !in.reach.Partial || in.hasAny(file, arguments) {
 				in.found(file, 1)
 			}
 		}
@@ -167,4 +168,53 @@ func leadingWords(name string) []string {
 // hasAny reports whether the file has one of the words. Having none of none is true.
 func (s *Search) hasAny(file string, words []string) bool {
 	return len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return s.has(file, word) })
+}
+
+// followPieces finds the code that puts a symbol together from two words, where no macro has a part of its own
+// to be found by: as in CONCAT(a, b) or CALL(a, b), in a source's own a##b, or in the assembler's .irp.
+func (in *inquiry) followPieces(l lead) {
+	const shortest = 2
+	for at := shortest; at <= len(l.name)-shortest; at++ {
+		head := l.name[:at]
+		for _, tail := range slices.Compact([]string{l.name[at:], strings.TrimPrefix(l.name[at:], "_")}) {
+			for _, file := range in.with(mentioned, head) {
+				if kbuild.IsMakefile(file) || !in.has(file, tail) || !joins(in.tree.Read(file), head, tail) {
+					continue
+				}
+				if !kbuild.IsHeader(file) {
+					in.found(file, l.distance+1)
+					continue
+				}
+				for _, it := range in.items(file) {
+					if it.Mentions(head) && it.Mentions(tail) && joins([]byte(strings.Join(it.Body(), "")), head, tail) {
+						in.passOn(file, it, l)
+					}
+				}
+			}
+		}
+	}
+}
+
+// joins reports whether the text has two words side by side in a list or a paste, or the first before an
+// argument of the assembler's.
+func joins(text []byte, head, tail string) bool {
+	for rest := text; ; {
+		var found bool
+		_, rest, found = bytes.Cut(rest, []byte(head))
+		if !found {
+			return false
+		}
+		start := len(text) - len(rest) - len(head)
+		if start > 0 && wordByte[text[start-1]] {
+			continue
+		}
+		next := bytes.TrimLeft(rest, ", \t#")
+		after, isTail := bytes.CutPrefix(next, []byte(tail))
+		if isTail && len(next) < len(rest) && (len(after) == 0 || !wordByte[after[0]]) {
+			return true
+		}
+		if bytes.HasPrefix(rest, []byte(`\`)) && bytes.Contains(text, []byte(".irp")) {
+			return true
+		}
+	}
 }

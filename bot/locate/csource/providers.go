@@ -179,9 +179,13 @@ func (s *Search) Spells(word string) bool { return len(s.with(mentioned, word)) 
 
 // CountsOn reports whether the tree seems to have a definition of the symbol: a source or a Makefile has its name,
 // or a header declares it as a variable. A function that only headers have may be there to break the link.
-func (s *Search) CountsOn(symbol string) bool {
+// The broken sources do not compile, so they count on nothing.
+func (s *Search) CountsOn(symbol string, broken ...string) bool {
 	return slices.ContainsFunc(s.with(mentioned, symbol), func(file string) bool {
-		return !kbuild.IsHeader(file) || slices.ContainsFunc(s.items(file), func(it Item) bool {
+		if !kbuild.IsHeader(file) {
+			return !slices.Contains(broken, file)
+		}
+		return slices.ContainsFunc(s.items(file), func(it Item) bool {
 			return it.Kind != Macro && it.Mentions(symbol) && !it.onlyCalls(symbol)
 		})
 	})

@@ -21,7 +21,7 @@ type Search struct {
 	parsed     map[string][]Item
 	tokens     int // in parsed
 	found      map[uint32][]string
-	includedBy map[string][]string
+	includedBy map[string][]includer
 	pasters    map[string][]string
 	hidden     map[string]Hidden
 }
@@ -105,65 +105,21 @@ func (s *Search) Defining(macro string) []string { return slices.Clone(s.with(de
 // Undefining returns the files that #undef it.
 func (s *Search) Undefining(macro string) []string { return slices.Clone(s.with(undefined, macro)) }
 
-// Definers returns the files that may define the symbol as code with no ENDBR: in assembly, or with
-// an attribute. The compiler gives one to every other global function.
-func (s *Search) Definers(symbol string) []string {
-	hits := s.mentions(symbol)
-	const few = 30
-	var names []string
-	for _, f := range hits {
-		suspect := len(hits) <= few || strings.HasPrefix(f, "arch/") || s.hasAny(f, noEndbrWords)
-		switch {
-		case kbuild.IsMakefile(f) || kbuild.IsLinkerScript(f):
-		case IsAssembly(f), suspect && s.definesOddly(f, symbol):
-			names = append(names, f)
-		}
-	}
-	return names
-}
-
 var (
 	asmWords = []string{"asm", "__asm__", "asm_inline"}
-	// With one of these a definition has no ENDBR of the compiler's.
-	noEndbrMarks = []string{"__noendbr", "nocf_check", "__naked", "SYM_CODE_START"}
-	noEndbrWords = slices.Concat(asmWords, noEndbrMarks)
+	// With one of these, the compiler does not write the code.
+	handWrittenWords = append([]string{"__naked", "SYM_CODE_START"}, asmWords...)
 )
 
-// FilesWithAsm returns the files that have inline assembly.
-func (s *Search) FilesWithAsm() []string {
-	var files []string
-	for _, word := range asmWords {
-		files = append(files, s.with(mentioned, word)...)
-	}
-	return files
-}
+// HasAsm reports whether the file has inline assembly.
+func (s *Search) HasAsm(file string) bool { return s.hasAny(file, asmWords) }
 
 // IsAssembly reports whether the file is assembly, or a script that writes it.
 func IsAssembly(name string) bool { return path.Ext(name) == ".S" || path.Ext(name) == ".pl" }
 
-func (s *Search) definesOddly(f string, symbol string) bool {
-	spellings := []string{symbol}
-	if !s.has(f, symbol) {
-		splits(symbol, func(_ byte, _, stem string) { spellings = append(spellings, stem) })
-	}
-	return slices.ContainsFunc(s.items(f), func(it Item) bool {
-		if !slices.ContainsFunc(spellings, it.Mentions) {
-			return false
-		}
-		if slices.ContainsFunc(it.Tokens, func(t string) bool { return t[0] == '"' && strings.Contains(t, symbol+":") }) {
-			return true
-		}
-		if it.Kind == Expansion {
-			macro := it.callee()
-			return macro != "" && !strings.Contains(macro, "EXPORT") && s.assembles(macro, 3)
-		}
-		return slices.ContainsFunc(noEndbrMarks, it.Mentions) && slices.Contains(it.Names, symbol)
-	})
-}
-
 // assembles reports whether the macro may expand to assembly, looking depth levels down.
 func (s *Search) assembles(macro string, depth int) bool {
-	if slices.Contains(noEndbrWords, macro) {
+	if slices.Contains(handWrittenWords, macro) {
 		return true
 	}
 	if depth == 0 {
@@ -186,9 +142,7 @@ func (s *Search) assembles(macro string, depth int) bool {
 	return false
 }
 
-// mentions returns the files that have the name, whole or as a macro would paste it together.
-func (s *Search) mentions(name string) []string { return s.mentionsWith(name, s.pastesOf(name)) }
-
+// mentionsWith returns the files that have the name, whole or as a macro would paste it together.
 func (s *Search) mentionsWith(name string, pastes []paste) []string {
 	found := s.with(mentioned, name)
 	for _, p := range pastes {
@@ -219,6 +173,8 @@ func (s *Search) pastesOf(name string) []paste {
 		if len(hits) == 0 {
 			return
 		}
+		// A source's own macro counts only if that source has the stem, or is included by others.
+		pasters = filter(pasters, func(f string) bool { return !isSource(f) || s.has(f, stem) || s.IsIncluded(f) })
 		macros := s.pastingMacros(pasters, affix)
 		files := filter(hits, func(f string) bool { return s.pastes(f, stem, macros) })
 		all = append(all, paste{stem, macros, files})
@@ -228,34 +184,11 @@ func (s *Search) pastesOf(name string) []paste {
 
 // pastingMacros returns the macros that paste the affix, and those that wrap them.
 func (s *Search) pastingMacros(files []string, affix string) []string {
-	const mostFiles = 64
-	found, known := s.pasters[affix]
-	if known {
-		return found
+	var all []string
+	for _, file := range files {
+		all = append(all, s.wrappers(file, affix)...)
 	}
-	for _, f := range files[:min(len(files), mostFiles)] {
-		for names, n := []string{affix}, 0; n < len(names); n++ {
-			for _, it := range s.items(f) {
-				if it.Kind == Macro && !slices.Contains(names, it.Names[0]) && it.Mentions(names[n]) {
-					names = append(names, it.Names[0])
-					found = append(found, it.Names[0])
-				}
-			}
-		}
-	}
-	// One more level, in other headers.
-	for _, macro := range found[:min(len(found), mostFiles)] {
-		headers := filter(s.with(mentioned, macro), func(f string) bool { return path.Ext(f) == ".h" })
-		for _, header := range headers[:min(len(headers), 8)] {
-			for _, it := range s.items(header) {
-				if it.Kind == Macro && it.Mentions(macro) && !slices.Contains(found, it.Names[0]) {
-					found = append(found, it.Names[0])
-				}
-			}
-		}
-	}
-	s.pasters[affix] = found
-	return found
+	return all
 }
 
 // pastes reports whether the file hands the stem to one of the macros, or to one of its own that uses them.

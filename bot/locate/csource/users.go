@@ -72,7 +72,7 @@ type inquiry struct {
 	*Search
 	Question
 	ctx   context.Context
-	reach reach // of the Header
+	reach Reach // of the Header
 
 	leads    []lead
 	followed map[leadKey]bool
@@ -89,13 +89,13 @@ func (s *Search) Users(ctx context.Context, q Question) Answer {
 		Search:   s,
 		Question: q,
 		ctx:      ctx,
-		reach:    reach{partial: true},
+		reach:    Reach{Partial: true},
 		followed: map[leadKey]bool{},
 		sources:  map[string]int{},
 		headers:  map[string]bool{},
 	}
 	if q.Header != "" {
-		in.reach = s.reachOf(q.Header)
+		in.reach = s.ReachOf(q.Header)
 	}
 	for _, symbol := range q.Symbols {
 		in.add(lead{kind: addressLead, name: symbol})
@@ -110,7 +110,7 @@ func (s *Search) Users(ctx context.Context, q Question) Answer {
 		in.followPastes(name)
 	}
 	in.followLeads()
-	if in.partial && !in.reach.partial {
+	if in.partial && !in.reach.Partial {
 		in.addEveryIncluder()
 	}
 	delete(in.headers, q.Header)
@@ -134,7 +134,7 @@ func (in *inquiry) followLeads() {
 
 // addEveryIncluder completes a search that was cut short, where all that could use the names are known.
 func (in *inquiry) addEveryIncluder() {
-	const last = 100
+	const last = 2 * byFlagFrom
 	for name := range in.reach.distance {
 		if !kbuild.IsHeader(name) {
 			in.found(name, last)
@@ -165,38 +165,21 @@ func (in *inquiry) found(source string, distance int) {
 	if seen && old <= distance {
 		return
 	}
-	if seen || in.sees(source) {
+	if seen || in.Sees(source, in.reach) {
 		in.sources[source] = distance
 	}
 }
 
-// sees reports whether the source is compiled with the Header. That may be as a part of another source.
-func (in *inquiry) sees(source string) bool {
-	if in.reach.partial {
-		return true
-	}
-	for name := range in.reachOf(source).distance {
-		if _, ok := in.reach.distance[name]; ok {
-			return true
-		}
-	}
-	return false
-}
-
 // relevant reports whether another header can be compiled together with the Header. A header need not
-// include what it uses, but one driver's is not read with another's.
+// include what it uses, as long as some source includes both.
 func (in *inquiry) relevant(header string) bool {
-	_, sees := in.reach.distance[header]
-	if sees || in.reach.partial || in.global(header) || in.global(in.Header) {
-		return true
-	}
-	return nearness(header, in.Header) >= min(3, strings.Count(in.Header, "/"))
+	return in.global(header) || in.global(in.Header) || in.Sees(header, in.reach)
 }
 
 func (in *inquiry) follow(l lead) {
 	if l.kind == headerLead {
-		r := in.reachOf(l.name)
-		in.partial = in.partial || r.partial
+		r := in.ReachOf(l.name)
+		in.partial = in.partial || r.Partial
 		for name, distance := range r.distance {
 			if !kbuild.IsHeader(name) {
 				in.found(name, l.distance+distance-1)
@@ -210,6 +193,7 @@ func (in *inquiry) follow(l lead) {
 		pastes = in.pastesOf(l.name)
 		hits = in.mentionsWith(l.name, pastes)
 		in.followSiblings(l)
+		in.followPieces(l)
 	}
 	var headers []string
 	for _, file := range hits {

@@ -85,20 +85,3 @@ func (c Cache) Get(key, inputs string) (Record, *Entry, error) {
 func (c Cache) Touch(key, inputs string) {
 	_ = os.Chtimes(filepath.Join(c.dir, key, inputs), time.Time{}, time.Now())
 }
-
-// Trust notes that a tree is known to be harmless, and the date of its commit.
-func (c Cache) Trust(tree string, date time.Time) error {
-	return c.write(c.mark(tree), []byte(date.Format(time.RFC3339)))
-}
-
-// Trusted returns what Trust has been told of a tree, in any process.
-func (c Cache) Trusted(tree string) (date time.Time, trusted bool) {
-	text, _ := os.ReadFile(c.mark(tree)) // no file is no date
-	date, err := time.Parse(time.RFC3339, string(text))
-	// A mark must last as long as the records that it vouches for.
-	return date, err == nil && os.Chtimes(c.mark(tree), time.Time{}, time.Now()) == nil
-}
-
-func (c Cache) mark(tree string) string {
-	return filepath.Join(c.dir, "kvet-trusted-"+filepath.Base(tree))
-}

@@ -6,35 +6,32 @@ import (
 	"bytes"
 	"encoding/gob"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
+	"kvet/bot/kbuild"
 	"kvet/rules"
 )
 
 // An Entry is the summary of one object, and what it was made from.
 type Entry struct {
 	Summary *rules.Summary
-	// Inputs are named one to a line, as the build cache names them.
-	Inputs string
-	// Sources sums up the state of those inputs that are C or assembly sources.
-	Sources string
-	// Tree is the one in which the object was compiled.
-	Tree string
+	// Warnings is the compiler's log.
+	Warnings string
+	// Objtool says whether that ran, and why it did not get to the end. What it said is in the summary.
+	Objtool kbuild.Validation
+	// Files are those of the tree that the compiler read, and Others the rest of its inputs, as the build cache
+	// names them. Each has a line.
+	Files, Others string
 }
 
-// InputNames returns the inputs as a list.
-func (e *Entry) InputNames() []string { return strings.Split(e.Inputs, "\n") }
+// Read returns the Files as a list.
+func (e *Entry) Read() []string { return strings.Fields(e.Files) }
 
-// Read returns those of the inputs that are files of the tree.
-func (e *Entry) Read() []string {
-	return slices.DeleteFunc(e.InputNames(), func(input string) bool {
-		return strings.HasPrefix(input, "/") || strings.HasPrefix(input, "=")
-	})
-}
+// Inputs returns all that went into the object.
+func (e *Entry) Inputs() []string { return append(e.Read(), strings.Split(e.Others, "\n")...) }
 
 // A Record is an entry as it is stored, and as workers hand it to each other.
 type Record struct {

@@ -29,7 +29,7 @@ type Contents struct {
 	Tree string
 	// Sources has one for each object, in the order of their numbers.
 	Sources []string
-	// Unsure are the sources that did not compile, or whose summaries were made with other headers.
+	// Unsure are the sources that did not compile.
 	Unsure []string
 }
 

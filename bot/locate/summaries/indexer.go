@@ -23,8 +23,8 @@ func NewIndexer(tree string) *Indexer {
 	return &Indexer{Contents: Contents{Tree: tree}, terms: map[string]*posting{}}
 }
 
-// Add takes an object: its source, the other files that its make rules name, and its summary.
-func (x *Indexer) Add(source string, named []string, e *Entry) {
+// Add takes an object: its source and its entry.
+func (x *Indexer) Add(source string, e *Entry) {
 	x.Sources = append(x.Sources, source)
 	for _, need := range e.Summary.Needs {
 		x.note(uses + need.Name)
@@ -35,7 +35,7 @@ func (x *Indexer) Add(source string, named []string, e *Entry) {
 	for _, export := range e.Summary.Exports {
 		x.note(defines + export.Name)
 	}
-	for _, file := range append(e.Read(), named...) {
+	for _, file := range e.Read() {
 		x.note(reads + file)
 	}
 }

@@ -3,7 +3,7 @@ package store
 import (
 	"time"
 
-	"kvet/bot/review"
+	"kvet/bot/compare"
 )
 
 // Batches are for other processes, so the statements here are for PostgreSQL alone.
@@ -37,7 +37,7 @@ type Batch struct {
 
 // BatchWork is what a worker needs to do a batch.
 type BatchWork struct {
-	review.Batch
+	compare.Batch
 	// Commits are the days of the watched tree that hold the batch's trees.
 	Commits []string
 }

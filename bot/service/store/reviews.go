@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/mail"
 	"kvet/rules"
 )
@@ -234,14 +234,14 @@ func (t *Tx) Count(state State) int {
 }
 
 // Report returns a review's report, or nil if it has none.
-func (t *Tx) Report(id int64) *review.Report {
-	type row struct{ report *review.Report }
+func (t *Tx) Report(id int64) *report.Report {
+	type row struct{ report *report.Report }
 	fields := func(r *row) []any { return []any{asJSON(&r.report)} }
 	return first(rows(t, fields, "SELECT report FROM reviews WHERE id = $1", id)).report
 }
 
 // SaveReport stores a review's report.
-func (t *Tx) SaveReport(id int64, r *review.Report) {
+func (t *Tx) SaveReport(id int64, r *report.Report) {
 	t.exec("UPDATE reviews SET report = $2 WHERE id = $1", id, asJSON(&r))
 }
 

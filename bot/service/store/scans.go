@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"kvet/bot/review"
+	"kvet/bot/compare"
+	"kvet/bot/report"
 )
 
 // ScansBefore returns the scans of the same tree's days that were asked for before this one, oldest first. It
@@ -27,7 +28,7 @@ func (t *Tx) QueuedScans() []*Review {
 
 // A Backlog is what the limits of a watched tree's scans have left unchecked.
 type Backlog struct {
-	review.Backlog
+	report.Backlog
 	Tree string
 	// Review is the scan that left it, and Day the tag at which that ended.
 	Review int64
@@ -117,7 +118,7 @@ type Progress struct {
 }
 
 // ProgressOf converts a reviewer's progress.
-func ProgressOf(p review.Progress) Progress {
+func ProgressOf(p compare.Progress) Progress {
 	return Progress{Stage: p.Stage, Done: p.Done, Total: p.Total, SecondsLeft: int(p.Left.Seconds())}
 }
 
@@ -126,5 +127,5 @@ func (p Progress) String() string {
 		return "starting"
 	}
 	left := time.Duration(p.SecondsLeft) * time.Second
-	return review.Progress{Stage: p.Stage, Done: p.Done, Total: p.Total, Left: left}.String()
+	return compare.Progress{Stage: p.Stage, Done: p.Done, Total: p.Total, Left: left}.String()
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/mail"
 	"kvet/rules"
 )
@@ -86,7 +86,7 @@ func testReviews(t *testing.T, tx *Tx) {
 	lab.Equal(t, "due early", len(tx.Due(Waiting, noon, 9)), 0)
 	lab.Equal(t, "due on time", len(tx.Due(Waiting, r.Due, 9)), 1)
 	lab.Equal(t, "report before there is one", tx.Report(r.ID), nil)
-	tx.SaveReport(r.ID, &review.Report{Findings: []rules.Finding{{ID: "0123"}}})
+	tx.SaveReport(r.ID, &report.Report{Findings: []rules.Finding{{ID: "0123"}}})
 	r.MoveTo(Faulty, "")
 	tx.Save(r)
 	lab.Equal(t, "finding", tx.Report(r.ID).Findings[0].ID, "0123")

@@ -7,7 +7,6 @@ import (
 
 	"kvet/bot/compare/evidence"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/rules"
 )
 
@@ -39,7 +38,7 @@ func (l *fileList) get(name string) *changedFile {
 
 // changedFiles also returns what is unchecked of files that did not change. It needs the changed
 // paths only for a report that was stored without evidence.
-func changedFiles(result *review.Report, paths []string) (files []*changedFile, others []review.Unchecked) {
+func changedFiles(result *report.Report, paths []string) (files []*changedFile, others []evidence.Unchecked) {
 	list := fileList{byName: map[string]*changedFile{}}
 	if result.Evidence == nil {
 		for _, path := range paths {
@@ -65,7 +64,7 @@ func changedFiles(result *review.Report, paths []string) (files []*changedFile, 
 	return list.files, others
 }
 
-func (f *changedFile) add(record evidence.Record, result *review.Report) {
+func (f *changedFile) add(record evidence.Record, result *report.Report) {
 	if record.State != evidence.IsCompiled && record.State != evidence.IsFailed && record.Compiled == 0 {
 		return
 	}
@@ -81,7 +80,7 @@ func (f *changedFile) add(record evidence.Record, result *review.Report) {
 }
 
 // linesLeftOut says how many changed lines a reason is about, where the evidence has them.
-func linesLeftOut(result *review.Report, u review.Unchecked) string {
+func linesLeftOut(result *report.Report, u evidence.Unchecked) string {
 	count := 0
 	for _, record := range result.Evidence {
 		if record.File != u.File || record.Reason != u.Reason {
@@ -97,7 +96,7 @@ func linesLeftOut(result *review.Report, u review.Unchecked) string {
 	return fmt.Sprintf(" (%s)", report.Count(count, "changed line"))
 }
 
-func whyNoTarget(result *review.Report, file string) string {
+func whyNoTarget(result *report.Report, file string) string {
 	switch {
 	case evidence.Prose(file):
 		return "nothing to compile: it is documentation"
@@ -113,7 +112,7 @@ func whyNoTarget(result *review.Report, file string) string {
 const furtherProfile = "; profile "
 
 // targetNames returns the targets that a report was built for.
-func targetNames(result *review.Report) []string {
+func targetNames(result *report.Report) []string {
 	names := strings.Split(result.Target(), furtherProfile)
 	for n := 1; n < len(names); n++ {
 		names[n] = "profile " + names[n]
@@ -122,7 +121,7 @@ func targetNames(result *review.Report) []string {
 }
 
 // anyTarget is all that can be said of lines whose record names no target.
-func anyTarget(result *review.Report) string {
+func anyTarget(result *report.Report) string {
 	names := targetNames(result)
 	if len(names) == 1 {
 		return names[0]
@@ -131,7 +130,7 @@ func anyTarget(result *review.Report) string {
 }
 
 // targetOf returns the target in which a finding first showed.
-func targetOf(result *review.Report, f rules.Finding) string {
+func targetOf(result *report.Report, f rules.Finding) string {
 	switch {
 	case f.BuiltFor != "":
 		return f.BuiltFor

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/bot/service/store"
 	"kvet/rules"
 )
@@ -27,7 +26,7 @@ type fix struct {
 }
 
 // fixesOf returns the fixes of all patches, in their order.
-func fixesOf(result *review.Report) []fix {
+func fixesOf(result *report.Report) []fix {
 	var all []fix
 	for _, patch := range result.Patches {
 		findings := report.OfPatch(result, patch.Number)
@@ -41,7 +40,7 @@ func fixesOf(result *review.Report) []fix {
 	return all
 }
 
-func describeFix(result *review.Report, diff string, findings []rules.Finding) fix {
+func describeFix(result *report.Report, diff string, findings []rules.Finding) fix {
 	cleared := slices.DeleteFunc(slices.Clone(findings), func(f rules.Finding) bool { return f.Fix != diff })
 	left := slices.DeleteFunc(slices.Clone(findings), func(f rules.Finding) bool { return f.Fix == diff || f.Severity == rules.Note })
 	described := fix{Diff: diff, Gone: report.Faults(cleared), Left: len(report.Faults(left))}
@@ -62,7 +61,7 @@ func addOnce(list []string, item string) []string {
 }
 
 // linkedFixes gives each fix its address. That is whole where the site knows its own, so that it can be pasted into a shell.
-func (s *site) linkedFixes(r *store.Review, result *review.Report) []fix {
+func (s *site) linkedFixes(r *store.Review, result *report.Report) []fix {
 	fixes := fixesOf(result)
 	for n := range fixes {
 		fixes[n].URL = fmt.Sprintf("%s/reviews/%d/fix/%d", s.config.Web.URL, r.ID, n+1)

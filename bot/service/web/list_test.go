@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/service/store"
 	"kvet/mail"
 	"kvet/rules"
@@ -40,7 +40,7 @@ func matches(pattern *regexp.Regexp, page string) []string {
 // add stores a review as the first release did, with a finding of sls for each severity.
 func (v *visitor) add(r store.Review, severities ...rules.Severity) {
 	v.fill(func(tx *store.Tx) {
-		result := &review.Report{}
+		result := &report.Report{}
 		for n, severity := range severities {
 			result.Findings = append(result.Findings, rules.Finding{ID: fmt.Sprint(n), Rule: "sls", Severity: severity})
 			r.Rules = []string{"sls"}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"kvet/bot/compare/evidence"
 	"kvet/bot/report"
-	"kvet/bot/review"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
 	"kvet/rules"
@@ -16,7 +16,7 @@ import (
 type reviewPage struct {
 	service.Summary
 	MessageID string         `json:"message_id,omitempty"`
-	Report    *review.Report `json:"report"`
+	Report    *report.Report `json:"report"`
 	Files     []*changedFile `json:"files,omitempty"`
 	Mails     []shownMail    `json:"mails"`
 	// Invalid holds the IDs of the findings that have been marked so.
@@ -29,11 +29,11 @@ type reviewPage struct {
 	// Successor is the review of the version that has taken its place.
 	Successor int64 `json:"successor,omitempty"`
 
-	HasConfig      bool               `json:"-"`
-	HasLog         bool               `json:"-"`
-	Fixes          []fix              `json:"-"`
-	OtherUnchecked []review.Unchecked `json:"-"`
-	Invitations    []invitation       `json:"-"`
+	HasConfig      bool                 `json:"-"`
+	HasLog         bool                 `json:"-"`
+	Fixes          []fix                `json:"-"`
+	OtherUnchecked []evidence.Unchecked `json:"-"`
+	Invitations    []invitation         `json:"-"`
 }
 
 func find(tx *store.Tx, req *http.Request) *store.Review {
@@ -72,7 +72,7 @@ func (s *site) review(tx *store.Tx, req *http.Request) reviewPage {
 	return p
 }
 
-func invalid(tx *store.Tx, r *store.Review, result *review.Report) []string {
+func invalid(tx *store.Tx, r *store.Review, result *report.Report) []string {
 	var ids []string
 	for _, f := range result.Findings {
 		if tx.MarkedInvalid(r, f.ID) {

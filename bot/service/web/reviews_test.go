@@ -8,7 +8,7 @@ import (
 
 	"kvet/bot/compare/evidence"
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/service/store"
 	"kvet/mail"
 	"kvet/rules"
@@ -42,7 +42,7 @@ func TestTimesHaveAZoneAndTheChartHasDates(t *testing.T) {
 	lab.Contains(t, v.read("/reviews/1"), "2026-01-03 04:05 UTC")
 }
 
-func describeFiles(result *review.Report, paths ...string) []string {
+func describeFiles(result *report.Report, paths ...string) []string {
 	files, others := changedFiles(result, paths)
 	var all []string
 	for _, f := range files {
@@ -55,7 +55,7 @@ func describeFiles(result *review.Report, paths ...string) []string {
 }
 
 func TestEachFileHasItsTargetsOrAReason(t *testing.T) {
-	result := &review.Report{
+	result := &report.Report{
 		Config: "defconfig",
 		Evidence: []evidence.Record{
 			{File: "a.c", Patch: 1, State: evidence.IsCompiled, Targets: []string{"one"}},
@@ -64,7 +64,7 @@ func TestEachFileHasItsTargetsOrAReason(t *testing.T) {
 			{File: "b.c", State: evidence.IsProse},
 			{File: "c.c", State: evidence.IsCompiled},
 		},
-		Unchecked: []review.Unchecked{{File: "a.c", Reason: "off"}, {File: "untouched.c", Reason: "budget"}},
+		Unchecked: []evidence.Unchecked{{File: "a.c", Reason: "off"}, {File: "untouched.c", Reason: "budget"}},
 	}
 	lab.Equal(t, "files", describeFiles(result), []string{
 		`a.c ["one" "two"] ["off (2 changed lines)"] `,
@@ -78,7 +78,7 @@ func TestEachFileHasItsTargetsOrAReason(t *testing.T) {
 }
 
 func TestFilesOfAReportWithoutEvidence(t *testing.T) {
-	result := &review.Report{Config: "defconfig", Unchecked: []review.Unchecked{{File: "a.c", Reason: "off"}}}
+	result := &report.Report{Config: "defconfig", Unchecked: []evidence.Unchecked{{File: "a.c", Reason: "off"}}}
 	lab.Equal(t, "files", describeFiles(result, "a.c", "b.c", "Documentation/c.rst"), []string{
 		`a.c [] ["off"] `,
 		`b.c [] [] checked for x86-64 defconfig; the kvet of that time did not record which objects read the file`,
@@ -90,9 +90,9 @@ func TestAFixClaimsOnlyWhatWasRebuilt(t *testing.T) {
 	v := visit(t, "[web]\nurl = 'https://kvet.example.org'")
 	v.add(store.Review{State: store.Faulty})
 	v.fill(func(tx *store.Tx) {
-		tx.SaveReport(1, &review.Report{
+		tx.SaveReport(1, &report.Report{
 			Config:  "defconfig; profile clang: defconfig",
-			Patches: []review.Patch{{Number: 1}, {Number: 2}, {Number: 3}},
+			Patches: []report.Patch{{Number: 1}, {Number: 2}, {Number: 3}},
 			Findings: []rules.Finding{
 				{ID: "a", Patch: 1, Severity: rules.Error, Object: "a.o", Fix: "first\n", FixNote: "ENDBR is a guess."},
 				{ID: "b", Patch: 1, Severity: rules.Error, Object: "b.o"},

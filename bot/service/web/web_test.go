@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"kvet/bot/lab"
-	"kvet/bot/review"
+	"kvet/bot/report"
 	"kvet/bot/service"
 	"kvet/bot/service/store"
 	"kvet/config"
@@ -64,7 +64,7 @@ func (v *visitor) addFaulty(title, text string, withheld bool) {
 		r.Subject = store.Subject{Withheld: withheld, Log: tx.AddText(text, time.Now())}
 		tx.Save(r)
 		finding := rules.Finding{ID: "0123", Rule: "sls", Severity: rules.Error, Patch: 1, Message: text}
-		tx.SaveReport(r.ID, &review.Report{Patches: []review.Patch{{Number: 1, Subject: title}}, Findings: []rules.Finding{finding}})
+		tx.SaveReport(r.ID, &report.Report{Patches: []report.Patch{{Number: 1, Subject: title}}, Findings: []rules.Finding{finding}})
 		reply := mail.Draft{From: mail.Address{Email: "bot@example.org"}, Body: text}
 		tx.AddMail(&store.Mail{MessageID: "reply@example.org", Review: r.ID, State: store.Sent, Public: !withheld, Subject: title, Raw: reply.Bytes()})
 	})
@@ -136,7 +136,7 @@ func TestCounts(t *testing.T) {
 		tx.Save(&store.Review{State: store.Ready})
 		day := &store.Review{Kind: store.Scan, State: store.Clean, Title: "next-20260102"}
 		tx.Save(day)
-		tx.SaveReport(day.ID, &review.Report{Fixed: []rules.Finding{{Rule: "sls", Severity: rules.Error}}})
+		tx.SaveReport(day.ID, &report.Report{Fixed: []rules.Finding{{Rule: "sls", Severity: rules.Error}}})
 	})
 	lab.Contains(t, v.read("/api/subsystems"), `"reviews": 1`, `"faults": 1`, `"invalid": 1`, `"mails_sent": 1`, `"mails_recorded": 0`)
 	lab.Contains(t, v.read("/next"), "next-20260102</a> 0 new, 1 fixed")

@@ -38,6 +38,9 @@ type Miss struct {
 	Reason string
 }
 
+// NoMoreTargets ends the reason of a Miss that a higher limit would avoid.
+const NoMoreTargets = "the budget allows no more targets"
+
 // A branch is the lines of a file that are under the same conditions.
 type branch struct {
 	branchKey
@@ -287,7 +290,7 @@ func (p *planner) start(ctx context.Context, b *branch) (reason string, err erro
 		case unusable != nil:
 			reason = cmp.Or(reason, fmt.Sprintf("it takes a build for %s, and %v", on.arch.Name, unusable))
 		case p.isNew(d) && p.most <= 0:
-			reason = fmt.Sprintf("it takes a build for %s, and the budget allows no more targets", d.variant(d.config.Settings()))
+			reason = fmt.Sprintf("it takes a build for %s, and %s", d.variant(d.config.Settings()), NoMoreTargets)
 			p.tried[b.branchKey] = tried
 			return reason, nil
 		default:

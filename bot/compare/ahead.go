@@ -1,0 +1,70 @@
+package compare
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"kvet/bot/compare/plan"
+	"kvet/bot/kbuild"
+)
+
+// CompileAhead fills the cache with the objects of the sources that some requests change. One patch often has just
+// one to compile, which would leave all other cores idle. No verdict comes from this.
+// Cores that are still idle go to the target beside, if there is one and it has the trees prepared.
+func (b *Builder) CompileAhead(ctx context.Context, requests []Request, beside *Builder) error {
+	batches, err := b.planAhead(ctx, requests)
+	var broken *kbuild.BrokenError
+	if err != nil && !errors.As(err, &broken) { // which is reported in its turn
+		return err
+	}
+	if len(batches) == 0 {
+		return nil
+	}
+	return b.Kbuild.CompileAhead(ctx, batches, func() []kbuild.Batch {
+		if beside == nil || beside.open(ctx) != nil || !beside.Kbuild.HasPrepared(b.shared.base) {
+			return nil
+		}
+		_, err := beside.Prepare(ctx, b.shared.base)
+		ready := 0
+		for err == nil && ready < len(requests) && beside.Kbuild.HasPrepared(requests[ready].Before) && beside.Kbuild.HasPrepared(requests[ready].After) {
+			ready++
+		}
+		more, _ := beside.planAhead(ctx, requests[:ready]) // any error comes up again in that target's turn
+		return more
+	})
+}
+
+// planAhead returns the batches so far even with an error.
+func (b *Builder) planAhead(ctx context.Context, requests []Request) ([]kbuild.Batch, error) {
+	var batches []kbuild.Batch
+	seen := map[plan.Unit]bool{}
+	for _, r := range requests {
+		scope, anything := b.scopeOf(r)
+		if !anything {
+			continue
+		}
+		before, after, locator, err := b.newLocator(ctx, r)
+		if err != nil {
+			return batches, err
+		}
+		wants, err := locator.ForSources(ctx, scope)
+		if err != nil {
+			return batches, err
+		}
+		chosen, err := plan.New(r.Limits).Next(ctx, wants)
+		// What one patch leaves is usually what the next finds, so only an object's first patch adds its earlier side.
+		fresh := slices.DeleteFunc(slices.Clone(chosen), func(u plan.Unit) bool { return seen[u] })
+		for _, u := range fresh {
+			seen[u] = true
+		}
+		oldUnits, oldErr := unitsIn(ctx, before, fresh)
+		newUnits, newErr := unitsIn(ctx, after, chosen)
+		if err := cmp.Or(err, oldErr, newErr); err != nil {
+			return batches, err
+		}
+		batches = append(batches, kbuild.Batch{Kernel: before, Units: oldUnits}, kbuild.Batch{Kernel: after, Units: newUnits})
+	}
+	return batches, nil
+}

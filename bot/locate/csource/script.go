@@ -1,0 +1,18 @@
+package csource
+
+import "slices"
+
+// Assigned returns the symbols that a preprocessed linker script gives a value.
+func Assigned(script []byte) []string {
+	var tokens, names []string
+	for l := (lexer{src: script}); l.at < len(script); {
+		tokens = append(tokens, l.line()...)
+	}
+	for n := 0; n+2 < len(tokens); n++ {
+		if isName(tokens[n]) && tokens[n+1] == "=" && tokens[n+2] != "=" {
+			names = append(names, tokens[n])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

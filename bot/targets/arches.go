@@ -1,0 +1,79 @@
+package targets
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"kvet/bot/compare/evidence"
+	"kvet/bot/compare/plan"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate"
+)
+
+// codeFor returns the changed files that can alter an object of the architecture.
+func (s *Schedule) codeFor(arch *kbuild.Arch) []string {
+	return slices.DeleteFunc(s.lines.CodeFiles(), func(file string) bool {
+		return !evidence.MayCompile(arch, file) || kbuild.IsArchData(file)
+	})
+}
+
+func jobFor(v kbuild.Variant, files []string) *Job {
+	return &Job{wanted: v, scope: &locate.Scope{Files: files}}
+}
+
+// forArches gives the jobs that need no search for a configuration: those that the user names, one for each
+// architecture whose directory changes, and one for 32-bit code. Of a backlog, it is those that were left.
+func (s *Schedule) forArches(context.Context) ([]*Job, error) {
+	var all []*Job
+	if only := s.span.Only; only != nil {
+		for _, variant := range slices.Sorted(maps.Keys(only.Further)) {
+			v, err := kbuild.ParseVariant(variant)
+			if err != nil {
+				return nil, fmt.Errorf("the backlog: %w", err)
+			}
+			all = append(all, jobFor(v, only.Further[variant]))
+		}
+		return all, nil
+	}
+	choice := s.settings.Further
+	for _, v := range choice.Named {
+		all = append(all, jobFor(v, s.codeFor(v.Arch)))
+	}
+	for _, arch := range kbuild.Arches {
+		v := kbuild.Variant{Arch: arch}
+		if arch.Dir != kbuild.DefaultArch.Dir && choice.chooses(arch) && !choice.names(v) && arch.IsIn(s.span.Start) {
+			all = append(all, jobFor(v, slices.DeleteFunc(s.codeFor(arch), func(file string) bool { return !arch.Owns(file) })))
+		}
+	}
+	if v := (kbuild.Variant{Arch: kbuild.I386}); choice.chooses(v.Arch) && !choice.names(v) {
+		notForKernel := func(file string) bool { return !s.compiledFor[file] && isHostCode(file) || kbuild.IsRust(file) }
+		all = append(all, jobFor(v, slices.DeleteFunc(s.codeFor(v.Arch), notForKernel)))
+	}
+	return all, nil
+}
+
+// forRust gives a job for the changed files in Rust and in its directory, and for the unbuilt files beside those.
+func (s *Schedule) forRust(context.Context) ([]*Job, error) {
+	v := kbuild.Variant{Arch: kbuild.DefaultArch, Rust: true}
+	var files []string
+	dirs := map[string]bool{}
+	for _, u := range s.lines.Unbuilt() {
+		if isHostCode(u.File) || !evidence.MayCompile(v.Arch, u.File) {
+			continue
+		}
+		files = append(files, u.File)
+		if kbuild.IsRust(u.File) || strings.HasPrefix(u.File, kbuild.RustDir+"/") {
+			dirs[path.Dir(u.File)] = true
+		}
+	}
+	files = slices.DeleteFunc(plan.Distinct(files), func(file string) bool { return !dirs[path.Dir(file)] })
+	return []*Job{jobFor(v, files)}, nil
+}
+
+func isHostCode(file string) bool {
+	return strings.HasPrefix(file, "scripts/") || strings.Contains("/"+file, "/tools/")
+}

@@ -1,0 +1,119 @@
+package targets
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kvet/bot/blame"
+	"kvet/rules"
+)
+
+// sameFault compares findings of two targets. Their compilers word one fault differently, as types differ.
+func sameFault(a, b rules.Finding) bool {
+	if a.Rule != b.Rule || a.Patch != b.Patch {
+		return false
+	}
+	if a.Scope().InSource() && a.Scope() != rules.KconfigScope && a.Line > 0 {
+		return a.File == b.File && a.Line == b.Line
+	}
+	return a.Identity() == b.Identity()
+}
+
+func isWorse(a, b rules.Finding) bool {
+	return blame.Outlasts(a, b) || !blame.Outlasts(b, a) && !b.Severity.AtLeast(a.Severity)
+}
+
+// merge adds one target's findings to those of earlier ones. A fault counts once, with its worst outcome: it is
+// repaired only when every target is rid of it.
+func merge(earlier, more []rules.Finding) []rules.Finding {
+	all := slices.Clone(earlier)
+	paired := make([]bool, len(earlier))
+	for _, sameWords := range []bool{true, false} {
+		more = slices.DeleteFunc(slices.Clone(more), func(f rules.Finding) bool {
+			for n, known := range earlier {
+				// One slip in a header is an error in each includer.
+				if paired[n] && !f.IsCompileError() || !sameFault(known, f) || sameWords && known.Message != f.Message {
+					continue
+				}
+				paired[n] = true
+				if isWorse(f, all[n]) {
+					all[n] = f
+				}
+				return true
+			}
+			return false
+		})
+	}
+	return append(all, more...)
+}
+
+// IsRepeat reports whether an earlier job has the finding, with an outcome that is no better.
+func (j *Job) IsRepeat(f rules.Finding) bool {
+	for _, earlier := range j.schedule.done {
+		covers := func(known rules.Finding) bool { return sameFault(known, f) && !isWorse(f, known) }
+		if earlier != j && slices.ContainsFunc(earlier.Findings, covers) {
+			return true
+		}
+	}
+	return false
+}
+
+// signed returns some of the job's findings, each with the name of the target.
+func (j *Job) signed(findings []rules.Finding) []rules.Finding {
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f rules.Finding) bool { return !j.Reports(f) })
+	for n := range findings {
+		f := &findings[n]
+		if j.leader != nil {
+			f.BuiltFor = j.builtFor()
+			f.Advice += fmt.Sprintf(" It shows in a build with kCFI (%s), which kvet adds by itself where that compiler is installed.", f.BuiltFor)
+		}
+		if callee, known := j.callees[f.Target]; known && f.Undefined() {
+			f.Advice += missingDependency(j.latest, callee)
+		}
+		rebuilt := ""
+		switch own := cmp.Or(j.leader, j); {
+		case !j.IsOwn():
+			f.Variant = j.wanted.String()
+			f.BuiltFor = j.builtFor()
+			rebuilt = " Only " + own.name() + " was rebuilt."
+		case own.target != j.schedule.targets[0]:
+			f.Profile = j.Target.Name
+			fallthrough
+		case len(j.schedule.own()) > 1 && f.Fix != "":
+			rebuilt = " Of the profiles, only " + own.Target.Arch.Name + " " + own.Kbuild.ConfigName() + " was rebuilt."
+		}
+		if f.Fix != "" {
+			f.FixNote = strings.TrimSpace(f.FixNote + rebuilt)
+		}
+	}
+	return findings
+}
+
+func (s *Schedule) findings() []rules.Finding {
+	var all []rules.Finding
+	for _, j := range s.done {
+		all = merge(all, j.signed(j.Findings))
+	}
+	return all
+}
+
+// fixed returns the old faults that some target has lost, and none has kept.
+func (s *Schedule) fixed() []rules.Finding {
+	var all, kept []rules.Finding
+	for _, j := range s.done {
+		all = merge(all, j.signed(j.Fixed))
+	}
+	for _, j := range s.done {
+		for _, old := range j.Kept {
+			// Of two like faults in one object, one may go and the other stay.
+			if !slices.ContainsFunc(j.Fixed, func(f rules.Finding) bool { return sameFault(f, old) }) {
+				kept = append(kept, old)
+			}
+		}
+	}
+	return slices.DeleteFunc(all, func(f rules.Finding) bool {
+		return slices.ContainsFunc(kept, func(old rules.Finding) bool { return sameFault(f, old) })
+	})
+}

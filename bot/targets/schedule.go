@@ -1,0 +1,158 @@
+package targets
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"kvet/bot/compare"
+	"kvet/bot/compare/evidence"
+	"kvet/bot/compare/plan"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/locate"
+	"kvet/bot/report"
+)
+
+// A Span is what a schedule is for.
+type Span struct {
+	// Trusted is a tree that is known to be harmless. See kbuild.Builder.
+	Trusted, Start, Tip git.Tree
+	Limits              plan.Limits
+	// Only, if set, is what an earlier scan has left of the change.
+	Only *report.Leftover
+}
+
+// A Schedule hands out one job after the other: the user's own targets, and then those that the change and the
+// evidence so far call for.
+type Schedule struct {
+	Workspace *compare.Workspace
+	settings  Settings
+	span      Span
+
+	// queue has the jobs that are next. Each of the stages gives more, once all before it are done.
+	queue  []*Job
+	stages []stage
+	done   []*Job
+
+	targets []*target
+	// lines has the evidence of the first job, with that of each later one adopted.
+	lines *evidence.Ledger
+	left  report.Leftover
+	// compiledFor has the changed files for which an own target has compiled something.
+	compiledFor map[string]bool
+	// calls are the new ones in each source, as the first target that compiled it has them.
+	calls   []newCall
+	sampled []locate.Sample
+}
+
+type stage func(context.Context) ([]*Job, error)
+
+// NewSchedule returns one that must be closed.
+func (s Settings) NewSchedule(span Span) *Schedule {
+	span.Limits.SearchTime = s.SearchTime
+	isSelected := func(file string) bool { return span.Only == nil || slices.Contains(span.Only.Files, file) }
+	sched := &Schedule{
+		Workspace:   compare.NewWorkspace(s.Options, span.Trusted),
+		settings:    s,
+		span:        span,
+		lines:       evidence.NewLedger(kbuild.DefaultArch, isSelected),
+		compiledFor: map[string]bool{},
+	}
+	for _, own := range s.Targets {
+		job := &Job{target: sched.newTarget(own, kbuild.Variant{})}
+		if span.Only != nil {
+			job.scope = &locate.Scope{Files: span.Only.Files}
+		}
+		sched.targets = append(sched.targets, job.target)
+		sched.queue = append(sched.queue, job)
+	}
+	sched.stages = []stage{sched.forArches}
+	if s.Further.Configs {
+		configs := &configSearch{Schedule: sched, spare: span.Limits.Configs}
+		sched.stages = append(sched.stages, sched.forRust, configs.forLines, configs.forCalls)
+	}
+	return sched
+}
+
+// Close ends the builds.
+func (s *Schedule) Close() { s.Workspace.Close() }
+
+func (s *Schedule) newTarget(t kbuild.Target, v kbuild.Variant) *target {
+	return &target{Builder: s.Workspace.NewBuilder(t, v.String()), variant: v, checked: map[string]bool{}}
+}
+
+// Next returns nil once there is no job left. The one before must have been finished.
+func (s *Schedule) Next(ctx context.Context) (*Job, error) {
+	for len(s.queue)+len(s.stages) > 0 && ctx.Err() == nil {
+		if len(s.queue) == 0 {
+			next := s.stages[0]
+			s.stages = s.stages[1:]
+			var err error
+			if s.queue, err = next(ctx); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		job := s.queue[0]
+		s.queue = s.queue[1:]
+		job.schedule = s
+		if job.start(ctx) {
+			return job, nil
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// derive returns a further target. The text of the error is a reason for lines to be unchecked.
+func (s *Schedule) derive(ctx context.Context, v kbuild.Variant) (kbuild.Target, error) {
+	if !s.settings.Further.Allows(v.Arch) {
+		return kbuild.Target{}, fmt.Errorf("%s is not among the chosen targets", v.Arch.Name)
+	}
+	return s.settings.Targets[0].For(ctx, v)
+}
+
+// open returns the same target for the same variant.
+func (s *Schedule) open(ctx context.Context, v kbuild.Variant) (*target, error) {
+	if t := s.opened(v); t != nil {
+		return t, nil
+	}
+	derived, err := s.derive(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	s.targets = append(s.targets, s.newTarget(derived, v))
+	return s.opened(v), nil
+}
+
+func (s *Schedule) opened(v kbuild.Variant) *target {
+	for _, t := range s.further() {
+		if t.variant.String() == v.String() {
+			return t
+		}
+	}
+	return nil
+}
+
+func (s *Schedule) own() []*target     { return s.targets[:len(s.settings.Targets)] }
+func (s *Schedule) further() []*target { return s.targets[len(s.settings.Targets):] }
+
+// Beside returns the builder that may use the cores which the first job leaves idle, or nil.
+func (s *Schedule) Beside(ctx context.Context) *compare.Builder {
+	if len(s.done) > 0 || !s.settings.Further.chooses(kbuild.I386) {
+		return nil
+	}
+	t, err := s.open(ctx, kbuild.Variant{Arch: kbuild.I386})
+	if err != nil {
+		return nil // which comes up again in its turn
+	}
+	return t.Builder
+}
+
+// Left returns the files that the limits have left for a later scan.
+func (s *Schedule) Left() report.Leftover { return s.left }
+
+func (s *Schedule) isOutOfTime() bool {
+	return !s.span.Limits.Deadline.IsZero() && time.Now().After(s.span.Limits.Deadline)
+}
