@@ -53,10 +53,13 @@ func TestEveryArchitectureLinks(t *testing.T) {
 			lab.Equal(t, "export", fmt.Sprintln(e.Name, e.Symbol.Name, e.GPLOnly, e.Namespace), "late late true NS\n")
 
 			program := &rules.Program{Machine: o.Machine, Mitigations: rules.Mitigations{SLS: true, IBT: true}}
-			program.Answers = map[rules.Question][]string{}
+			linkage := rules.NewLinkage(program.Modpost)
+			linkage.Add(o.Name, program.Summarise(rules.Compiled{Object: o, Validation: rules.Validation{Object: o}}))
+			linkage.Answers = map[rules.Question][]string{}
 			for _, s := range o.Symbols {
-				program.Answers[rules.Question{Kind: rules.Providers, Symbol: s.Name}] = nil
+				linkage.Answers[rules.Question{Kind: rules.Providers, Symbol: s.Name}] = nil
 			}
+			program.Linkage = linkage
 			program.Add(o, "")
 			var found []string
 			for _, f := range program.Check() {

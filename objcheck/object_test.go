@@ -64,8 +64,11 @@ func survive(t *testing.T, data []byte) {
 		census.Count(program, program, 1)
 		census.Survey(program)
 	}
-	program.Widen(rules.Revision{New: o})
-	rules.Program{Machine: program.Machine, Mitigations: program.Mitigations}.Summarise(o, "", rules.Compilation{}, rules.Validation{Object: o})
+	compiled := rules.Compiled{Object: o, Validation: rules.Validation{Object: o}, LinkedDeadEnd: func(string) bool { return true }}
+	added := rules.Comparison{Before: rules.NewLinkage(program.Modpost), After: rules.NewLinkage(program.Modpost)}
+	added.After.Add(o.Name, rules.Program{Machine: program.Machine, Mitigations: program.Mitigations}.Summarise(compiled))
+	added.Ask()
+	added.Suspects(nil)
 	rules.CountTailCalls(&program.Program)
 	for _, f := range program.Check() {
 		if f.At.Line(); f.At.Section.Object != o {

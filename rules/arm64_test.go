@@ -113,19 +113,6 @@ func TestCompiledFunctionWithoutPad(t *testing.T) {
 	lab.Equal(t, "findings", findingsOf(program), []string{"bti f"})
 }
 
-func TestWideningOnARM64(t *testing.T) {
-	const text = "# arch arm64\nFUNC f\n%s\nEND f\nBARE_CODE old\nFUNC g\nbti c\nEND g\n.data\n.quad %s"
-	old := assemble(t, fmt.Sprintf(text, "bti c\nret", "known")).program
-	now := assemble(t, fmt.Sprintf(text, "ret\nBARE_CODE new", "known, fresh")).program
-	asked := map[rules.LookupKind][]string{}
-	for _, l := range now.Widen(rules.Revision{Old: old.Objects[0], New: now.Objects[0]}) {
-		if l.Rule == "bti" {
-			asked[l.Kind] = append(asked[l.Kind], l.Symbols...)
-		}
-	}
-	lab.Equal(t, "lookups", asked, map[rules.LookupKind][]string{rules.Definers: {"fresh"}, rules.Referrers: {"f", "new"}})
-}
-
 func TestEretOfAnAlternativeSitsInItsFunction(t *testing.T) {
 	f := assemble(t, "# arch arm64\nCODE exit\nnop\nALT\nnop\nELSE_\neret\nDONE\nret\nEND exit\nBARE later")
 	lab.Equal(t, "machine", f.program.Machine, elf.EM_AARCH64)

@@ -195,7 +195,7 @@ LABEL \name
 		t.Fatalf("found %v", added)
 	}
 	lab.Equal(t, "grew", census.Grew(), true)
-	lab.Equal(t, "whose referrers to look for", census.Survey(&kept.program)[1].Symbols, []string{"kept"})
+	lab.Equal(t, "whose referrers to look for", census.Survey(&kept.program)[1:], []rules.Question{{Kind: rules.PointersInArch, Symbol: "kept"}})
 	found := census.Judge(&kept.program)
 	lab.Equal(t, "findings", len(found), 1)
 	lab.Equal(t, "patch", found[0].Patch, 3)
@@ -229,16 +229,6 @@ func TestRulesThatCannotRunAreNamed(t *testing.T) {
 	skipped := f.program.Skipped()
 	lab.Equal(t, "skipped", len(skipped), 1)
 	lab.Equal(t, "rule", skipped[0].Name, "sls")
-}
-
-func TestWidening(t *testing.T) {
-	old := assemble(t, "FUNC f\nendbr64\nLEAVE_\nEND f\n.data\n.quad known").program
-	now := assemble(t, "FUNC f\nLEAVE_\nEND f\n.data\n.quad known, fresh").program
-	asked := map[rules.LookupKind][]string{}
-	for _, l := range now.Widen(rules.Revision{Old: old.Objects[0], New: now.Objects[0]}) {
-		asked[l.Kind] = append(asked[l.Kind], l.Symbols...)
-	}
-	lab.Equal(t, "lookups", asked, map[rules.LookupKind][]string{rules.Definers: {"fresh"}, rules.Referrers: {"f"}})
 }
 
 // The value is what the first release gave. Stored decisions and sent mail refer to findings by it.

@@ -184,7 +184,8 @@ func TestObjtoolMessages(t *testing.T) {
 
 func TestDeadEnds(t *testing.T) {
 	var names []string
-	for _, f := range rules.DeadEnds(sampleObject(t)) {
+	compiled := rules.Compiled{Object: sampleObject(t), LinkedDeadEnd: func(string) bool { return true }}
+	for _, f := range compiled.DeadEnds() {
 		names = append(names, f.Name)
 	}
 	lab.Equal(t, "those that never return", names, []string{"spins", "passes_on"})

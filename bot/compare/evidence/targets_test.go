@@ -9,24 +9,24 @@ import (
 )
 
 // ledgerFor has one file, with a line for each letter: c if it was compiled, and u if not.
-func ledgerFor(profile, states string) *Ledger {
+func ledgerFor(states string) *Ledger {
 	outcomes := map[rune]*outcome{
 		'c': {state: IsCompiled, objects: []string{"a.o"}, compiled: 1},
-		'u': {state: IsUnchecked, reason: "in a branch that is off"},
+		'u': {state: IsUnchecked, reason: "in a branch that is off", unbuilt: true},
 	}
 	e := &entry{}
 	for n, letter := range states {
 		e.lines = append(e.lines, line{number: n + 1, outcome: outcomes[letter]})
 	}
-	l := NewLedger(kbuild.DefaultArch)
+	l := NewLedger(kbuild.DefaultArch, func(string) bool { return true })
 	l.entries = []*entry{e}
-	l.NameTarget(profile, "defconfig")
 	return l
 }
 
 func TestEachLineNamesTheTargetsThatCompiledIt(t *testing.T) {
-	l := ledgerFor("", "cccuu")
-	l.Merge(ledgerFor("clang", "ccucu"))
+	l := ledgerFor("cccuu")
+	l.NameTarget("x86-64 defconfig")
+	l.Adopt(ledgerFor("ccucu"), "x86-64 defconfig (profile clang)")
 	var got []string
 	for _, r := range l.Records() {
 		got = append(got, fmt.Sprintf("%v %q", r.Added, r.Targets))

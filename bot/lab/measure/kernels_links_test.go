@@ -15,8 +15,8 @@ import (
 )
 
 // checkLinks applies the rules to a build's single objects as a review would that had compiled them all, and
-// wants no finding. In a whole kernel, every symbol that none of them provides must be one that the search of
-// the source puts down to a linker script or a generator.
+// wants no finding. In a whole kernel, every symbol that neither they nor the linker script provide must be one
+// that the search of the source puts down to a generator.
 func checkLinks(t *testing.T, k kernelBuild) {
 	build, err := objects.Load([]string{k.out})
 	lab.Must(t, err)
@@ -24,26 +24,33 @@ func checkLinks(t *testing.T, k kernelBuild) {
 	program := rules.Program{
 		Machine: kbuild.DefaultArch.Machine,
 		Modpost: rules.ReadModpost([]byte(lab.Read(t, k.source+"/"+rules.ModpostSource)), []byte(config)),
-		Answers: map[rules.Question][]string{},
 	}
+	empty, linkage := program, rules.NewLinkage(program.Modpost)
 	for _, o := range build.Program.Objects {
 		// What modpost writes comes after all that a review builds.
 		if !strings.HasPrefix(o.Name, ".") && !strings.HasSuffix(o.Name, ".mod.o") {
-			program.Add(o, build.Program.Module(o))
+			module := build.Program.Module(o)
+			program.Add(o, module)
+			linkage.Add(o.Name, empty.Summarise(rules.Compiled{Object: o, Module: module, Validation: rules.Validation{Object: o}}))
 		}
+	}
+	whole := exists(k.out + "/vmlinux")
+	if whole {
+		const script = "arch/x86/kernel/vmlinux.lds"
+		linkage.Add(script, rules.SummariseScript(csource.Assigned([]byte(lab.Read(t, k.out+"/"+script)))))
 	}
 	// Against no objects at all, every symbol and every module is new.
-	whole := exists(k.out + "/vmlinux")
-	for _, inquiry := range (rules.Comparison{Before: &rules.Program{}, After: &program}).Ask() {
+	linkage.Answers = map[rules.Question][]string{}
+	for _, inquiry := range (rules.Comparison{Before: rules.NewLinkage(program.Modpost), After: linkage}).Ask() {
 		if whole || inquiry.Symbol == "" {
-			program.Answers[inquiry.Question] = nil
+			linkage.Answers[inquiry.Question] = nil
 		}
 	}
+	program.Linkage = linkage
 	search := searchSource(t, k.source)
 	excused := map[string]bool{}
 	for _, f := range program.Check() {
-		byLinker, _ := search.LinkerDefines(f.Target)
-		if f.Kind == "undefined reference" && (byLinker || mayBeGenerated(search, f.Target)) {
+		if f.Undefined() && (kbuild.DefaultArch.LinkerMakes(f.Target) || mayBeGenerated(search, f.Target)) {
 			excused[f.Target] = true
 			continue
 		}

@@ -78,7 +78,7 @@ func TestSearch(t *testing.T) {
 	})
 	referrers := Question{Symbols: []string{"stub_entry"}}
 	lab.Equal(t, "referrers", s.Users(t.Context(), referrers).Sources, []string{"arch/x86/e.S", "kernel/pasted.c"})
-	lab.Equal(t, "definers", fmt.Sprint(s.Definers("odd"), s.Definers("plain")), "[kernel/defines.c] []")
+	lab.Equal(t, "definers", s.Offers("odd"), []Offer{{Source: "kernel/defines.c", Defines: true}})
 
 	late, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -108,7 +108,11 @@ func TestOnlyIncludersUseAHeader(t *testing.T) {
 	}
 	lab.Equal(t, "users", users("include/linux/a.h"), []string{"kernel/direct.c", "kernel/part.c"})
 	lab.Equal(t, "of a forced header", users("include/linux/everywhere.h"), []string{"kernel/direct.c", "kernel/own.c", "kernel/part.c"})
-	lab.Equal(t, "includers", s.Includers("include/linux/a.h"), Answer{Sources: []string{"drivers/flag/bare.c", "kernel/direct.c", "kernel/whole.c"}})
+	lab.Equal(t, "includers, with those that need a flag last", s.Includers("include/linux/a.h"),
+		Answer{Sources: []string{"kernel/direct.c", "kernel/whole.c", "drivers/flag/bare.c", "drivers/own/namesake.c"}})
+	reach := s.ReachOf("include/linux/a.h")
+	lab.Equal(t, "with the flag", reach.Admits("drivers/flag/bare.c", []string{"include/linux"}), true)
+	lab.Equal(t, "without it", reach.Admits("drivers/own/namesake.c", nil), false)
 }
 
 func TestWordWithTheHashOfAFileIsNoIncluder(t *testing.T) {
@@ -124,7 +128,7 @@ func TestWordWithTheHashOfAFileIsNoIncluder(t *testing.T) {
 	}
 	file := "kernel/" + files[term(mentioned, word)]
 	s := searchIn(t, lab.Create(file, "int x;\n"), lab.Create("kernel/other.c", "int "+word+";\n"))
-	lab.Equal(t, "by the index", s.includers(file), []string{"kernel/other.c"})
+	lab.Equal(t, "by the index", s.includers(file), []includer{{file: "kernel/other.c"}})
 	lab.Equal(t, "in fact", len(s.Includers(file).Sources), 0)
 }
 
@@ -173,7 +177,7 @@ func TestChanges(t *testing.T) {
 		{"a definition", "int b;", "int b;\nint c = 1;", "all"},
 	} {
 		var got []string
-		for _, it := range Changed([]byte(sample), []byte(strings.Replace(sample, c.from, c.to, 1))) {
+		for _, it := range Changed([]byte(sample), []byte(strings.Replace(sample, c.from, c.to, 1))).Items() {
 			if it.Kind == Expansion || it.Kind == Definition {
 				got = append(got, "all")
 			} else {
@@ -252,8 +256,6 @@ func FuzzSource(f *testing.F) {
 		for _, it := range Items(src) {
 			it.pastes("a_b")
 			definesGlobal(it.Body(), "a")
-			isPlain(it.Body(), "a")
-			it.surelyActive(onlyA)
 		}
 		assemblyOffers(src, "a")
 		if LineOf(src, []string{"a", "b"}) > len(linediff.Split(src)) {
@@ -263,7 +265,7 @@ func FuzzSource(f *testing.F) {
 		if len(lines) != len(linediff.Split(src)) || len(Probe(src, lines)) < len(src) {
 			t.Error("lines were lost")
 		}
-		if !slices.Equal(terms(src, sourceFile), terms(src, sourceFile)) || len(Changed(src, src)) > 0 {
+		if !slices.Equal(terms(src, sourceFile), terms(src, sourceFile)) || len(Changed(src, src).Items()) > 0 {
 			t.Error("a file differs from itself")
 		}
 	})

@@ -34,7 +34,6 @@ int otherwise;
 #endif
 int spaced;
 EXPORT_SYMBOL_NS(spaced, "SPACE");
-EXPORT_TRACEPOINT_SYMBOL_GPL(door);
 `),
 		lab.Create("include/linux/a.h", "int __init by_header(void);\n"),
 		lab.Create("drivers/b/Makefile", "ccflags-y += -DDEFAULT_SYMBOL_NAMESPACE=B\n"),
@@ -42,17 +41,15 @@ EXPORT_TRACEPOINT_SYMBOL_GPL(door);
 		lab.Create("arch/x86/c.S", "\tnop # an open ( in a comment\nSYM_FUNC_START(coded)\n\tcall called\nEXPORT_SYMBOL(coded)\n"),
 	)
 	for symbol, want := range map[string]string{
-		"plain": "defines, exports; exported", "early": "defines", "weak": "defines", "by_header": "defines",
-		"tagged": "defines; plain", "pointer": "defines; plain", "lock": "defines", "counter": "candidate",
-		"conditional": "defines; plain", "otherwise": "defines", "__tracepoint_door": "; exported",
-		"spaced": "defines, exports; plain", "by_flag": "defines, exports; plain", "coded": "defines, exports",
+		"plain": "defines, exports", "early": "defines", "weak": "defines", "by_header": "defines",
+		"tagged": "defines", "pointer": "defines", "lock": "defines", "counter": "candidate",
+		"conditional": "defines", "otherwise": "defines",
+		"spaced": "defines, exports", "by_flag": "defines, exports", "coded": "defines, exports",
 		"called": "", "local": "", "declared": "", "elsewhere": "", "parameter": "", "own_lock": "",
 	} {
 		lab.Equal(t, symbol, describeOffers(s, symbol), want)
 	}
 }
-
-func onlyA(macro string) bool { return macro == "CONFIG_A" || macro == "CONFIG_M_MODULE" }
 
 func describeOffers(s *Search, symbol string) string {
 	text := ""
@@ -65,33 +62,7 @@ func describeOffers(s *Search, symbol string) string {
 			text += ", exports"
 		}
 	}
-	for _, o := range s.PlainOffers(symbol, onlyA) {
-		if o.Exported {
-			return text + "; exported"
-		}
-		text += "; plain"
-	}
 	return text
-}
-
-func TestSurelyActive(t *testing.T) {
-	for directives, want := range map[string]bool{
-		"":                       true,
-		"#ifndef CONFIG_B":       true,
-		"#ifdef CONFIG_A\n#else": false,
-		"#ifdef CONFIG_B\n#else\n#if defined CONFIG_A":                       true,
-		"#ifdef CONFIG_B\n#elif IS_ENABLED(CONFIG_M)":                        true,
-		"#ifdef CONFIG_B\n#ifdef CONFIG_C\n#else":                            false,
-		"#if defined(CONFIG_M)":                                              false,
-		"#if !defined(CONFIG_B) && (defined(CONFIG_C) || defined(CONFIG_A))": true,
-		"#if defined(CONFIG_A) || defined(CONFIG_B) && defined(CONFIG_C)":    true,
-		"#ifndef OTHER":             false,
-		"#if OTHER > 1\n#else":      false,
-		"#if defined(CONFIG_A) + 1": false,
-	} {
-		items := Items([]byte(directives + "\nint x;\n"))
-		lab.Equal(t, directives, items[0].surelyActive(onlyA), want)
-	}
 }
 
 func TestHiddenDefiners(t *testing.T) {

@@ -20,7 +20,7 @@ func digest(n int) string { return fmt.Sprintf("%032x", n) }
 
 func sample(t testing.TB) []byte {
 	s := &rules.Summary{Module: "fs/one", Needs: []rules.Need{{Name: "kfree", Required: true}}}
-	data, err := (&Entry{Summary: s, Inputs: "fs/one.c\n/usr/include/stddef.h\n=.config\nfs/one.h"}).Encode()
+	data, err := (&Entry{Summary: s, Files: "fs/one.c\nfs/one.h", Others: "/usr/include/stddef.h\n=.config"}).Encode()
 	lab.Must(t, err)
 	return data
 }
@@ -30,6 +30,7 @@ func TestAnEntryComesBack(t *testing.T) {
 	lab.Must(t, err)
 	lab.Equal(t, "needs", e.Summary.Needs, []rules.Need{{Name: "kfree", Required: true}})
 	lab.Equal(t, "files of the tree", e.Read(), []string{"fs/one.c", "fs/one.h"})
+	lab.Equal(t, "all inputs", e.Inputs(), []string{"fs/one.c", "fs/one.h", "/usr/include/stddef.h", "=.config"})
 }
 
 func TestDamageNeverGivesAnotherEntry(t *testing.T) {
@@ -87,7 +88,7 @@ func TestTheIndexLeadsToJustTheObjectsThatHaveAName(t *testing.T) {
 		indexer := NewIndexer("tree")
 		for n := range rapid.IntRange(0, 300).Draw(r, "objects") {
 			source := fmt.Sprint(n, ".c")
-			e := &Entry{Summary: &rules.Summary{}, Inputs: source}
+			e := &Entry{Summary: &rules.Summary{}, Files: source}
 			for _, name := range names.Draw(r, "needs") {
 				e.Summary.Needs = append(e.Summary.Needs, rules.Need{Name: name})
 				users[name] = append(users[name], source)
@@ -97,10 +98,10 @@ func TestTheIndexLeadsToJustTheObjectsThatHaveAName(t *testing.T) {
 				definers[name] = append(definers[name], source)
 			}
 			for _, name := range names.Draw(r, "headers") {
-				e.Inputs += "\n" + name
+				e.Files += "\n" + name
 				readers[name] = append(readers[name], source)
 			}
-			indexer.Add(source, nil, e)
+			indexer.Add(source, e)
 		}
 		lab.Must(r, c.SaveIndex("target", indexer))
 		x, err := c.OpenIndex("target")
@@ -123,7 +124,7 @@ func TestTheIndexLeadsToJustTheObjectsThatHaveAName(t *testing.T) {
 func FuzzIndex(f *testing.F) {
 	c := NewCache(f.TempDir())
 	indexer := NewIndexer("tree")
-	indexer.Add("one.c", nil, &Entry{Summary: &rules.Summary{}, Inputs: "one.h"})
+	indexer.Add("one.c", &Entry{Summary: &rules.Summary{}, Files: "one.h"})
 	lab.Must(f, c.SaveIndex("seed", indexer))
 	f.Add([]byte(lab.Read(f, c.indexFile("seed"))))
 	f.Fuzz(func(t *testing.T, data []byte) {
