@@ -9,7 +9,9 @@ func Assigned(script []byte) []string {
 		tokens = append(tokens, l.line()...)
 	}
 	for n := 0; n+2 < len(tokens); n++ {
-		if isName(tokens[n]) && tokens[n+1] == "=" && tokens[n+2] != "=" {
+		// In "} :text = 0xcc", the name is a segment's and the value fills the section.
+		isSegment := n > 0 && tokens[n-1] == ":"
+		if isName(tokens[n]) && !isSegment && tokens[n+1] == "=" && tokens[n+2] != "=" {
 			names = append(names, tokens[n])
 		}
 	}
