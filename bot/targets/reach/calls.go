@@ -87,7 +87,8 @@ func (s *source) unlinked(call Call) (*kconfig.Expr, Callee) {
 	const mostWrappers = 3
 	refers := caller.refersTo(call.Symbol, mostWrappers)
 	missing := kconfig.And(kconfig.Not(callee.any()), caller.built.any(), refers)
-	inModule := kconfig.And(kconfig.Not(callee.builtIn), caller.built.builtIn, refers, callee.module)
+	// The search takes no setting back, so the module comes first: a caller that depends on it would have it built in.
+	inModule := kconfig.And(callee.module, kconfig.Not(callee.builtIn), caller.built.builtIn, refers)
 	return kconfig.Or(missing, inModule), Callee{Source: sources[0], Symbols: callee.builtIn.Symbols()}
 }
 
