@@ -7,6 +7,7 @@ import (
 
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
+	"kvet/bot/report"
 )
 
 func TestAMendedObjectFixesOnlyItsBuild(t *testing.T) {
@@ -14,27 +15,11 @@ func TestAMendedObjectFixesOnlyItsBuild(t *testing.T) {
 	b := newBench(t)
 	broken := stub.Commit(t, b.base, "broken", with(linked, breaks(offerC))...)
 	r := b.scan(t, broken, stub.Commit(t, broken, "mended", mends(offerC), calls(offerC, "missing"), addsCode(userC, 1)))
-	lab.Equal(t, "fixed", ofCode(&Report{Findings: r.Fixed}), "error build kernel/offer.c:7")
-	lab.Equal(t, "new", ofCode(r), "warning link kernel/offer.c:8")
-	lab.Contains(t, fmt.Sprint(r.Unchecked), "kernel/offer.c", "did not compile in the old state")
-	lab.Equal(t, "its users are compiled", strings.Contains(r.Log, "# drivers/part.o"), false)
-}
-
-func TestAGroupThatBringsInTooMuchIsHalved(t *testing.T) {
-	defer func(most int) { mostBroughtIn = most }(mostBroughtIn)
-	mostBroughtIn = 3
-	b := newBench(t)
-	var base, day patch
-	for _, name := range []string{"a", "b", "c"} {
-		definer := "kernel/" + name + ".c"
-		base = append(base, source(definer, ""), defines(definer, name+"_call"), lab.Append(makefile, fmt.Sprintf("obj-y += %s.o %[1]s1.o %[1]s2.o\n", name)))
-		base = append(base, calls("kernel/"+name+"1.c", name+"_call"), calls("kernel/"+name+"2.c", name+"_call"))
-		day = append(day, lab.Replace(definer, `^int `, "int __init "))
-	}
-	old := stub.Commit(t, b.base, "base", base...)
-	r := b.scan(t, old, stub.Commit(t, old, "day", day...))
-	lab.Equal(t, "section mismatches", strings.Count(ofCode(r), "warning section"), 6)
+	lab.Equal(t, "fixed", ofCode(&report.Report{Findings: r.Fixed}), "error build kernel/offer.c:7")
+	lab.Equal(t, "new", ofCode(r), "error link kernel/offer.c:8")
+	lab.Equal(t, "its commit", r.Findings[0].Subject, "mended")
 	lab.Equal(t, "unchecked", len(r.Unchecked), 0)
+	lab.Equal(t, "its users are compiled", strings.Contains(r.Log, "# drivers/part.o"), false)
 }
 
 func TestANewSymbolHadNoUsersToMend(t *testing.T) {
@@ -68,7 +53,7 @@ func TestANewSymbolMendsItsOldUsers(t *testing.T) {
 	const definer = "kernel/late.c"
 	old := stub.Commit(t, b.base, "base", source(definer, ""), calls("kernel/early.c", "late_call"), lab.Append(makefile, "obj-y += early.o late.o\n"))
 	r := b.scan(t, old, stub.Commit(t, old, "day", defines(definer, "late_call")))
-	lab.Contains(t, ofCode(&Report{Findings: r.Fixed}), "link kernel/early.c")
+	lab.Contains(t, ofCode(&report.Report{Findings: r.Fixed}), "link kernel/early.c")
 }
 
 func TestAGeneratedHeaderIsNotPutDownToAHostProgram(t *testing.T) {

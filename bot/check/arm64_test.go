@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"kvet/bot/lab"
+	"kvet/bot/targets"
 )
 
 const (
@@ -70,7 +71,7 @@ SYM_CODE_END(work)
 func TestRulesOnARM64(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Further = TargetChoice{Auto: true}
+	b.Further = targets.Choice{Auto: true}
 	dropPad := lab.Replace(exitS, `^\tbti\tc\n`, "")
 	for _, c := range []struct {
 		name          string
@@ -104,7 +105,7 @@ func TestRulesOnARM64(t *testing.T) {
 func TestCodeThatARM64BuildsInOtherWays(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Further = TargetChoice{Auto: true}
+	b.Further = targets.Choice{Auto: true}
 	const hostS = "arch/arm64/host.S"
 	base := append(slices.Clone(arm64Base),
 		lab.Create(hostS, "#include <linux/cfi_types.h>\nSYM_CODE_START(host)\n\tbl\tnowhere\n\teret\n\tsb\nSYM_CODE_END(host)\n"),

@@ -13,10 +13,11 @@ import (
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
+	"kvet/bot/report"
 )
 
 // records writes each as "PATCH FILE +ADDED -REMOVED STATE OBJECTS: REASON".
-func records(r *Report) []string {
+func records(r *report.Report) []string {
 	var all []string
 	for _, e := range r.Evidence {
 		text := fmt.Sprint(e.Patch, " ", path.Base(e.File))

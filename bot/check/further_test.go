@@ -7,6 +7,8 @@ import (
 
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
+	"kvet/bot/report"
+	"kvet/bot/targets"
 )
 
 const setupC = "arch/arm64/setup.c"
@@ -23,16 +25,16 @@ func only64(dir string) patch {
 	}
 }
 
-func newBenchFor(t *testing.T, targets ...string) *bench {
+func newBenchFor(t *testing.T, words ...string) *bench {
 	b := newBench(t)
 	var err error
-	b.Further, err = ParseTargets(targets)
+	b.Further, err = targets.ParseTargets(words)
 	lab.Must(t, err)
 	return b
 }
 
 // withTargets is summary, and then the target of each finding and all that were built.
-func withTargets(r *Report) string {
+func withTargets(r *report.Report) string {
 	text := summary(r)
 	for _, f := range r.Findings {
 		if f.Variant != "" {
@@ -70,13 +72,13 @@ func TestTargetsFollowThePatch(t *testing.T) {
 			[]patch{{divides}}, "1 error link math.c:6 for i386 [x86-64 i386]",
 		},
 		{"an error on 32 bits alone", nil, []patch{{only32Bit}}, "1 error build math.c:6 for i386 [x86-64 i386]"},
-		{"64-bit assembly", nil, []patch{{lab.Append(entryS, "pushq %rbx\n")}}, "1 warning build entry.S:17 for i386 [x86-64 i386]"},
-		{"the same inline", nil, []patch{{lab.Append(mathC, "void f(void) { asm(\"\" ::: \"r11\"); }\n")}}, "1 warning build math.c:6 for i386 [x86-64 i386]"},
+		{"64-bit assembly", nil, []patch{{lab.Append(entryS, "pushq %rbx\n")}}, "1 error build entry.S:17 for i386 [x86-64 i386]"},
+		{"the same inline", nil, []patch{{lab.Append(mathC, "void f(void) { asm(\"\" ::: \"r11\"); }\n")}}, "1 error build math.c:6 for i386 [x86-64 i386]"},
 		{
 			"the same in a branch for 32 bits", nil, []patch{{lab.Append(entryS, "#ifdef CONFIG_X86_32\npushq %rbx\n#endif\n")}},
 			"1 error build entry.S:18 for i386 [x86-64 i386]",
 		},
-		{"a call into x86-64's own code", only64("arch/x86"), []patch{{callsWide}}, "1 warning link math.c:7 for i386 [x86-64 i386]"},
+		{"a call into x86-64's own code", only64("arch/x86"), []patch{{callsWide}}, "1 error link math.c:7 for i386 [x86-64 i386]"},
 		{"one into other code that i386 lacks", only64("kernel"), []patch{{callsWide}}, "1 error link math.c:7 for i386 [x86-64 i386]"},
 		{"an error on both counts once", nil, []patch{{breaks(mathC)}}, "1 error build math.c:6; unchecked math.c [x86-64 i386]"},
 		{"a branch for 32 bits", nil, []patch{{lab.Append(mathC, "#ifdef CONFIG_X86_32\nint more;\n#endif\n")}}, "[x86-64 i386]"},
@@ -113,14 +115,14 @@ func TestTargetsCanBeLimitedAndAdded(t *testing.T) {
 		"auto,x86-64+CONFIG_DRIVER=n": "[x86-64 x86-64+CONFIG_DRIVER=n arm64 i386]",
 	} {
 		var err error
-		b.Further, err = ParseTargets(strings.Split(words, ","))
+		b.Further, err = targets.ParseTargets(strings.Split(words, ","))
 		lab.Must(t, err)
 		lab.Equal(t, words, withTargets(b.review(t, nil, edits)), want)
 	}
 }
 
 func TestTargetsAsTyped(t *testing.T) {
-	choice, err := ParseTargets([]string{" Auto", "", "AArch64 + config_SMP=N\r", "arm64+CONFIG_SMP=n", "x86_64", "-S390X"})
+	choice, err := targets.ParseTargets([]string{" Auto", "", "AArch64 + config_SMP=N\r", "arm64+CONFIG_SMP=n", "x86_64", "-S390X"})
 	lab.Must(t, err)
 	lab.Equal(t, "named", choice.Named, []kbuild.Variant{{Arch: kbuild.ARM64, Settings: []string{"CONFIG_SMP=n"}}})
 	lab.Equal(t, "taken out", choice.Excluded[0].Name, "s390")
@@ -132,7 +134,7 @@ func TestTargetsAsTyped(t *testing.T) {
 		"arm64+SMP":    "CONFIG_NAME=value",
 		"-":            "does not build for",
 	} {
-		_, err := ParseTargets(strings.Split(words, ","))
+		_, err := targets.ParseTargets(strings.Split(words, ","))
 		lab.Fails(t, err, want)
 	}
 }
@@ -146,7 +148,7 @@ func TestDefaultTargetIsReportedFirst(t *testing.T) {
 			events = append(events, what)
 		}
 	}
-	b.Early = func(r *Report) { events = append(events, summary(r)) }
+	b.Early = func(r *report.Report) { events = append(events, summary(r)) }
 	b.review(t, nil, patch{divides, breaks(tableC)})
 	want := []string{"preparing x86-64 allmodconfig", "1 error build table.c:3; unchecked table.c", "preparing i386 allmodconfig"}
 	lab.Equal(t, "events", events, want)
@@ -212,7 +214,7 @@ func TestIdleCoreCompilesFor32Bits(t *testing.T) {
 	t.Parallel()
 	b := newBenchFor(t)
 	var early int
-	b.Early = func(r *Report) { early = r.Compiled }
+	b.Early = func(r *report.Report) { early = r.Compiled }
 	b.review(t, nil, patch{lab.Append(mathC, "int first;\n")})
 	lab.Equal(t, "compilations before i386 is prepared", early, 2)
 	r := b.review(t, nil, patch{divides})

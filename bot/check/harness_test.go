@@ -7,11 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/compare"
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
 	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
+	"kvet/bot/report"
+	"kvet/bot/scan"
+	"kvet/bot/targets"
 	"kvet/rules"
 )
 
@@ -49,7 +53,8 @@ func newBench(t testing.TB) *bench {
 	k := stub.New(t)
 	// Starting the sandbox would be half of the time. The tests of kbuild and of the replies use it.
 	k.Options.Box = sandbox.Unconfined(sandbox.DefaultLimits)
-	return &bench{Reviewer: Reviewer{Build: k.Options, Targets: []kbuild.Target{stub.Target()}}, base: k.Base}
+	settings := targets.Settings{Options: compare.Options{Build: k.Options}, Targets: []kbuild.Target{stub.Target()}}
+	return &bench{Reviewer: Reviewer{Settings: settings}, base: k.Base}
 }
 
 // series puts patches on the stub kernel, with the edits of base made to that first.
@@ -62,12 +67,12 @@ func (b *bench) series(t testing.TB, base patch, patches ...patch) *Change {
 	c := &Change{Title: "series", Base: tip, Start: tip.Tree}
 	for n, edits := range patches {
 		tip = stub.Commit(t, tip, fmt.Sprint("patch ", n+1), edits...)
-		c.Steps = append(c.Steps, Step{Commit: tip, Patch: Patch{Number: n + 1, Subject: tip.Title()}})
+		c.Steps = append(c.Steps, Step{Commit: tip, Patch: report.Patch{Number: n + 1, Subject: tip.Title()}})
 	}
 	return c
 }
 
-func (b *bench) review(t testing.TB, base patch, patches ...patch) *Report {
+func (b *bench) review(t testing.TB, base patch, patches ...patch) *report.Report {
 	t.Helper()
 	r, err := b.Review(t.Context(), b.series(t, base, patches...))
 	lab.Must(t, err)
@@ -75,7 +80,7 @@ func (b *bench) review(t testing.TB, base patch, patches ...patch) *Report {
 }
 
 // summary lists a report's findings, but for the notes on whom to copy, and then its unchecked files.
-func summary(r *Report) string {
+func summary(r *report.Report) string {
 	var all []string
 	for _, f := range r.Findings {
 		if f.Severity == rules.Note {
@@ -120,25 +125,25 @@ func checkVerdicts(t *testing.T, cases []verdictCase) {
 	}
 }
 
-func endsOf(c *Change, full bool) Ends {
-	return Ends{Old: c.Base, New: c.Steps[len(c.Steps)-1].Commit, Trusted: c.Base, Full: full}
+func (b *bench) scan(t *testing.T, old, now *git.Commit) *report.Report {
+	t.Helper()
+	r, err := scan.Scan{Settings: b.Settings, Old: old, New: now}.Run(t.Context())
+	lab.Must(t, err)
+	r.Findings = slices.DeleteFunc(r.Findings, func(f rules.Finding) bool { return f.Scope() == rules.CommitScope })
+	return r
 }
 
-func blameNobody(*Span, *Lead) error { return nil }
-
-// checkScan holds that a scan, which goes by summaries, finds in one patch what a review does.
-func (b *bench) checkScan(t *testing.T, c *Change, reviewed *Report) {
+// checkScan holds that a scan finds in one patch what a review does.
+func (b *bench) checkScan(t *testing.T, c *Change, reviewed *report.Report) {
 	t.Helper()
-	scanned, err := b.Across(t.Context(), endsOf(c, false), blameNobody)
-	lab.Must(t, err)
-	lab.Equal(t, "the scan's findings", ofCode(scanned), ofCode(reviewed))
+	lab.Equal(t, "the scan's findings", ofCode(b.scan(t, c.Base, c.Steps[0].Commit)), ofCode(reviewed))
 }
 
 // ofCode lists the findings that both a scan and a review can have.
-func ofCode(r *Report) string {
+func ofCode(r *report.Report) string {
 	var all []string
-	for _, f := range firstErrors(r.Findings) {
-		if scope := rules.Of(f).Scope(); scope != rules.MailScope && scope != rules.ChangeScope && f.Variant == "" {
+	for _, f := range r.Findings {
+		if scope := rules.Of(f).Scope(); scope != rules.MailScope && scope != rules.ChangeScope && scope != rules.CommitScope {
 			all = append(all, fmt.Sprintf("%s %s %s:%d", f.Severity, f.Rule, f.File, f.Line))
 		}
 	}

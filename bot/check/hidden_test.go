@@ -40,11 +40,7 @@ func TestAScanCallsNothingFixedThatIsHidden(t *testing.T) {
 			t.Parallel()
 			b := newBench(t)
 			change := b.series(t, withTerseObjtool(t, c.base...), c.day)
-			r, err := b.Across(t.Context(), endsOf(change, false), func(_ *Span, lead *Lead) error {
-				lead.Commit = "blamed"
-				return nil
-			})
-			lab.Must(t, err)
+			r := b.scan(t, change.Base, change.Steps[0].Commit)
 			var got []string
 			for _, f := range r.Findings {
 				if f.Commit == "" {

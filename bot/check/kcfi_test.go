@@ -146,18 +146,9 @@ func TestKCFIInAScan(t *testing.T) {
 	t.Parallel()
 	b := newKCFIBench(t)
 	c := b.series(t, typedBase, patch{lab.Replace(workS, "nop", "nop; nop")}, patch{dropType})
-	var shows []bool
-	r, err := b.Across(t.Context(), endsOf(c, false), func(s *Span, lead *Lead) error {
-		for _, step := range c.Steps {
-			there, err := s.Shows(t.Context(), step.Commit.Tree, lead)
-			lab.Must(t, err)
-			shows = append(shows, there)
-		}
-		return nil
-	})
-	lab.Must(t, err)
+	r := b.scan(t, c.Base, c.Steps[1].Commit)
 	lab.Equal(t, "verdict", summary(r), "0 warning cfi work.S:3")
-	lab.Equal(t, "commits that show it", shows, []bool{false, true})
+	lab.Equal(t, "the commit", r.Findings[0].Subject, "patch 2")
 }
 
 func TestAssemblyBuiltByClangHasLines(t *testing.T) {

@@ -60,7 +60,7 @@ func TestUndefinedSymbols(t *testing.T) {
 `)
 	gates := with(linked, pasting, lab.Append(offerC, "#include <linux/gate.h>\nGATE(open)\n\nint gate_shut(void) { return 0; }\n"),
 		lab.Append(extraC, "#include <linux/gate.h>\nFALLBACK(shut)\n"), calls(userC, "gate_shut"))
-	script := with(linked, lab.Create("arch/x86/kernel/vmlinux.lds.S", "landmark = .;\nalias = inner;\n"))
+	script := with(linked, linkerScript("landmark = .;\nalias = inner;\n")...)
 	table := with(gates, lab.Append("Makefile", "\techo 'ENTRY(gate_open)' >include/generated/gates.h\n"),
 		lab.Append(mathC, "#define ENTRY(name) int __wide_##name(void); void *at_##name = __wide_##name;\n#include \"generated/gates.h\"\n"),
 		lab.Append(makefile, "CFLAGS_math.o += -Iinclude\n"))
@@ -93,8 +93,16 @@ func TestUndefinedSymbols(t *testing.T) {
 	})
 }
 
+func linkerScript(text string) patch {
+	return patch{
+		lab.Append("arch/x86/Makefile", "obj-y += kernel/\n"),
+		lab.Create("arch/x86/kernel/Makefile", "extra-y += vmlinux.lds\n"),
+		lab.Create("arch/x86/kernel/vmlinux.lds.S", text),
+	}
+}
+
 func TestCodeThatObjcopyRenames(t *testing.T) {
-	const earlyC, script = "kernel/early.c", "arch/x86/kernel/vmlinux.lds.S"
+	const earlyC = "kernel/early.c"
 	const alias = "#include <linux/early.h>\nint shared(void) { return 0; }\nFOR_EARLY(shared);\n"
 	early := with(linked,
 		source(earlyC, "int start(void) { return 0; }\nint stop(void) { return 0; }\n"),
@@ -104,7 +112,7 @@ func TestCodeThatObjcopyRenames(t *testing.T) {
 		calls(userC, "__pi_start"),
 		lab.Append(makefile, "obj-y += early.pi.o\n$(obj)/early.pi.o: $(obj)/early.o\n\t@objcopy --prefix-symbols=__pi_ $< $@\n"))
 	unused := with(early, lab.Replace(earlyC, `^int shared.*\n`, ""))
-	provided := with(early, lab.Create(script, "#include \"aliases.h\"\n"),
+	provided := with(with(early, linkerScript("#include \"aliases.h\"\n")...),
 		lab.Create("arch/x86/kernel/aliases.h", "PROVIDE(stop = __pi_stop);\n#define GIVE(name) PROVIDE(__pi_##name = name)\nGIVE(inner);\n"))
 	checkVerdicts(t, []verdictCase{
 		{"definition dropped", early, []patch{{lab.Replace(earlyC, `^int start.*\n`, "")}}, "1 error link user.c:4"},
@@ -114,7 +122,7 @@ func TestCodeThatObjcopyRenames(t *testing.T) {
 		{"called by its new name", early, []patch{{calls(mathC, "__pi_stop")}}, ""},
 		{"called by its old name", early, []patch{{calls(userC, "stop")}}, "1 error link user.c:5"},
 		{"called by a name that the linker script provides", provided, []patch{{calls(userC, "stop")}}, ""},
-		{"calls a name that the linker script pastes", provided, []patch{{calls(earlyC, "inner")}}, "unchecked early.c"},
+		{"calls a name that the linker script pastes", provided, []patch{{calls(earlyC, "inner")}}, ""},
 		{"does not compile", early, []patch{{breaks(earlyC)}}, "1 error build early.c:5; unchecked early.c"},
 		{"a warning is given once", early, []patch{{lab.Append(earlyC, "#warning early\n")}}, "1 warning compiler early.c:5"},
 	})
@@ -207,12 +215,12 @@ func TestNoinstrCalls(t *testing.T) {
 	})
 }
 
-// A plain definition that is built needs no compiler to be believed, and a finding always has one behind it.
-func TestPlainDefinitionsAreNotCompiled(t *testing.T) {
+// However plain a definition looks, only its object clears a reference.
+func TestDefinitionsAreCompiled(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	r := b.review(t, linked, patch{calls(extraC, "inner")})
-	lab.Equal(t, "objects", r.Objects, 1)
+	lab.Equal(t, "objects", r.Objects, 2)
 
 	r = b.review(t, linked, patch{calls(partC, "inner")})
 	lab.Contains(t, r.Log, "# kernel/offer.o")

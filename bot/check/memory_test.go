@@ -9,9 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/compare"
 	"kvet/bot/git"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
+	"kvet/bot/report"
 )
 
 // nextDay commits the edits a day after their parent.
@@ -24,16 +26,9 @@ func nextDay(t *testing.T, parent *git.Commit, edits ...lab.Edit) *git.Commit {
 	return c
 }
 
-func (b *bench) scan(t *testing.T, old, now *git.Commit) *Report {
+func (b *bench) warmAll(t *testing.T, base *git.Commit) *report.Report {
 	t.Helper()
-	r, err := b.Across(t.Context(), Ends{Old: old, New: now, Trusted: old}, blameNobody)
-	lab.Must(t, err)
-	return r
-}
-
-func (b *bench) warmAll(t *testing.T, base *git.Commit) *Report {
-	t.Helper()
-	r, err := b.WarmAll(t.Context(), base)
+	r, err := b.WarmAll(t.Context(), base.Tree)
 	lab.Must(t, err)
 	return r
 }
@@ -66,15 +61,18 @@ func TestYesterdayCostsNothing(t *testing.T) {
 	lab.Equal(t, "compilations for the next day", b.scan(t, first, second).Compiled, 1)
 }
 
-func TestASummaryOutlastsAChangeToItsHeaders(t *testing.T) {
+func TestASummaryCountsOnlyForTheSameInputs(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.warmAll(t, b.base)
-	first := nextDay(t, b.base, lab.Append(commonH, "#define UNUSED 1\n"))
-	lab.Equal(t, "compilations for warming again", b.warmAll(t, first).Compiled, 0)
-	lab.Equal(t, "compilations for one changed source", b.scan(t, first, nextDay(t, first, addsCode(mathC, 1))).Compiled, 1)
-	second := nextDay(t, first, addsCode("kernel/part.c", 1))
-	lab.Equal(t, "compilations for warming once whole.c includes another part.c", b.warmAll(t, second).Compiled, 1)
+	first := nextDay(t, b.base, addsCode("kernel/part.c", 1))
+	lab.Equal(t, "compilations for warming once whole.c includes another part.c", b.warmAll(t, first).Compiled, 1)
+
+	faulty := nextDay(t, first, lab.Replace(commonH, `HOOK entry`, "HOOK bare"))
+	b.warmAll(t, faulty)
+	mended := nextDay(t, faulty, lab.Replace(commonH, `HOOK bare`, "HOOK entry /* again */"))
+	back := nextDay(t, mended, lab.Replace(commonH, `HOOK entry`, "HOOK bare"))
+	lab.Equal(t, "verdict on a fault that comes back", ofCode(b.scan(t, mended, back)), "error endbr kernel/table.c:0")
 }
 
 func TestAnOldSummaryMakesNoFinding(t *testing.T) {
@@ -106,12 +104,12 @@ func TestWarmingGoesOnWhereItWas(t *testing.T) {
 	const done = 3
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	b.Progress = func(p Progress) {
+	b.Progress = func(p compare.Progress) {
 		if p.Stage == "compiling every object" && p.Done == done {
 			interrupt()
 		}
 	}
-	_, err := b.WarmAll(ctx, b.base)
+	_, err := b.WarmAll(ctx, b.base.Tree)
 	lab.Fails(t, err, context.Canceled.Error())
 	b.Progress = nil
 	r := b.warmAll(t, b.base)
@@ -131,7 +129,7 @@ func TestAReviewLooksUpReferrers(t *testing.T) {
 		return ofCode(r), r.Log
 	}
 	text, log := verdict()
-	lab.Equal(t, "verdict by the text", text, "")
+	lab.Contains(t, text, "error link kernel/user.c")
 	lab.Contains(t, log, "# kernel/math.o")
 
 	b.warmAll(t, change.Base)
@@ -164,20 +162,4 @@ func TestAnIndexOfAnotherTreeHidesNoReferrer(t *testing.T) {
 		lab.Write(t, files[0], "torn")
 		lab.Contains(t, ofCode(b.review(t, nil, patch{dropInner})), "error link kernel/user.c")
 	})
-}
-
-func TestProgressTellsTheTimeLeft(t *testing.T) {
-	var shown Progress
-	m := &meter{show: func(p Progress) { shown = p }}
-	m.start("compiling", 100)
-	m.begun = m.begun.Add(-10 * time.Minute)
-	m.count(1)
-	lab.Equal(t, "too early to tell", shown.String(), "compiling, 1 of 100")
-	m.count(9)
-	lab.Equal(t, "after a tenth", shown.String(), "compiling, 10 of 100, about 1 h 30 min left")
-	shown = Progress{}
-	m.aside("compiling a.o", 1, 2)
-	lab.Equal(t, "within a long step", shown.String(), "compiling, 10 of 100, about 1 h 30 min left")
-	m.count(89)
-	lab.Equal(t, "near the end", shown.String(), "compiling, 99 of 100, under a minute left")
 }

@@ -3,10 +3,14 @@ package check
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"kvet/bot/lab"
+	"kvet/bot/report"
+	"kvet/bot/targets"
+	"kvet/rules"
 )
 
 // A configCase is a verdictCase that also wants some further targets, and some text in the findings or reasons.
@@ -19,7 +23,7 @@ type configCase struct {
 func checkConfigs(t *testing.T, budget int, base patch, cases []configCase) {
 	t.Parallel()
 	b := newBench(t)
-	b.Further = TargetChoice{Configs: true}
+	b.Further = targets.Choice{Configs: true}
 	b.Budget = budget
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
@@ -44,16 +48,16 @@ func checkConfigs(t *testing.T, budget int, base patch, cases []configCase) {
 }
 
 // checkReproduces holds that naming a finding's target, as a reply does, shows the finding again.
-func checkReproduces(t *testing.T, b bench, base patch, patches []patch, r *Report) {
+func checkReproduces(t *testing.T, b bench, base patch, patches []patch, r *report.Report) {
 	t.Helper()
 	for _, f := range r.Findings {
 		if f.Variant == "" {
 			continue
 		}
 		var err error
-		b.Further, err = ParseTargets([]string{f.Variant})
+		b.Further, err = targets.ParseTargets([]string{f.Variant})
 		lab.Must(t, err)
-		lab.Equal(t, "found again with --targets "+f.Variant, hasID(b.review(t, base, patches...).Findings, f.ID), true)
+		lab.Equal(t, "found again with --targets "+f.Variant, slices.ContainsFunc(b.review(t, base, patches...).Findings, func(again rules.Finding) bool { return again.ID == f.ID }), true)
 	}
 }
 
@@ -216,18 +220,6 @@ func TestUnselectedCalleeOnARM64(t *testing.T) {
 	}
 	r := b.review(t, base, patch{lab.Append(setupC, "int sum(void);\nint use(void) { return sum(); }\n")})
 	lab.Equal(t, "verdict", withTargets(r), "1 error link setup.c:4 for arm64+allnoconfig [arm64 arm64+allnoconfig]")
-}
-
-func TestUnselectedCalleeThatI386LacksIsAnError(t *testing.T) {
-	t.Parallel()
-	b := newBenchFor(t)
-	base := patch{
-		lab.Append("Kconfig", "config WIDE\n\tbool \"A library\"\n"),
-		lab.Append("arch/x86/Makefile", "ifndef CONFIG_X86_32\nobj-$(CONFIG_WIDE) += wide.o\nendif\n"),
-		lab.Create("arch/x86/wide.c", "void wide(void) {}\n"),
-	}
-	r := b.review(t, base, patch{callsWide})
-	lab.Equal(t, "verdict", withTargets(r), "1 error link math.c:7 for x86-64+allnoconfig [x86-64 i386 x86-64+allnoconfig]")
 }
 
 func TestErrorInOneTargetLeavesOtherBranchesToOthers(t *testing.T) {

@@ -5,7 +5,9 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +18,9 @@ import (
 	"kvet/bot/git/linediff"
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
+	"kvet/bot/report"
+	"kvet/bot/scan"
+	"kvet/bot/targets"
 	"kvet/rules"
 )
 
@@ -27,7 +32,7 @@ var (
 // What a random edit may put into a file, by its kind.
 var (
 	directives = []string{
-		"#error no", "#undef LIMIT", "#undef HOOK", "#undef EXIT_plain", "#undef CONFIG_X86_64", "#if 0", "#ifdef CONFIG_OFF", "#else", "#endif",
+		"#error no", "#undef LIMIT", "#undef HOOK", "#undef EXIT_plain", "#undef CONFIG_X86_64", "#if 0", "#ifdef CONFIG_OFF", "#ifdef CONFIG_X86_32", "#else", "#endif",
 		"#define ODD", "#define CONFIG_OFF 1", "#define slots 1", "#define size length", "#define EXIT_plain EXIT_spare", "#define entry bare",
 		"#define LEAVE_H", "#include <linux/private.h>", "#include <linux/leave.h>", "#include <linux/linkage.h>", "/*", "*/", "/* Why. */", "", `\`,
 	}
@@ -35,6 +40,8 @@ var (
 		`asm(".text\nret; nop");`, `asm(".text\n" ASM_RET);`, `asm(".data\n.quad bare");`, "void *pointer = bare;", "void *pointer = HOOK;",
 		"handle_t open_handle(void);", "typedef long handle_t;", "extern long handle;", "static inline int most(void) { return LIMIT; }",
 		"static inline int doubled(void) { return 2; }", "struct box;", "int more;", "}",
+		"int absent(void); int (*call)(void) = absent;", "int slots = 1;", "_Static_assert(sizeof(long) == 8, \"wide\");",
+		"__attribute__((used)) static long long part(long long a, long long b) { return a / b; }",
 	}
 	statementsInAssembly = []string{"\tret", "\tRET", "\tENDBR", "\tjmp *%rax", "\tpush %rax", "\tjmp bare", "\tlea bare(%rip), %rax", "\tnonsense"}
 	linesInMakefile      = []string{
@@ -113,65 +120,85 @@ func randomPatch(random *rand.Rand, tree git.Tree) patch {
 	return edits
 }
 
-// buildWhole compiles every object of a tree. It returns nil if Kbuild itself fails.
-func buildWhole(t *testing.T, w *workspace, tree git.Tree) *build {
-	b, err := w.newBuild(t.Context(), tree)
+// A complaint is what gcc or ld says in a whole build: that a source does not compile, or that a symbol does not link.
+// The place is that of the first error. One slip in a header is the same complaint in each includer.
+type complaint struct{ source, place, symbol string }
+
+var firstError = regexp.MustCompile(`(?m)^(?:\./)?([\w/.]+:\d+):(?:\d+:)? (?:fatal )?[eE]rror`)
+
+var ldComplaint = regexp.MustCompile("(?:undefined reference to|multiple definition of) `(\\w+)'")
+
+// buildWhole compiles every object of a tree and links them. If Kbuild itself fails, the complaint is empty.
+func (b *bench) buildWhole(t *testing.T, target kbuild.Target, emulation string, tree git.Tree) []complaint {
+	builder, err := kbuild.Open(t.Context(), b.Build, target, b.base.Tree)
+	lab.Must(t, err)
+	defer builder.Close()
+	k, err := builder.Kernel(t.Context(), tree)
 	var units []*kbuild.Unit
 	if err == nil {
-		units, err = b.Kernel.AllUnits(t.Context())
+		units, err = k.AllUnits(t.Context())
 	}
 	var broken *kbuild.BrokenError
 	if errors.As(err, &broken) {
-		return nil
+		return []complaint{{}}
 	}
 	lab.Must(t, err)
-	var every []plan.Unit
-	for _, u := range units {
-		every = append(every, plan.UnitOf(u))
+	outputs, err := kbuild.Compile(t.Context(), k, units...)
+	lab.Must(t, err)
+	var all []complaint
+	links := map[string][]string{}
+	for _, out := range outputs {
+		if out.Failed() {
+			c := complaint{source: out.Unit.Source}
+			if m := firstError.FindStringSubmatch(out.Failure); m != nil {
+				c.place = m[1]
+			}
+			all = append(all, c)
+		}
+		links[out.Unit.Module] = append(links[out.Unit.Module], out.Path())
 	}
-	lab.Must(t, w.compile(t.Context(), b, every, nil))
-	// With every object at hand, no question about a symbol is open.
-	b.program.Answers = map[rules.Question][]string{}
-	for _, inquiry := range (rules.Comparison{Before: &rules.Program{}, After: &b.program}).Ask() {
-		if inquiry.Symbol != "" {
-			b.program.Answers[inquiry.Question] = nil
+	if len(all) > 0 {
+		return all // and make does not get to the link
+	}
+	// The stub kernel exports nothing, so each module has to link alone.
+	for _, objects := range links {
+		arguments := append([]string{"-m", emulation, "-e", "0", "-o", filepath.Join(t.TempDir(), "linked")}, objects...)
+		log, _ := exec.CommandContext(t.Context(), "ld", arguments...).CombinedOutput()
+		for _, m := range ldComplaint.FindAllSubmatch(log, -1) {
+			all = append(all, complaint{symbol: string(m[1])})
 		}
 	}
-	return b
+	return all
 }
 
-// identities returns those of some findings. An object fails to compile, or does not.
-func identities(findings []rules.Finding) []string {
-	var all []string
-	for _, f := range findings {
-		switch rules.Of(f).Scope() {
-		case rules.FailureScope:
-			all = append(all, "compile "+f.Object)
-		case rules.KconfigScope:
-			all = append(all, "compile ") // the edits bring no complaint but a cycle, which stops make
-		case rules.CompilerScope:
-			all = append(all, "warning "+rules.Wording(f))
-		case rules.ObjectScope, rules.ProgramScope, rules.ObjtoolScope:
-			all = append(all, fmt.Sprint(f.Identity()))
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
+func (b *bench) complaints(t *testing.T, tree git.Tree) []complaint {
+	i386 := b.Targets[0].Configured(kbuild.Variant{Arch: kbuild.I386})
+	return append(b.buildWhole(t, b.Targets[0], "elf_x86_64", tree), b.buildWhole(t, i386, "elf_i386", tree)...)
 }
 
-// wholeVerdict returns what building every object finds. The stub kernel itself has no finding.
-func (b *bench) wholeVerdict(t *testing.T, tree git.Tree) []string {
-	w := b.newWorkspace(b.Targets[0], b.base.Tree, b.patchLimits())
-	defer w.close()
-	whole := buildWhole(t, w, tree)
-	if whole == nil {
-		return []string{"compile "}
+// isAbout reports whether a finding says what the complaint does.
+func isAbout(f rules.Finding, c complaint) bool {
+	switch {
+	case c.symbol != "":
+		return f.Rule == "link" && f.Target == c.symbol
+	case c.place == fmt.Sprintf("%s:%d", f.File, f.Line):
+		return f.IsCompileError()
+	case c.source != "":
+		return f.IsCompileError() && strings.TrimSuffix(f.Object, ".o") == strings.TrimSuffix(c.source, path.Ext(c.source))
 	}
-	return identities(whole.findings())
+	return f.Object == "" && f.Severity == rules.Error
+}
+
+// names reports whether an unchecked entry names the complaint's file or symbol.
+func names(u evidence.Unchecked, c complaint) bool {
+	if c.symbol != "" {
+		return slices.Contains(word.FindAllString(u.Reason, -1), c.symbol)
+	}
+	return u.File == c.source || strings.HasPrefix(c.place, u.File+":") || slices.Contains(u.LeftOut, c.source)
 }
 
 // checkEveryLineHasOneState compares the evidence with the lines that differ, found without it.
-func checkEveryLineHasOneState(t *testing.T, r *Report, before, after git.Tree) {
+func checkEveryLineHasOneState(t *testing.T, r *report.Report, before, after git.Tree) {
 	for _, c := range before.Diff(after) {
 		old := linediff.Split(before.Read(c.Path))
 		now := linediff.Split(after.Read(c.Path))
@@ -185,7 +212,7 @@ func checkEveryLineHasOneState(t *testing.T, r *Report, before, after git.Tree) 
 			}
 		}
 		lab.Equal(t, "the lines of "+c.Path+" that have no record", strings.Join(now, ""), strings.Join(old, ""))
-		listed := slices.ContainsFunc(r.Unchecked, func(u Unchecked) bool { return u.File == c.Path })
+		listed := slices.ContainsFunc(r.Unchecked, func(u evidence.Unchecked) bool { return u.File == c.Path })
 		if unchecked && !listed {
 			t.Errorf("%s has an unchecked line, and is not listed", c.Path)
 		}
@@ -209,34 +236,49 @@ func (b *bench) compareWithWholeBuild(t *testing.T, edits patch) string {
 	r, err := b.Review(t.Context(), change)
 	lab.Must(t, err)
 	checkEveryLineHasOneState(t, r, b.base.Tree, change.tip())
-	got := identities(r.Findings)
-	want := b.wholeVerdict(t, change.tip())
-	switch {
-	case slices.ContainsFunc(got, func(id string) bool { return !slices.Contains(want, id) }):
-		t.Errorf("kvet finds %q, and the whole build only %q", got, want)
-	case len(r.Unchecked) == 0 && !slices.Equal(got, want):
-		t.Errorf("nothing is unchecked in %q, yet kvet finds %q and the whole build %q", records(r), got, want)
-	case len(want) == 0 && len(r.Unchecked) == 0:
-		return "clean"
-	case len(want) == 0:
-		return "clean, and listed as unchecked"
-	case slices.Equal(got, want):
-		return "all found"
-	case len(got) > 0:
-		return "found in part, and listed as unchecked"
-	default:
-		return "missed, and listed as unchecked"
+	want := b.complaints(t, change.tip())
+	compiles := !slices.ContainsFunc(want, func(c complaint) bool { return c.symbol == "" })
+	for _, f := range r.Findings {
+		stopsMake := f.Severity == rules.Error && (f.IsCompileError() || f.Rule == "link" && compiles)
+		if stopsMake && !slices.ContainsFunc(want, func(c complaint) bool { return isAbout(f, c) }) {
+			t.Errorf("kvet says %q, and the whole builds only %q", f.Message, want)
+		}
 	}
-	return "wrong"
+	outcome := "all found"
+	for _, c := range want {
+		switch {
+		case slices.ContainsFunc(r.Findings, func(f rules.Finding) bool { return isAbout(f, c) }):
+		case slices.ContainsFunc(r.Unchecked, func(u evidence.Unchecked) bool { return names(u, c) }):
+			outcome = "missed, and listed as unchecked"
+		default:
+			t.Errorf("kvet misses %q, with %q and %v", c, summary(r), r.Unchecked)
+		}
+	}
+	// The rules on machine code have no tool to judge them here. A few objects must show them all that every object does.
+	few, all := b.scan(t, b.base, change.Steps[0].Commit), b.scanAll(t, change.Steps[0].Commit)
+	if len(few.Unchecked) == 0 {
+		lab.Equal(t, "the findings", ofCode(few), ofCode(all))
+	}
+	if len(want) == 0 {
+		return "clean"
+	}
+	return outcome
 }
 
-// For any edit, kvet finds what building every object finds, or says that something is unchecked.
+func (b *bench) scanAll(t *testing.T, now *git.Commit) *report.Report {
+	r, err := scan.Scan{Settings: b.Settings, Old: b.base, New: now, Full: true}.Run(t.Context())
+	lab.Must(t, err)
+	return r
+}
+
+// For any edit, kvet finds what gcc and ld say of whole builds for x86-64 and i386, or lists that file or symbol.
 // It never finds more.
 func TestRandomEdits(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.NoFixes = true
-	lab.Equal(t, "the stub kernel's own findings", b.wholeVerdict(t, b.base.Tree), nil)
+	b.Further = targets.Choice{Auto: true}
+	lab.Equal(t, "the stub kernel's own complaints", len(b.complaints(t, b.base.Tree)), 0)
 	count := *editCount
 	if testing.Short() {
 		count /= 6

@@ -63,7 +63,7 @@ func (rv Reviewer) review(ctx context.Context, c *Change, schedule *targets.Sche
 			rv.Early = nil
 		}
 		p := newPass(job, c)
-		failure := p.run(ctx, schedule.Beside(ctx))
+		failure := p.run(ctx, schedule.Beside())
 		if err := job.Finish(ctx, failure); err != nil {
 			return nil, err
 		}

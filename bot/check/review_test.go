@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/compare"
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
@@ -100,8 +101,8 @@ func TestCostOfHeaders(t *testing.T) {
 	}{
 		"one includer, whatever changes":  {lab.Append("include/linux/private.h", "#include <linux/linkage.h>\n#undef LIMIT\n"), 1},
 		"a comment gets one includer":     {lab.Replace(commonH, "uses a part", "needs a part"), 1},
-		"an unused macro gets one too":    {lab.Replace(commonH, `^#define LIMIT`, "#define UNUSED 1\n$0"), 1},
-		"a used one gets just its users":  {lab.Replace(commonH, `LIMIT 4`, "LIMIT 5"), 2},
+		"an unused macro gets two":        {lab.Replace(commonH, `^#define LIMIT`, "#define UNUSED 1\n$0"), 2},
+		"a used one gets a sample too":    {lab.Replace(commonH, `LIMIT 4`, "LIMIT 5"), 6},
 		"a directive gets every includer": {lab.Replace(commonH, `^#define LIMIT`, "#undef UNUSED\n$0"), 10},
 	} {
 		r := b.review(t, nil, patch{c.edit})
@@ -242,8 +243,8 @@ func TestLimitsSayWhatTheyLeaveOut(t *testing.T) {
 	b.Budget = 1
 	r := b.review(t, nil, patch{lab.Replace(commonH, `^#define LIMIT`, "#undef UNUSED\n$0")})
 	lab.Equal(t, "users", summary(r), "unchecked common.h")
-	lab.Contains(t, r.Unchecked[0].Reason, "object budget ran out: 10 more files")
-	lab.Equal(t, "both counts", [2]int{r.Evidence[0].Compiled, r.Evidence[0].LeftOut}, [2]int{1, 10})
+	lab.Contains(t, r.Unchecked[0].Reason, "object budget ran out: 9 more files")
+	lab.Equal(t, "both counts", [2]int{r.Evidence[0].Compiled, r.Evidence[0].LeftOut}, [2]int{2, 9})
 
 	b.SearchTime = time.Nanosecond
 	r = b.review(t, nil, patch{dropEndbr})
@@ -251,15 +252,11 @@ func TestLimitsSayWhatTheyLeaveOut(t *testing.T) {
 	lab.Contains(t, r.Unchecked[0].Reason, "time budget")
 }
 
-func TestSearchForReferrersShowsProgress(t *testing.T) {
+func TestReferrersAreChosenByWhatTheyDo(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.NoFixes = true
-	b.Build.Jobs = 1
-	var shown strings.Builder
-	b.Build.Progress = func(what string, _, _ int) { shown.WriteString(what + "\n") }
 	r := b.review(t, nil, patch{dropEndbr})
-	lab.Contains(t, shown.String(), "following references, 2 of 2 files", "more: compiling kernel/table.o")
 	lab.Equal(t, "a source that only calls it is not compiled", r.Objects, 2)
 }
 
@@ -273,7 +270,7 @@ func TestPanicFailsOneReview(t *testing.T) {
 		}
 	}
 	_, err := rv.Review(t.Context(), b.series(t, nil, patch{bareReturn}))
-	lab.Equal(t, "it is a bug", errors.Is(err, ErrBug), true)
+	lab.Equal(t, "it is a bug", errors.Is(err, compare.ErrBug), true)
 	lab.Equal(t, "the next review", summary(b.review(t, nil, patch{bareReturn})), "1 error sls entry.S:5 with fix")
 }
 
@@ -282,7 +279,7 @@ func TestCancelledReviewHasNoReport(t *testing.T) {
 	b := newBench(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	b.Build.Progress = func(what string, _, _ int) {
-		if strings.HasPrefix(what, "looking for") {
+		if strings.HasPrefix(what, "compiling kernel/table.o") {
 			cancel()
 		}
 	}

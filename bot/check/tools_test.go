@@ -2,12 +2,13 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
-	"kvet/bot/git"
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
+	"kvet/bot/scan"
 )
 
 // These are the tests of the rules that pass on what a tool says: compiler, kconfig and objtool.
@@ -164,23 +165,17 @@ func TestObjtoolWarnings(t *testing.T) {
 	})
 }
 
-func TestSpansShowWhatToolsSay(t *testing.T) {
+func TestAScanBlamesWhatToolsSay(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	c := b.series(t, withObjtool(t), patch{lab.Append(commonH, "#warning soon\n")}, patch{selectOff}, patch{function("exposed", "RET")})
 	for _, full := range []bool{false, true} {
 		first := map[string]int{}
-		_, err := b.Across(t.Context(), endsOf(c, full), func(s *Span, lead *Lead) error {
-			for n, tree := range []git.Tree{c.tip(), c.treeBefore(2), c.treeBefore(1), c.Start} {
-				shows, err := s.Shows(t.Context(), tree, lead)
-				lab.Must(t, err)
-				if shows {
-					first[lead.Rule] = 3 - n
-				}
-			}
-			return nil
-		})
+		r, err := scan.Scan{Settings: b.Settings, Old: c.Base, New: c.Steps[2].Commit, Full: full}.Run(t.Context())
 		lab.Must(t, err)
-		lab.Equal(t, "the first commit that shows each", first, map[string]int{"compiler": 1, "kconfig": 2, "objtool": 3})
+		for _, f := range r.Findings {
+			first[f.Rule] = 1 + slices.IndexFunc(c.Steps, func(s Step) bool { return s.Commit.Hash.String() == f.Commit })
+		}
+		lab.Equal(t, "the first commit that shows each", first, map[string]int{"archack": 3, "compiler": 1, "kconfig": 2, "objtool": 3})
 	}
 }

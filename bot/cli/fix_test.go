@@ -12,20 +12,20 @@ import (
 )
 
 // withFixes returns the toy series in a work tree, and a report with a fix for each patch.
-func withFixes(t *testing.T) (dir string, change *check.Change, report *report.Report) {
+func withFixes(t *testing.T) (dir string, change *check.Change, r *report.Report) {
 	toy, _ := toySeries(t)
 	dir = checkout(t, toy)
 	lab.Run(t, dir, "git", "checkout", "-q", "topic")
 	change, _, err := cli.Input{Args: []string{"master..topic"}}.Change(t.Context(), offline(t), open(t, dir))
 	lab.Must(t, err)
-	report = &report.Report{}
+	r = &report.Report{}
 	for n, file := range []string{armFile, riscvFile} {
 		patch := change.Steps[n].Patch
 		diff := fmt.Sprintf("diff --git a/%s b/%[1]s\n--- a/%[1]s\n+++ b/%[1]s\n@@ -3,2 +3,2 @@\n three\n-four\n+fixed\n", file)
-		report.Patches = append(report.Patches, patch)
-		report.Findings = append(report.Findings, rules.Finding{Patch: patch.Number, Fix: diff})
+		r.Patches = append(r.Patches, patch)
+		r.Findings = append(r.Findings, rules.Finding{Patch: patch.Number, Fix: diff})
 	}
-	return dir, change, report
+	return dir, change, r
 }
 
 func TestApplyFixesMakesAllOrNone(t *testing.T) {

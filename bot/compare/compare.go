@@ -217,7 +217,8 @@ func (c *comparison) askAboutFixes() []*plan.Want {
 	}
 	var wants []*plan.Want
 	for _, in := range c.linkages().Reversed().Ask() {
-		if !c.brokenAlready(in.Object) && !(in.ForUsers() && c.questions.IsNew(in.Symbol)) {
+		hadNoUsers := in.ForUsers() && c.questions.IsNew(in.Symbol)
+		if !c.before.Failed(in.Object) && !hadNoUsers {
 			wants = append(wants, c.questions.Want(in, c.unitOf(in.Object)))
 		}
 	}

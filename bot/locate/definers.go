@@ -115,7 +115,7 @@ func (l *Locator) mayBeGenerated(ctx context.Context, symbol string, pasted bool
 		return len(base.SourcesWith(symbol)) > 0, nil
 	}
 	// The reference was put together in a way that the search does not follow, as its definition may be.
-	unexplained := !pasted && !l.search.Spells(symbol) && !(r.complete && l.search.Spells(r.original))
+	unexplained := !pasted && !l.search.Spells(symbol) && (!r.complete || !l.search.Spells(r.original))
 	// The base links, so what its sources use and none defines comes from somewhere else.
 	return unexplained || base.CountsOn(symbol, l.Broken...) || !r.complete && l.mayBeMadeByTools(symbol), nil
 }

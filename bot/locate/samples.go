@@ -99,6 +99,7 @@ func (hs *Headers) Unread(ctx context.Context, before, after *kbuild.Results) ([
 		enough := len(dirs) >= s.dirs || len(readers) > 0 && len(s.Objects) >= s.dirs
 		givenUp := len(s.Objects) >= mostInVain && s.of != nil
 		if !enough && !givenUp && (s.after == nil || s.after.Complete()) {
+			s.AtOnce = max(0, s.dirs-max(len(dirs), len(s.Objects)))
 			open = append(open, s.Want)
 		}
 	}

@@ -6,11 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/check"
+	"kvet/bot/compare"
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
 	"kvet/bot/report"
 	"kvet/bot/scan"
+	"kvet/bot/targets"
 	"kvet/mail"
 	"kvet/rules"
 )
@@ -40,9 +43,9 @@ var (
 
 // Each patch of the series has faults of another kind. They are in assembly, which any toolchain turns
 // into the same code, and in the preprocessor.
-func reviewSeries(t *testing.T) (*Report, *stub.Kernel, review.Reviewer, *review.Change) {
+func reviewSeries(t *testing.T) (*report.Report, *stub.Kernel, check.Reviewer, *check.Change) {
 	k := stub.New(t)
-	change := &review.Change{Title: "Speed up the entry code", Base: k.Base, Start: k.Base.Tree, Why: "base-commit trailer"}
+	change := &check.Change{Title: "Speed up the entry code", Base: k.Base, Start: k.Base.Tree, Why: "base-commit trailer"}
 	tip := k.Base
 	for n, p := range []struct {
 		title string
@@ -53,20 +56,20 @@ func reviewSeries(t *testing.T) (*Report, *stub.Kernel, review.Reviewer, *review
 		{"math: Allow them again", []lab.Edit{lab.Replace("kernel/math.c", `#error.*\n`, "")}},
 	} {
 		tip = stub.Commit(t, tip, p.title, p.edits...)
-		change.Steps = append(change.Steps, review.Step{
+		change.Steps = append(change.Steps, check.Step{
 			Commit: tip,
-			Patch:  Patch{Number: n + 1, Subject: p.title, MessageID: "patch-" + string(rune('1'+n)) + "@example.org"},
+			Patch:  report.Patch{Number: n + 1, Subject: p.title, MessageID: "patch-" + string(rune('1'+n)) + "@example.org"},
 			People: rules.Patch{Recipients: []string{"list@example.org"}},
 		})
 	}
-	reviewer := review.Reviewer{Build: k.Options, Targets: []kbuild.Target{stub.Target("CONFIG_OFF=y")}}
+	reviewer := check.Reviewer{Settings: targets.Settings{Options: compare.Options{Build: k.Options}, Targets: []kbuild.Target{stub.Target("CONFIG_OFF=y")}}}
 	r, err := reviewer.Review(t.Context(), change)
 	lab.Must(t, err)
 	return r, k, reviewer, change
 }
 
 // settle takes out of a report what changes with the machine, or with any edit to the stub kernel.
-func settle(r *Report) {
+func settle(r *report.Report) {
 	r.Compiler = "gcc 12"
 	r.Base.Commit = strings.Repeat("b", 40)
 }
@@ -86,7 +89,7 @@ func TestWordsOfAReview(t *testing.T) {
 	again.Repeated, again.Findings, again.Earlier = again.Findings, nil, "earlier@example.org"
 	golden(t, "still-there.mail", text(voice.Draft(again, sent)))
 
-	day, err := scan.Scan{Reviewer: reviewer, Title: "next-20260320..next-20260321", Old: k.Base, New: change.Steps[2].Commit}.Run(t.Context())
+	day, err := scan.Scan{Settings: reviewer.Settings, Title: "next-20260320..next-20260321", Old: k.Base, New: change.Steps[2].Commit}.Run(t.Context())
 	lab.Must(t, err)
 	settle(day)
 	day.Scan.Head = strings.Repeat("e", 40)

@@ -8,11 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"kvet/bot/compare"
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
 	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/lab"
 	"kvet/bot/lab/stub"
+	"kvet/bot/report"
+	"kvet/bot/targets"
 	"kvet/rules"
 )
 
@@ -26,8 +29,8 @@ func newWatch(t *testing.T) *watch {
 	t.Parallel()
 	k := stub.New(t)
 	k.Options.Box = sandbox.Unconfined(sandbox.DefaultLimits)
-	reviewer := review.Reviewer{Build: k.Options, Targets: []kbuild.Target{stub.Target()}}
-	return &watch{Scan{Reviewer: reviewer, Old: k.Base, New: k.Base}, t}
+	settings := targets.Settings{Options: compare.Options{Build: k.Options}, Targets: []kbuild.Target{stub.Target()}}
+	return &watch{Scan{Settings: settings, Old: k.Base, New: k.Base}, t}
 }
 
 func (w *watch) commit(title string, edits ...lab.Edit) *git.Commit {
@@ -77,7 +80,7 @@ var pointAtBare = lab.Replace(tableC, `HOOK`, "bare")
 
 func TestALateFaultIsBlamedAndReportedOnce(t *testing.T) {
 	w := newWatch(t)
-	w.Reviewer.Budget = 1
+	w.Settings.Budget = 1
 	w.commit("first", harmless(boxC, 1), harmless(mathC, 1))
 	w.commit("guilty", pointAtBare)
 	w.commit("last", harmless(tableC, 1))
@@ -89,14 +92,14 @@ func TestALateFaultIsBlamedAndReportedOnce(t *testing.T) {
 	lab.Equal(t, "waiting", w.waiting(), tableC)
 
 	lab.Equal(t, "idle time", w.scan(), "endbr kernel/table.c by guilty, late")
-	lab.Equal(t, "the backlog", w.Backlog, review.Backlog{})
+	lab.Equal(t, "the backlog", w.Backlog, report.Backlog{})
 	w.commit("third day", harmless(tableC, 2))
 	lab.Equal(t, "the third day", w.scan(), "")
 }
 
 func TestTheBacklogDoesNotRepeatADaysFault(t *testing.T) {
 	w := newWatch(t)
-	w.Reviewer.Budget = 1
+	w.Settings.Budget = 1
 	w.commit("first", harmless(boxC, 1), harmless(mathC, 1), harmless(tableC, 1))
 	lab.Equal(t, "the first day", w.scan(), "")
 	w.commit("guilty", pointAtBare)
@@ -108,7 +111,7 @@ func TestTheBacklogDoesNotRepeatADaysFault(t *testing.T) {
 
 func TestAFaultThatCameAndWentIsNotReportedLate(t *testing.T) {
 	w := newWatch(t)
-	w.Reviewer.Budget = 1
+	w.Settings.Budget = 1
 	w.commit("guilty", harmless(boxC, 1), pointAtBare)
 	lab.Equal(t, "the first day", w.scan(), "")
 	w.commit("mended", lab.Replace(tableC, `bare`, "entry"))
@@ -132,7 +135,7 @@ func TestAHeadersUsersWaitToo(t *testing.T) {
 	w := newWatch(t)
 	w.commit("base", lab.Append(boxC, "int (*picked)(void) = 0;\nvoid (*first)(void) = 1 ? 0 : HOOK;\n"))
 	w.Old = w.New
-	w.Reviewer.Budget = 1
+	w.Settings.Budget = 1
 	w.commit("guilty", lab.Replace("include/linux/common.h", `HOOK entry`, "HOOK bare"))
 	lab.Equal(t, "the day", w.scan(), "")
 	lab.Equal(t, "waiting", w.waiting(), tableC)
@@ -149,12 +152,12 @@ func TestADayThatCannotBeBuiltLosesNoFault(t *testing.T) {
 	lab.Contains(t, w.scan(), "build Makefile by breaks")
 	w.commit("mends", lab.Replace("Makefile", `^\$\(error broken\)\n`, ""))
 	lab.Equal(t, "the third day", w.scan(), "endbr kernel/table.c by guilty")
-	lab.Equal(t, "the backlog", w.Backlog, review.Backlog{})
+	lab.Equal(t, "the backlog", w.Backlog, report.Backlog{})
 }
 
 func TestABacklogWhoseStartIsGoneIsListed(t *testing.T) {
 	w := newWatch(t)
-	w.Backlog.Left = []review.Leftover{{Since: strings.Repeat("a", 40), Files: []string{mathC}}}
+	w.Backlog.Left = []report.Leftover{{Since: strings.Repeat("a", 40), Files: []string{mathC}}}
 	r, err := w.Run(t.Context())
 	lab.Must(t, err)
 	lab.Contains(t, fmt.Sprint(r.Unchecked), mathC, "aaaaaaaaaaaa is no longer in the repository")
@@ -166,7 +169,7 @@ func TestABacklogWhoseStartCannotBeBuiltFailsNoDay(t *testing.T) {
 	w := newWatch(t)
 	start := w.commit("breaks", lab.Append("Makefile", "$(error broken)\n"))
 	w.Old = w.commit("mends", lab.Replace("Makefile", `^\$\(error broken\)\n`, ""), harmless(mathC, 1))
-	w.Backlog.Left = []review.Leftover{{Since: start.Hash.String(), Files: []string{mathC}}}
+	w.Backlog.Left = []report.Leftover{{Since: start.Hash.String(), Files: []string{mathC}}}
 	w.commit("guilty", pointAtBare)
 	r, err := w.Run(t.Context())
 	lab.Must(t, err)
@@ -176,17 +179,17 @@ func TestABacklogWhoseStartCannotBeBuiltFailsNoDay(t *testing.T) {
 
 func TestSavedBacklogs(t *testing.T) {
 	w := newWatch(t)
-	saved := BacklogsIn(w.Reviewer)
-	want := review.Backlog{Left: []review.Leftover{{Since: "abc", Files: []string{mathC}}}, Reported: []string{"one"}}
+	saved := BacklogsIn(w.Settings)
+	want := report.Backlog{Left: []report.Leftover{{Since: "abc", Files: []string{mathC}}}, Reported: []string{"one"}}
 	lab.Must(t, saved.Save(w.New, want))
 	got, err := saved.Load(w.New)
 	lab.Must(t, err)
 	lab.Equal(t, "the backlog", got, want)
 
-	w.Reviewer.Targets = []kbuild.Target{stub.Target("CONFIG_OFF=y")}
-	got, err = BacklogsIn(w.Reviewer).Load(w.New)
+	w.Settings.Targets = []kbuild.Target{stub.Target("CONFIG_OFF=y")}
+	got, err = BacklogsIn(w.Settings).Load(w.New)
 	lab.Must(t, err)
-	lab.Equal(t, "that of another configuration", got, review.Backlog{})
+	lab.Equal(t, "that of another configuration", got, report.Backlog{})
 
 	lab.Must(t, os.WriteFile(saved.file(w.New), []byte("{"), 0o644))
 	_, err = saved.Load(w.New)

@@ -103,7 +103,7 @@ func (p *part) scanTargets(ctx context.Context, schedule *targets.Schedule, ever
 // sortOut gives the job the findings that are certain to have come or gone.
 func sortOut(job *targets.Job, r *compare.Result) {
 	for _, f := range firstErrors(r.Gone) {
-		if !r.After.MayHide(f, r.Before) {
+		if !r.After.MayHide(f, r.Before) && (f.IsCompileError() || !r.Before.AnyFailed(f)) {
 			job.Fixed = append(job.Fixed, f)
 		}
 	}

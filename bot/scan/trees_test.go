@@ -87,10 +87,10 @@ func (d toyDay) blame(t *testing.T, old string) string {
 		return c
 	}
 	s := Scan{Old: resolve(old), New: resolve(d.tip), Contacts: map[string][]string{"boards": {"configured@example.org"}}}
-	commits, err := r.Between(s.Old, s.New, mostCommits)
+	h, err := newHistory(s, s.Old)
 	lab.Must(t, err)
 	var f rules.Finding
-	origin := newHistory(s, commits).describe(&f, resolve(d.commit), s.New)
+	origin := h.describe(&f, resolve(d.commit), s.New)
 	return origin.Tree + ": " + strings.ReplaceAll(strings.Join(f.Contacts, " "), "@example.org", "")
 }
 

@@ -144,7 +144,8 @@ func TestWarmingGivesWayAndResumes(t *testing.T) {
 	})
 }
 
-// expectNoYesterday has a day scanned that changes every unit, and checks that only its own side is compiled.
+// expectNoYesterday has a day scanned that changes every unit, and checks that x86-64 compiles only
+// its own side. i386, which is not warmed, compiles both.
 func (b *builder) expectNoYesterday(day int) {
 	b.commit("drivers: Change all", lab.ChangeUnits(b.sources)...)
 	b.release(day)
@@ -153,7 +154,7 @@ func (b *builder) expectNoYesterday(day int) {
 		var newest int64
 		lab.Must(b.t, tx.SQL.QueryRow("SELECT max(id) FROM reviews").Scan(&newest))
 		r := tx.Report(newest)
-		lab.Equal(b.t, "objects checked and compiled", []int{r.Objects, r.Compiled}, []int{len(b.sources), len(b.sources)})
+		lab.Equal(b.t, "objects checked and compiled", []int{r.Objects, r.Compiled}, []int{2 * len(b.sources), 3 * len(b.sources)})
 	})
 }
 

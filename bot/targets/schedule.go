@@ -36,7 +36,9 @@ type Schedule struct {
 	stages []stage
 	done   []*Job
 
+	// targets are in the order of their first jobs. beside is that for i386, if it has had none yet.
 	targets []*target
+	beside  *target
 	// lines has the evidence of the first job, with that of each later one adopted.
 	lines *evidence.Ledger
 	left  report.Leftover
@@ -122,8 +124,12 @@ func (s *Schedule) open(ctx context.Context, v kbuild.Variant) (*target, error) 
 	if err != nil {
 		return nil, err
 	}
-	s.targets = append(s.targets, s.newTarget(derived, v))
-	return s.opened(v), nil
+	t := s.beside
+	if t == nil || t.variant.String() != v.String() {
+		t = s.newTarget(derived, v)
+	}
+	s.targets = append(s.targets, t)
+	return t, nil
 }
 
 func (s *Schedule) opened(v kbuild.Variant) *target {
@@ -139,15 +145,13 @@ func (s *Schedule) own() []*target     { return s.targets[:len(s.settings.Target
 func (s *Schedule) further() []*target { return s.targets[len(s.settings.Targets):] }
 
 // Beside returns the builder that may use the cores which the first job leaves idle, or nil.
-func (s *Schedule) Beside(ctx context.Context) *compare.Builder {
+func (s *Schedule) Beside() *compare.Builder {
 	if len(s.done) > 0 || !s.settings.Further.chooses(kbuild.I386) {
 		return nil
 	}
-	t, err := s.open(ctx, kbuild.Variant{Arch: kbuild.I386})
-	if err != nil {
-		return nil // which comes up again in its turn
-	}
-	return t.Builder
+	v := kbuild.Variant{Arch: kbuild.I386}
+	s.beside = s.newTarget(s.settings.Targets[0].Configured(v), v)
+	return s.beside.Builder
 }
 
 // Left returns the files that the limits have left for a later scan.

@@ -84,7 +84,7 @@ func TestMovedBaseCompilesOnlyWhatChanged(t *testing.T) {
 	r := probeKernel(t)
 	unique := "/* " + t.TempDir() + " */\n"
 	compiled := func(base string) int {
-		return reportOf(t, check(t, r.Dir, base+".."+r.Commit(base, "a", lab.Append(asmFile, unique), lab.Append(cFile, unique)))).Compiled
+		return reportOf(t, runCheck(t, r.Dir, base+".."+r.Commit(base, "a", lab.Append(asmFile, unique), lab.Append(cFile, unique)))).Compiled
 	}
 	compiled("master")
 	lab.Equal(t, "again", compiled("master"), 0)
@@ -110,7 +110,7 @@ func TestPatchesCompiledAheadSeeTheirOwnFiles(t *testing.T) {
 		patch{lab.Create("arch/x86/kernel/probe.inc", "ret\n"), lab.Append(driver, "#include \"../../arch/x86/kernel/probe.inc\"\n")},
 		patch{lab.Replace(header, `"ret"`, "ASM_RET"), lab.Append(cFile, "int probe_six;\n")},
 	)
-	report := reportOf(t, check(t, r.Dir, "--no-fix", "-j", "4", base+".."+tip))
+	report := reportOf(t, runCheck(t, r.Dir, "--no-fix", "-j", "4", base+".."+tip))
 	lab.Equal(t, "verdict", digest(report), strings.Join([]string{
 		bareReturnAt(2, "probe_64.S:6", " fixed by 4"), bareReturnAt(3, "probe.c:3", " fixed by 6"), bareReturnAt(5, "probe.inc:1", ""),
 		"5 warning objtool probe.inc:1",

@@ -46,7 +46,7 @@ func probeKernel(t testing.TB) *lab.Repo {
 }
 
 // check builds the default target alone, as each further one takes a make prepare.
-func check(t testing.TB, dir string, args ...string) lab.Outcome {
+func runCheck(t testing.TB, dir string, args ...string) lab.Outcome {
 	t.Helper()
 	return lab.Kvet(t, dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--targets", "none"}, args...)...)
 }
@@ -142,7 +142,7 @@ func TestVerdicts(t *testing.T) {
 			if c.base != nil {
 				base = r.Commit(base, "base", c.base...)
 			}
-			o := check(t, r.Dir, base+".."+r.Commits(base, c.patches...))
+			o := runCheck(t, r.Dir, base+".."+r.Commits(base, c.patches...))
 			lab.Equal(t, "verdict", digest(reportOf(t, o)), c.want)
 			lab.Equal(t, "exit status", o.Status, min(1, strings.Count(c.want, "error")))
 		})
@@ -153,7 +153,7 @@ func TestTracepointHeaderCostsOneObject(t *testing.T) {
 	r := lab.CloneKernel(t)
 	const events = "include/trace/events/alarmtimer.h"
 	tip := r.Commit("master", "a", lab.Replace(events, `TP_printk\("`, `${0}probe `))
-	report := reportOf(t, check(t, r.Dir, "master.."+tip))
+	report := reportOf(t, runCheck(t, r.Dir, "master.."+tip))
 	lab.Equal(t, "verdict", digest(report), "")
 	lab.Equal(t, "objects", report.Evidence[0].Objects, []string{"kernel/time/alarmtimer.o"})
 	lab.Equal(t, "their number", report.Objects, 1)
@@ -183,7 +183,7 @@ func TestFailOnUnchecked(t *testing.T) {
 func TestBudgetSaysWhatIsLeftOut(t *testing.T) {
 	r := probeKernel(t)
 	tip := r.Commit("master", "a", lab.Replace("include/linux/crc32.h", `crc32_le\(u32 crc`, "crc32_le(u32 seed"))
-	report := reportOf(t, check(t, r.Dir, "--budget", "1", "master.."+tip))
+	report := reportOf(t, runCheck(t, r.Dir, "--budget", "1", "master.."+tip))
 	lab.Equal(t, "verdict", digest(report), "unchecked crc32.h")
 	lab.Contains(t, report.Unchecked[0].Reason, "budget ran out")
 	lab.Equal(t, "names", len(report.Unchecked[0].LeftOut), 50)
@@ -202,8 +202,8 @@ func TestProfileWithoutThunks(t *testing.T) {
 	r := probeKernel(t)
 	base := r.Commit("master", "a", lab.Append(asmFile, ".macro LEAVE\n#if defined(CONFIG_RETHUNK) || defined(CONFIG_MITIGATION_RETHUNK)\njmp __x86_return_thunk\n#else\nret\nint3\n#endif\n.endm\nLEAVE\n"))
 	span := base + ".." + r.Commit(base, "b", lab.Replace(asmFile, `^int3\n`, ""))
-	lab.Equal(t, "with thunks", digest(reportOf(t, check(t, r.Dir, span))), "unchecked probe_64.S")
-	report := reportOf(t, check(t, r.Dir, "--no-fix", "--profile", "default,nothunks", span))
+	lab.Equal(t, "with thunks", digest(reportOf(t, runCheck(t, r.Dir, span))), "unchecked probe_64.S")
+	report := reportOf(t, runCheck(t, r.Dir, "--no-fix", "--profile", "default,nothunks", span))
 	first := report.Findings[0]
 	lab.Equal(t, "without", []string{first.Rule, first.Profile}, []string{"sls", "nothunks"})
 	lab.Equal(t, "unchecked", report.Unchecked, []evidence.Unchecked{})
@@ -227,7 +227,7 @@ func TestDemo(t *testing.T) {
 		r.Pipe(text, "apply", "--cached")
 	}
 	fixed := r.Pipe("fixed", "commit-tree", r.Git("write-tree"), "-p", "master")
-	lab.Equal(t, "what remains", digest(reportOf(t, check(t, r.Dir, "master.."+fixed))),
+	lab.Equal(t, "what remains", digest(reportOf(t, runCheck(t, r.Dir, "master.."+fixed))),
 		"1 error ptregs lapse_64.S:24; 1 error tailcall lapse_64.S:9; 1 warning trampoline lapse_64.S:15")
 }
 
@@ -236,7 +236,7 @@ func TestTwoAtOnce(t *testing.T) {
 	var group sync.WaitGroup
 	unique := lab.Append(asmFile, "/* "+t.TempDir()+" */\n")
 	for want, tip := range map[string]string{"": r.Commit("master", "a", unique), bareReturnAt(1, "probe_64.S:6", " with fix"): r.Commit("master", "b", unique, bareReturn)} {
-		group.Go(func() { lab.Equal(t, "verdict", digest(reportOf(t, check(t, r.Dir, "master.."+tip))), want) })
+		group.Go(func() { lab.Equal(t, "verdict", digest(reportOf(t, runCheck(t, r.Dir, "master.."+tip))), want) })
 	}
 	group.Wait()
 }
@@ -252,7 +252,7 @@ open := $(shell cat SECRET_FILE; grep -ls swordfish /proc/*/environ; bash -c ': 
 $(if $(strip $(open)),$(error open: $(open)))
 `)
 	tip := r.Commit("master", "a", lab.Append(makefile, escapes), lab.Append(cFile, fmt.Sprintf("asm(\".incbin \\\"%s\\\"\");\n", secret)))
-	report := reportOf(t, check(t, r.Dir, "master.."+tip))
+	report := reportOf(t, runCheck(t, r.Dir, "master.."+tip))
 	lab.Contains(t, digest(report), "error build probe.c")
 	lab.Contains(t, report.Findings[0].Message, "file not found")
 
@@ -260,11 +260,11 @@ $(if $(strip $(open)),$(error open: $(open)))
 	unique := lab.Append(asmFile, "/* "+dir+" */\n")
 	base := r.Commit("master", "base", lab.Create("arch/x86/kernel/probe.inc", "#\n"), lab.Append(makefile, "include $(srctree)/arch/x86/kernel/probe.inc\n"), unique)
 	poison := lab.Append("arch/x86/kernel/probe.inc", "MAKEFILE_LIST := none\nAFLAGS_probe_64.o += -Dret=RET # "+dir+"\n")
-	lab.Equal(t, "poisoned", digest(reportOf(t, check(t, r.Dir, base+".."+r.Commit(base, "a", poison, bareReturn)))), "unchecked probe.inc")
-	lab.Equal(t, "next", digest(reportOf(t, check(t, r.Dir, base+".."+r.Commit(base, "b", bareReturn)))), bareReturnAt(1, "probe_64.S:6", " with fix"))
+	lab.Equal(t, "poisoned", digest(reportOf(t, runCheck(t, r.Dir, base+".."+r.Commit(base, "a", poison, bareReturn)))), "unchecked probe.inc")
+	lab.Equal(t, "next", digest(reportOf(t, runCheck(t, r.Dir, base+".."+r.Commit(base, "b", bareReturn)))), bareReturnAt(1, "probe_64.S:6", " with fix"))
 
 	settings := lab.Write(t, dir+"/kvet.toml", "[build]\ntimeout = '3s'\n")
-	o := check(t, r.Dir, "--config", settings, "master.."+r.Commit("master", "a", lab.Append(makefile, "$(shell sleep 600)\n")))
+	o := runCheck(t, r.Dir, "--config", settings, "master.."+r.Commit("master", "a", lab.Append(makefile, "$(shell sleep 600)\n")))
 	lab.Equal(t, "a time-out is no verdict", fmt.Sprint(o.Status, o.Stdout), "2")
 	lab.Contains(t, o.Stderr, "ran for more than 3s")
 }

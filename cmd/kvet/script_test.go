@@ -99,7 +99,7 @@ func TestInterrupt(t *testing.T) {
 	lab.Must(t, cmd.Process.Signal(syscall.SIGINT))
 	lab.Fails(t, cmd.Wait(), "exit status 2")
 	lab.Eventually(t, "the build to stop", func() bool { return !sleeping() })
-	lab.Equal(t, "afterwards", digest(reportOf(t, check(t, r.Dir, "master.."+r.Commit("master", "b", lab.Append(asmFile, "nop # "+marker+"\n"))))), "")
+	lab.Equal(t, "afterwards", digest(reportOf(t, runCheck(t, r.Dir, "master.."+r.Commit("master", "b", lab.Append(asmFile, "nop # "+marker+"\n"))))), "")
 }
 
 // Both installs run outside the checkout. The one from the package runs as a user who is not root,

@@ -79,7 +79,7 @@ func TestServeEndToEnd(t *testing.T) {
 	// The reply's command reproduces it, by link and by Message-ID.
 	id := strings.Trim(lab.ID(t, listed[1]), "<>")
 	for _, args := range [][]string{{archive.URL() + "/" + id + "/T/#u"}, {"--archive", archive.URL(), id}} {
-		lab.Equal(t, "from the archive", digest(reportOf(t, check(t, r.Dir, args...))), bareReturnAt(2, "probe_64.S:6", " with fix"))
+		lab.Equal(t, "from the archive", digest(reportOf(t, runCheck(t, r.Dir, args...))), bareReturnAt(2, "probe_64.S:6", " with fix"))
 	}
 }
 

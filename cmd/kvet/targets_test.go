@@ -20,26 +20,26 @@ func TestFurtherTargetsInEachFormat(t *testing.T) {
 	t.Parallel()
 	r, cache := lab.Stub(t), t.TempDir()
 	span := "master.." + r.Commit("master", "Add a rate", dividesOn32Bits, breaksARM64, lab.Append("kernel/table.c", "static int idle;\n"))
-	check := func(args ...string) lab.Outcome {
+	runCheck := func(args ...string) lab.Outcome {
 		return lab.Kvet(t, r.Dir, append([]string{"check", "--cache", cache}, args...)...)
 	}
 
-	text := check(span)
+	text := runCheck(span)
 	lab.Equal(t, "exit status", text.Status, 1)
 	landmarks := regexp.MustCompile(`config: \S+|\[(compiler|build|link)\]|checked for .*,`).FindAllString(text.Stdout, -1)
 	lab.Equal(t, "order", landmarks, []string{
 		"config: x86-64", "[compiler]", "config: arm64", "config: i386", "[build]", "[link]", "checked for x86-64, arm64 and i386,",
 	})
 
-	command := regexp.MustCompile(`kvet check (--targets .*)`).FindStringSubmatch(check("--format", "mail", span).Stdout)
+	command := regexp.MustCompile(`kvet check (--targets .*)`).FindStringSubmatch(runCheck("--format", "mail", span).Stdout)
 	if command == nil {
 		t.Fatal("the reply has no command with --targets")
 	}
-	lab.Contains(t, check(strings.Fields(command[1])...).Stdout, "(for arm64) [build]", "(for i386) [link]")
+	lab.Contains(t, runCheck(strings.Fields(command[1])...).Stdout, "(for arm64) [build]", "(for i386) [link]")
 
 	settings := lab.Write(t, t.TempDir()+"/kvet.toml", "[build]\ntargets = [\"-i386\"]\n")
-	lab.Equal(t, "by the file", reportOf(t, check("--config", settings, "--format", "json", span)).Targets(), []string{"x86-64", "arm64"})
-	lab.Equal(t, "by the flag", reportOf(t, check("--config", settings, "--targets", "none", "--format", "json", span)).Targets(), []string{"x86-64"})
+	lab.Equal(t, "by the file", reportOf(t, runCheck("--config", settings, "--format", "json", span)).Targets(), []string{"x86-64", "arm64"})
+	lab.Equal(t, "by the flag", reportOf(t, runCheck("--config", settings, "--targets", "none", "--format", "json", span)).Targets(), []string{"x86-64"})
 }
 
 func TestFurtherTargetsOfTheRealKernel(t *testing.T) {

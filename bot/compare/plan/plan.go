@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -31,6 +32,8 @@ type Want struct {
 	Units func(ctx context.Context, source string) ([]Candidate, error)
 	// Gradual means that the first object often ends the want. So it gets one, and twice as many in each round after.
 	Gradual bool
+	// AtOnce, if set, is how many it gets in the next round instead.
+	AtOnce int
 
 	// Relation completes "files that ..." in a gap, and Symbol follows it. Without a relation there is no gap.
 	Relation, Symbol string
@@ -125,7 +128,7 @@ func (p *Plan) mayGoOn(w *Want, taken int) bool {
 		return false
 	}
 	const mostRounds = 6
-	return taken < 1<<min(w.rounds, mostRounds)
+	return taken < cmp.Or(w.AtOnce, 1<<min(w.rounds, mostRounds))
 }
 
 // takeTurn chooses the objects of the want's next source, or else runs its next stage.
