@@ -53,7 +53,6 @@ func (r *Repo) HasTree(hash Hash) bool {
 	return err == nil && kind == plumbing.TreeObject
 }
 
-// readTree returns a tree's entries, sorted by name.
 // TreeNamed returns the tree with a hash that is spelled out in full.
 func (r *Repo) TreeNamed(hex string) (Tree, error) {
 	if !plumbing.IsHash(hex) || !r.HasTree(plumbing.NewHash(hex)) {
@@ -62,6 +61,7 @@ func (r *Repo) TreeNamed(hex string) (Tree, error) {
 	return Tree{Repo: r, Hash: plumbing.NewHash(hex)}, nil
 }
 
+// readTree returns a tree's entries, sorted by name.
 func (r *Repo) readTree(hash Hash) []Entry {
 	r.mu.Lock()
 	entries, known := r.trees[hash]

@@ -185,12 +185,6 @@ func ArchOwning(file string) *Arch {
 // MakeName is the value of ARCH.
 func (a *Arch) MakeName() string { return a.makeName }
 
-// On returns the Kconfig symbols that kvet turns on in the architecture's allmodconfig.
-func (a *Arch) On() []string { return a.on }
-
-// Off returns those that it turns off.
-func (a *Arch) Off() []string { return a.off }
-
 // LinkerMakes reports whether ld or objcopy may make a symbol of that name.
 func (a *Arch) LinkerMakes(symbol string) bool {
 	return a.linkerMade != nil && a.linkerMade.MatchString(symbol)

@@ -223,9 +223,6 @@ func (k *Kernel) Selects(symbol string) bool { return k.Enabled(symbol) || k.Ena
 // TreePath turns a path from a compiler's message or line table into one within the tree.
 func (k *Kernel) TreePath(name string) (string, bool) { return k.builder.treePath(name) }
 
-// Progress tells the user of slow work on this kernel.
-func (k *Kernel) Progress(what string, done, total int) { k.builder.Progress(what, done, total) }
-
 // Generated returns a file of the prepared output, such as .config, or nil if there is none.
 func (k *Kernel) Generated(name string) []byte {
 	data, _ := fs.ReadFile(os.DirFS(k.output()), name)

@@ -86,11 +86,11 @@ func Start(t testing.TB, cmd *exec.Cmd, address string, stop os.Signal) (halt fu
 
 // A Certificate is a self-signed one for 127.0.0.1.
 type Certificate struct {
-	File, KeyFile string
-	Server        *tls.Config
+	File   string
+	Server *tls.Config
 }
 
-// NewCertificate writes one into dir.
+// NewCertificate writes one into dir, with its key as key.pem.
 func NewCertificate(t testing.TB, dir string) Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(t, err)
@@ -102,10 +102,10 @@ func NewCertificate(t testing.TB, dir string) Certificate {
 	Must(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
 	Must(t, err)
+	Write(t, filepath.Join(dir, "key.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 	return Certificate{
-		File:    Write(t, filepath.Join(dir, "cert.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))),
-		KeyFile: Write(t, filepath.Join(dir, "key.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))),
-		Server:  &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}},
+		File:   Write(t, filepath.Join(dir, "cert.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))),
+		Server: &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}},
 	}
 }
 

@@ -3,12 +3,9 @@ package store
 // A View is the part of the store that a count covers.
 type View bool
 
-// The views.
-const (
-	Everything View = true
-	// Public leaves out the reviews that are withheld, their mail, and all other mail that is not for a list.
-	Public View = false
-)
+// Public leaves out the reviews that are withheld, their mail, and all other mail that is not for a list.
+// The other view has everything.
+const Public View = false
 
 // CountShown returns the number of reviews in a state that the view has.
 func (t *Tx) CountShown(v View, state State) int {
