@@ -37,6 +37,7 @@ var (
 	unmetSelector  = regexp.MustCompile(`^  - (\w+)`)
 	cycleHeading   = regexp.MustCompile(`^(?:\S+:\d+:)?error: recursive dependency detected!$`)
 	cycleLink      = regexp.MustCompile(`^(?:\S+:\d+:)?\t((?:symbol|choice) (\S+) .*)$`)
+	kconfigWord    = regexp.MustCompile(`\w+`)
 	kconfigWarning = regexp.MustCompile(`^([^\s:]+):(\d+): ?warning: (.*)$`)
 )
 
@@ -130,7 +131,7 @@ func recursiveDependency(lines []string) Finding {
 func KconfigPlaces(f Finding, all []KconfigLine) []KconfigLine {
 	involved := []string{f.Symbol, f.Target}
 	if f.Target == "" {
-		involved = symbolsIn(f.Message)
+		involved = kconfigWord.FindAllString(f.Message, -1)
 	}
 	isInvolved := func(symbol string) bool { return slices.Contains(involved, symbol) }
 	var links, definitions []KconfigLine

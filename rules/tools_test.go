@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"kvet/bot/lab"
+	"kvet/bot/targets/kconfig"
 	"kvet/objcheck"
 	"kvet/rules"
 )
@@ -137,7 +138,7 @@ config C
 func TestUndefinedSelects(t *testing.T) {
 	for _, ending := range []string{"\n", "\r\n"} {
 		var got []string
-		for _, l := range rules.UndefinedSelects(rules.ReadKconfig("Kconfig", strings.ReplaceAll(kconfigSample, "\n", ending))) {
+		for _, l := range rules.UndefinedSelects(kconfig.Lines("Kconfig", strings.ReplaceAll(kconfigSample, "\n", ending))) {
 			got = append(got, fmt.Sprint(l.Line, " ", l.Entry, " ", l.Symbols[0]))
 		}
 		lab.Equal(t, "the undefined", got, []string{"4 A MISSING", "11 A LAST", "16 C NEITHER"})
@@ -202,7 +203,7 @@ func FuzzToolLogs(f *testing.F) {
 	f.Add(kconfigSample)
 	o := sampleObject(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		lines := rules.ReadKconfig("Kconfig", text)
+		lines := kconfig.Lines("Kconfig", text)
 		for _, found := range rules.CheckConfiguration(rules.Configuration{Log: text, Undefined: rules.UndefinedSelects(lines)}) {
 			rules.KconfigPlaces(found, lines)
 		}

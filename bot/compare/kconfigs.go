@@ -6,6 +6,7 @@ import (
 
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
+	"kvet/bot/targets/kconfig"
 	"kvet/rules"
 )
 
@@ -32,7 +33,7 @@ func (k *kconfigFiles) read(name string, c git.Content) []rules.KconfigLine {
 	file := git.File{Path: name, Content: c}
 	lines, known := k.parsed[file]
 	if !known && c.IsFile() {
-		lines = rules.ReadKconfig(name, string(k.base.Repo.Blob(c)))
+		lines = kconfig.Lines(name, string(k.base.Repo.Blob(c)))
 		k.parsed[file] = lines
 	}
 	return lines

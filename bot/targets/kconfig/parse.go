@@ -3,6 +3,8 @@ package kconfig
 import (
 	"slices"
 	"strings"
+
+	"kvet/rules"
 )
 
 // A statement is one line of a Kconfig file, with those that continue it.
@@ -309,6 +311,27 @@ func Entries(text []byte) []Entry {
 		case endsEntry(s.keyword):
 			all = append(all, Entry{Line: s.line})
 		}
+	}
+	return all
+}
+
+// Lines returns the statements of a Kconfig file, as the rules take them.
+func Lines(file, text string) []rules.KconfigLine {
+	var all []rules.KconfigLine
+	entry := ""
+	for _, s := range parse(text) {
+		l := rules.KconfigLine{Position: rules.Position{File: file, Line: s.line}, Keyword: s.keyword}
+		l.Symbols = slices.Concat(s.value.Symbols(), s.upTo.Symbols(), s.when.Symbols())
+		if l.Defines() || l.Selects() || s.keyword == "imply" {
+			l.Symbols = slices.Insert(l.Symbols, 0, s.name)
+		}
+		if l.Defines() {
+			entry = s.name
+		} else if endsEntry(s.keyword) {
+			entry = ""
+		}
+		l.Entry = entry
+		all = append(all, l)
 	}
 	return all
 }
