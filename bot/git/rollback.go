@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5/utils/diff"
-	"github.com/sergi/go-diff/diffmatchpatch"
+	"kvet/bot/git/linediff"
 )
 
 // Rollback returns t, into which the branch tip was merged, as if only the earlier state of that
@@ -18,7 +17,7 @@ func (t Tree) Rollback(tip, earlier Tree) Tree {
 		case merged == c.Old:
 			files[c.Path] = c.New
 		case merged.IsFile() && c.Old.IsFile() && c.New.IsFile():
-			read := func(c Content) string { return string(t.Repo.Blob(c)) }
+			read := func(c Content) []string { return linediff.Split(t.Repo.Blob(c)) }
 			text := mergeLines(read(c.Old), read(merged), read(c.New))
 			files[c.Path] = t.Repo.NewFile(merged.Mode, []byte(text))
 		}
@@ -26,7 +25,7 @@ func (t Tree) Rollback(tip, earlier Tree) Tree {
 	return t.With(files)
 }
 
-// A splice puts text in place of the bytes from start to end.
+// A splice puts text in place of the lines from start to end.
 type splice struct {
 	start, end int
 	text       string
@@ -36,32 +35,16 @@ func (s splice) clashes(other splice) bool {
 	return s == other || s.start < other.end && other.start < s.end
 }
 
-func splices(from, to string) []splice {
+func splices(from, to []string) []splice {
 	var all []splice
-	at, joined := 0, false
-	for _, d := range diff.Do(from, to) {
-		if d.Type == diffmatchpatch.DiffEqual {
-			at += len(d.Text)
-			joined = false
-			continue
-		}
-		if !joined {
-			all = append(all, splice{start: at, end: at})
-			joined = true
-		}
-		last := &all[len(all)-1]
-		if d.Type == diffmatchpatch.DiffInsert {
-			last.text += d.Text
-		} else {
-			at += len(d.Text)
-			last.end = at
-		}
+	for _, h := range linediff.Hunks(from, to) {
+		all = append(all, splice{h.Old.Start, h.Old.End, strings.Join(to[h.New.Start:h.New.End], "")})
 	}
 	return all
 }
 
 // mergeLines makes both sides' changes to base. Where they overlap, ours win.
-func mergeLines(base, ours, theirs string) string {
+func mergeLines(base, ours, theirs []string) string {
 	own := splices(base, ours)
 	all := slices.Clone(own)
 	for _, s := range splices(base, theirs) {
@@ -73,8 +56,8 @@ func mergeLines(base, ours, theirs string) string {
 	var merged strings.Builder
 	at := 0
 	for _, s := range all {
-		merged.WriteString(base[at:s.start] + s.text)
+		merged.WriteString(strings.Join(base[at:s.start], "") + s.text)
 		at = s.end
 	}
-	return merged.String() + base[at:]
+	return merged.String() + strings.Join(base[at:], "")
 }

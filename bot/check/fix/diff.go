@@ -2,8 +2,9 @@ package fix
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+
+	"kvet/bot/git/linediff"
 )
 
 const context = 3
@@ -13,7 +14,7 @@ func Diff(edits []Edit, read func(file string) []byte) string {
 	var b strings.Builder
 	for len(edits) > 0 {
 		file := edits[0].File
-		lines := splitLines(read(file))
+		lines := linediff.Split(read(file))
 		fmt.Fprintf(&b, "diff --git a/%s b/%[1]s\n--- a/%[1]s\n+++ b/%[1]s\n", file)
 		shift := 0
 		for len(edits) > 0 && edits[0].File == file {
@@ -29,8 +30,6 @@ func Diff(edits []Edit, read func(file string) []byte) string {
 }
 
 func shareHunk(a, b Edit) bool { return a.File == b.File && b.Line-a.Line <= 2*context+1 }
-
-func splitLines(text []byte) []string { return slices.Collect(strings.Lines(string(text))) }
 
 // writeHunk returns the number of lines that the hunk adds to the file.
 func writeHunk(b *strings.Builder, lines []string, edits []Edit, shift int) (grown int) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/git/linediff"
+
 	"kvet/bot/locate/csource"
 	"kvet/rules"
 )
@@ -67,7 +69,7 @@ type text struct {
 }
 
 func newText(s Source) *text {
-	return &text{name: s.Name, lines: splitLines(s.New), old: splitLines(s.Old), assembly: csource.IsAssembly(s.Name)}
+	return &text{name: s.Name, lines: linediff.Split(s.New), old: linediff.Split(s.Old), assembly: csource.IsAssembly(s.Name)}
 }
 
 // replace and insertAfter take the index of a line.

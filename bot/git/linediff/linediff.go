@@ -21,13 +21,7 @@ type Hunk struct{ Old, New Span }
 const patience = 5 * time.Second
 
 // Split returns the lines of a text, each with its newline.
-func Split(text []byte) []string {
-	var lines []string
-	for line := range strings.Lines(string(text)) {
-		lines = append(lines, line)
-	}
-	return lines
-}
+func Split(text []byte) []string { return slices.Collect(strings.Lines(string(text))) }
 
 // Hunks returns, in order, what turns one list into the other. Each line must end in its only newline,
 // though the last may have none.
