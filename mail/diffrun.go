@@ -13,6 +13,7 @@ import (
 )
 
 var (
+	hunkHeader    = regexp.MustCompile(`^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@`)
 	gitHeaderLine = regexp.MustCompile(`^(?:index|old mode|new mode|new file|deleted file|similarity|dissimilarity|rename|copy) `)
 )
 

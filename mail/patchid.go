@@ -4,12 +4,8 @@ import (
 	"bytes"
 	"crypto/sha1"
 	"encoding/hex"
-	"regexp"
 	"slices"
-	"strconv"
 )
-
-var hunkHeader = regexp.MustCompile(`^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@`)
 
 // patchID computes git's stable patch-id of a text diff: the sum over its files of the SHA-1 of their
 // lines, without white space, line numbers and blob hashes.
@@ -25,33 +21,17 @@ func patchID(diff []byte) string {
 		}
 		file.Reset()
 	}
-	count := func(digits []byte) int {
-		if n, err := strconv.Atoi(string(digits)); err == nil {
-			return n
-		}
-		return 1
-	}
 	var kept []byte
-	before, after := 0, 0 // the lines that are left of the hunk, on each side
+	var hunk hunkRest
 	inHeader := true
 	for line := range bytes.Lines(diff) {
-		op := line[0]
-		switch {
-		case op == '\\':
+		switch inHunk := hunk.takes(line); {
+		case line[0] == '\\':
 			continue
-		case before > 0 || after > 0:
-			if op != '+' {
-				before--
-			}
-			if op != '-' {
-				after--
-			}
-		case hunkHeader.Match(line):
-			m := hunkHeader.FindSubmatch(line)
-			before = count(m[1])
-			after = count(m[2])
+		case inHunk && line[0] == '@':
 			inHeader = false
 			continue
+		case inHunk:
 		case !inHeader && bytes.HasPrefix(line, []byte("diff ")):
 			flush()
 			inHeader = true
