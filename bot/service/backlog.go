@@ -39,7 +39,7 @@ func (m *mirror) fetchStarts(ctx context.Context, w config.Watch, backlog report
 	}
 	slices.Sort(wanted)
 	for _, commit := range slices.Compact(wanted) {
-		err := m.fetchTagged(ctx, w, commit)
+		err := m.fetchDay(ctx, w, store.Tag{Commit: commit})
 		if errors.Is(err, errTagGone) {
 			continue
 		}

@@ -178,7 +178,7 @@ func (s *scanner) openDaysOf(ctx context.Context, batch *store.Batch) (*git.Repo
 		return nil, err
 	}
 	for _, commit := range batch.Work.Commits {
-		if err := m.fetchTagged(ctx, watch, commit); err != nil {
+		if err := m.fetchDay(ctx, watch, store.Tag{Commit: commit}); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,7 +109,7 @@ func (m *mirror) remoteDays(ctx context.Context, w config.Watch) ([]store.Tag, e
 // errTagGone means that a commit is not on this machine, and that its tag has been forced or deleted.
 var errTagGone = errors.New("the tree has moved or deleted the tag")
 
-// fetchDay makes sure that the mirror has a tag's commit.
+// fetchDay makes sure that the mirror has a tag's commit. Where the name is not known, any tag of the commit will do.
 func (m *mirror) fetchDay(ctx context.Context, w config.Watch, day store.Tag) error {
 	if m.has(ctx, day.Commit) {
 		return nil
@@ -117,25 +118,9 @@ func (m *mirror) fetchDay(ctx context.Context, w config.Watch, day store.Tag) er
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(days, day) {
-		return fmt.Errorf("%w %s", errTagGone, day.Name)
-	}
-	_, err = m.fetch(ctx, w.URL, "refs/tags/"+day.Name)
-	return err
-}
-
-// fetchTagged makes sure that the mirror has the commit of a day whose name is not known.
-func (m *mirror) fetchTagged(ctx context.Context, w config.Watch, commit string) error {
-	if m.has(ctx, commit) {
-		return nil
-	}
-	days, err := m.remoteDays(ctx, w)
-	if err != nil {
-		return err
-	}
-	n := slices.IndexFunc(days, func(day store.Tag) bool { return day.Commit == commit })
+	n := slices.IndexFunc(days, func(other store.Tag) bool { return other == day || day.Name == "" && other.Commit == day.Commit })
 	if n < 0 {
-		return fmt.Errorf("%w of %.12s", errTagGone, commit)
+		return fmt.Errorf("%w %s", errTagGone, cmp.Or(day.Name, fmt.Sprintf("of %.12s", day.Commit)))
 	}
 	_, err = m.fetch(ctx, w.URL, "refs/tags/"+days[n].Name)
 	return err
