@@ -110,12 +110,7 @@ func (in *intake) readSource(ctx context.Context, src source) error {
 		return nil
 	}
 	fetchErr := in.env.catchPanic(func() error { return src.Fetch(ctx, cursor.Position, src.backlog, deliver) })
-	if fetchErr == nil {
-		cursor.Problem = ""
-		cursor.Polled = in.env.Now()
-	} else {
-		cursor.Problem = fetchErr.Error()
-	}
+	cursor.Note(in.env.Now(), fetchErr)
 	// What was fetched before a failure is kept too.
 	storeErr := in.storeBatch(ctx, cursor, batch.deliveries)
 	return errors.Join(fetchErr, storeErr)

@@ -65,12 +65,7 @@ func (f *fetcher) pollTree(ctx context.Context, t config.Tree) error {
 	fetchErr := f.fetchBranch(ctx, usualBranch(t))
 	storeErr := f.env.store.Do(ctx, func(tx *store.Tx) {
 		cursor := treeCursor(tx, t)
-		if fetchErr == nil {
-			cursor.Polled = f.env.Now()
-			cursor.Problem = ""
-		} else {
-			cursor.Problem = fetchErr.Error()
-		}
+		cursor.Note(f.env.Now(), fetchErr)
 		tx.SaveCursor(cursor)
 	})
 	return errors.Join(fetchErr, storeErr)

@@ -40,8 +40,8 @@ func (f *fetcher) pollWatch(ctx context.Context, w config.Watch) error {
 	days, fetchErr := f.fetchNewDays(ctx, w, last)
 	storeErr := f.env.store.Do(ctx, func(tx *store.Tx) {
 		cursor := watchCursor(tx, w)
+		cursor.Note(f.env.Now(), fetchErr)
 		if fetchErr != nil {
-			cursor.Problem = fetchErr.Error()
 			tx.SaveCursor(cursor)
 			return
 		}
@@ -60,8 +60,6 @@ func (f *fetcher) pollWatch(ctx context.Context, w config.Watch) error {
 			previous = day
 		}
 		cursor.Position = previous.Name + " " + previous.Commit
-		cursor.Polled = f.env.Now()
-		cursor.Problem = ""
 		tx.SaveCursor(cursor)
 	})
 	f.env.wakeCoordinator()

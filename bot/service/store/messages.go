@@ -108,6 +108,16 @@ type Cursor struct {
 	Problem  string    `json:"problem,omitempty"`
 }
 
+// Note records how a poll of the source has ended.
+func (c *Cursor) Note(now time.Time, failure error) {
+	if failure != nil {
+		c.Problem = failure.Error()
+		return
+	}
+	c.Polled = now
+	c.Problem = ""
+}
+
 func (c *Cursor) fields() []any { return []any{&c.Source, &c.Position, seconds{&c.Polled}, &c.Problem} }
 
 // Cursor returns the source's cursor. Its position is empty if the source has never been read.
