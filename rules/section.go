@@ -95,22 +95,12 @@ func (p *Program) resolveInLink(o *objcheck.Object, t objcheck.Target) (objcheck
 
 func checkSections(p *Program) []Finding {
 	return p.eachObject(func(o *objcheck.Object) []Finding {
-		var found []Finding
-		for _, m := range p.mismatches(o) {
-			found = append(found, unlessOverridden(p, o, m.target, m.Finding)...)
-		}
-		return append(found, p.shortLivedExports(o)...)
+		return append(p.mismatches(o), p.shortLivedExports(o)...)
 	})
 }
 
-// A mismatch is a finding, and the symbol that its reference names.
-type mismatch struct {
-	Finding
-	target objcheck.Target
-}
-
-func (p *Program) mismatches(o *objcheck.Object) []mismatch {
-	var found []mismatch
+func (p *Program) mismatches(o *objcheck.Object) []Finding {
+	var found []Finding
 	type pair struct{ from, to string }
 	seen := map[pair]bool{}
 	mayEnd := func(s *objcheck.Symbol) bool {
@@ -125,7 +115,7 @@ func (p *Program) mismatches(o *objcheck.Object) []mismatch {
 		f := sectionMismatch(ref, to)
 		if !seen[pair{f.Symbol, f.Target}] && !p.excused(ref.From.Section, f.Symbol, to.Section, f.Target) {
 			seen[pair{f.Symbol, f.Target}] = true
-			found = append(found, mismatch{f, ref.To})
+			found = append(found, unlessOverridden(p, o, ref.To, f)...)
 		}
 	}
 	return found
