@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"kvet/bot/locate/csource"
 )
 
 // A statement is a label, an instruction or a directive in a C string, or a macro that stands between strings.
@@ -36,16 +38,14 @@ var (
 // statements returns those of a C file, without the branches that the configuration is known to leave out.
 func statements(source string, enabled func(symbol string) bool) []statement {
 	var all []statement
-	var open branches
+	lines := csource.Lines([]byte(source))
 	line, counted := 1, 0
 	for _, at := range token.FindAllStringIndex(source, -1) {
 		line += strings.Count(source[counted:at[0]], "\n")
 		counted = at[0]
 		text := strings.TrimSpace(source[at[0]:at[1]])
 		switch {
-		case text[0] == '#':
-			open = open.follow(text, enabled)
-		case slices.Contains(open, skipped):
+		case isLeftOut(lines[line-1].Branch, lines, enabled):
 		case text[0] == '"':
 			for _, word := range wordsIn(text[1 : len(text)-1]) {
 				all = append(all, statement{line, word})
@@ -86,46 +86,21 @@ func wordsIn(text string) []string {
 
 var prefixes = []string{"rep", "repz", "repe", "repnz", "repne", "lock", "notrack", "cs", "ds"}
 
-// A branch is one arm of an #if.
-type branch int
+var onSymbol = regexp.MustCompile(`^#if(def|ndef| defined| ! defined)[ (]+CONFIG_(\w+)[ )]*$`)
 
-const (
-	unknown branch = iota
-	taken
-	skipped
-)
-
-// branches are those that are open, from the outermost.
-type branches []branch
-
-var onSymbol = regexp.MustCompile(`^#\s*if(def|ndef|\s+defined|\s+!\s*defined)[\s(]+CONFIG_(\w+)[\s)]*(?:$|/[*/])`)
-
-func (open branches) follow(directive string, enabled func(symbol string) bool) branches {
-	word := strings.TrimLeft(directive, "# \t")
-	if strings.HasPrefix(word, "if") {
-		return append(open, firstBranch(directive, enabled))
+// isLeftOut reports whether the configuration is known to switch off a branch, or one that it is in.
+func isLeftOut(b *csource.Branch, lines []csource.Line, enabled func(symbol string) bool) bool {
+	for ; b != nil; b = b.Parent {
+		tested, isElse := b, !strings.HasPrefix(b.Directive, "#if")
+		if isElse {
+			tested = lines[b.Line-2].Branch // which has the line before the directive
+		}
+		if m := onSymbol.FindStringSubmatch(tested.Directive); m != nil {
+			negated := m[1] == "ndef" || strings.Contains(m[1], "!")
+			if taken := enabled(m[2]) != negated; taken == isElse {
+				return true
+			}
+		}
 	}
-	last := len(open) - 1
-	switch {
-	case last < 0:
-	case strings.HasPrefix(word, "endif"):
-		return open[:last]
-	case open[last] == taken:
-		open[last] = skipped
-	default:
-		open[last] = unknown
-	}
-	return open
-}
-
-func firstBranch(directive string, enabled func(symbol string) bool) branch {
-	m := onSymbol.FindStringSubmatch(directive)
-	if m == nil {
-		return unknown
-	}
-	negated := m[1] == "ndef" || strings.Contains(m[1], "!")
-	if enabled(m[2]) == negated {
-		return skipped
-	}
-	return taken
+	return false
 }
