@@ -68,7 +68,7 @@ func (h *hiddenSearch) add(file string) {
 		sources = includers.Sources
 		if includers.Partial || len(sources) > few {
 			sources = filter(h.DirectIncluders(file), func(source string) bool {
-				return !kbuild.IsHeader(source) && (IsAssembly(source) || h.has(source, "CREATE_TRACE_POINTS"))
+				return !kbuild.IsHeader(source) && (IsAssembly(source) || h.Has(source, "CREATE_TRACE_POINTS"))
 			})
 			sources = append(sources, h.switchingOn(file)...)
 		}

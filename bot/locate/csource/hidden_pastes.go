@@ -50,7 +50,7 @@ func (h *hiddenSearch) tryPaste(mark byte, affix, beside, opposite string) {
 		}
 		if !kbuild.IsHeader(paster) {
 			// A source may be a template for those that include it, or expand a list in a header beside it.
-			lists := filter(h.headersWith(beside), func(header string) bool { return path.Dir(header) == path.Dir(paster) })
+			lists := filter(h.HeadersWith(beside), func(header string) bool { return path.Dir(header) == path.Dir(paster) })
 			files := slices.Concat([]string{paster}, h.DirectIncluders(paster), lists)
 			if h.madeOfWords(beside, files...) && h.madeOfWords(opposite, files...) {
 				h.Explained = true
@@ -85,7 +85,7 @@ func (h *hiddenSearch) tryHeader(paster string, mark byte, affix, beside, opposi
 		if argument == "" {
 			continue
 		}
-		for _, user := range slices.Concat(h.with(topLevel, argument), h.headersWith(argument)) {
+		for _, user := range slices.Concat(h.with(topLevel, argument), h.HeadersWith(argument)) {
 			if !h.madeOfWords(beyond, paster, user) || !h.madeOfWords(opposite, paster, user) {
 				continue
 			}
@@ -98,7 +98,8 @@ func (h *hiddenSearch) tryHeader(paster string, mark byte, affix, beside, opposi
 	}
 }
 
-func (s *Search) headersWith(word string) []string {
+// HeadersWith returns the headers that have the word.
+func (s *Search) HeadersWith(word string) []string {
 	return filter(s.with(mentioned, word), kbuild.IsHeader)
 }
 
@@ -111,7 +112,7 @@ func (s *Search) madeOfWords(piece string, files ...string) bool {
 	}
 	for _, cut := range wordBoundaries(piece)[1:] {
 		first := piece[:cut]
-		known := trivial(first) || slices.ContainsFunc(files, func(file string) bool { return s.has(file, first) })
+		known := trivial(first) || slices.ContainsFunc(files, func(file string) bool { return s.Has(file, first) })
 		reserved := strings.HasPrefix(first, "__") && len(s.with(prefix, first)) > 0
 		if (known || reserved) && s.madeOfWords(piece[cut:], files...) {
 			return true
@@ -135,7 +136,7 @@ func (s *Search) wrappers(header, affix string) []string {
 	const few = 12
 	for n := 0; n < len(macros); n++ {
 		// Where a macro is in many headers, they use it. Its wrappers are in those that all can include.
-		headers := s.headersWith(macros[n])
+		headers := s.HeadersWith(macros[n])
 		if len(headers) > few {
 			headers = filter(headers, func(other string) bool { return s.global(other) && !strings.HasPrefix(other, "include/trace/events/") })
 		}

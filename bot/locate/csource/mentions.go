@@ -8,9 +8,6 @@ import (
 	"kvet/bot/git"
 )
 
-// HeadersWith returns the headers that have the word.
-func (s *Search) HeadersWith(word string) []string { return s.headersWith(word) }
-
 // NamedIn reports whether one of the files that have the symbol, whole or pasted, had it in an earlier tree too.
 func (s *Search) NamedIn(earlier git.Tree, symbol string) bool {
 	anyHad := func(files []string, word string) bool {

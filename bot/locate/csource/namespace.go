@@ -31,7 +31,7 @@ func (s *Search) InNamespace(namespace string) func(source string) bool {
 	return func(source string) bool {
 		includes := func(r Reach) bool { return r.Partial || r.distance[source] > 0 }
 		above := func(makefile string) bool { return isAbove(makefile, source) }
-		return s.has(source, words[0]) || slices.ContainsFunc(headers, includes) || slices.ContainsFunc(makefiles, above)
+		return s.Has(source, words[0]) || slices.ContainsFunc(headers, includes) || slices.ContainsFunc(makefiles, above)
 	}
 }
 

@@ -167,7 +167,7 @@ func leadingWords(name string) []string {
 
 // hasAny reports whether the file has one of the words. Having none of none is true.
 func (s *Search) hasAny(file string, words []string) bool {
-	return len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return s.has(file, word) })
+	return len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return s.Has(file, word) })
 }
 
 // followPieces finds the code that puts a symbol together from two words, where no macro has a part of its own
@@ -178,7 +178,7 @@ func (in *inquiry) followPieces(l lead) {
 		head := l.name[:at]
 		for _, tail := range slices.Compact([]string{l.name[at:], strings.TrimPrefix(l.name[at:], "_")}) {
 			for _, file := range in.with(mentioned, head) {
-				if kbuild.IsMakefile(file) || !in.has(file, tail) || !joins(in.tree.Read(file), head, tail) {
+				if kbuild.IsMakefile(file) || !in.Has(file, tail) || !joins(in.tree.Read(file), head, tail) {
 					continue
 				}
 				if !kbuild.IsHeader(file) {

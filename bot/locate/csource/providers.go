@@ -48,8 +48,8 @@ func (s *Search) OffersAmong(symbol string, among func(source string) bool) []Of
 func (s *Search) offer(source, symbol string) (offer Offer, ok bool) {
 	offer.Source = source
 	if IsAssembly(source) {
-		offer.Defines, offer.Exports = assemblyOffers(s.tree.Read(source), symbol)
-		return offer, offer.Defines || offer.Exports || !strings.HasSuffix(source, ".S") || s.hasLineFor(source, symbol)
+		offer.Defines, offer.Exports, ok = assemblyOffers(s.tree.Read(source), symbol)
+		return offer, offer.Defines || offer.Exports || !strings.HasSuffix(source, ".S") || ok
 	}
 	for _, it := range s.items(source) {
 		if it.Kind == Macro || !it.Mentions(symbol) {
@@ -136,39 +136,29 @@ func definesByMacro(tokens []string, macro, symbol string) bool {
 	return declares && slices.Contains(arguments(tokens), symbol)
 }
 
-// assemblyOffers goes by the lines of an assembly source.
-func assemblyOffers(src []byte, symbol string) (defines, exports bool) {
+var commonInstruction = regexp.MustCompile(`^(?:call|j[a-z]+|mov|lea|push|cmp|add|sub|test|and|or|x?or)[a-z]{0,5}$`)
+
+// assemblyOffers goes by the lines of an assembly source. named means that it has the symbol in anything but an instruction.
+func assemblyOffers(src []byte, symbol string) (defines, exports, named bool) {
 	l := lexer{src: src}
 	for l.at < len(src) {
 		line := l.line()
 		at := slices.Index(line, symbol)
 		switch {
 		case at < 0:
+			continue
 		case strings.Contains(line[0], "EXPORT"):
 			exports = true
 		case strings.HasPrefix(line[0], "SYM_"), at == 0, line[0] == ".", strings.Contains(line[0], "function"):
 			defines = defines || !strings.Contains(line[0], "LOCAL") && !isDataDirective(line)
 		}
+		named = named || !commonInstruction.MatchString(line[0]) && !isDataDirective(line)
 	}
-	return defines, exports
+	return defines, exports, named
 }
 
 func isDataDirective(line []string) bool {
 	return line[0] == "." && len(line) > 1 && slices.Contains([]string{"quad", "long", "word", "byte", "extern"}, line[1])
-}
-
-var commonInstruction = regexp.MustCompile(`^(?:call|j[a-z]+|mov|lea|push|cmp|add|sub|test|and|or|x?or)[a-z]{0,5}$`)
-
-// hasLineFor reports whether an assembly source has the symbol in anything but an instruction.
-func (s *Search) hasLineFor(source, symbol string) bool {
-	l := lexer{src: s.tree.Read(source)}
-	for l.at < len(l.src) {
-		line := l.line()
-		if slices.Contains(line, symbol) && !commonInstruction.MatchString(line[0]) && !isDataDirective(line) {
-			return true
-		}
-	}
-	return false
 }
 
 // IsIncluded reports whether another source may #include this one.
@@ -190,6 +180,3 @@ func (s *Search) CountsOn(symbol string, broken ...string) bool {
 		})
 	})
 }
-
-// Has reports whether the file has the word.
-func (s *Search) Has(file, word string) bool { return s.has(file, word) }

@@ -60,7 +60,8 @@ func (s *Search) with(mark byte, name string) []string {
 	return s.found[h]
 }
 
-func (s *Search) has(file, word string) bool {
+// Has reports whether the file has the word.
+func (s *Search) Has(file, word string) bool {
 	_, found := slices.BinarySearch(s.with(mentioned, word), file)
 	return found
 }
@@ -95,7 +96,7 @@ func (s *Search) MakefilesUsing(word string) []string {
 // SourcesWith returns the sources that have all of the words.
 func (s *Search) SourcesWith(first string, more ...string) []string {
 	return filter(s.with(mentioned, first), func(f string) bool {
-		return path.Ext(f) != ".h" && !kbuild.IsMakefile(f) && !slices.ContainsFunc(more, func(word string) bool { return !s.has(f, word) })
+		return path.Ext(f) != ".h" && !kbuild.IsMakefile(f) && !slices.ContainsFunc(more, func(word string) bool { return !s.Has(f, word) })
 	})
 }
 
@@ -174,7 +175,7 @@ func (s *Search) pastesOf(name string) []paste {
 			return
 		}
 		// A source's own macro counts only if that source has the stem, or is included by others.
-		pasters = filter(pasters, func(f string) bool { return !isSource(f) || s.has(f, stem) || s.IsIncluded(f) })
+		pasters = filter(pasters, func(f string) bool { return !isSource(f) || s.Has(f, stem) || s.IsIncluded(f) })
 		macros := s.pastingMacros(pasters, affix)
 		files := filter(hits, func(f string) bool { return s.pastes(f, stem, macros) })
 		all = append(all, paste{stem, macros, files})
@@ -193,7 +194,7 @@ func (s *Search) pastingMacros(files []string, affix string) []string {
 
 // pastes reports whether the file hands the stem to one of the macros, or to one of its own that uses them.
 func (s *Search) pastes(file, stem string, macros []string) bool {
-	macros = filter(macros, func(m string) bool { return s.has(file, m) })
+	macros = filter(macros, func(m string) bool { return s.Has(file, m) })
 	if len(macros) == 0 || IsAssembly(file) {
 		return len(macros) > 0
 	}

@@ -223,7 +223,7 @@ func pastesIn(file string, all []paste) []paste {
 
 // onlyCalls reports whether a C source spells out the symbol, and each time before a parenthesis.
 func (in *inquiry) onlyCalls(source, symbol string) bool {
-	if IsAssembly(source) || !in.has(source, symbol) {
+	if IsAssembly(source) || !in.Has(source, symbol) {
 		return false
 	}
 	src := in.tree.Read(source)
@@ -245,7 +245,7 @@ func (in *inquiry) onlyCalls(source, symbol string) bool {
 
 // onlyAsMember reports whether a C source spells out the symbol, and each time as the member of a structure.
 func (in *inquiry) onlyAsMember(source, symbol string) bool {
-	if IsAssembly(source) || !in.has(source, symbol) {
+	if IsAssembly(source) || !in.Has(source, symbol) {
 		return false
 	}
 	src := in.tree.Read(source)
