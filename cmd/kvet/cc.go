@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 
@@ -9,6 +10,7 @@ import (
 	"kvet/bot"
 	"kvet/bot/cli"
 	"kvet/bot/report"
+	"kvet/config"
 	"kvet/rules/maintainers"
 )
 
@@ -29,7 +31,7 @@ These are the people and lists that "get_maintainer.pl --nogit --nogit-fallback"
 		Example: `  kvet cc
   git send-email --cc-cmd='kvet cc --names' outgoing/
   kvet cc --entries --files arch/x86/kernel/ftrace.c`,
-		RunE: f.run,
+		RunE: f.loaded(f.run),
 	}
 	addTree(cmd, &f.tree)
 	cmd.Flags().BoolVar(&f.paths, "files", false, "the arguments are paths from the top of the tree")
@@ -42,12 +44,8 @@ These are the people and lists that "get_maintainer.pl --nogit --nogit-fallback"
 	return cmd
 }
 
-func (f *ccFlags) run(cmd *cobra.Command, args []string) error {
-	c, err := f.load()
-	if err != nil {
-		return err
-	}
-	r, err := bot.OpenTree(cmd.Context(), c, f.tree)
+func (f *ccFlags) run(ctx context.Context, c *config.Config, args []string) error {
+	r, err := bot.OpenTree(ctx, c, f.tree)
 	if err != nil {
 		return err
 	}
@@ -60,7 +58,7 @@ func (f *ccFlags) run(cmd *cobra.Command, args []string) error {
 	if f.paths {
 		patches = directory.Paths(args)
 	} else {
-		patches, err = cli.Input{Args: args, Stdin: os.Stdin}.Patches(cmd.Context(), c, r)
+		patches, err = cli.Input{Args: args, Stdin: os.Stdin}.Patches(ctx, c, r)
 		if err != nil {
 			return err
 		}

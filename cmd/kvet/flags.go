@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -99,6 +100,17 @@ func (f *configFlags) load() (c *config.Config, err error) {
 		}
 	}
 	return c, c.Validate()
+}
+
+// loaded makes a command's body out of work that needs the settings.
+func (f *configFlags) loaded(work func(ctx context.Context, c *config.Config, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := f.load()
+		if err != nil {
+			return err
+		}
+		return work(cmd.Context(), c, args)
+	}
 }
 
 func override[T comparable](setting *T, flag T) {

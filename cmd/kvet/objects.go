@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"kvet/bot/cli/objects"
 	"kvet/bot/report"
+	"kvet/config"
 	"kvet/rules"
 )
 
@@ -30,11 +32,7 @@ func objectsCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&check.Mitigations, "mitigations", nil, "a `list` of ibt, sls, rethunk, retpoline and bti, in place of a .config")
 	output.add(cmd, "text", "json", "sarif")
 	settings.addFile(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		c, err := settings.load()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = settings.loaded(func(_ context.Context, c *config.Config, args []string) error {
 		if err := output.check(); err != nil {
 			return err
 		}
@@ -52,7 +50,7 @@ func objectsCommand() *cobra.Command {
 			return err
 		}
 		return output.verdict(r.Findings, r.Unchecked)
-	}
+	})
 	return cmd
 }
 

@@ -131,12 +131,8 @@ func (f *serviceFlags) onConfig(name, short string, act func(context.Context, *c
 		Short:   short,
 		Example: "  kvet outbox " + name + " --config kvet.toml",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := f.load()
-			if err != nil {
-				return err
-			}
-			return act(cmd.Context(), c)
-		},
+		RunE: f.loaded(func(ctx context.Context, c *config.Config, _ []string) error {
+			return act(ctx, c)
+		}),
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 
@@ -8,6 +9,7 @@ import (
 
 	"kvet/bot/cli"
 	"kvet/bot/report"
+	"kvet/config"
 	"kvet/mail"
 )
 
@@ -24,13 +26,9 @@ func seriesCommand() *cobra.Command {
 	format := addChoice(cmd, "format", "how to write the result", "text", "json")
 	settings.addFile(cmd)
 	settings.addArchive(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := settings.load()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = settings.loaded(func(ctx context.Context, c *config.Config, args []string) error {
 		input := cli.Input{Args: args, Stdin: os.Stdin}
-		messages, _, err := input.Messages(cmd.Context(), c)
+		messages, _, err := input.Messages(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -40,6 +38,6 @@ func seriesCommand() *cobra.Command {
 		}
 		_, err = fmt.Print(listing.Text())
 		return err
-	}
+	})
 	return cmd
 }

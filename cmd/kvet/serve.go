@@ -12,6 +12,7 @@ import (
 
 	"kvet/bot/service"
 	"kvet/bot/service/web"
+	"kvet/config"
 )
 
 // serviceFlags are those of every command that opens the bot's store.
@@ -26,22 +27,18 @@ func (f *serviceFlags) add(cmd *cobra.Command) {
 
 // with makes a command's body out of work on the service.
 func (f *serviceFlags) with(work func(ctx context.Context, s *service.Service, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		c, err := f.load()
-		if err != nil {
-			return err
-		}
+	return f.loaded(func(ctx context.Context, c *config.Config, args []string) error {
 		options := &slog.HandlerOptions{}
 		if f.verbose {
 			options.Level = slog.LevelDebug
 		}
-		s, err := service.Open(cmd.Context(), c, slog.New(slog.NewTextHandler(os.Stderr, options)))
+		s, err := service.Open(ctx, c, slog.New(slog.NewTextHandler(os.Stderr, options)))
 		if err != nil {
 			return err
 		}
 		defer s.Close()
-		return work(cmd.Context(), s, args)
-	}
+		return work(ctx, s, args)
+	})
 }
 
 func serveCommand() *cobra.Command {

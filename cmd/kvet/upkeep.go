@@ -23,13 +23,7 @@ func doctorCommand() *cobra.Command {
 		Short:   "Say which tool or package is missing, and how to install it",
 		Example: "  kvet doctor\n  kvet doctor --make LLVM=1",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := settings.load()
-			if err != nil {
-				return err
-			}
-			return examine(cmd.Context(), c)
-		},
+		RunE:    settings.loaded(examine),
 	}
 	settings.addFile(cmd)
 	settings.addBuild(cmd)
@@ -37,7 +31,7 @@ func doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func examine(ctx context.Context, c *config.Config) error {
+func examine(ctx context.Context, c *config.Config, _ []string) error {
 	var packages []string
 	healthy := true
 	for _, e := range cli.Examine(ctx, c) {
@@ -68,17 +62,13 @@ func cacheCommand() *cobra.Command {
 	var settings configFlags
 	var pruning pruneFlags
 	onCache := func(work func(dir string, limit config.Size) error) func(*cobra.Command, []string) error {
-		return func(*cobra.Command, []string) error {
-			c, err := settings.load()
-			if err != nil {
-				return err
-			}
+		return settings.loaded(func(_ context.Context, c *config.Config, _ []string) error {
 			dir, err := bot.CacheDir(c)
 			if err != nil {
 				return err
 			}
 			return work(dir, c.Build.CacheSize)
-		}
+		})
 	}
 	cmd := &cobra.Command{
 		Use:     "cache",

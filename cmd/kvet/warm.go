@@ -34,17 +34,13 @@ then compiles only the new side. That takes as long as a build. It can be interr
 	settings.addFile(cmd)
 	settings.addBuild(cmd)
 	settings.addTargets(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := settings.load()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = settings.loaded(func(ctx context.Context, c *config.Config, args []string) error {
 		revision := ""
 		if len(args) > 0 {
 			revision = args[0]
 		}
-		return warm(cmd.Context(), c, tree, revision, all)
-	}
+		return warm(ctx, c, tree, revision, all)
+	})
 	return cmd
 }
 
