@@ -96,7 +96,7 @@ func TestUndefinedSymbols(t *testing.T) {
 func linkerScript(text string) patch {
 	return patch{
 		lab.Append("arch/x86/Makefile", "obj-y += kernel/\n"),
-		lab.Create("arch/x86/kernel/Makefile", "extra-y += vmlinux.lds\n"),
+		lab.Create("arch/x86/kernel/Makefile", "# The linker script is all that is here.\n"),
 		lab.Create("arch/x86/kernel/vmlinux.lds.S", text),
 	}
 }

@@ -118,7 +118,7 @@ func TestWarmingGoesOnWhereItWas(t *testing.T) {
 
 func TestAReviewLooksUpReferrers(t *testing.T) {
 	t.Parallel()
-	// No search of the text finds this caller, as the assembler puts the name together.
+	// The assembler puts the name together.
 	hidden := source(userC, `asm(".irp end, ner\n.pushsection .data\n.quad in\\end\n.popsection\n.endr");`+"\n")
 	mentions := lab.Append(mathC, "#ifdef NEVER\nint inner(void); int never(void) { return inner(); }\n#endif\n")
 	b := newBench(t)

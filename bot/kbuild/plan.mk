@@ -15,7 +15,7 @@ $(foreach d,$(subdir-ym),$(info kvet subdir $d \
 # The architecture's own Makefile builds these, as it does the boot code. Kbuild lists them only for "make clean".
 kvet-apart := $(if $(filter arch/% ./arch/%,$(obj)),$(filter-out $(subdir-ym),$(addprefix $(obj)/,$(subdir-:/=))))
 $(foreach d,$(kvet-apart),$(if $(wildcard $(srctree)/$d/Makefile),$(info kvet apart $d)))
-kvet-script := $(if $(filter arch/$(SRCARCH)/kernel,$(patsubst ./%,%,$(obj))),$(if $(wildcard $(srctree)/$(obj)/vmlinux.lds.S),$(obj)/vmlinux.lds))
+kvet-script := $(if $(filter arch/$(SRCARCH)/kernel,$(patsubst ./%,%,$(obj))),$(if $(wildcard $(srctree)/$(obj)/vmlinux.lds.S),arch/$(SRCARCH)/kernel/vmlinux.lds))
 
 ifdef kvet-is-apart
 vmlinux: ;

@@ -3,9 +3,11 @@
 package locate
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"kvet/bot/compare/plan"
 	"kvet/bot/git"
@@ -117,7 +119,7 @@ func (l *Locator) choose(files []string) {
 		}
 		l.changes = append(l.changes, git.Change{Path: file, Old: l.before.Tree.Lookup(file), New: l.after.Tree.Lookup(file)})
 	}
-	slices.SortStableFunc(l.changes, func(a, b git.Change) int { return rank[a.Path] - rank[b.Path] })
+	slices.SortFunc(l.changes, func(a, b git.Change) int { return cmp.Or(rank[a.Path]-rank[b.Path], strings.Compare(a.Path, b.Path)) })
 }
 
 // UnitOf returns the name of a unit.
