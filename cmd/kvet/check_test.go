@@ -89,7 +89,7 @@ func strayReturnAt(patch int, place string) string {
 	return fmt.Sprintf("%s; %d warning objtool %s", bareReturnAt(patch, place, " with fix"), patch, place)
 }
 
-// The logic of a review is tested on the stub kernel, in bot/review. These cases need the real Kbuild.
+// The logic of a review is tested on the stub kernel, in bot/check. These cases need the real Kbuild.
 func TestVerdicts(t *testing.T) {
 	r := probeKernel(t)
 	// appended is the place of the first line that is added to the end of a file.

@@ -63,7 +63,7 @@ func (f *configFlags) addBuild(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.build.Make, "make", nil, "a `NAME=value` for make, such as LLVM=1 or CC=gcc-14")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "build these `profiles` of the config file; \"default\" and \"nothunks\" always exist")
 	flags.IntVarP(&f.build.Jobs, "jobs", "j", 0, "compile `N` objects at a time (default: one for each core)")
-	flags.IntVar(&f.build.Budget, "budget", 0, "compile at most `N` users of a patch's changed headers (default 32)")
+	flags.IntVar(&f.build.Budget, "budget", 0, "the number `N` from which the limits on compiled objects derive (default 32)")
 }
 
 func (f *configFlags) addTargets(cmd *cobra.Command) {
