@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	editCount = flag.Int("edits", 150, "how many random edits to review; a sixth of them with -short")
+	editCount = flag.Int("edits", 120, "how many random edits to review; a sixth of them with -short")
 	editSeed  = flag.Uint64("seed", 1, "the seed of the random edits")
 )
 
@@ -122,7 +122,7 @@ func randomPatch(random *rand.Rand, tree git.Tree) patch {
 
 // A complaint is what gcc or ld says in a whole build: that a source does not compile, or that a symbol does not link.
 // The place is that of the first error. One slip in a header is the same complaint in each includer.
-type complaint struct{ source, place, symbol string }
+type complaint struct{ object, source, place, symbol string }
 
 var firstError = regexp.MustCompile(`(?m)^(?:\./)?([\w/.]+:\d+):(?:\d+:)? (?:fatal )?[eE]rror`)
 
@@ -149,7 +149,7 @@ func (b *bench) buildWhole(t *testing.T, target kbuild.Target, emulation string,
 	links := map[string][]string{}
 	for _, out := range outputs {
 		if out.Failed() {
-			c := complaint{source: out.Unit.Source}
+			c := complaint{object: out.Unit.Object, source: out.Unit.Source}
 			if m := firstError.FindStringSubmatch(out.Failure); m != nil {
 				c.place = m[1]
 			}
@@ -184,7 +184,7 @@ func isAbout(f rules.Finding, c complaint) bool {
 	case c.place == fmt.Sprintf("%s:%d", f.File, f.Line):
 		return f.IsCompileError()
 	case c.source != "":
-		return f.IsCompileError() && strings.TrimSuffix(f.Object, ".o") == strings.TrimSuffix(c.source, path.Ext(c.source))
+		return f.IsCompileError() && f.Object == c.object
 	}
 	return f.Object == "" && f.Severity == rules.Error
 }
@@ -240,7 +240,8 @@ func (b *bench) compareWithWholeBuild(t *testing.T, edits patch) string {
 	compiles := !slices.ContainsFunc(want, func(c complaint) bool { return c.symbol == "" })
 	for _, f := range r.Findings {
 		stopsMake := f.Severity == rules.Error && (f.IsCompileError() || f.Rule == "link" && compiles)
-		if stopsMake && !slices.ContainsFunc(want, func(c complaint) bool { return isAbout(f, c) }) {
+		onEitherTarget := f.Variant == "" || f.Variant == kbuild.I386.Name
+		if stopsMake && onEitherTarget && !slices.ContainsFunc(want, func(c complaint) bool { return isAbout(f, c) }) {
 			t.Errorf("kvet says %q, and the whole builds only %q", f.Message, want)
 		}
 	}

@@ -77,7 +77,7 @@ func (b *Builder) newMemory(k *kbuild.Kernel, r Request) (*memory, error) {
 		kernel:   k,
 		program:  p,
 		cache:    summaries.NewCache(options.Build.Cache),
-		settings: fmt.Sprintln(kvet, p.Machine, p.Mitigations, p.Tables, p.SectionPerAnnotation, p.NoinstrValidation, p.Modpost),
+		settings: fmt.Sprintln(string(kvet), p.Machine, p.Mitigations, p.Tables, p.SectionPerAnnotation, p.NoinstrValidation, p.Modpost),
 		known:    map[*kbuild.Unit]recordName{},
 		failed:   map[*kbuild.Unit]*kbuild.Output{},
 	}

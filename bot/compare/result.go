@@ -79,7 +79,10 @@ func (c *comparison) judge(ctx context.Context, gaps []plan.Gap) (*Result, error
 	}
 	d := subtract(c.heeded(before.findings()), c.heeded(after.findings()), after.defines)
 	d.pairMovedErrors(func(object string) bool { return before.Output(object) == nil || after.Output(object) == nil })
-	r := &Result{Gone: d.gone, Kept: d.kept, Before: before, After: after, Samples: c.headers.Samples(after.Results, c.plan.HadTurn)}
+	r := &Result{Gone: d.gone, Kept: d.kept, Before: before, After: after}
+	if !c.Everything {
+		r.Samples = c.headers.Samples(after.Results, c.plan.HadTurn)
+	}
 	for n := range r.Gone {
 		before.Locate(&r.Gone[n])
 		c.builder.shared.kconfigs.locate(&r.Gone[n], c.After, c.Before)

@@ -94,6 +94,7 @@ func (s *run) limits(ofBacklog bool) plan.Limits {
 	}
 	if s.Time > 0 { // the rest of which is for following references, and for blame
 		limits.Deadline = s.begun.Add(s.Time * 8 / 10)
+		limits.SearchTime = max(s.Time/10, time.Minute)
 	}
 	return limits
 }

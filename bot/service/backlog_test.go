@@ -163,13 +163,13 @@ func TestScanTimeLeavesABacklogThatABackupKeeps(t *testing.T) {
 	b.commit("drivers: Change all", lab.ChangeUnits(b.sources)...)
 	b.release(2)
 	b.run()
-	b.expectBacklog(5) // every scan compiles one object
+	b.expectBacklog(6) // the one that the scan compiles still waits for i386
 
 	b.with(func(s *service.Service) { lab.Must(t, s.Store().Backup(t.Context(), b.dir+"/backup")) })
 	b.database = ""
 	b.set("scan_time = '1ns'", noWarming, drivers)
 	b.with(func(s *service.Service) { lab.Must(t, s.Store().Restore(t.Context(), b.dir+"/backup")) })
-	b.expectBacklog(5)
+	b.expectBacklog(6)
 	b.idleUntilNoBacklog()
 	b.states("clean") // a round that finds nothing leaves no review
 }

@@ -191,7 +191,7 @@ func (j *Job) Finish(ctx context.Context, err error) error {
 		return nil
 	case j.Target.Check(ctx) != nil:
 		j.leave(err.Error())
-		return nil
+		return nil //nolint:nilerr // the toolchain's fault is a reason
 	default:
 		return fmt.Errorf("building for %s: %w", j.Target.Arch.Name, err)
 	}

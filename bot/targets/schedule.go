@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -53,7 +54,7 @@ type stage func(context.Context) ([]*Job, error)
 
 // NewSchedule returns one that must be closed.
 func (s Settings) NewSchedule(span Span) *Schedule {
-	span.Limits.SearchTime = s.SearchTime
+	span.Limits.SearchTime = cmp.Or(s.SearchTime, span.Limits.SearchTime)
 	isSelected := func(file string) bool { return span.Only == nil || slices.Contains(span.Only.Files, file) }
 	sched := &Schedule{
 		Workspace:   compare.NewWorkspace(s.Options, span.Trusted),
