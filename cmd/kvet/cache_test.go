@@ -65,7 +65,7 @@ func TestCachedAndUncachedAgree(t *testing.T) {
 		} else {
 			base = r.Commit(base, "change", edits...)
 		}
-		for _, built := range []string{"prepared", "plans", "objects"} {
+		for _, built := range []string{"prepared", "plans", "objects", "summaries"} {
 			lab.Must(t, os.RemoveAll(filepath.Join(cold, built)))
 		}
 		last = symbols(warm)
