@@ -72,7 +72,6 @@ func (f *checkFlags) addAll(cmd *cobra.Command) {
 	f.add(cmd, "text", "json", "mail", "sarif", "b4")
 	f.addFile(cmd)
 	f.addBuild(cmd)
-	f.addTargets(cmd)
 }
 
 func (f *checkFlags) run(ctx context.Context) error {

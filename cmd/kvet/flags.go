@@ -64,10 +64,7 @@ func (f *configFlags) addBuild(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.profiles, "profile", nil, "build these `profiles` of the config file; \"default\" and \"nothunks\" always exist")
 	flags.IntVarP(&f.build.Jobs, "jobs", "j", 0, "compile `N` objects at a time (default: one for each core)")
 	flags.IntVar(&f.build.Budget, "budget", 0, "the number `N` from which the limits on compiled objects derive (default 32)")
-}
-
-func (f *configFlags) addTargets(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&f.build.Targets, "targets", nil,
+	flags.StringSliceVar(&f.build.Targets, "targets", nil,
 		"the `list` of further targets: auto (default), none, configs, ARCH, ARCH+CONFIG_NAME=value, or -NAME to take one out")
 	_ = cmd.RegisterFlagCompletionFunc("targets", cobra.FixedCompletions(targets.TargetWords(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }

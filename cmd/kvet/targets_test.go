@@ -37,6 +37,13 @@ func TestFurtherTargetsInEachFormat(t *testing.T) {
 	}
 	lab.Contains(t, runCheck(strings.Fields(command[1])...).Stdout, "(for arm64) [build]", "(for i386) [link]")
 
+	mailed := lab.Kvet(t, r.Dir, "scan", "--cache", cache, "--format", "mail", span).Stdout
+	command = regexp.MustCompile(`kvet scan (--targets .*i386.*)`).FindStringSubmatch(mailed)
+	if command == nil {
+		t.Fatal("a scan's mail has no command with --targets")
+	}
+	lab.Contains(t, lab.Kvet(t, r.Dir, append([]string{"scan", "--cache", cache}, strings.Fields(command[1])...)...).Stdout, "(for i386) [link]")
+
 	settings := lab.Write(t, t.TempDir()+"/kvet.toml", "[build]\ntargets = [\"-i386\"]\n")
 	lab.Equal(t, "by the file", reportOf(t, runCheck("--config", settings, "--format", "json", span)).Targets(), []string{"x86-64", "arm64"})
 	lab.Equal(t, "by the flag", reportOf(t, runCheck("--config", settings, "--targets", "none", "--format", "json", span)).Targets(), []string{"x86-64"})

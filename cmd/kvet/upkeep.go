@@ -27,7 +27,6 @@ func doctorCommand() *cobra.Command {
 	}
 	settings.addFile(cmd)
 	settings.addBuild(cmd)
-	settings.addTargets(cmd)
 	return cmd
 }
 

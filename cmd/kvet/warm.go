@@ -33,7 +33,6 @@ then compiles only the new side. That takes as long as a build. It can be interr
 	cmd.Flags().BoolVar(&all, "all", false, "also remember a summary of every object")
 	settings.addFile(cmd)
 	settings.addBuild(cmd)
-	settings.addTargets(cmd)
 	cmd.RunE = settings.loaded(func(ctx context.Context, c *config.Config, args []string) error {
 		revision := ""
 		if len(args) > 0 {

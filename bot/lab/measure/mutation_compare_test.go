@@ -34,10 +34,12 @@ type trial struct {
 	complaints []complaint
 	later      []complaint // objtool's, beyond an error that ends its run
 	objects    map[string]linkedKernel
+	findings   []rules.Finding                       // kvet's
+	needs      map[string]map[string]map[string]bool // by variant and object
 }
 
 func (c *campaign) newTrial(m mutation, a answer) *trial {
-	t := &trial{campaign: c, mutation: m, answer: a, log: lab.Read(c.t, a.log()), objects: map[string]linkedKernel{}}
+	t := &trial{campaign: c, mutation: m, answer: a, log: lab.Read(c.t, a.log()), objects: map[string]linkedKernel{}, needs: map[string]map[string]map[string]bool{}}
 	t.complaints = readComplaints(t.log, t.linked)
 	t.later = readComplaints(t.driveObjtoolOn(), t.linked)
 	return t
@@ -77,6 +79,7 @@ func (t *trial) compare(report *report.Report) comparison {
 	for n, f := range report.Findings {
 		report.Findings[n].Object = path.Clean(f.Object)
 	}
+	t.findings = report.Findings
 	for _, c := range t.complaints {
 		switch {
 		case slices.ContainsFunc(report.Findings, func(f rules.Finding) bool { return t.same(c, f) }):

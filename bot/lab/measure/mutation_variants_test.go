@@ -22,16 +22,52 @@ func (t *trial) variantConfirms(f rules.Finding) bool {
 	if arch != "i386" && arch != "x86-64" {
 		return false
 	}
+	if f.Rule == "link" {
+		return t.needsIn(f.Variant)[f.Object][f.Target] && t.takesAway(f.Target)
+	}
 	m := t.mutation
 	var before, after bool
 	t.alone(func() {
 		k := t.variantBuild(f.Variant)
-		before = f.Rule != "link" && t.variantShows(k, f)
+		before = t.variantShows(k, f)
 		lab.Write(t.t, filepath.Join(t.source, m.file), m.apply(t.lines(m.file)))
 		after = t.variantShows(k, f)
 		t.restoreSource(m.file)
 	})
 	return after && !before
+}
+
+// needsIn returns the undefined symbols of each object in which kvet finds a link error for the variant.
+// A lost export can have a hundred, so one make builds them all, with the slip.
+func (t *trial) needsIn(variant string) map[string]map[string]bool {
+	if t.needs[variant] != nil {
+		return t.needs[variant]
+	}
+	var objects []string
+	for _, f := range t.findings {
+		if f.Rule == "link" && f.Variant == variant && !slices.Contains(objects, f.Object) {
+			objects = append(objects, f.Object)
+		}
+	}
+	needs := map[string]map[string]bool{}
+	t.alone(func() {
+		k, m := t.variantBuild(variant), t.mutation
+		for _, object := range objects {
+			lab.Must(t.t, os.RemoveAll(filepath.Join(k.out, object)))
+		}
+		lab.Write(t.t, filepath.Join(t.source, m.file), m.apply(t.lines(m.file)))
+		if lab.Finish(t.t, lab.Command(t.source, k.command(append(objects, "-k")...)...)).Status != 0 {
+			lab.Finish(t.t, lab.Command(t.source, k.command(append(objects, "-k", "-j1")...)...)) // see variantShows
+		}
+		t.restoreSource(m.file)
+		for _, object := range objects {
+			if file := filepath.Join(k.out, object); exists(file) {
+				needs[object] = readSymbols(t.t, file).undefined
+			}
+		}
+	})
+	t.needs[variant] = needs
+	return needs
 }
 
 // variantBuild takes a name such as i386 or x86-64+CONFIG_EFI_STUB=y.
@@ -50,7 +86,7 @@ func (t *trial) variantBuild(variant string) kernelBuild {
 	return k
 }
 
-// variantShows asks the compiler, the symbol tables or objtool, whichever knows of such a fault.
+// variantShows asks the compiler or objtool, whichever knows of such a fault.
 func (t *trial) variantShows(k kernelBuild, f rules.Finding) bool {
 	objects := []string{f.Object}
 	target := strings.TrimSuffix(f.TargetFile, path.Ext(f.TargetFile)) + ".o"
@@ -62,11 +98,8 @@ func (t *trial) variantShows(k kernelBuild, f rules.Finding) bool {
 	}
 	// Kbuild gets to arch/x86/lib in two ways, and with several jobs makes a single object there twice at once.
 	made := lab.Finish(t.t, lab.Command(t.source, k.command(append(objects, "-j1")...)...))
-	switch {
-	case f.Rule == "build" || made.Status != 0:
+	if f.Rule == "build" || made.Status != 0 {
 		return strings.Contains(made.Stderr, f.Message)
-	case f.Rule == "link":
-		return readSymbols(t.t, filepath.Join(k.out, f.Object)).undefined[f.Target] && t.takesAway(f.Target)
 	}
 	lab.Run(t.t, k.out, append([]string{"ld", "-r", "-o", "pair.o"}, objects...)...)
 	return t.objtoolShows(filepath.Join(k.out, "pair.o"), f)
