@@ -150,7 +150,7 @@ func (d *day) scan(t *testing.T, what string, args ...string) (usage, *report.Re
 
 func (d *day) scanBeside(t *testing.T, beside rival, what string, args ...string) (usage, *report.Report) {
 	t.Helper()
-	u := d.run(t, beside, append([]string{"scan", "--format", "json"}, args...)...)
+	u := d.run(t, beside, append([]string{"scan", "--targets", "none", "--format", "json"}, args...)...)
 	r := reportOf(t, u.Outcome)
 	d.costs = append(d.costs, fmt.Sprintf("| %s | %d | %d | %d | %.1f s | %.1f s | %.0f s | %d MB |",
 		what, r.Scan.Files, r.Objects, r.Compiled, u.cpu, u.own, u.clock, u.megabytes))
