@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	editCount = flag.Int("edits", 120, "how many random edits to review; a sixth of them with -short")
+	editCount = flag.Int("edits", 150, "how many random edits to review; a sixth of them with -short")
 	editSeed  = flag.Uint64("seed", 1, "the seed of the random edits")
 )
 

@@ -109,6 +109,17 @@ func TestWhatALimitLeavesOfAFurtherTargetWaits(t *testing.T) {
 	lab.Equal(t, "waiting", late.Scan.Waiting, 0)
 }
 
+func TestABacklogWhoseTargetCannotBeBuiltIsListed(t *testing.T) {
+	t.Parallel()
+	b := newBench(t) // which allows no further target
+	c := b.series(t, nil, patch{addsCode(mathC, 1)})
+	left := report.Leftover{Since: c.Base.Hash.String(), Further: map[string][]string{"i386": {mathC}}}
+	tip := c.Steps[0].Commit
+	r, err := scan.Scan{Settings: b.Settings, Old: tip, New: tip, Backlog: report.Backlog{Left: []report.Leftover{left}}}.Run(t.Context())
+	lab.Must(t, err)
+	lab.Contains(t, fmt.Sprint(r.Unchecked), mathC, "not compiled for i386")
+}
+
 func TestAFullDiskOnAFurtherTargetFailsTheReview(t *testing.T) {
 	b := newBenchFor32Bits(t)
 	// 125 is the status with which a job says that it can write no more.

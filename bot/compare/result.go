@@ -57,7 +57,7 @@ func (r *Result) Watch(f rules.Finding) Watch {
 }
 
 // mostLoaded bounds the objects that the rules see whole, as all of them are in memory at once.
-var mostLoaded = 1000
+const mostLoaded = 1000
 
 // judge loads the objects that the summaries point to, applies the rules to both builds, and keeps what differs.
 func (c *comparison) judge(ctx context.Context, gaps []plan.Gap) (*Result, error) {

@@ -189,7 +189,7 @@ func (j *Job) Finish(ctx context.Context, err error) error {
 		j.unbuildable = j.latest == nil
 		j.leave(whyBroken(broken, s.span.Start))
 		return nil
-	case j.Target.Check(ctx) != nil:
+	case j.Kbuild == nil && j.Target.Check(ctx) != nil:
 		j.leave(err.Error())
 		return nil //nolint:nilerr // the toolchain's fault is a reason
 	default:
@@ -229,6 +229,11 @@ func (j *Job) leave(why string) {
 	}
 	lines := j.schedule.lines
 	reason := fmt.Sprintf("not compiled for %s: %.300s", j.wanted, why)
+	if j.schedule.span.Only != nil { // the ledger of a backlog may have no lines of these
+		for _, file := range j.files() {
+			lines.Note(0, plan.Gap{File: file, Reason: reason})
+		}
+	}
 	explained := map[string]bool{}
 	for _, u := range lines.Unbuilt() {
 		if j.has(u.File) {
