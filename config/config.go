@@ -50,10 +50,12 @@ type Build struct {
 	Kconfig []string `toml:"kconfig"`
 	Make    []string `toml:"make"`
 	// Targets limits, or adds to, those that are built after the default one.
-	Targets    []string `toml:"targets"`
-	Jobs       int      `toml:"jobs"`
-	Budget     int      `toml:"budget"`
-	ScanBudget int      `toml:"scan_budget"`
+	Targets []string `toml:"targets"`
+	// Quick leaves out the further builds that are only a precaution.
+	Quick      bool `toml:"quick"`
+	Jobs       int  `toml:"jobs"`
+	Budget     int  `toml:"budget"`
+	ScanBudget int  `toml:"scan_budget"`
 	// ScanTime, if set, is about how long a scan goes on compiling.
 	ScanTime Duration `toml:"scan_time"`
 	// SearchTime, if set, bounds how long references are followed, for each patch or scan and each target.

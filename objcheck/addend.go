@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 )
 
-// i386 and arm keep a relocation's addend in the field that it fills. Where that is a branch, the
+// i386, arm and 32-bit mips keep a relocation's addend in the field that it fills. Where that is a branch, the
 // addend also makes up for how far the program counter is ahead, which is taken out again here.
 
 func i386Addend(kind uint16, field []byte, order binary.ByteOrder) int64 {
@@ -42,6 +42,21 @@ func armAddend(kind uint16, field []byte, order binary.ByteOrder) int64 {
 		sign := bitsOf(first, 10, 1)
 		top := sign<<2 | (bitsOf(second, 13, 1)^sign^1)<<1 | (bitsOf(second, 11, 1) ^ sign ^ 1)
 		return signExtend(top<<21|bitsOf(first, 0, 10)<<11|bitsOf(second, 0, 11), 24)*2 + 4
+	}
+	return 0
+}
+
+func mipsAddend(kind uint16, field []byte, order binary.ByteOrder) int64 {
+	if len(field) < 4 {
+		return 0
+	}
+	switch insn := order.Uint32(field); elf.R_MIPS(kind) {
+	case elf.R_MIPS_32:
+		return signExtend(insn, 32)
+	case elf.R_MIPS_LO16:
+		return signExtend(insn, 16)
+	case elf.R_MIPS_26:
+		return int64(bitsOf(insn, 0, 26)) * 4
 	}
 	return 0
 }

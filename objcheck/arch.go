@@ -47,6 +47,15 @@ func addresses[R ~int](of32, of64 R) map[uint16]word {
 	return map[uint16]word{uint16(of32): {size: 4}, uint16(of64): {size: 8}}
 }
 
+// plainWords is for the 32-bit machines whose relocations have no names in package elf.
+func plainWords(kinds ...uint16) map[uint16]word {
+	words := map[uint16]word{}
+	for _, kind := range kinds {
+		words[kind] = word{size: 4}
+	}
+	return words
+}
+
 // withDifferences is for machines whose linker shortens code. Only it knows the distance between two
 // labels, so it adds one and subtracts the other. Each list has the types for 1, 2, 4 and 8 bytes.
 func withDifferences[R ~int](words map[uint16]word, add, subtract [4]R) map[uint16]word {
@@ -65,6 +74,16 @@ var architectures = map[elf.Machine]*architecture{
 	elf.EM_PPC:     {code: undecoded{}, words: map[uint16]word{uint16(elf.R_PPC_ADDR32): {size: 4}}},
 	elf.EM_PPC64:   {code: undecoded{}, words: addresses(elf.R_PPC64_ADDR32, elf.R_PPC64_ADDR64)},
 	elf.EM_S390:    {code: undecoded{}, words: addresses(elf.R_390_32, elf.R_390_64)},
+	elf.EM_MIPS:    {code: undecoded{}, words: addresses(elf.R_MIPS_32, elf.R_MIPS_64), addend: mipsAddend},
+	elf.EM_SPARCV9: {code: undecoded{}, words: map[uint16]word{
+		uint16(elf.R_SPARC_32): {size: 4}, uint16(elf.R_SPARC_UA32): {size: 4}, uint16(elf.R_SPARC_64): {size: 8}, uint16(elf.R_SPARC_UA64): {size: 8},
+	}},
+	elf.EM_ALPHA:        {code: undecoded{}, words: addresses(elf.R_ALPHA_REFLONG, elf.R_ALPHA_REFQUAD)},
+	elf.EM_68K:          {code: undecoded{}, words: plainWords(1)},
+	elf.EM_PARISC:       {code: undecoded{}, words: plainWords(1, 41)}, // DIR32 and SECREL32
+	elf.EM_SH:           {code: undecoded{}, words: plainWords(1)},
+	elf.EM_ARC_COMPACT2: {code: undecoded{}, words: plainWords(4)},
+	elf.EM_OPENRISC:     {code: undecoded{}, words: plainWords(1)},
 	elf.EM_RISCV: {code: undecoded{}, words: withDifferences(addresses(elf.R_RISCV_32, elf.R_RISCV_64),
 		[4]elf.R_RISCV{elf.R_RISCV_ADD8, elf.R_RISCV_ADD16, elf.R_RISCV_ADD32, elf.R_RISCV_ADD64},
 		[4]elf.R_RISCV{elf.R_RISCV_SUB8, elf.R_RISCV_SUB16, elf.R_RISCV_SUB32, elf.R_RISCV_SUB64})},

@@ -8,10 +8,10 @@ import (
 
 // A layout reads the entries of an object's tables. debug/elf would allocate each of them, and a
 // binary.ByteOrder would cost a call for each field.
-type layout struct{ elf32, bigEndian bool }
+type layout struct{ elf32, bigEndian, mips bool }
 
 func layoutOf(f *elf.File) layout {
-	return layout{elf32: f.Class == elf.ELFCLASS32, bigEndian: f.Data == elf.ELFDATA2MSB}
+	return layout{elf32: f.Class == elf.ELFCLASS32, bigEndian: f.Data == elf.ELFDATA2MSB, mips: f.Machine == elf.EM_MIPS}
 }
 
 func (l layout) uint16(b []byte) uint16 {
@@ -67,6 +67,9 @@ func (l layout) reloc(b []byte) relocEntry {
 	}
 	info := l.uint64(b[8:])
 	e := relocEntry{offset: l.uint64(b), symbol: elf.R_SYM64(info), kind: elf.R_TYPE64(info)}
+	if l.mips { // which has the symbol first in either byte order, and then three types
+		e.symbol, e.kind = l.uint32(b[8:]), uint32(b[15])
+	}
 	if len(b) > 16 {
 		e.addend = int64(l.uint64(b[16:]))
 	}

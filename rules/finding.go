@@ -70,6 +70,10 @@ type Finding struct {
 	BuiltFor string `json:"built_for,omitempty"`
 	// Variant is how --targets names that target, unless the default one brings it along.
 	Variant string `json:"variant,omitempty"`
+	// Settings are the few of that target's that the fault turns on, such as CONFIG_EXTCON=m.
+	Settings []string `json:"settings,omitempty"`
+	// Commands show the fault with plain make, in a tree that has the patch.
+	Commands []string `json:"commands,omitempty"`
 
 	// Kind tells apart the faults that one rule finds, in words that hold no offsets.
 	Kind string `json:"-"`
@@ -83,6 +87,8 @@ type Finding struct {
 	Caller string `json:"-"`
 	// Namespace is the one that the repair ImportNamespace adds.
 	Namespace string `json:"-"`
+	// Dependency is what the repair AddDependency adds.
+	Dependency Dependency `json:"-"`
 	// Words, found in turn in the source, lead to the line of a finding for which the object has none.
 	Words []string `json:"-"`
 	// Questions are those whose answers the finding rests on, and Witnesses the objects that they brought.
@@ -127,11 +133,15 @@ const (
 	AddPadForCall
 	AddPadForJump
 	ImportNamespace
+	AddDependency
 	GuessEndbr // the address is handed on, as that of a function would be
 	Annotate   // the address is compared, or returned to
 	AddEndbr   // the address is called, or exported
 	AddType    // C calls the address, so it needs a kCFI type as well
 )
+
+// A Dependency is a "select" or a "depends on" for the entry of a symbol, in a Kconfig file.
+type Dependency struct{ File, Entry, Statement string }
 
 // AtTarget reports whether the edit goes where a reference points, and not where the finding sits.
 func (r Repair) AtTarget() bool { return r >= GuessEndbr }

@@ -22,7 +22,8 @@ without what it needs. A select of an undefined symbol does nothing.
 Fix: give the selecting symbol the dependencies of the selected one, or write
 "depends on" in place of "select".
 
-Cannot see: dependencies that are unmet only in other configurations.`,
+Cannot see: dependencies that are unmet only in a configuration that kvet's
+search does not find. With --quick, it does not search.`,
 	DependsOnBase:      true,
 	MessageNamesSymbol: true,
 	check:              perConfiguration(kconfigComplaints),

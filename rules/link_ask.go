@@ -168,3 +168,20 @@ func (c *linkChange) mayLackModinfo(module string) bool {
 	}
 	return len(c.lostImports(module)) > 0 || was.proprietary == "" && now.proprietary != ""
 }
+
+// AskForProviders returns an inquiry for each symbol that an object cannot be linked without, and that no object
+// at hand provides. That is for one whose configuration has changed, so that no need of it can be taken to be met.
+func (all *Linkage) AskForProviders(object string) []Inquiry {
+	var inquiries []Inquiry
+	o := all.byName[object]
+	for _, need := range o.needs() {
+		for _, module := range o.modules {
+			_, exported := all.exportFor(module, need.Name)
+			if need.Required && !exported && !all.defines(module, need.Name) {
+				q := Question{Kind: Providers, Module: module, Symbol: need.Name}
+				inquiries = append(inquiries, Inquiry{Question: q, Rule: linkRule, Object: object, Required: true})
+			}
+		}
+	}
+	return inquiries
+}

@@ -9,7 +9,8 @@ import (
 	"kvet/objcheck"
 )
 
-var _ = register(&Rule{
+// Noinstr is the rule that a build with KASAN is for.
+var Noinstr = register(&Rule{
 	Name:    "noinstr",
 	Summary: "a call leaves code that must not be instrumented",
 	Doc: `Finds a call from .noinstr.text, .entry.text or .cpuidle.text to a function
@@ -194,4 +195,11 @@ var noinstrCallee = &demand{
 	},
 	users:     []QuestionKind{Users, UsersInModules},
 	seldomMet: true,
+}
+
+// HasNoinstr reports whether an object of vmlinux has code that must not be instrumented.
+func (all *Linkage) HasNoinstr(object string) bool {
+	return slices.ContainsFunc(all.byName[object].sections(), func(s Section) bool {
+		return s.Size > 0 && isNoinstr(&objcheck.Section{Name: s.Name})
+	})
 }

@@ -34,7 +34,7 @@ func (p *pass) rebuild(patch int) *rebuild {
 // run returns the findings that the fixed tree lacks. It is not sound if that tree brings a new one.
 func (b *rebuild) run(ctx context.Context, tree, fixed git.Tree) (gone []*rules.Finding, sound bool, err error) {
 	request := b.job.Narrow(b.patch, compare.Request{Before: tree, After: fixed, Watch: b.watch})
-	if !b.job.IsFollower() {
+	if only := request.Only; !b.job.IsFollower() && (only == nil || !only.Configured) {
 		request.Only = nil // as the fix may be in any file
 	}
 	r, err := b.job.Builder.Compare(ctx, request)

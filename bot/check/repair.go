@@ -175,6 +175,9 @@ func causeOf(f *rules.Finding) objectPlace {
 	if f.Repair == rules.ImportNamespace {
 		return objectPlace{f.Object, f.Namespace}
 	}
+	if f.Repair == rules.AddDependency {
+		return objectPlace{f.Dependency.Entry, f.Dependency.Statement}
+	}
 	return objectPlace{f.Cause.Section.Object.Name, f.Cause.String()}
 }
 
@@ -213,6 +216,9 @@ func (r *repair) propose(f *rules.Finding) []fix.Proposal {
 	if f.Repair == rules.ImportNamespace {
 		// The reference itself may be in a header, which other modules include too.
 		return fix.Import(f.Namespace, r.source(r.sourceOf[f.Object]), r.tree.Read(fix.ModuleHeader))
+	}
+	if f.Repair == rules.AddDependency {
+		return fix.Dependency(f.Dependency, r.source(f.Dependency.File))
 	}
 	names := []string{cmp.Or(f.TargetFile, f.File)}
 	for _, c := range evidence.CodeChanges(r.rebuilds[0].job.Target.Arch, r.before, r.tree) {

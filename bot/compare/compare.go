@@ -173,7 +173,11 @@ func (c *comparison) next(ctx context.Context, changed []*plan.Want) (units []pl
 	if err != nil {
 		return nil, nil, err
 	}
-	urgent, later := c.ask()
+	inquiries, err := c.inquiries(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	urgent, later := c.ask(inquiries)
 	units, err = c.plan.Next(ctx, slices.Concat(unread, urgent))
 	if err != nil || len(units) > 0 {
 		return units, nil, err
@@ -187,9 +191,9 @@ func (c *comparison) linkages() rules.Comparison {
 }
 
 // ask returns the wants for the rules' questions. Those for more users of a symbol that is known to be missed can wait.
-func (c *comparison) ask() (urgent, later []*plan.Want) {
+func (c *comparison) ask(inquiries []rules.Inquiry) (urgent, later []*plan.Want) {
 	seen := map[*plan.Want]bool{}
-	for n, in := range slices.Concat(c.Watch.Inquiries, c.linkages().Ask()) {
+	for n, in := range slices.Concat(c.Watch.Inquiries, inquiries) {
 		// An object that never compiled looks new in every symbol. In a scan only what it needs is settled.
 		if c.Fixes && c.brokenAlready(in.Object) && in.IsAboutOffer() || in.Module != "" && c.unitOf(in.Object) == nil {
 			continue
@@ -218,7 +222,7 @@ func (c *comparison) askAboutFixes() []*plan.Want {
 	var wants []*plan.Want
 	for _, in := range c.linkages().Reversed().Ask() {
 		hadNoUsers := in.ForUsers() && c.questions.IsNew(in.Symbol)
-		if !c.before.Failed(in.Object) && !hadNoUsers {
+		if !c.before.Failed(in.Object) && !hadNoUsers && c.mayAskFor(in.Object) {
 			wants = append(wants, c.questions.Want(in, c.unitOf(in.Object)))
 		}
 	}

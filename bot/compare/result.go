@@ -94,6 +94,7 @@ func (c *comparison) judge(ctx context.Context, gaps []plan.Gap) (*Result, error
 		Search:        c.builder.search,
 		ChosenFor:     c.plan.ChosenFor,
 		BrokenAlready: c.brokenAlready,
+		ConfiguredFor: c.isConfiguredFor,
 		Gaps:          append(gaps, c.blindSpots(r.New)...),
 	}
 	return r, nil

@@ -36,6 +36,8 @@ type Arch struct {
 	triplets []string
 	// toolchainDir is where a kernel.org toolchain keeps its assembler, beside bin. It is its triplet too.
 	toolchainDir string
+	// onlyGCC means that clang cannot build it.
+	onlyGCC bool
 	// objtool means that the tree's objtool validates its code.
 	objtool bool
 	// linkerMade matches the symbols that no source spells out, as ld or objcopy makes them.
@@ -171,7 +173,116 @@ var Arches = []*Arch{DefaultArch, I386, ARM64, {
 	triplets:     []string{"loongarch64-linux-gnu", "loongarch64-unknown-linux-gnu"},
 	toolchainDir: "loongarch64-linux",
 	linkerMade:   regexp.MustCompile(`^__efistub_|^_GLOBAL_OFFSET_TABLE_$`),
+}, {
+	Name:         "mips",
+	Dir:          "arch/mips",
+	Machine:      elf.EM_MIPS,
+	Package:      "gcc-mips-linux-gnu",
+	aliases:      []string{"mipsel", "mips64"},
+	makeName:     "mips",
+	symbol:       "MIPS",
+	prepareDirs:  []string{"tools", "configs", "kernel/syscalls"},
+	triplets:     []string{"mips-linux-gnu", "mipsel-linux-gnu", "mips64-linux-gnuabi64", "mips64el-linux-gnuabi64"},
+	toolchainDir: "mips-linux",
+	linkerMade:   regexp.MustCompile(`^_gp_disp$|^__gnu_local_gp$|^_GLOBAL_OFFSET_TABLE_$`),
+}, {
+	Name:         "sparc64",
+	Dir:          "arch/sparc",
+	Machine:      elf.EM_SPARCV9,
+	Package:      "gcc-sparc64-linux-gnu",
+	aliases:      []string{"sparc"},
+	makeName:     "sparc64",
+	symbol:       "SPARC64",
+	on:           []string{"64BIT"},
+	prepareDirs:  []string{"configs", "kernel/syscalls"},
+	triplets:     []string{"sparc64-linux-gnu"},
+	toolchainDir: "sparc64-linux",
+	onlyGCC:      true,
+	linkerMade:   regexp.MustCompile(`^_GLOBAL_OFFSET_TABLE_$`),
+}, {
+	Name:         "alpha",
+	Dir:          "arch/alpha",
+	Machine:      elf.EM_ALPHA,
+	Package:      "gcc-alpha-linux-gnu",
+	makeName:     "alpha",
+	symbol:       "ALPHA",
+	prepareDirs:  []string{"configs", "kernel/syscalls"},
+	triplets:     []string{"alpha-linux-gnu"},
+	toolchainDir: "alpha-linux",
+	onlyGCC:      true,
+	// One source is assembled several times, under the names of the helpers for division.
+	linkerMade: regexp.MustCompile(`^__(?:div|rem)[lq]u?$`),
+}, {
+	Name:         "m68k",
+	Dir:          "arch/m68k",
+	Machine:      elf.EM_68K,
+	Package:      "gcc-m68k-linux-gnu",
+	makeName:     "m68k",
+	symbol:       "M68K",
+	on:           []string{"MMU"},
+	prepareDirs:  []string{"configs", "kernel/syscalls"},
+	triplets:     []string{"m68k-linux-gnu"},
+	toolchainDir: "m68k-linux",
+	onlyGCC:      true,
+}, {
+	Name:         "parisc",
+	Dir:          "arch/parisc",
+	Machine:      elf.EM_PARISC,
+	Package:      "gcc-hppa-linux-gnu",
+	aliases:      []string{"hppa"},
+	makeName:     "parisc",
+	symbol:       "PARISC",
+	off:          []string{"64BIT"},
+	prepareDirs:  []string{"configs", "kernel/syscalls", "kernel/vdso32", "kernel/vdso64"},
+	prepareGoals: afterOffsets,
+	triplets:     []string{"hppa-linux-gnu"},
+	toolchainDir: "hppa-linux",
+	onlyGCC:      true,
+	linkerMade:   regexp.MustCompile(`^\$|` + inLibgcc),
+}, {
+	Name:         "sh",
+	Dir:          "arch/sh",
+	Machine:      elf.EM_SH,
+	Package:      "gcc-sh4-linux-gnu",
+	aliases:      []string{"sh4", "superh"},
+	makeName:     "sh",
+	symbol:       "SUPERH",
+	on:           []string{"CPU_SUBTYPE_SH7785", "MMU", "CPU_LITTLE_ENDIAN"}, // Debian's compiler is for the SH-4 alone
+	prepareDirs:  []string{"tools", "configs", "kernel/syscalls"},
+	triplets:     []string{"sh4-linux-gnu"},
+	toolchainDir: "sh4-linux",
+	onlyGCC:      true,
+}, {
+	Name:         "arc",
+	Dir:          "arch/arc",
+	Machine:      elf.EM_ARC_COMPACT2,
+	Package:      "gcc-arc-linux-gnu",
+	makeName:     "arc",
+	symbol:       "ARC",
+	on:           []string{"ISA_ARCV2"},
+	off:          []string{"CPU_BIG_ENDIAN"},
+	prepareDirs:  []string{"configs"},
+	triplets:     []string{"arc-linux-gnu"},
+	toolchainDir: "arc-linux",
+	onlyGCC:      true,
+	linkerMade:   regexp.MustCompile(inLibgcc),
+}, {
+	Name:         "openrisc",
+	Dir:          "arch/openrisc",
+	Machine:      elf.EM_OPENRISC,
+	Package:      "gcc-or1k-elf",
+	aliases:      []string{"or1k"},
+	makeName:     "openrisc",
+	symbol:       "OPENRISC",
+	prepareDirs:  []string{"configs"},
+	triplets:     []string{"or1k-elf"},
+	toolchainDir: "or1k-linux",
+	onlyGCC:      true,
+	linkerMade:   regexp.MustCompile(inLibgcc),
 }}
+
+// inLibgcc matches the routines of the compiler's library, for the few architectures that link it.
+const inLibgcc = `^__[a-z_]+[sdt][if]\d?$|^__(?:st|ld)_r\d+`
 
 // ArchOwning returns the first architecture whose directory has the file, or nil.
 func ArchOwning(file string) *Arch {

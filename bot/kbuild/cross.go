@@ -21,13 +21,13 @@ func choosesTool(variable string) bool {
 
 // crossVariables returns the make variables that choose a toolchain for another architecture.
 func crossVariables(ctx context.Context, arch *Arch, users []string) ([]string, error) {
-	if llvm := valueOf(users, "LLVM"); llvm != "" { // which builds for every architecture
+	if llvm := valueOf(users, "LLVM"); llvm != "" && !arch.onlyGCC {
 		return []string{"LLVM=" + llvm}, nil
 	}
 	if variables := crossGCC(arch); variables != nil {
 		return variables, nil
 	}
-	if variables := wholeLLVM(ctx); variables != nil {
+	if variables := wholeLLVM(ctx); variables != nil && !arch.onlyGCC {
 		return variables, nil
 	}
 	return nil, fmt.Errorf("there is no compiler for %s (apt-get install %s)", arch.Name, arch.Package)

@@ -110,6 +110,9 @@ func (l *Locator) mayBeGenerated(ctx context.Context, symbol string, pasted bool
 	if err != nil {
 		return false, err
 	}
+	if calledByCompiler.MatchString(symbol) && l.after.Target().Arch.LinkerMakes(symbol) { // by linking libgcc
+		return true, nil
+	}
 	// A Makefile that names a routine of the compiler's, as Rust's does, renames it and does not provide it.
 	if calledByCompiler.MatchString(symbol) {
 		return len(base.SourcesWith(symbol)) > 0, nil

@@ -14,6 +14,7 @@ import (
 	"kvet/bot/kbuild"
 	"kvet/bot/locate/csource"
 	"kvet/bot/locate/summaries"
+	"kvet/rules"
 )
 
 // A Locator makes the wants of one comparison.
@@ -29,6 +30,8 @@ type Locator struct {
 	// changes are those in the scope.
 	changes []git.Change
 	units   map[sourceIn][]*kbuild.Unit
+	// plain has the answers of IsPlainlyProvided.
+	plain map[rules.Question]bool
 }
 
 type sourceIn struct {
@@ -39,6 +42,7 @@ type sourceIn struct {
 // New returns one for two kernels of one target. The index may be nil.
 func New(before, after *kbuild.Kernel, search *csource.Search, index *summaries.Index, limits plan.Limits) *Locator {
 	l := &Locator{before: before, after: after, search: search, limits: limits, units: map[sourceIn][]*kbuild.Unit{}}
+	l.plain = map[rules.Question]bool{}
 	l.remembered = newRemembered(index, before, after)
 	return l
 }
@@ -49,6 +53,9 @@ type Scope struct {
 	Files []string
 	// Sources has, for other files, all that is wanted on their behalf.
 	Sources map[string][]string
+	// Configured means that the target's configuration was made for those. It may differ between the trees in
+	// much else, which is not followed up.
+	Configured bool
 }
 
 // ForChanges returns the wants for what is built from the changed files, what is built in another way, and what

@@ -121,7 +121,11 @@ func forTarget(f rules.Finding) string {
 	if f.Variant == "" {
 		return ""
 	}
-	return " (for " + f.Variant + ")"
+	if len(f.Settings) > 0 {
+		arch, _, _ := strings.Cut(f.Variant, "+")
+		return " (for " + arch + " with " + And(f.Settings) + ")"
+	}
+	return " (for " + shortened(f.Variant, "+") + ")"
 }
 
 // Place is the finding's place in its object, as objtool would write it.
@@ -212,7 +216,31 @@ func (p *page) evidence(f Fault) {
 		p.gap()
 		p.prose(indent, advice)
 	}
+	p.commands(indent, f.Commands)
 	p.gap()
+}
+
+// commands breaks a long line as a shell allows.
+func (p *page) commands(indent string, commands []string) {
+	if len(commands) == 0 {
+		return
+	}
+	const width = 64
+	p.gap()
+	p.line(indent, "To see it without kvet:")
+	for _, command := range commands {
+		line := indent + " "
+		quoted := false
+		for word := range strings.SplitSeq(command, " ") {
+			if !quoted && len(line)+len(word) > len(indent)+width && strings.TrimSpace(line) != "" {
+				p.line(line, " \\")
+				line = indent + "   "
+			}
+			line += " " + word
+			quoted = quoted != (strings.Count(strings.ReplaceAll(word, `'\''`, ""), "'")%2 == 1)
+		}
+		p.line(line)
+	}
 }
 
 func (p *page) furtherPlaces(indent string, f Fault) {

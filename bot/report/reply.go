@@ -154,7 +154,7 @@ func (p *page) setting(r *Report, faults []Fault) {
 	}
 	for _, t := range r.Further {
 		if slices.Contains(variantsOf(faults), t.Variant) {
-			p.prose("config:   ", t.Name)
+			p.prose("config:   ", shortened(t.Name, " + "))
 			p.prose("compiler: ", t.Compiler)
 		}
 	}

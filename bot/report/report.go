@@ -84,6 +84,8 @@ type FurtherTarget struct {
 	Compiler string `json:"compiler"`
 	// Objects is its share of the report's.
 	Objects int `json:"objects"`
+	// Why says what it was built for.
+	Why []string `json:"why,omitempty"`
 }
 
 // UncheckedIn returns what no verdict covers of one patch.

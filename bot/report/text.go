@@ -83,7 +83,10 @@ func (p *page) config(r *Report) {
 		p.line("config: ", r.Target(), ", ", r.Compiler)
 	}
 	for _, t := range r.Further {
-		p.line("config: ", t.Name, ", ", t.Compiler)
+		p.line("config: ", shortened(t.Name, " + "), ", ", t.Compiler)
+		if len(t.Why) > 0 {
+			p.prose("        ", "for "+some(t.Why, 3))
+		}
 	}
 	p.unapplied("config: ", r)
 }
@@ -177,10 +180,25 @@ func listTargets(variants []string) string {
 	if others > 0 {
 		arches = append(arches, Count(others, "other configuration"))
 	}
-	if last := len(arches) - 1; last > 0 {
-		return strings.Join(arches[:last], ", ") + " and " + arches[last]
+	return And(arches)
+}
+
+// And lists words as a sentence does.
+func And(words []string) string {
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " and " + words[last]
 	}
-	return strings.Join(arches, "")
+	return strings.Join(words, "")
+}
+
+// shortened counts the settings of a target that has many.
+func shortened(target, separator string) string {
+	const most = 4
+	start, _, _ := strings.Cut(target, separator+"CONFIG_")
+	if count := strings.Count(target, separator+"CONFIG_"); count > most {
+		return fmt.Sprintf("%s%s%d settings", start, separator, count)
+	}
+	return target
 }
 
 // Uncommitted says which changes in the work tree the review did not see.

@@ -21,8 +21,8 @@ func (s *Schedule) codeFor(arch *kbuild.Arch) []string {
 	})
 }
 
-func jobFor(v kbuild.Variant, files []string) *Job {
-	return &Job{wanted: v, scope: &locate.Scope{Files: files}}
+func jobFor(v kbuild.Variant, files []string, why string) *Job {
+	return &Job{wanted: v, scope: &locate.Scope{Files: files}, why: []string{why}}
 }
 
 // forArches gives the jobs that need no search for a configuration: those that the user names, one for each
@@ -35,25 +35,52 @@ func (s *Schedule) forArches(context.Context) ([]*Job, error) {
 			if err != nil {
 				return nil, fmt.Errorf("the backlog: %w", err)
 			}
-			all = append(all, jobFor(v, only.Further[variant]))
+			all = append(all, jobFor(v, only.Further[variant], "the backlog"))
 		}
 		return all, nil
 	}
 	choice := s.settings.Further
 	for _, v := range choice.Named {
-		all = append(all, jobFor(v, s.codeFor(v.Arch)))
+		all = append(all, jobFor(v, s.codeFor(v.Arch), "the whole change, as asked"))
 	}
 	for _, arch := range kbuild.Arches {
 		v := kbuild.Variant{Arch: arch}
 		if arch.Dir != kbuild.DefaultArch.Dir && choice.chooses(arch) && !choice.names(v) && arch.IsIn(s.span.Start) {
-			all = append(all, jobFor(v, slices.DeleteFunc(s.codeFor(arch), func(file string) bool { return !arch.Owns(file) })))
+			own := slices.DeleteFunc(s.codeFor(arch), func(file string) bool { return !arch.Owns(file) })
+			all = append(all, jobFor(v, own, "the changes in "+arch.Dir))
 		}
 	}
 	if v := (kbuild.Variant{Arch: kbuild.I386}); choice.chooses(v.Arch) && !choice.names(v) {
-		notForKernel := func(file string) bool { return !s.compiledFor[file] && isHostCode(file) || kbuild.IsRust(file) }
-		all = append(all, jobFor(v, slices.DeleteFunc(s.codeFor(v.Arch), notForKernel)))
+		all = append(all, jobFor(v, s.kernelCodeFor(v.Arch), "32-bit code"))
 	}
 	return all, nil
+}
+
+func (s *Schedule) kernelCodeFor(arch *kbuild.Arch) []string {
+	return slices.DeleteFunc(s.codeFor(arch), func(file string) bool { return !s.compiledFor[file] && isHostCode(file) || kbuild.IsRust(file) })
+}
+
+// forPortableCode gives a job for one architecture that is not x86, if there is a compiler for any. One that has
+// been prepared already costs least.
+func (s *Schedule) forPortableCode(ctx context.Context) ([]*Job, error) {
+	var arches []*kbuild.Arch
+	for _, t := range s.further() {
+		arches = append(arches, t.Target.Arch)
+	}
+	for _, arch := range append(arches, kbuild.Arches...) {
+		v := kbuild.Variant{Arch: arch}
+		files := slices.DeleteFunc(s.kernelCodeFor(arch), func(file string) bool { return !s.compiledFor[file] || !kbuild.IsCode(file) || arch.Owns(file) })
+		switch t := s.opened(v); {
+		case arch.Dir == kbuild.DefaultArch.Dir, !s.settings.Further.chooses(arch), !arch.IsIn(s.span.Start), t != nil && t.unbuildable:
+		case len(files) == 0 || s.settings.Further.names(v):
+			return nil, nil
+		default:
+			if _, err := s.derive(ctx, v); err == nil {
+				return []*Job{jobFor(v, files, "portable code")}, nil
+			}
+		}
+	}
+	return nil, nil
 }
 
 // forRust gives a job for the changed files in Rust and in its directory, and for the unbuilt files beside those.
@@ -71,7 +98,7 @@ func (s *Schedule) forRust(context.Context) ([]*Job, error) {
 		}
 	}
 	files = slices.DeleteFunc(plan.Distinct(files), func(file string) bool { return !dirs[path.Dir(file)] })
-	return []*Job{jobFor(v, files)}, nil
+	return []*Job{jobFor(v, files, "Rust")}, nil
 }
 
 func isHostCode(file string) bool {

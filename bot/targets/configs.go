@@ -14,6 +14,8 @@ import (
 	"kvet/bot/targets/reach"
 )
 
+const forLines = "lines that no other target compiles"
+
 // A configSearch gives jobs for the configurations that package reach proposes.
 type configSearch struct {
 	*Schedule
@@ -35,7 +37,7 @@ func (s *configSearch) forLines(ctx context.Context) ([]*Job, error) {
 		if p.Variant.Minimal || len(p.Variant.Settings) > 0 {
 			s.spare--
 		}
-		jobs = append(jobs, &Job{wanted: p.Variant, scope: &locate.Scope{Files: p.BuildFiles, Sources: p.Sources}})
+		jobs = append(jobs, &Job{wanted: p.Variant, scope: &locate.Scope{Files: p.BuildFiles, Sources: p.Sources}, why: []string{forLines}})
 	}
 	const mostRounds = 3
 	s.rounds++

@@ -34,9 +34,16 @@ type Job struct {
 	lines *evidence.Ledger
 	// later are the files that its limits have left.
 	later []string
-	calls []newCall
-	// callees are those that its configuration is meant to lack, by their symbols.
-	callees map[string]reach.Callee
+	calls []reach.Call
+	// why completes "built for", for a further target.
+	why []string
+	// only, if set, is the one rule that has a say.
+	only *rules.Rule
+
+	// These are set for a small configuration. sourceOf has that of each object with a finding.
+	small    *reach.Small
+	finder   *reach.Finder
+	sourceOf map[string]string
 
 	// suspects are the functions that only a build with kCFI can clear. The job that does is the follower of this one.
 	suspects []suspect
@@ -53,7 +60,11 @@ func (j *Job) IsFollower() bool { return j.leader != nil }
 func (j *Job) HasFollower() bool { return len(j.schedule.queue) > 0 && j.schedule.queue[0].leader == j }
 
 func (j *Job) has(file string) bool {
-	return j.scope == nil || slices.Contains(j.scope.Files, file) || len(j.scope.Sources[file]) > 0
+	if j.scope == nil {
+		return true
+	}
+	_, hasSources := j.scope.Sources[file]
+	return hasSources || slices.Contains(j.scope.Files, file)
 }
 
 // start reports false for a job that has nothing to do, or that cannot be built. Its files then have the reason.
@@ -75,6 +86,7 @@ func (j *Job) start(ctx context.Context) bool {
 			j.leave(err.Error())
 			return false
 		}
+		j.target.why = plan.Distinct(append(j.target.why, j.why...))
 	}
 	j.lines = s.lines
 	if len(s.done) > 0 {
@@ -96,6 +108,9 @@ func (j *Job) files() []string {
 func (j *Job) Narrow(patch int, r compare.Request) compare.Request {
 	r.Limits = j.schedule.span.Limits
 	r.Everything = r.Everything && j.IsOwn()
+	if j.only != nil {
+		r.Rules = []*rules.Rule{j.only}
+	}
 	switch {
 	case j.leader != nil:
 		return j.narrowToSuspects(patch, r)
@@ -103,7 +118,7 @@ func (j *Job) Narrow(patch int, r compare.Request) compare.Request {
 		r.Only = j.scope
 		return r
 	}
-	r.Only = &locate.Scope{Sources: map[string][]string{}}
+	r.Only = &locate.Scope{Sources: map[string][]string{}, Configured: j.scope.Configured}
 	buildChanged := false
 	for _, c := range r.Before.Diff(r.After) {
 		buildChanged = buildChanged || kbuild.IsMakefile(c.Path) || kbuild.IsKconfig(c.Path)
@@ -131,6 +146,11 @@ func (j *Job) Compare(ctx context.Context, patch int, start git.Tree, r compare.
 	if result.After != nil {
 		j.record(result.After)
 	}
+	if !j.IsOwn() {
+		if err := j.explain(ctx, result); err != nil {
+			return nil, err
+		}
+	}
 	if j.leader != nil {
 		j.noteUnanswered(patch, result)
 		return result, nil
@@ -145,22 +165,28 @@ func (j *Job) Compare(ctx context.Context, patch int, start git.Tree, r compare.
 	for _, gap := range result.Evidence.Gaps {
 		j.later = append(j.later, gap.Later...)
 	}
-	j.noteChosen(patch, result)
-	j.suspects = append(j.suspects, suspectCFI(patch, result)...)
+	j.noteChosen(result)
+	if j.small == nil && j.only == nil { // which build what another job has
+		j.suspects = append(j.suspects, suspectCFI(patch, result)...)
+	}
 	return result, j.lines.Settle(ctx, patch, result.Evidence)
 }
 
 // noteChosen takes what later jobs go by from the objects that were built for each changed file.
-func (j *Job) noteChosen(patch int, r *compare.Result) {
+func (j *Job) noteChosen(r *compare.Result) {
 	s := j.schedule
 	seen := map[string]bool{}
 	for _, change := range r.Before.Kernel.Tree.Diff(r.After.Kernel.Tree) {
 		for _, object := range r.Evidence.ChosenFor(change.Path) {
 			s.compiledFor[change.Path] = true
+			s.builtFor[change.Path] = cmp.Or(s.builtFor[change.Path], j.Target.Arch)
 			if !seen[object] && r.After.Compiled(object) {
-				j.calls = append(j.calls, newCalls(r, object, patch, change.Path)...)
+				j.calls = append(j.calls, newCalls(r, object, change.Path)...)
 			}
 			seen[object] = true
+		}
+		if j.IsOwn() {
+			s.noteNoinstr(r, change.Path)
 		}
 	}
 	for _, sample := range r.Samples {

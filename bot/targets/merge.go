@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kvet/bot/blame"
+	"kvet/bot/kbuild"
 	"kvet/rules"
 )
 
@@ -25,6 +26,15 @@ func isWorse(a, b rules.Finding) bool {
 	return blame.Outlasts(a, b) || !blame.Outlasts(b, a) && !b.Severity.AtLeast(a.Severity)
 }
 
+// isPlainer reports whether one small configuration shows a fault with fewer settings than another.
+func isPlainer(a, b rules.Finding) bool {
+	isSmall := func(f rules.Finding) bool {
+		v, err := kbuild.ParseVariant(f.Variant)
+		return err == nil && v.Minimal
+	}
+	return isSmall(a) && isSmall(b) && len(a.Variant) < len(b.Variant)/2 && a.Message == b.Message
+}
+
 // merge adds one target's findings to those of earlier ones. A fault counts once, with its worst outcome: it is
 // repaired only when every target is rid of it.
 func merge(earlier, more []rules.Finding) []rules.Finding {
@@ -40,6 +50,8 @@ func merge(earlier, more []rules.Finding) []rules.Finding {
 				paired[n] = true
 				if isWorse(f, all[n]) {
 					all[n] = f
+				} else if isPlainer(f, all[n]) {
+					all[n].Variant, all[n].BuiltFor, all[n].Commands = f.Variant, f.BuiltFor, f.Commands
 				}
 				return true
 			}
@@ -68,9 +80,6 @@ func (j *Job) signed(findings []rules.Finding) []rules.Finding {
 		if j.leader != nil {
 			f.BuiltFor = j.builtFor()
 			f.Advice += fmt.Sprintf(" It shows in a build with kCFI (%s), which kvet adds by itself where that compiler is installed.", f.BuiltFor)
-		}
-		if callee, known := j.callees[f.Target]; known && f.Undefined() {
-			f.Advice += missingDependency(j.latest, callee)
 		}
 		rebuilt := ""
 		switch own := cmp.Or(j.leader, j); {

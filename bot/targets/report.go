@@ -66,6 +66,7 @@ func (s *Schedule) describe(r *report.Report, t *target) {
 		}
 	case t.log.Len() > 0 || t.hasEvidence || hasFinding: // or else it builds none of the files
 		further := report.FurtherTarget{Variant: t.variant.String(), Name: t.name(), Compiler: t.Kbuild.Compiler(), Objects: len(t.checked)}
+		further.Why = t.why
 		r.Further = append(r.Further, further)
 		r.Log += "# For " + t.builtFor() + "\n\n"
 	}

@@ -14,6 +14,7 @@ import (
 	"kvet/bot/kbuild"
 	"kvet/bot/locate"
 	"kvet/bot/report"
+	"kvet/bot/targets/reach"
 )
 
 // A Span is what a schedule is for.
@@ -46,7 +47,11 @@ type Schedule struct {
 	// compiledFor has the changed files for which an own target has compiled something.
 	compiledFor map[string]bool
 	// calls are the new ones in each source, as the first target that compiled it has them.
-	calls   []newCall
+	calls []reach.Call
+	// builtFor has the first architecture that compiled something for each changed file.
+	builtFor map[string]*kbuild.Arch
+	// noinstr has for those the sources with such code.
+	noinstr map[string][]string
 	sampled []locate.Sample
 }
 
@@ -62,6 +67,8 @@ func (s Settings) NewSchedule(span Span) *Schedule {
 		span:        span,
 		lines:       evidence.NewLedger(kbuild.DefaultArch, isSelected),
 		compiledFor: map[string]bool{},
+		builtFor:    map[string]*kbuild.Arch{},
+		noinstr:     map[string][]string{},
 	}
 	for _, own := range s.Targets {
 		job := &Job{target: sched.newTarget(own, kbuild.Variant{})}
@@ -72,9 +79,15 @@ func (s Settings) NewSchedule(span Span) *Schedule {
 		sched.queue = append(sched.queue, job)
 	}
 	sched.stages = []stage{sched.forArches}
+	if !s.Quick {
+		sched.stages = append(sched.stages, sched.forPortableCode)
+	}
 	if s.Further.Configs {
 		configs := &configSearch{Schedule: sched, spare: span.Limits.Configs}
-		sched.stages = append(sched.stages, sched.forRust, configs.forLines, configs.forCalls)
+		sched.stages = append(sched.stages, sched.forRust, configs.forLines, configs.forRisks, configs.forFewerSettings)
+	}
+	if s.Further.Configs && !s.Quick {
+		sched.stages = append(sched.stages, sched.forKASAN)
 	}
 	return sched
 }

@@ -18,6 +18,9 @@ type Settings struct {
 	Targets []kbuild.Target
 	// Further says which are built after those. They derive from the first.
 	Further Choice
+	// Quick leaves out the builds that are only a precaution. Those for lines that nothing else compiles stay, as
+	// do those for 32-bit code and for new calls.
+	Quick bool
 	// Budget is the number from which the limits derive. It and SearchTime are 0 unless the user sets them.
 	Budget     int
 	SearchTime time.Duration

@@ -15,7 +15,9 @@ type target struct {
 	*compare.Builder
 	// variant is zero for one of the user's own.
 	variant kbuild.Variant
-	latest  *kbuild.Kernel
+	// why has what each of its jobs was for.
+	why    []string
+	latest *kbuild.Kernel
 	// checked are the objects that compiled, and log has their commands and every failure.
 	checked map[string]bool
 	log     strings.Builder

@@ -66,6 +66,7 @@ func (f *configFlags) addBuild(cmd *cobra.Command) {
 	flags.IntVar(&f.build.Budget, "budget", 0, "the number `N` from which the limits on compiled objects derive (default 32)")
 	flags.StringSliceVar(&f.build.Targets, "targets", nil,
 		"the `list` of further targets: auto (default), none, configs, ARCH, ARCH+CONFIG_NAME=value, or -NAME to take one out")
+	flags.BoolVar(&f.build.Quick, "quick", false, "leave out the further builds that are only a precaution, such as each source's smallest configuration")
 	_ = cmd.RegisterFlagCompletionFunc("targets", cobra.FixedCompletions(targets.TargetWords(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
@@ -80,6 +81,7 @@ func (f *configFlags) load() (c *config.Config, err error) {
 	override(&c.Bot.Archive, f.archive)
 	override(&c.Build.Cache, f.build.Cache)
 	override(&c.Build.Jobs, f.build.Jobs)
+	override(&c.Build.Quick, f.build.Quick)
 	override(&c.Build.Budget, f.build.Budget)
 	if f.build.Kconfig != nil {
 		c.Build.Kconfig = f.build.Kconfig

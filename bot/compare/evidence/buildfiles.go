@@ -43,6 +43,8 @@ func (f *fileCheck) judgeBuildLine(v *version, at int, objects []string) *outcom
 		return f.compiled(own, len(own))
 	case len(all) > 0 && (len(named) == 0 || namesBuiltObject):
 		return f.compiled(all, len(all))
+	case kbuild.IsKconfig(f.file) && f.ConfiguredFor(f.file):
+		return f.compiled([]string{".config"}, 1)
 	case kbuild.IsMakefile(f.file) && (f.isAboutOffObject(v, source) || f.inOffDirectory(v)):
 		return f.uncheckedBuildLine(v, symbolsOff)
 	}

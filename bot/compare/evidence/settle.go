@@ -21,6 +21,8 @@ type Comparison struct {
 	ChosenFor func(file string) []string
 	// BrokenAlready reports whether an object did not compile before, through no patch of the series.
 	BrokenAlready func(object string) bool
+	// ConfiguredFor reports whether the configuration was made to try what a Kconfig file newly allows.
+	ConfiguredFor func(file string) bool
 	// Gaps are all reasons why a file was not fully checked, though it may have been compiled.
 	Gaps []plan.Gap
 }

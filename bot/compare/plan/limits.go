@@ -33,8 +33,11 @@ type Limits struct {
 	Objects [Witnesses]int
 	// Dirs is for the Makefiles that are read to find what is built in another way.
 	Dirs int
-	// Configs is for the other configurations: once for lines that nothing compiles, and once for new calls.
-	Configs int
+	// Configs is for the configurations that reach lines which nothing compiles. Small is for those of one
+	// architecture in which a change may break.
+	Configs, Small int
+	// Reconfigured is for the untouched sources that are built in those for one lost dependency or the like.
+	Reconfigured int
 
 	// These two are set only where the user gives a time. Deadline is for the objects of the change, and
 	// SearchTime for those at the other ends of references.
@@ -52,7 +55,8 @@ func ForPatch(budget int) Limits {
 	if budget <= 0 {
 		budget = DefaultBudget
 	}
-	l := Limits{Dirs: usualDirs, Configs: max(1, budget/objectsPerConfig)}
+	l := Limits{Dirs: usualDirs, Configs: max(1, budget/objectsPerConfig), Small: max(1, 2*budget/objectsPerConfig)}
+	l.Reconfigured = 4 * budget
 	l.Objects = [...]int{
 		Sources: 16 * budget, Rebuilt: budget, Namers: 10 * budget, Users: budget, Includers: 16 * budget,
 		Definers: 16 * budget, Referrers: 4 * budget,
@@ -70,17 +74,22 @@ func ForScan(budget int) Limits {
 		l.Objects[Rebuilt] = UsualForScan
 		l.Objects[Namers] = UsualForScan
 		l.Objects[Users] = UsualForScan
+		l.Reconfigured = 4 * DefaultBudget
 		return l
 	}
 	half := (budget + 1) / 2
-	l := Limits{Dirs: usualDirs, Configs: max(1, budget/objectsPerConfig)}
+	l := Limits{Dirs: usualDirs, Configs: max(1, budget/objectsPerConfig), Small: min(max(1, budget/objectsPerConfig), smallForScan)}
+	l.Reconfigured = half
 	l.Objects = [...]int{Sources: budget, Rebuilt: half, Namers: half, Users: half, Includers: half, Definers: budget, Referrers: budget}
 	return l
 }
 
-// None returns limits that cut nothing.
+// smallForScan does not grow with the day, as many files share each configuration.
+const smallForScan = 16
+
+// None returns limits that cut no object.
 func None() Limits {
-	l := Limits{Dirs: Unlimited, Configs: Unlimited}
+	l := Limits{Dirs: Unlimited, Configs: Unlimited, Small: smallForScan, Reconfigured: Unlimited}
 	for n := range l.Objects {
 		l.Objects[n] = Unlimited
 	}

@@ -26,6 +26,10 @@ type Mention struct {
 	Names []string
 	// TestsConfig means that its code has IS_ENABLED or the like.
 	TestsConfig bool
+	// Conditional means that it is under an #if.
+	Conditional bool
+	// Returns means that it gives its caller a value.
+	Returns bool
 }
 
 // A Role is what an item does with a name.
@@ -47,7 +51,7 @@ func (s *Search) Mentions(file, name string) []Mention {
 		if !slices.Contains(body, name) {
 			continue
 		}
-		m := Mention{Offset: it.start, Names: it.Names}
+		m := Mention{Offset: it.start, Names: it.Names, Conditional: it.body > 0}
 		own := slices.Contains(it.Names, name)
 		switch {
 		case it.Kind == Expansion && strings.Contains(it.callee(), "EXPORT"):
@@ -66,6 +70,7 @@ func (s *Search) Mentions(file, name string) []Mention {
 			continue
 		}
 		m.TestsConfig = slices.ContainsFunc(body, func(t string) bool { return strings.HasPrefix(t, "CONFIG_") })
+		m.Returns = slices.Contains(body, "return") || it.Kind == Macro
 		all = append(all, m)
 	}
 	return all
@@ -80,14 +85,25 @@ func Directive(text []byte) []string {
 	return nil
 }
 
-// Offsets returns where the text has the identifier, outside its comments and strings.
-func Offsets(src []byte, name string) []int {
-	var offsets []int
+// Offsets returns where the text has each identifier, outside its comments and strings.
+func Offsets(src []byte) map[string][]int {
+	offsets := map[string][]int{}
 	l := lexer{src: src}
 	for t := l.next(); t.kind != 0; t = l.next() {
-		if t.kind == word && string(src[t.start:t.end]) == name {
-			offsets = append(offsets, t.start)
+		if name := string(src[t.start:t.end]); t.kind == word && isName(name) {
+			offsets[name] = append(offsets[name], t.start)
 		}
 	}
 	return offsets
+}
+
+// Declares reports whether a header has the name as that of an item, or of a type's member.
+func (s *Search) Declares(header, name string) bool {
+	return slices.ContainsFunc(s.items(header), func(it Item) bool {
+		if slices.Contains(it.Names, name) {
+			return true
+		}
+		isMember := func(member []string) bool { return slices.Contains(declared(append(slices.Clone(member), ";")), name) }
+		return it.isSameType(it) && it.Mentions(name) && slices.ContainsFunc(it.members(), isMember)
+	})
 }

@@ -180,3 +180,70 @@ func (e *Expr) Symbols() []string {
 	}
 	return names
 }
+
+// Equal reports whether both are written alike. Two that are too large count as equal.
+func (e *Expr) Equal(other *Expr) bool {
+	switch {
+	case e == other:
+		return true
+	case e == nil || other == nil || e.op != other.op || e.text != other.text || e.size != other.size:
+		return false
+	}
+	return e.TooLarge() || e.left.Equal(other.left) && e.right.Equal(other.right)
+}
+
+// Terms returns the parts of e that && joins.
+func (e *Expr) Terms() []*Expr {
+	switch {
+	case e.Always():
+		return nil
+	case e.op != and || e.TooLarge():
+		return []*Expr{e}
+	}
+	return append(e.left.Terms(), e.right.Terms()...)
+}
+
+// IsN holds if e is n. Not would hold for m too.
+func IsN(e *Expr) *Expr { return IsY(Not(e)) }
+
+// IsM holds if e is m.
+func IsM(e *Expr) *Expr {
+	switch {
+	case e.TooLarge():
+	case e.op == named:
+		return Is(e.text, M)
+	case e.op == not:
+		return IsM(e.left)
+	case e.op == and:
+		return Or(And(IsM(e.left), Not(IsN(e.right))), And(IsM(e.right), Not(IsN(e.left))))
+	case e.op == or:
+		return Or(And(IsM(e.left), Not(IsY(e.right))), And(IsM(e.right), Not(IsY(e.left))))
+	case e.op == constant && e.text == "m":
+		return Yes
+	}
+	return No
+}
+
+// IsY holds if e is y.
+func IsY(e *Expr) *Expr { return e.is(Y) }
+
+// is takes n or y.
+func (e *Expr) is(value Tristate) *Expr {
+	switch {
+	case e.TooLarge():
+		return No
+	case e.op == named:
+		return Is(e.text, value)
+	case e.op == not:
+		return e.left.is(Y - value)
+	case e.op == and && value == Y, e.op == or && value == N:
+		return And(e.left.is(value), e.right.is(value))
+	case e.op == and, e.op == or:
+		return Or(e.left.is(value), e.right.is(value))
+	case e.op == constant && e.text == "m":
+		return No
+	case value == N:
+		return Not(e)
+	}
+	return e
+}

@@ -1,6 +1,7 @@
 package kconfig
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -33,13 +34,17 @@ type symbol struct {
 	name  string
 	index int
 	kind  kind
+	// file has its first entry.
+	file string
 	// depends and visible are the conditions of any entry, and of any prompt.
 	depends, visible *Expr
 	defaults         []property
 	ranges           []property
 	// selected and implied have one condition for each "select" or "imply", which includes its own symbol.
 	selected, implied []*Expr
-	choice            *choice
+	// selects are its own.
+	selects []Select
+	choice  *choice
 	// probes means that an entry asks the toolchain.
 	probes bool
 }
@@ -120,7 +125,9 @@ func (l *linker) source(file string, outer block) {
 		case "source":
 			l.source(l.macros.Replace(head.name), inner)
 		case "config", "menuconfig":
-			l.define(l.symbol(head.name), inner, options)
+			s := l.symbol(head.name)
+			s.file = cmp.Or(s.file, file)
+			l.define(s, inner, options)
 		case "if":
 			inner.depends = And(inner.depends, head.value)
 			blocks = append(blocks, inner)
@@ -188,6 +195,7 @@ func (l *linker) define(s *symbol, in block, options []statement) {
 		case "select":
 			other := l.symbol(o.name)
 			other.selected = append(other.selected, And(self, in.depends, o.when))
+			s.selects = append(s.selects, Select{o.name, o.when})
 		case "imply":
 			other := l.symbol(o.name)
 			other.implied = append(other.implied, And(self, in.depends, o.when))

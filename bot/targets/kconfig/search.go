@@ -193,7 +193,7 @@ func (s *search) set(answer setting) bool {
 		if earlier == answer {
 			return true
 		}
-		if earlier.symbol == answer.symbol || earlier.symbol.choice != nil && earlier.symbol.choice == answer.symbol.choice {
+		if earlier.excludes(answer) {
 			return false
 		}
 	}

@@ -27,6 +27,17 @@ func (p presence) or(other presence) presence {
 	return presence{kconfig.Or(p.builtIn, other.builtIn), kconfig.Or(p.module, other.module), p.vague || other.vague, p.unnamed && other.unnamed}
 }
 
+// provided returns the presence of a part that has a condition of its own.
+func (p presence) provided(condition *kconfig.Expr) presence {
+	p.builtIn = kconfig.And(p.builtIn, condition)
+	p.module = kconfig.And(p.module, condition)
+	return p
+}
+
+func (p presence) equal(other presence) bool {
+	return p.builtIn.Equal(other.builtIn) && p.module.Equal(other.module)
+}
+
 // guessed returns the presence of something in the directory, of which nothing more is known.
 func (p presence) guessed() presence { return presence{p.any(), p.any(), true, true} }
 

@@ -1,13 +1,11 @@
 package reach
 
 import (
-	"cmp"
-	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
-	"kvet/bot/git"
 	"kvet/bot/kbuild"
 	"kvet/bot/locate/csource"
 	"kvet/bot/targets/kconfig"
@@ -18,82 +16,61 @@ type Call struct {
 	// Arch is the first for which the source was compiled.
 	Arch           *kbuild.Arch
 	Source, Symbol string
+	// File is the changed one for which it was.
+	File string
 }
 
-// A Callee is a source that defines the symbol of a call.
-type Callee struct {
-	Source string
-	// Symbols are Kconfig's, without CONFIG_, that the Makefiles and the preprocessor test on the way to it.
-	Symbols []string
-}
-
-// An Unselected is a target in which some calls should lack their callees.
-type Unselected struct {
-	Variant kbuild.Variant
-	Callees map[Call]Callee
-}
-
-// Unselected returns at most that many targets that build the callers without their callees, or built in with the
-// callees as modules. It starts from the least configuration, so that the settings are what the caller needs.
-func (f *Finder) Unselected(ctx context.Context, t git.Tree, calls []Call, most int) (proposed []Unselected, leftOut []Call, err error) {
-	var configs []*kconfig.Config
-	for _, call := range calls {
-		on := platform{toolchain{arch: call.Arch}, true}
-		s, err := f.source(ctx, t, on.arch, call.Source)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, nil, err
-		}
-		fault, callee := s.unlinked(call)
-		if fault.Never() || !f.reader.MayHold(t, on.arch.MakeName(), path.Base(on.arch.Dir), fault, []string{callee.Source, call.Source}) {
-			continue
-		}
-		n := 0
-		for n < len(configs) && (proposed[n].Variant.Arch != call.Arch || !configs[n].Require(fault, manySettings)) {
-			n++
-		}
-		if n == len(configs) {
-			config, err := f.configure(t, on)
-			if err != nil {
-				return nil, nil, err
-			}
-			if !config.Require(fault, manySettings) {
-				continue
-			}
-			if len(configs) >= most {
-				leftOut = append(leftOut, call)
-				continue
-			}
-			configs = append(configs, config)
-			proposed = append(proposed, Unselected{Callees: map[Call]Callee{}})
-		}
-		proposed[n].Variant = on.variant(configs[n].Settings())
-		proposed[n].Callees[call] = callee
+// forCall looks for a configuration with the caller and without the callee. allmodconfig builds nearly everything,
+// so it cannot show that a "select" or a "depends on" is missing. The configuration also meets the given conditions.
+func (p *riskPlanner) forCall(call Call, given ...*kconfig.Expr) bool {
+	s := p.sourceOf(p.New, call.Arch, call.Source)
+	if s == nil {
+		return false
 	}
-	return proposed, leftOut, nil
+	fault, callees := s.unlinked(call)
+	arch := call.Arch
+	if fault.Never() || !p.reader.MayHold(p.New, arch.MakeName(), path.Base(arch.Dir), fault, append(callees, call.Source)) {
+		return false
+	}
+	return p.place(&risk{
+		file:            call.File,
+		sources:         []string{call.Source},
+		arch:            arch,
+		terms:           append(given, fault),
+		wishes:          func(*risk) []*kconfig.Expr { return p.withoutStubs(s, call.Source) },
+		why:             call.Source + " without " + call.Symbol,
+		lacksDependency: call.File == call.Source,
+	})
 }
 
 // unlinked returns the condition for the call to be compiled while its callee is out of its reach. It is No
 // where either end cannot be found. A condition in a Makefile that is not understood is taken to hold: for the
 // callee that is the safe side, and for the caller it may have a small target built in vain.
-func (s *source) unlinked(call Call) (*kconfig.Expr, Callee) {
+func (s *source) unlinked(call Call) (fault *kconfig.Expr, callees []string) {
 	caller := s.translation(call.Source, nil)
 	if caller.built.unnamed {
-		return kconfig.No, Callee{}
+		return kconfig.No, nil
 	}
 	callee, sources := s.providers(call.Symbol)
 	if len(sources) == 0 || callee.builtIn.Always() {
-		return kconfig.No, Callee{}
+		return kconfig.No, nil
 	}
 	const mostWrappers = 3
-	refers := caller.refersTo(call.Symbol, mostWrappers)
+	refers := kconfig.Yes // as a table of system calls does, whose names are pasted together
+	if s.search.Spells(call.Symbol) {
+		refers = caller.refersTo(call.Symbol, mostWrappers)
+	}
 	missing := kconfig.And(kconfig.Not(callee.any()), caller.built.any(), refers)
 	// The search takes no setting back, so the module comes first: a caller that depends on it would have it built in.
 	inModule := kconfig.And(callee.module, kconfig.Not(callee.builtIn), caller.built.builtIn, refers)
-	return kconfig.Or(missing, inModule), Callee{Source: sources[0], Symbols: callee.builtIn.Symbols()}
+	return kconfig.Or(missing, inModule), sources
 }
 
 // providers returns when any source defines the symbol, and which do. It returns none if that is in doubt.
 func (s *source) providers(symbol string) (presence, []string) {
+	if !s.search.Spells(symbol) {
+		return s.systemCall(symbol)
+	}
 	offers := slices.DeleteFunc(s.search.Offers(symbol), func(o csource.Offer) bool { return strings.HasPrefix(o.Source, "scripts/") })
 	// Beside an export, a source that only hands the name to a macro means something else by it.
 	isUnclear := func(o csource.Offer) bool { return !o.Defines && !o.Exports }
@@ -115,11 +92,30 @@ func (s *source) providers(symbol string) (presence, []string) {
 		if defined.Never() {
 			return absent, nil
 		}
-		p := s.presence(offer.Source)
-		p.builtIn = kconfig.And(p.builtIn, defined)
-		p.module = kconfig.And(p.module, defined)
-		all = all.or(p)
+		all = all.or(s.presence(offer.Source).provided(defined))
 		sources = append(sources, offer.Source)
+	}
+	return all, sources
+}
+
+// systemCallName matches the symbols of a system call, such as __x64_sys_read and __ia32_compat_sys_readv.
+var systemCallName = regexp.MustCompile(`^(?:__[a-z0-9]+_)?(?:compat_)?sys_(\w+)$`)
+
+// systemCall is providers for one. COND_SYSCALL gives it a weak default, in a file that is always built.
+func (s *source) systemCall(symbol string) (presence, []string) {
+	m := systemCallName.FindStringSubmatch(symbol)
+	if m == nil {
+		return absent, nil
+	}
+	definition := regexp.MustCompile(`(?m)^\w*(?:SYSCALL_DEFINE\d|COND_SYSCALL\w*)\(` + m[1] + `\b`)
+	all := absent
+	var sources []string
+	for _, file := range s.search.SourcesWith(m[1]) {
+		t := s.translation(file, nil)
+		for _, at := range definition.FindAllIndex(s.tree.Read(file), -1) {
+			all = all.or(t.built.provided(t.active(place{file, s.cFile(file).lineAt(at[0])}).yes))
+			sources = append(sources, file)
+		}
 	}
 	return all, sources
 }
@@ -127,7 +123,7 @@ func (s *source) providers(symbol string) (presence, []string) {
 // when returns the condition for the preprocessor to keep any item of a file that has that role for the name.
 func (t *translation) when(file, name string, role csource.Role) *kconfig.Expr {
 	all := kconfig.No
-	for _, m := range t.search.Mentions(file, name) {
+	for _, m := range t.mentions(file, name) {
 		if m.Role == role {
 			all = kconfig.Or(all, t.keeps(file, m))
 		}
@@ -142,11 +138,21 @@ func (t *translation) keeps(file string, m csource.Mention) *kconfig.Expr {
 // refersTo returns the condition for the source to refer to a symbol: by its name, or through that many macros
 // and inline functions of headers, and with no stub in its place.
 func (t *translation) refersTo(symbol string, wrappers int) *kconfig.Expr {
-	stubbed := t.when(t.main, symbol, csource.StandsIn)
-	for _, header := range t.headersNaming(symbol) {
-		stubbed = kconfig.Or(stubbed, t.when(header, symbol, csource.StandsIn))
+	return kconfig.And(kconfig.Not(t.stubbed(symbol, false)), t.uses(symbol, wrappers))
+}
+
+// stubbed returns the condition for a macro or an inline function to stand in for a name, or only for one that
+// returns a value.
+func (t *translation) stubbed(name string, withValue bool) *kconfig.Expr {
+	all := kconfig.No
+	for _, file := range append(t.headersNaming(name), t.main) {
+		for _, m := range t.mentions(file, name) {
+			if m.Role == csource.StandsIn && (m.Returns || !withValue) {
+				all = kconfig.Or(all, t.keeps(file, m))
+			}
+		}
 	}
-	return kconfig.And(kconfig.Not(stubbed), t.uses(symbol, wrappers))
+	return all
 }
 
 func (t *translation) uses(name string, wrappers int) *kconfig.Expr {
@@ -155,7 +161,7 @@ func (t *translation) uses(name string, wrappers int) *kconfig.Expr {
 	}
 	all := kconfig.No
 	for _, header := range t.headersNaming(name) {
-		for _, m := range t.search.Mentions(header, name) {
+		for _, m := range t.mentions(header, name) {
 			t.stepsLeft--
 			if m.Role != csource.Uses || m.TestsConfig || len(m.Names) == 0 || wrappers == 0 || t.stepsLeft < 0 {
 				continue
@@ -171,8 +177,12 @@ func (t *translation) uses(name string, wrappers int) *kconfig.Expr {
 // headersNaming returns those with the name that the source may see, unless they are too many to read.
 func (t *translation) headersNaming(name string) []string {
 	const most = 12
-	headers := slices.DeleteFunc(t.search.HeadersWith(name), func(header string) bool { return !isGlobal(header) && !t.isNear(header) })
-	return headers[:min(len(headers), most)]
+	headers := t.search.HeadersWith(name)
+	if len(headers) > most*most { // as for the name of a variable
+		return nil
+	}
+	headers = slices.DeleteFunc(headers, func(header string) bool { return !isGlobal(header) && !t.isNear(header) })
+	return slices.Clip(headers[:min(len(headers), most)])
 }
 
 // isNear reports whether a header is in the source's directory, in one above it or in one beside it.
@@ -182,15 +192,14 @@ func (t *translation) isNear(header string) bool {
 
 // whereSpelled returns the condition for any line of the source that has the name.
 func (t *translation) whereSpelled(name string) *kconfig.Expr {
-	f := t.cFile(t.main)
-	all := kconfig.No
-	seen := map[*csource.Branch]bool{}
-	for _, offset := range csource.Offsets(t.tree.Read(t.main), name) {
-		line := f.lineAt(offset)
-		if b := f.branchAt(line); !seen[b] {
-			seen[b] = true
-			all = kconfig.Or(all, t.active(place{t.main, line}).yes)
-		}
+	return t.anyOf(t.main, t.words(t.main)[name]).yes
+}
+
+// anyOf tells whether the preprocessor keeps any of some lines of a file.
+func (t *translation) anyOf(file string, lines []int) test {
+	all := testOf(kconfig.No)
+	for _, line := range t.cFile(file).oneForEachBranch(lines) {
+		all = all.or(t.active(place{file, line}))
 	}
 	return all
 }

@@ -1,5 +1,5 @@
-// Package reach proposes further targets: those that compile lines which the targets so far have not, and those in
-// which a new call lacks its callee.
+// Package reach proposes further targets: those that compile lines which the targets so far have not, and the few
+// small configurations in which a change can break.
 //
 // It derives a condition from the preprocessor's directives and the Makefiles, and has package kconfig look for
 // settings that meet it. All of that only suggests what to build. Evidence and findings come from the build.
@@ -108,8 +108,12 @@ func (f *Finder) source(ctx context.Context, t git.Tree, arch *kbuild.Arch, file
 
 // model returns the same one for all trees that have the same Kconfig files.
 func (f *Finder) model(t git.Tree, arch, archDir string) *kconfig.Model {
+	if n := slices.IndexFunc(f.models[arch], func(known treeModel) bool { return known.tree == t }); n >= 0 {
+		return f.models[arch][n].model
+	}
 	for _, known := range f.models[arch] {
 		if !slices.ContainsFunc(known.tree.Diff(t), func(c git.Change) bool { return kbuild.IsKconfig(c.Path) }) {
+			f.models[arch] = append(f.models[arch], treeModel{t, known.model})
 			return known.model
 		}
 	}
@@ -120,6 +124,15 @@ func (f *Finder) model(t git.Tree, arch, archDir string) *kconfig.Model {
 
 // configure returns a platform's configuration, with no settings yet.
 func (f *Finder) configure(t git.Tree, p platform) (*kconfig.Config, error) {
+	config, err := f.blankOf(t, p)
+	if err != nil {
+		return nil, err
+	}
+	return config.Clone(), nil
+}
+
+// blankOf is configure for a caller that changes nothing.
+func (f *Finder) blankOf(t git.Tree, p platform) (*kconfig.Config, error) {
 	key := blankKey{p, f.model(t, p.arch.MakeName(), p.arch.Dir)}
 	if f.blank[key] == nil {
 		goal, settings, err := f.Main.Configured(p.variant(nil)).Recipe()
@@ -133,7 +146,7 @@ func (f *Finder) configure(t git.Tree, p platform) (*kconfig.Config, error) {
 		f.blank[key] = key.model.Configure(start)
 		f.blank[key].Require(kconfig.Defined(p.arch.Symbol()), 0)
 	}
-	return f.blank[key].Clone(), nil
+	return f.blank[key], nil
 }
 
 // What Kconfig finds out about gcc, and about clang, until a real .config says more.

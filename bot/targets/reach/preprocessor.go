@@ -21,6 +21,8 @@ type cFile struct {
 	// definitions are its #defines and #undefs, by macro, and includes the lines of its #includes, by base name.
 	definitions map[string][]definition
 	includes    map[string][]int
+	// words has the lines of each identifier, once that has been asked for.
+	words map[string][]int
 }
 
 type definition struct {
@@ -75,6 +77,16 @@ func (f *cFile) branchAt(line int) *csource.Branch {
 		return nil
 	}
 	return f.lines[line-1].Branch
+}
+
+// oneForEachBranch keeps the first of the lines that are under the same conditions.
+func (f *cFile) oneForEachBranch(lines []int) []int {
+	seen := map[*csource.Branch]bool{}
+	return slices.DeleteFunc(slices.Clone(lines), func(line int) bool {
+		repeated := seen[f.branchAt(line)]
+		seen[f.branchAt(line)] = true
+		return repeated
+	})
 }
 
 func (f *cFile) lineAt(offset int) int {

@@ -22,6 +22,7 @@ type source struct {
 	presences map[string]presence     // by file or directory
 	inDir     map[string][]assignment // of all Makefiles in a directory
 	routesTo  map[string][]route
+	mentioned map[[2]string][]csource.Mention // by file and name
 	// listsLeft bounds the uses of variables that are followed, which a Makefile could make endless.
 	listsLeft int
 }
@@ -47,6 +48,7 @@ func (f *files) source(t git.Tree, archDir string, search *csource.Search) *sour
 		presences: map[string]presence{},
 		inDir:     map[string][]assignment{},
 		routesTo:  map[string][]route{},
+		mentioned: map[[2]string][]csource.Mention{},
 		listsLeft: mostLists,
 	}
 }
@@ -62,6 +64,31 @@ func (s *source) cFile(name string) *cFile {
 		s.inC[content] = readCFile(s.tree.Repo.Blob(content))
 	}
 	return s.inC[content]
+}
+
+// words returns the lines of each identifier of a file in C. Larger files than any source are maps of registers.
+func (s *source) words(name string) map[string][]int {
+	const largest = 1 << 20
+	f := s.cFile(name)
+	if f.words == nil && len(f.starts) > 0 && f.starts[len(f.starts)-1] < largest {
+		f.words = csource.Offsets(s.tree.Read(name))
+		for _, offsets := range f.words {
+			for n, offset := range offsets {
+				offsets[n] = f.lineAt(offset)
+			}
+		}
+	}
+	return f.words
+}
+
+func (s *source) mentions(file, name string) []csource.Mention {
+	key := [2]string{file, name}
+	all, known := s.mentioned[key]
+	if !known {
+		all = s.search.Mentions(file, name)
+		s.mentioned[key] = all
+	}
+	return all
 }
 
 func (s *source) makefile(name string) []assignment {
@@ -100,6 +127,12 @@ func (s *source) makefiles(dir string) []assignment {
 		s.inDir[dir] = all
 	}
 	return all
+}
+
+// builds reports whether the file is one that the architecture may build.
+func (s *source) builds(file string) bool {
+	top, _, _ := strings.Cut(file, "/")
+	return top != "tools" && top != "scripts" && (top != "arch" || strings.HasPrefix(file, s.archDir+"/"))
 }
 
 func (s *source) hasMakefile(dir string) bool { return len(s.makefiles(dir)) > 0 }

@@ -1,0 +1,167 @@
+package targets
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"kvet/bot/compare"
+	"kvet/bot/locate"
+	"kvet/bot/report"
+	"kvet/bot/targets/reach"
+	"kvet/rules"
+)
+
+// allmodconfig has nearly everything on, so it cannot show what breaks with something off. Package reach works out
+// the few small configurations in which a change can, and each is a job like any other.
+
+// newCalls returns the symbols that an object leaves to others, and did not before the patch. It starts with one
+// that has no symbol, which says that the source has been compiled.
+func newCalls(r *compare.Result, object, file string) []reach.Call {
+	call := reach.Call{Arch: r.After.Kernel.Target().Arch, Source: r.After.Output(object).Unit.Source, File: file}
+	calls := []reach.Call{call}
+	for _, call.Symbol = range r.After.Program.Linkage.NewlyRequired(object, r.Before.Program.Linkage) {
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+// addCalls takes those in the sources that no earlier job has compiled.
+func (s *Schedule) addCalls(calls []reach.Call) {
+	seen := map[string]bool{}
+	for _, call := range s.calls {
+		seen[call.Source] = true
+	}
+	s.calls = append(s.calls, slices.DeleteFunc(calls, func(call reach.Call) bool { return seen[call.Source] })...)
+}
+
+// change is the whole one, from the first tree to the last. It leaves out what is known to be broken.
+func (s *configSearch) change() reach.Change {
+	limits := s.span.Limits
+	c := reach.Change{Old: s.span.Start, New: s.span.Tip, BuiltFor: s.builtFor, MostConfigs: limits.Small, MostSources: limits.Reconfigured}
+	missing := map[string]bool{"": true}
+	for _, f := range s.findings() {
+		if f.Undefined() && f.FixedBy == 0 {
+			missing[f.Target] = true
+		}
+	}
+	c.Calls = slices.DeleteFunc(slices.Clone(s.calls), func(call reach.Call) bool { return missing[call.Symbol] })
+	if !s.settings.Quick {
+		c.Files = s.lines.CodeFiles()
+	}
+	return c
+}
+
+func (s *configSearch) forRisks(ctx context.Context) ([]*Job, error) {
+	s.learn()
+	configs, gaps, err := s.finder.Small(ctx, s.change())
+	for _, gap := range gaps {
+		for _, patch := range s.lines.PatchesOf(gap.File) {
+			s.lines.Note(patch, gap)
+		}
+		s.left.Add("", gap.Later...)
+	}
+	var jobs []*Job
+	for _, small := range configs {
+		jobs = append(jobs, s.jobFor(small))
+	}
+	return jobs, err
+}
+
+func (s *configSearch) jobFor(small *reach.Small) *Job {
+	scope := &locate.Scope{Sources: small.Sources(), Configured: true}
+	return &Job{wanted: small.Variant(), scope: scope, why: small.Why(), small: small, finder: s.finder, sourceOf: map[string]string{}}
+}
+
+// forFewerSettings builds again what has a finding in a configuration that many files share, without the others.
+// Nobody could read the hundreds of settings that a day of linux-next comes to.
+func (s *configSearch) forFewerSettings(ctx context.Context) ([]*Job, error) {
+	const readable, mostJobs = 40, 16
+	var jobs []*Job
+	for _, shared := range s.done {
+		if shared.small == nil || len(shared.wanted.Settings) <= readable {
+			continue
+		}
+		for _, source := range shared.faultySources() {
+			configs, err := s.finder.Fewer(ctx, s.change(), shared.small, source)
+			if err != nil {
+				return nil, err
+			}
+			for _, small := range configs {
+				if len(small.Variant().Settings) < len(shared.wanted.Settings) && len(jobs) < mostJobs {
+					jobs = append(jobs, s.jobFor(small))
+				}
+			}
+		}
+	}
+	return jobs, nil
+}
+
+// faultySources returns those with a finding that no other job has. That of Kconfig has "".
+func (j *Job) faultySources() []string {
+	var sources []string
+	for _, f := range j.Findings {
+		if source := j.sourceOf[f.Object]; !j.IsRepeat(f) && !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}
+
+// explain gives the new findings of a further target the commands that show them, and the settings behind them.
+func (j *Job) explain(ctx context.Context, r *compare.Result) error {
+	for n := range r.New {
+		f := &r.New[n]
+		var err error
+		if f.Commands, err = j.commands(r, *f); err != nil {
+			return err
+		}
+		if j.small == nil || r.After == nil {
+			continue
+		}
+		fault := reach.Fault{Finding: f, Tree: r.After.Kernel.Tree, DotConfig: j.dotConfig()}
+		how := ""
+		if out := r.After.Output(f.Object); out != nil {
+			fault.Source, fault.InModule = out.Unit.Source, out.Unit.Module != ""
+			how = path.Base(f.Object) + " built in"
+			if fault.InModule {
+				how = path.Base(f.Object) + " in a module"
+			}
+		}
+		j.sourceOf[f.Object] = fault.Source
+		if err := j.finder.Explain(ctx, j.small, j.schedule.span.Start, fault); err != nil {
+			return err
+		}
+		f.Advice = strings.TrimSpace(f.Advice + showsWith(f.Settings, how))
+	}
+	return nil
+}
+
+func showsWith(settings []string, how string) string {
+	all := slices.DeleteFunc(append(slices.Clone(settings), how), func(text string) bool { return text == "" })
+	if len(all) == 0 {
+		return ""
+	}
+	return " It shows with " + report.And(all) + "."
+}
+
+// commands returns those that configure the target, and then make what has the finding.
+func (j *Job) commands(r *compare.Result, f rules.Finding) ([]string, error) {
+	var goals []string
+	switch scope := f.Scope(); {
+	case scope == rules.KconfigScope:
+	case r.After == nil || f.Object == "":
+		goals = []string{"prepare"}
+		if r.Broken != nil && r.Broken.Dir != "" {
+			goals = []string{r.Broken.Dir + "/"}
+		}
+	case f.IsCompileError() || scope == rules.CompilerScope:
+		goals = r.After.Output(f.Object).Unit.Goals()
+	case r.After.Kernel.Enabled("MODULES"):
+		goals = []string{"-k", "vmlinux", "modules"}
+	default:
+		goals = []string{"-k", "vmlinux"}
+	}
+	return j.Target.Commands(j.dotConfig(), goals)
+}
