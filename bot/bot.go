@@ -88,7 +88,8 @@ func NewReviewer(ctx context.Context, c *config.Config, ownCode bool) (check.Rev
 	options := compare.Options{Build: kbuild.Options{Cache: cache, CacheSize: c.Build.CacheSize.Bytes, Box: box, Jobs: c.Build.Jobs}, Tables: c.Build.Tables}
 	settings := targets.Settings{Options: options, Targets: ownTargets(c), Further: further, Budget: c.Build.Budget, SearchTime: c.Build.SearchTime.Duration}
 	settings.Quick = c.Build.Quick
-	return check.Reviewer{Settings: settings}, nil
+	settings.Checks, err = targets.ParseChecks(c.Build.Checks)
+	return check.Reviewer{Settings: settings}, err
 }
 
 // ownTargets returns one for each profile, which takes from [build] what it leaves out, or else that of [build].

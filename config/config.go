@@ -51,6 +51,8 @@ type Build struct {
 	Make    []string `toml:"make"`
 	// Targets limits, or adds to, those that are built after the default one.
 	Targets []string `toml:"targets"`
+	// Checks limits those that run beside the build, such as sparse.
+	Checks []string `toml:"checks"`
 	// Quick leaves out the further builds that are only a precaution.
 	Quick      bool `toml:"quick"`
 	Jobs       int  `toml:"jobs"`

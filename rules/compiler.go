@@ -12,7 +12,8 @@ var _ = register(&Rule{
 	Name:    "compiler",
 	Summary: "the compiler has a new warning",
 	Doc: `Finds a warning of gcc, clang or the assembler that a patch adds, with its -W
-flag. With --make W=1 it finds the extra warnings too, and those of kernel-doc.
+flag. That includes those of W=1, of kernel-doc in a changed source or header,
+and of a changed program under tools/.
 A warning that only moves is not new. One in a header is reported once, and not
 at all if the header had it before.
 
@@ -22,14 +23,39 @@ the object -Werror. What only W=1 or kernel-doc says stays a warning.
 
 Fix: what the compiler says.
 
-Cannot see: the warnings of other compilers and configurations, and of objects
-that were not compiled. Of W=1, it lacks the checks that read the whole tree.`,
+Cannot see: the warnings of compilers that are not installed, and of objects that
+were not compiled. Of W=1, it lacks the checks that read the whole tree.`,
 	DependsOnBase:      true,
 	MessageNamesSymbol: true,
-	check:              perCompilations(compilerWarnings),
-	fault:              func(f Finding) string { return fmt.Sprintln("warning at", f.File, f.Line, f.Message) },
+	check:              warningsOf("", ExtraWarnings, KernelDoc, Tools),
+	fault:              sameWarning,
 	rank:               21,
 })
+
+// The checks that have no rule of their own.
+const (
+	ExtraWarnings = "W=1"
+	KernelDoc     = "kernel-doc"
+	Clang         = "clang"
+	Tools         = "tools"
+)
+
+// RuleOfCheck returns the rule that a check's warnings belong to.
+func RuleOfCheck(check string) *Rule {
+	if rule, err := Named(check); err == nil {
+		return rule
+	}
+	return Of(Finding{Rule: "compiler"})
+}
+
+func sameWarning(f Finding) string { return fmt.Sprintln("warning at", f.File, f.Line, f.Message) }
+
+// warningsOf returns the code of a rule that reads the logs of some checks.
+func warningsOf(checks ...string) perCompilations {
+	return func(all []Compilation) []Finding {
+		return compilerWarnings(slices.DeleteFunc(slices.Clone(all), func(c Compilation) bool { return !slices.Contains(checks, c.Check) }))
+	}
+}
 
 // drifting matches the numbers in a message, such as the size of a frame.
 var drifting = regexp.MustCompile(`\b(?:0x[0-9a-f]+|\d+)\b|(\.(?:isra|constprop|part|cold))\b`)
@@ -39,11 +65,16 @@ func compilerWarnings(all []Compilation) []Finding {
 	var found []Finding
 	index := map[string]int{}
 	// The order decides which object stands for a header, so it must not be that of compiling.
-	// Any object comes before make prepare, which has none.
-	byName := func(a, b Compilation) int { return strings.Compare(cmp.Or(a.Object, "~"), cmp.Or(b.Object, "~")) }
+	// Any object comes before make prepare, which has none. The real build comes before W=1, which repeats it.
+	byName := func(a, b Compilation) int {
+		return cmp.Or(strings.Compare(a.Check, b.Check), strings.Compare(cmp.Or(a.Object, "~"), cmp.Or(b.Object, "~")))
+	}
 	for _, c := range slices.SortedFunc(slices.Values(all), byName) {
 		for _, w := range readWarnings(c.Log) {
 			key := fmt.Sprint(w.heading, w.trail)
+			if c.Check == ExtraWarnings && strings.Contains(w.heading, " error: ") { // and then the real build was tried
+				continue
+			}
 			if w.trail[0].File == "" && w.trail[0].Line > 0 {
 				key += c.Source // the assembler's input, which is another for each object
 			}
@@ -74,6 +105,10 @@ func (w warning) finding(c Compilation) Finding {
 		Message:  w.message,
 		Kind:     site.File + ": " + drifting.ReplaceAllString(unstable.ReplaceAllString(w.message, "$1"), ""),
 		Detail:   w.echo,
+		Check:    c.Check,
+	}
+	if c.Check == ExtraWarnings {
+		f.Advice = "It takes W=1 to see this."
 	}
 	if w.stopsBuild(c.Werror) {
 		f.Severity = Error

@@ -70,6 +70,8 @@ type Finding struct {
 	BuiltFor string `json:"built_for,omitempty"`
 	// Variant is how --targets names that target, unless the default one brings it along.
 	Variant string `json:"variant,omitempty"`
+	// Check names the tool that found it, or W=1, unless that is the build itself.
+	Check string `json:"check,omitempty"`
 	// Settings are the few of that target's that the fault turns on, such as CONFIG_EXTCON=m.
 	Settings []string `json:"settings,omitempty"`
 	// Commands show the fault with plain make, in a tree that has the patch.

@@ -21,6 +21,7 @@ const (
 	CompilerScope                  // the compiler's logs of the objects that compiled
 	ObjtoolScope                   // one object, and what objtool said of it
 	KconfigScope                   // what Kconfig said of a tree
+	MessageScope                   // the message of a patch, or of a commit that is new in a tree
 )
 
 // A scope is a rule's code, in the form that one of the Scopes calls for.
@@ -32,6 +33,7 @@ type (
 	perProgram func(*Program) []Finding
 	perMail    func(Patch, *maintainers.File) []Finding
 	perCommit  func(Commit, *maintainers.File) []Finding
+	perMessage func(Message) []Finding
 
 	perCompilations  func([]Compilation) []Finding
 	perValidation    func(Validation) []Finding
@@ -44,6 +46,7 @@ func (perProgram) scope() Scope { return ProgramScope }
 func (perChange) scope() Scope  { return ChangeScope }
 func (perMail) scope() Scope    { return MailScope }
 func (perCommit) scope() Scope  { return CommitScope }
+func (perMessage) scope() Scope { return MessageScope }
 
 func (perCompilations) scope() Scope  { return CompilerScope }
 func (perValidation) scope() Scope    { return ObjtoolScope }
@@ -71,6 +74,8 @@ type Compilation struct {
 	Object, Source string
 	Log            string
 	Werror         Werror
+	// Check names the tool whose log it is, or W=1, unless it is that of the real build.
+	Check string
 }
 
 // Werror says which of an object's warnings stop the real build.
@@ -117,6 +122,29 @@ type Commit struct {
 	Involved []string
 	// Late means that it first appeared during the merge window.
 	Late bool
+}
+
+// A Message is that of a patch or a commit, with what the repository knows of it.
+type Message struct {
+	Text   string
+	Author Person
+	// Committer is set only in a tree.
+	Committer *Person
+	// Lookup finds the commit that some hexadecimal digits name.
+	Lookup func(digits string) Reference
+	// Duplicate, in a scan, is another commit with the same change that came through another tree.
+	Duplicate Origin
+}
+
+// A Person is an author or a committer.
+type Person struct{ Name, Email string }
+
+// A Reference is what is known of a commit that a message names.
+type Reference struct {
+	// Hash is "" if the repository lacks it.
+	Hash, Subject string
+	// Absent means that it is certainly no ancestor. A shallow history or a guessed base leaves that open.
+	Absent bool
 }
 
 // runScope calls each rule whose code is of the type C.
@@ -169,4 +197,13 @@ func CheckMail(p Patch, owners *maintainers.File) []Finding {
 // CheckCommit applies the rules of CommitScope.
 func CheckCommit(c Commit, owners *maintainers.File) []Finding {
 	return runScope(func(check perCommit) []Finding { return check(c, owners) })
+}
+
+// CheckMessage applies the rules of MessageScope.
+func CheckMessage(m Message) []Finding {
+	found := runScope(func(check perMessage) []Finding { return check(m) })
+	for n := range found {
+		found[n].Check = found[n].Rule
+	}
+	return found
 }

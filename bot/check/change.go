@@ -31,6 +31,8 @@ type Change struct {
 	Lacks bool
 	// MadeFrom is the commit of the repository that a lone patch equals, or nil.
 	MadeFrom *git.Commit
+
+	baseIsStated bool
 }
 
 // A Step is one patch, as a commit.
@@ -180,7 +182,7 @@ func (e *ApplyError) Error() string {
 }
 
 func apply(dependencies []*mail.Message, s *mail.Series, base candidate) (*Change, error) {
-	c := &Change{Title: s.Title(), Base: base.commit, Why: base.why, Start: base.commit.Tree}
+	c := &Change{Title: s.Title(), Base: base.commit, Why: base.why, Start: base.commit.Tree, baseIsStated: base.stated}
 	err := kbuild.CheckTree(c.Start)
 	if err != nil {
 		return nil, err

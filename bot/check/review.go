@@ -42,14 +42,14 @@ func (rv Reviewer) Review(ctx context.Context, c *Change) (*report.Report, error
 }
 
 func (rv Reviewer) review(ctx context.Context, c *Change, schedule *targets.Schedule) (*report.Report, error) {
-	// Reading MAINTAINERS needs nothing that is built.
-	var missingCc []rules.Finding
+	// These need nothing that is built.
+	var ofMail []rules.Finding
 	var reading conc.WaitGroup
-	reading.Go(func() { missingCc = checkRecipients(c) })
+	reading.Go(func() { ofMail = append(checkRecipients(c), rv.Checks.Chosen(checkMessages(ctx, c))...) })
 	defer reading.Wait()
 	soFar := func() *report.Report {
 		reading.Wait()
-		return c.describe(schedule.Report(missingCc...))
+		return c.describe(schedule.Report(ofMail...))
 	}
 	// A fix is tested with and without kCFI, so a pass waits for its follower.
 	var passes []*pass

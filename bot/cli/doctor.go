@@ -10,10 +10,12 @@ import (
 	"strings"
 
 	"kvet/bot"
+	"kvet/bot/checkers"
 	"kvet/bot/kbuild"
 	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/targets"
 	"kvet/config"
+	"kvet/rules"
 )
 
 // An Examination is one thing that kvet needs, and what to do if it is missing.
@@ -44,7 +46,26 @@ func Examine(ctx context.Context, c *config.Config) []Examination {
 		all = append(all, examineHeader(ctx, compiler, header))
 	}
 	all = append(all, examineSandbox(ctx), examineCache(c))
-	return append(all, examineCrossCompilers(ctx, c)...)
+	return slices.Concat(all, examineCrossCompilers(ctx, c), examineCheckers(ctx, c))
+}
+
+// examineCheckers looks for the tool of each check that the settings allow.
+func examineCheckers(ctx context.Context, c *config.Config) []Examination {
+	chosen, err := targets.ParseChecks(c.Build.Checks)
+	if err != nil {
+		return []Examination{{What: "the checks", Problem: err}}
+	}
+	var all []Examination
+	if chosen.Has(rules.Clang) {
+		_, err := kbuild.Target{Arch: kbuild.DefaultArch}.For(ctx, kbuild.Variant{Arch: kbuild.DefaultArch, Clang: true})
+		all = append(all, Examination{What: "the check " + rules.Clang, Problem: err, Optional: true})
+	}
+	for _, checker := range checkers.All() {
+		if chosen.Has(checker.Name) && len(checker.Programs) > 0 {
+			all = append(all, Examination{What: "the check " + checker.Name, Problem: checkers.Examine(ctx, checker), Optional: true})
+		}
+	}
+	return all
 }
 
 // examineCrossCompilers looks for that of each other architecture which the settings allow, and for Rust's.

@@ -24,12 +24,15 @@ func (c *comparison) blindSpots(found []rules.Finding) []plan.Gap {
 		case c.brokenAlready(object) && out.Failed():
 			_, _, message := rules.FirstError(c.before.Output(object).Failure)
 			all = append(all, plan.Gap{File: source, Reason: "does not compile even before the patch: " + message})
-		case c.brokenAlready(object) && c.Fixes:
+		case c.brokenAlready(object) && c.Fixes && out.Unit.Check == "":
 			const reason = "did not compile in the old state, so the users and rivals of its symbols were not looked for"
 			all = append(all, plan.Gap{File: source, Reason: reason, Rule: "link"})
 		}
 		if trouble := c.after.untried[object]; trouble != "" {
 			all = append(all, plan.Gap{File: source, Reason: trouble, Rule: "link"})
+		}
+		if now != nil && now.trouble != "" {
+			all = append(all, plan.Gap{File: source, Reason: now.trouble})
 		}
 		if now != nil && now != old && now.modpostTrouble != "" {
 			all = append(all, plan.Gap{File: source, Reason: now.modpostTrouble, Rule: "link"})

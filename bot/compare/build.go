@@ -40,16 +40,23 @@ type Build struct {
 
 // A version is an object as some kernel has compiled it. Two builds in which it has the same inputs share one.
 type version struct {
-	name           recordName
-	kernel         *kbuild.Kernel
-	unit           *kbuild.Unit
-	summary        *rules.Summary
-	log            rules.Compilation
+	name       recordName
+	kernel     *kbuild.Kernel
+	unit       *kbuild.Unit
+	summary    *rules.Summary
+	log, extra rules.Compilation
+	// trouble says what a checker could not look at.
+	trouble        string
 	objtool        kbuild.Validation
 	modpostTrouble string
 	// These are set once it is loaded.
 	output *kbuild.Output
 	object *objcheck.Object
+}
+
+// logs returns those that have anything in them.
+func (v *version) logs() []rules.Compilation {
+	return slices.DeleteFunc([]rules.Compilation{v.log, v.extra}, func(c rules.Compilation) bool { return c.Log == "" })
 }
 
 // newBuild starts one with no objects.
@@ -115,8 +122,10 @@ func (b *Build) take(ctx context.Context, wanted plan.Unit, other *version) (*ve
 		return other, nil
 	}
 	v := &version{name: b.memory.known[u], kernel: b.Kernel, unit: u, summary: e.Summary, objtool: e.Objtool, modpostTrouble: e.ModpostTrouble}
-	v.log = rules.Compilation{Object: u.Object, Source: u.Source, Log: e.Warnings}
-	if e.Warnings != "" {
+	v.log = rules.Compilation{Object: u.Object, Source: u.Source, Log: e.Warnings, Check: u.Check}
+	v.extra = rules.Compilation{Object: u.Object, Source: u.Source, Log: e.Extra, Check: rules.ExtraWarnings}
+	v.trouble = e.Trouble
+	if e.Warnings != "" && u.Check == "" {
 		v.log.Werror, err = b.Kernel.Werror(u)
 	}
 	return v, err
@@ -129,9 +138,7 @@ func (b *Build) add(object string, v *version) {
 	}
 	b.versions[object] = v
 	b.Program.Linkage.Add(object, v.summary)
-	if v.log.Log != "" {
-		b.compilations = append(b.compilations, v.log)
-	}
+	b.compilations = append(b.compilations, v.logs()...)
 }
 
 // load adds objects to the program.
@@ -214,7 +221,18 @@ func (b *Build) findings() []rules.Finding {
 		ofObjtool = append(ofObjtool, rules.CheckValidation(b.validations[o.Name])...)
 	}
 	found = b.Program.UnderWerror(append(found, rules.WithoutRepeats(ofObjtool, found)...))
-	return slices.Concat(found, rules.CheckCompilations(b.compilations), rules.CheckConfiguration(b.configuration))
+	return slices.Concat(found, b.warnings(), rules.CheckConfiguration(b.configuration))
+}
+
+// warnings tells those of a tool that does not quote the source by their lines, so that the new one of several is known.
+func (b *Build) warnings() []rules.Finding {
+	found := rules.CheckCompilations(b.compilations)
+	for n := range found {
+		if f := &found[n]; f.Check != "" && f.Detail == "" {
+			f.Detail = strings.Join(strings.Fields(SourceLine(b.Kernel.Tree, f.File, f.Line)), "")
+		}
+	}
+	return found
 }
 
 // AnyFailed reports whether an object that the finding rests on does not compile.

@@ -89,7 +89,10 @@ func (b *Builder) scopeOf(r Request) (scope locate.Scope, anything bool) {
 	changes := evidence.CodeChanges(b.Target.Arch, r.Before, r.After)
 	watches := len(r.Watch.Units)+len(r.Watch.Inquiries) > 0
 	anything = len(changes) > 0 || watches && r.Before == r.After
+	// A checker may read any file.
+	anything = anything || slices.ContainsFunc(r.Watch.Units, func(u plan.Unit) bool { return kbuild.IsCheckDir(u.Dir) })
 	if r.Only != nil {
+		anything = anything || r.Only.Checker != nil
 		return *r.Only, anything && (watches || len(r.Only.Files)+len(r.Only.Sources) > 0)
 	}
 	for _, change := range changes {
@@ -267,10 +270,10 @@ func (c *comparison) compile(ctx context.Context, units []plan.Unit) error {
 
 // readHeadersBefore sees to it that a warning in a header does not look new because one more object includes that.
 func (c *comparison) readHeadersBefore(old, now *version) {
-	if now == nil || now == old || now.log.Log == "" {
+	if now == nil || now == old || now.unit.Check != "" {
 		return
 	}
-	for _, f := range rules.CheckCompilations([]rules.Compilation{now.log}) {
+	for _, f := range rules.CheckCompilations(now.logs()) {
 		if kbuild.IsHeader(f.File) && c.Before.Lookup(f.File).IsFile() {
 			c.headers.ReadBefore(f.File)
 		}

@@ -96,7 +96,9 @@ func (m *memory) key(u *kbuild.Unit) string { return m.kernel.Request(u, m.setti
 func unitsIn(ctx context.Context, k *kbuild.Kernel, wanted []plan.Unit) ([]*kbuild.Unit, error) {
 	var dirs []string
 	for _, w := range wanted {
-		dirs = append(dirs, w.Dir+"/")
+		if !kbuild.IsCheckDir(w.Dir) {
+			dirs = append(dirs, w.Dir+"/")
+		}
 	}
 	if err := k.PlanAlong(ctx, dirs); err != nil {
 		return nil, err

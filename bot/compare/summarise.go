@@ -27,6 +27,7 @@ func (m *memory) keep(ctx context.Context, out *kbuild.Output) error {
 	})
 	e := summaries.Entry{Summary: summary, Warnings: out.Warnings, Files: strings.Join(read, "\n"), Others: strings.Join(others, "\n")}
 	e.Objtool = kbuild.Validation{Ran: out.Validation.Ran, Trouble: out.Validation.Trouble}
+	e.Extra, e.Trouble = out.Extra, out.Trouble
 	e.ModpostTrouble = out.Modpost.Trouble
 	record := summaries.Record{Key: m.key(out.Unit), Inputs: m.kernel.Fingerprint(e.Inputs())}
 	if record.Data, err = e.Encode(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -128,19 +129,30 @@ func FirstParents(set map[Hash]*Commit, tip Hash) []*Commit {
 // RecentTitles returns those of the newest commits that tip has, in lower case. A shallow clone ends early.
 func (r *Repo) RecentTitles(tip *Commit, limit int) map[string]bool {
 	titles := map[string]bool{}
-	seen := map[Hash]bool{tip.Hash: true}
-	for queue := (newestFirst{tip}); len(queue) > 0 && limit > 0; limit-- {
-		c := heap.Pop(&queue).(*Commit)
+	for c := range r.Recent(tip, limit) {
 		titles[strings.ToLower(c.Title())] = true
-		for _, hash := range c.Parents {
-			if seen[hash] {
-				continue
+	}
+	return titles
+}
+
+// Recent yields those commits, the newest first.
+func (r *Repo) Recent(tip *Commit, limit int) iter.Seq[*Commit] {
+	return func(yield func(*Commit) bool) {
+		seen := map[Hash]bool{tip.Hash: true}
+		for queue := (newestFirst{tip}); len(queue) > 0 && limit > 0; limit-- {
+			c := heap.Pop(&queue).(*Commit)
+			for _, hash := range c.Parents {
+				if seen[hash] {
+					continue
+				}
+				seen[hash] = true
+				if parent, err := r.Commit(hash); err == nil {
+					heap.Push(&queue, parent)
+				}
 			}
-			seen[hash] = true
-			if parent, err := r.Commit(hash); err == nil {
-				heap.Push(&queue, parent)
+			if !yield(c) {
+				return
 			}
 		}
 	}
-	return titles
 }

@@ -38,7 +38,7 @@ func (r *Repo) Resolve(revision string) (*Commit, error) {
 	case len(hashes) == 0 && strings.HasPrefix(r.layout.extension("refStorage"), "reftable"):
 		return nil, fmt.Errorf("cannot find %q in %s: %w", revision, r.GitDir(), ErrReftable)
 	case len(hashes) == 0 || strings.Contains(revision, "@{"): // go-git parses @{...} and then ignores it
-		return nil, fmt.Errorf("the repository has no commit %q", revision)
+		return nil, fmt.Errorf("%w %q", ErrNoCommit, revision)
 	}
 	return r.Commit(hashes[0])
 }

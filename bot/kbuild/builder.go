@@ -28,6 +28,10 @@ type Options struct {
 	CacheSize int64
 	Box       *sandbox.Box
 	Jobs      int
+	// Checkers are the tools that may run beside the compiler.
+	Checkers []*Checker
+	// ExtraWarnings has C compiled with the flags of W=1 too.
+	ExtraWarnings bool
 	// Progress, if set, is told of slow work. Total is 0 where there is nothing to count.
 	Progress func(what string, done, total int)
 }
@@ -51,6 +55,8 @@ type Builder struct {
 	mu       *sync.Mutex // guards the checkout, which siblings share
 	checkout *checkout
 	compiled atomic.Int64
+	// producing keeps two jobs from making the same thing that both need.
+	producing sync.Mutex
 }
 
 // Open checks the toolchain and the configuration. It builds nothing yet.

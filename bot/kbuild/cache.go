@@ -1,6 +1,7 @@
 package kbuild
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -23,11 +24,16 @@ import (
 //	a/b/        the names in a directory
 //	/a/b.h      a file of the prepared output
 //	=FOO        the Kconfig symbol CONFIG_FOO
+//	!           the process, for a result that no other may use
 //
 // Directories appear by rename and never change, so any number of processes can share them.
 
 // cacheFormat changes whenever a result of an earlier kvet could mislead this one.
-const cacheFormat = "3"
+const cacheFormat = "4"
+
+const thisProcess = "!"
+
+var processState = rand.Text()
 
 type entry struct {
 	dir string
@@ -83,6 +89,8 @@ func (k *Kernel) state(input string) string {
 		return state
 	}
 	switch {
+	case input == thisProcess:
+		state = processState
 	case k.likeBase(input):
 		return k.base.state(input)
 	case strings.HasPrefix(input, "="):

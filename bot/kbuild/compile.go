@@ -3,6 +3,7 @@ package kbuild
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -25,6 +26,8 @@ type Output struct {
 	Failure string
 	// Warnings is the log of the compiler and of kernel-doc, if it compiled.
 	Warnings string
+	// Extra is the compiler's log with the flags of W=1. Trouble says what a checker could not look at.
+	Extra, Trouble string
 	// Validation is what objtool said of it, and Modpost what that did.
 	Validation, Modpost Validation
 
@@ -49,12 +52,18 @@ func (o *Output) Read() []string {
 		return o.Unit.Sources
 	}
 	list, _ := os.ReadFile(filepath.Join(o.dir, "read")) // if it is lost, files are reported as unchecked
+	if o.Unit.Check != "" {
+		return strings.Fields(string(list))
+	}
 	return append(strings.Fields(string(list)), o.Unit.Sources...)
 }
 
 // objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
 func (k *Kernel) objectKey(u *Unit) string {
-	return k.builder.keyDir("objects", u.target, u.Command(), k.state(u.Source), strconv.FormatBool(u.generated),
+	if u.run != nil {
+		return k.builder.keyDir("objects", k.runKey(u.run)...)
+	}
+	return k.builder.keyDir("objects", u.target, u.Command(), k.extraCommand(u), k.state(u.Source), strconv.FormatBool(u.generated),
 		u.checkDoc, k.validationKey(u), strings.Join(k.modpostEnv(u), " "))
 }
 
@@ -64,11 +73,13 @@ const mallocTuning = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad
 	":glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=100"
 
 // fixdep adds to the compiler's list of headers the Kconfig symbols that they mention. objtool and
-// modpost run meanwhile, and never on the file that is kept.
+// modpost run meanwhile, and never on the file that is kept. Most sources are clean with W=1, and need no other
+// compilation. For the others, that tells which warnings the real build has.
 const (
 	replayScript = `
 dir=./$1; dir=${dir%/*}; mkdir -p "$dir"
-` + mallocTuning + ` sh -ec "$2 $KCPPFLAGS"
+compile() { ` + mallocTuning + ` sh -ec "$1 $KCPPFLAGS"; }
+[ -n "$4" ] && compile "$4" 2>../result/` + extraName + ` && [ ! -s ../result/` + extraName + ` ] || compile "$2"
 cp "$1" ../result/object
 validate "$1" &
 inspect "$1" &
@@ -90,7 +101,10 @@ if ${LD:-ld} -T "$1" 2>&1 | grep -F "$1:"; then exit 1; fi`
 // compileInto leaves the object and its logs in a directory, and returns what went into them.
 func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
 	b, u := k.builder, o.Unit
-	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc}, Inputs: k.mounts()}
+	if u.run != nil {
+		return k.checkInto(ctx, scratch, o)
+	}
+	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc, k.extraCommand(u)}, Inputs: k.mounts()}
 	switch {
 	case u.exportedHeader != "":
 		job = k.exportJob(u)
@@ -258,6 +272,13 @@ func (k *Kernel) readLogs(o *Output) error {
 	var err error
 	o.Warnings, err = readOptional(o.dir, warningsName)
 	o.Warnings += o.Unit.kbuildWarning
+	extra, extraErr := readOptional(o.dir, extraName)
+	trouble, troubleErr := readOptional(o.dir, troubleName)
+	o.Extra = k.builder.tidy(extra)
+	if o.Unit.run != nil {
+		o.Trouble = trouble
+	}
+	err = errors.Join(err, extraErr, troubleErr)
 	if err == nil && k.runsModpost(o.Unit) {
 		o.Modpost, err = readValidation(o.dir, "modpost")
 	}

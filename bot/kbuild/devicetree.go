@@ -197,3 +197,6 @@ func (k *Kernel) deviceTreeFrom(u *Unit, result string) ([]string, error) {
 	}
 	return inputs, os.WriteFile(filepath.Join(result, "read"), []byte(strings.Join(read, "\n")), 0o644)
 }
+
+// Board returns the unit of a device tree's blob, or nil if the source is not that of one.
+func (k *Kernel) Board(source string) *Unit { return k.deviceTreeUnit(source) }

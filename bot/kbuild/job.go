@@ -82,6 +82,15 @@ var missingFile = regexp.MustCompile(`No such file|No rule to make target|file n
 // run runs a job on the tree. It gets the area of the file near, and if it then misses any file, a second
 // try with all of them. A Result that is not OK is the code's fault; the machine's gives an error.
 func (b *Builder) run(ctx context.Context, t git.Tree, job sandbox.Job, near string) (sandbox.Result, error) {
+	result, err := b.runOnce(ctx, t, job, near)
+	if err != nil || result.OK() {
+		return result, err
+	}
+	return result, b.ruleOutMachine(ctx, job, result)
+}
+
+// runOnce is run for a caller that judges a failure itself.
+func (b *Builder) runOnce(ctx context.Context, t git.Tree, job sandbox.Job, near string) (sandbox.Result, error) {
 	if err := b.sync(ctx, t, area(near)); err != nil {
 		return sandbox.Result{}, err
 	}
@@ -90,12 +99,9 @@ func (b *Builder) run(ctx context.Context, t git.Tree, job sandbox.Job, near str
 	b.mu.Unlock()
 	result, err := b.start(ctx, job, prologue)
 	if err == nil && !hadEveryArea && missingFile.MatchString(result.Log) {
-		result, err = b.retryWithEveryArea(ctx, t, job)
+		return b.retryWithEveryArea(ctx, t, job)
 	}
-	if err != nil || result.OK() {
-		return result, err
-	}
-	return result, b.ruleOutMachine(ctx, job, result)
+	return result, err
 }
 
 func (b *Builder) start(ctx context.Context, job sandbox.Job, before string) (sandbox.Result, error) {
@@ -103,7 +109,7 @@ func (b *Builder) start(ctx context.Context, job sandbox.Job, before string) (sa
 	job.Args = append([]string{b.source()}, job.Args...)
 	job.Env = slices.Concat(job.Env, b.toolchain.env())
 	job.Source = b.checkout.dir
-	job.Tools = b.toolchain.directories
+	job.Tools = slices.Concat(job.Tools, b.toolchain.directories)
 	result, err := b.Box.Run(ctx, job)
 	result.Log = b.tidy(result.Log)
 	return result, err

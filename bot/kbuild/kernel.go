@@ -30,6 +30,7 @@ type Kernel struct {
 	objtool  objtool
 	symbols  map[string]string // Kconfig's, from autoconf.h, without the CONFIG_
 	root     *Dir
+	checks   map[string]*Unit
 
 	mu       sync.Mutex
 	states   map[string]string
@@ -59,6 +60,7 @@ func (b *Builder) newKernel(t git.Tree) *Kernel {
 		base:     b.baseKernel,
 		programs: programs(changes),
 		differs:  map[string]bool{},
+		checks:   map[string]*Unit{},
 		states:   map[string]string{},
 		failures: map[string]string{},
 	}

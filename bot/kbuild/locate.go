@@ -60,6 +60,9 @@ func (k *Kernel) Around(ctx context.Context, name string) ([]*Dir, error) {
 
 // Unit returns the object as the directory builds it, or nil if it does not.
 func (k *Kernel) Unit(ctx context.Context, dir, object string) (*Unit, error) {
+	if IsCheckDir(dir) {
+		return k.checkUnit(ctx, dir, object)
+	}
 	if inDeviceTrees.MatchString(object) {
 		return k.deviceTreeFor(object), nil
 	}

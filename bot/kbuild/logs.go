@@ -11,6 +11,7 @@ import (
 // What a job printed is kept with its result, under these names.
 const (
 	warningsName = "warnings"
+	extraName    = "extra"
 	kconfigName  = "kconfig"
 )
 

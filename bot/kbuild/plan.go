@@ -28,6 +28,8 @@ type Dir struct {
 	// modpostFlags and validatesEntry are set at the top. The flags are nil if the tree's build has no modpost.
 	modpostFlags   []string
 	validatesEntry bool
+	// plainFlags and extraFlags are the warnings' without W=1 and with it, at the top.
+	plainFlags, extraFlags []string
 
 	arguments []string // obj= and what goes with it, for Makefile.build
 	env       []string // as the directory above exports it

@@ -13,3 +13,6 @@ func Unbuildable() []string { return slices.Clone(unbuildable) }
 
 // Symbol returns the Kconfig symbol that every configuration for the architecture has.
 func (a *Arch) Symbol() string { return a.symbol }
+
+// HasClang reports whether that compiler can build for the architecture.
+func (a *Arch) HasClang() bool { return !a.onlyGCC }

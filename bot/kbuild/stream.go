@@ -96,7 +96,7 @@ func (o order) cached() (*Output, bool) {
 func (o order) compile(ctx context.Context, out *Output, scratch string, held git.Tree, retention Retention) error {
 	k := o.kernel
 	key := k.objectKey(o.unit)
-	if !o.unit.IsScript() && !o.unit.IsHeaderTest() { // which are no objects
+	if !o.unit.IsScript() && !o.unit.IsHeaderTest() && o.unit.Check == "" { // which are no objects
 		k.builder.compiled.Add(1)
 	}
 	inputs, err := k.compileInto(ctx, scratch, out, held)

@@ -68,24 +68,13 @@ func findToolchain(ctx context.Context, target Target) (toolchain, error) {
 		tools = append(tools, pahole)
 	}
 	for n, tool := range tools {
-		name, err := exec.LookPath(tool.Name)
-		if err != nil {
+		if _, err := t.find(tool.Name, target.Arch); err != nil {
 			what := "the kernel's build needs " + tool.Name
 			if n == 0 {
 				what = "no compiler: " + what
 			}
 			return t, fmt.Errorf("%s, which is not on PATH (apt-get install %s)", what, tool.Package)
 		}
-		program, err := filepath.EvalSymlinks(name)
-		if err != nil {
-			return t, err
-		}
-		info, err := os.Stat(program)
-		if err != nil {
-			return t, err
-		}
-		t.identity += fmt.Sprintln(program, info.Size(), info.ModTime().UnixNano())
-		t.add(filepath.Dir(name), filepath.Dir(program), target.Arch)
 	}
 	t.show(rustDirectories(target.Make))
 	order := filepath.SplitList(os.Getenv("PATH"))
@@ -97,6 +86,34 @@ func findToolchain(ctx context.Context, target Target) (toolchain, error) {
 	}
 	t.identity += string(version) + strings.Join(target.Make, "\n")
 	return t, nil
+}
+
+// find adds a program on PATH, and returns its file.
+func (t *toolchain) find(program string, arch *Arch) (string, error) {
+	name, err := exec.LookPath(program)
+	if err != nil {
+		return "", err
+	}
+	file, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(file)
+	if err != nil {
+		return "", err
+	}
+	t.identity += fmt.Sprintln(file, info.Size(), info.ModTime().UnixNano())
+	t.add(filepath.Dir(name), filepath.Dir(file), arch)
+	return file, nil
+}
+
+// searchPath returns its directories as they go before others in PATH.
+func (t *toolchain) searchPath() string {
+	var path strings.Builder
+	for _, dir := range t.path {
+		path.WriteString(dir + ":")
+	}
+	return path.String()
 }
 
 func (t *toolchain) add(dir, targetDir string, arch *Arch) {
@@ -122,7 +139,7 @@ func (t *toolchain) show(directories []string) {
 
 func (t *toolchain) env() []string {
 	return []string{
-		"PATH=" + strings.Join(t.path, ":") + ":/usr/bin:/bin", "LC_ALL=C", "CCACHE_DISABLE=1", "GCC_COLORS=",
+		"PATH=" + t.searchPath() + "/usr/bin:/bin", "LC_ALL=C", "CCACHE_DISABLE=1", "GCC_COLORS=",
 		"KBUILD_BUILD_TIMESTAMP=Thu Jan  1 00:00:00 UTC 1970", "KBUILD_BUILD_USER=kvet", "KBUILD_BUILD_HOST=kvet",
 	}
 }

@@ -27,7 +27,10 @@ type Unit struct {
 	Sources []string
 	// Original is the one compiled object that it is a copy of, if any, as when objcopy renames the symbols.
 	Original string
+	// Check names the Checker that it is a run of, if it is one. Source is then its subject.
+	Check string
 
+	run       *Run
 	target    string // as make spells it
 	command   command
 	werror    werrorFlags

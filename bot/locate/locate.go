@@ -56,6 +56,8 @@ type Scope struct {
 	// Configured means that the target's configuration was made for those. It may differ between the trees in
 	// much else, which is not followed up.
 	Configured bool
+	// Checker, if set, is run on the Sources in place of the compiler.
+	Checker *kbuild.Checker
 }
 
 // ForChanges returns the wants for what is built from the changed files, what is built in another way, and what
@@ -86,6 +88,10 @@ func (l *Locator) ForSources(ctx context.Context, scope Scope) ([]*plan.Want, er
 			w.Limit = plan.Users
 		}
 		wants = append(wants, w)
+		if scope.Checker != nil {
+			checkInstead(w, scope.Checker)
+			return
+		}
 		sources = append(sources, from...)
 	}
 	for _, c := range l.changes {
@@ -105,6 +111,18 @@ func (l *Locator) ForSources(ctx context.Context, scope Scope) ([]*plan.Want, er
 		}
 	}
 	return wants, nil
+}
+
+// checkInstead has a want run a checker on its sources.
+func checkInstead(w *plan.Want, c *kbuild.Checker) {
+	w.Relation = "are for " + c.Title + " to read"
+	if !slices.Equal(w.Sources, w.Files) {
+		w.Limit = plan.Users
+	}
+	w.Units = func(_ context.Context, subject string) ([]plan.Candidate, error) {
+		dir, object := c.CheckUnit(subject)
+		return []plan.Candidate{{Unit: plan.Unit{Dir: dir, Object: object}, Source: subject}}, nil
+	}
 }
 
 // choose takes the changes to those files. First come those that the rules are most likely to find fault with:

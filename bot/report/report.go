@@ -34,6 +34,8 @@ type Report struct {
 	Evidence  []evidence.Record    `json:"evidence"`
 	// Sampled are the changed headers of which not every includer was compiled.
 	Sampled []locate.Sample `json:"sampled,omitempty"`
+	// Checks are those beside the build that ran, or that were called for and could not.
+	Checks []Check `json:"checks,omitempty"`
 	// Uncommitted are the changed files of the work tree, if a check of HEAD left them out.
 	Uncommitted []string `json:"uncommitted,omitempty"`
 	// DotConfig is the last .config that was built. Log has the commands for the objects, and their errors.
@@ -74,6 +76,13 @@ func (r *Report) Targets() []string {
 		names = append(names, t.Variant)
 	}
 	return names
+}
+
+// A Check is one beside the build, such as sparse.
+type Check struct {
+	Name string `json:"name"`
+	// Missing says why it did not run, and what to install.
+	Missing string `json:"missing,omitempty"`
 }
 
 // A FurtherTarget is one that was built after the default one.

@@ -127,15 +127,31 @@ func Coverage(r *Report) string {
 	if len(r.Targets()) == 0 {
 		text = "nothing to compile"
 	}
+	var ran, missing []string
+	for _, c := range r.Checks {
+		if c.Missing == "" {
+			ran = append(ran, c.Name)
+		} else {
+			missing = append(missing, c.Name+" did not run, as "+c.Missing)
+		}
+	}
+	if len(ran) > 0 {
+		text += " (also ran " + And(ran) + ")"
+	}
+	return strings.Join(append([]string{text + leftOut(r, len(missing) > 0)}, missing...), "; ")
+}
+
+// leftOut ends the part of that line which is about files.
+func leftOut(r *Report, lacksCheck bool) (text string) {
 	if r.Scan != nil && (r.Scan.Budget > 0 || r.Scan.Waiting > 0 || !r.Scan.Full && r.Scan.Covered < r.Scan.Files) {
-		return text + scanCoverage(r.Scan)
+		return scanCoverage(r.Scan)
 	}
 	files := map[string]bool{}
 	for _, u := range r.Unchecked {
 		files[u.File] = true
 	}
-	if len(files) == 0 && len(r.Uncommitted) == 0 {
-		return text + sampled(r.Sampled)
+	if len(files) == 0 && len(r.Uncommitted) == 0 && (!lacksCheck || len(r.Sampled) > 0) {
+		return sampled(r.Sampled)
 	}
 	if len(files) > 0 {
 		text += ", " + Count(len(files), "file") + " not fully checked"

@@ -15,15 +15,15 @@ import (
 	"kvet/rules"
 )
 
-// An archCommit is a commit that touches arch/.
-type archCommit struct {
+// A changedCommit is a commit with its changes.
+type changedCommit struct {
 	*git.Commit
 	changes []git.Change
 	facts   rules.Commit
 }
 
-func (h *history) archCommits(commits map[git.Hash]*git.Commit) []archCommit {
-	var all []archCommit
+func (h *history) archCommits(commits map[git.Hash]*git.Commit) []changedCommit {
+	var all []changedCommit
 	for _, c := range commits {
 		if len(c.Parents) != 1 || mail.Backport(c.Message) {
 			continue
@@ -35,14 +35,14 @@ func (h *history) archCommits(commits map[git.Hash]*git.Commit) []archCommit {
 		if err != nil || parent.Tree.Lookup("arch") == c.Tree.Lookup("arch") { // a shallow clone has no parent
 			continue
 		}
-		a := archCommit{Commit: c, changes: parent.Tree.Diff(c.Tree)}
+		a := changedCommit{Commit: c, changes: parent.Tree.Diff(c.Tree)}
 		a.facts.Involved = append(mail.Endorsers(c.Message), c.Author.Email, c.Committer.Email)
 		for _, change := range a.changes {
 			a.facts.Files = append(a.facts.Files, change.Path)
 		}
 		all = append(all, a)
 	}
-	slices.SortFunc(all, func(a, b archCommit) int {
+	slices.SortFunc(all, func(a, b changedCommit) int {
 		return cmp.Or(a.Committer.When.Compare(b.Committer.When), bytes.Compare(a.Hash[:], b.Hash[:]))
 	})
 	return all
@@ -53,7 +53,7 @@ func (h *history) archCommits(commits map[git.Hash]*git.Commit) []archCommit {
 // Git's patch-id, which package mail computes to match prerequisite-patch-id, cannot serve here: it covers
 // the lines around a change, which a rebase alters, so a commit would be reported again on the next day.
 // The IDs of stored findings are made from this one, so it must stay as it is.
-func (a archCommit) changeID() string {
+func (a changedCommit) changeID() string {
 	sum := sha256.New()
 	for _, c := range a.changes {
 		count := map[string]int{}
@@ -75,7 +75,7 @@ var release = regexp.MustCompile(`(?m)^SUBLEVEL = 0\s*\nEXTRAVERSION =[ \t]*$`)
 func (h *history) missingAcks() (found []rules.Finding, withdrawn []string, err error) {
 	// From a release until -rc1, the Makefile bears the release's plain version.
 	window := release.Match(h.new.Tree.Read("Makefile"))
-	judge := func(a archCommit) []rules.Finding {
+	judge := func(a changedCommit) []rules.Finding {
 		return rules.CheckCommit(a.facts, h.owners)
 	}
 	dropped, err := h.repo.Between(h.new, h.old, mostCommits)
@@ -83,19 +83,19 @@ func (h *history) missingAcks() (found []rules.Finding, withdrawn []string, err 
 		return nil, nil, err
 	}
 	// Only commits that touch the same files can be the same change.
-	earlier := map[string][]archCommit{}
+	earlier := map[string][]changedCommit{}
 	for _, a := range h.archCommits(dropped) {
 		key := fmt.Sprint(a.facts.Files)
 		earlier[key] = append(earlier[key], a)
 	}
 	ids := map[git.Hash]string{}
-	id := func(a archCommit) string {
+	id := func(a changedCommit) string {
 		if ids[a.Hash] == "" {
 			ids[a.Hash] = a.changeID()
 		}
 		return ids[a.Hash]
 	}
-	findingID := func(a archCommit, f rules.Finding) string {
+	findingID := func(a changedCommit, f rules.Finding) string {
 		return fmt.Sprintf("%x", sha256.Sum256([]byte(id(a)+f.Kind+string(f.Severity))))[:12]
 	}
 	stays := map[string]bool{}
@@ -104,7 +104,7 @@ func (h *history) missingAcks() (found []rules.Finding, withdrawn []string, err 
 			continue
 		}
 		twins := earlier[fmt.Sprint(a.facts.Files)]
-		n := slices.IndexFunc(twins, func(old archCommit) bool { return id(old) == id(a) })
+		n := slices.IndexFunc(twins, func(old changedCommit) bool { return id(old) == id(a) })
 		if n >= 0 && len(judge(twins[n])) > 0 {
 			stays[id(a)] = true
 			continue // reported when it first appeared

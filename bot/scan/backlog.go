@@ -154,6 +154,11 @@ func (p *part) addLate(late *part) {
 			p.Further = append(p.Further, t)
 		}
 	}
+	for _, c := range late.Checks {
+		if !slices.ContainsFunc(p.Checks, func(known report.Check) bool { return known.Name == c.Name }) {
+			p.Checks = append(p.Checks, c)
+		}
+	}
 	p.Unchecked = append(p.Unchecked, late.Unchecked...)
 	p.Sampled = append(p.Sampled, late.Sampled...)
 	p.Objects += late.Objects

@@ -35,12 +35,18 @@ func (s *run) compare(ctx context.Context, since *git.Commit, only *report.Lefto
 	if err != nil {
 		return nil, err
 	}
-	var acks []rules.Finding
+	var ofCommits []rules.Finding
 	if only == nil {
 		s.stats.Commits = len(h.commits)
-		if acks, s.stats.Withdrawn, err = h.missingAcks(); err != nil {
+		if ofCommits, s.stats.Withdrawn, err = h.missingAcks(); err != nil {
 			return nil, err
 		}
+		faulty, withdrawn, err := h.faultyMessages(ctx)
+		if err != nil {
+			return nil, err
+		}
+		ofCommits = append(ofCommits, s.Settings.Checks.Chosen(faulty)...)
+		s.stats.Withdrawn = append(s.stats.Withdrawn, withdrawn...)
 	}
 	s.stats.GitSeconds += time.Since(start).Seconds()
 
@@ -58,7 +64,10 @@ func (s *run) compare(ctx context.Context, since *git.Commit, only *report.Lefto
 		return nil, err
 	}
 	p.Report = schedule.Report()
-	p.Findings = append(p.Findings, acks...)
+	p.Findings = append(p.Findings, ofCommits...)
+	if only == nil && s.Settings.Checks.Has("duplicate") {
+		p.Checks = append(p.Checks, report.Check{Name: "duplicate"})
+	}
 	if !p.unbuildable { // which must not look clean, however long it lasts
 		p.Findings = slices.DeleteFunc(p.Findings, p.wasReported)
 	}

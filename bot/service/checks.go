@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"kvet/bot"
+	"kvet/bot/compare/evidence"
 	"kvet/bot/report"
 	"kvet/bot/service/patchwork"
 	"kvet/bot/service/policy"
@@ -55,11 +57,12 @@ func askForChecks(tx *store.Tx, r *store.Review, d *policy.Decision) {
 	}
 }
 
-// verdict returns the check that a patch should have now, and whether it may be posted.
-func (p *checkPoster) verdict(tx *store.Tx, r *store.Review, number int) (check patchwork.Check, public bool) {
+// verdict returns the checks that a patch should have now, and whether they may be posted. That of the whole
+// review comes last.
+func (p *checkPoster) verdict(tx *store.Tx, r *store.Review, number int) (checks []patchwork.Check, public bool) {
 	current := p.policy.current(tx)
 	d := current.Audience(tx.Case(r))
-	check = patchwork.Check{State: "warning", Context: "kvet", TargetURL: p.env.page(r, d)}
+	check := patchwork.Check{State: "warning", Context: "kvet", TargetURL: p.env.page(r, d)}
 	check.Description = "not reviewed: " + string(r.State) // which must not look like success
 	switch {
 	case r.State.InProgress():
@@ -71,9 +74,16 @@ func (p *checkPoster) verdict(tx *store.Tx, r *store.Review, number int) (check 
 			chosen.facts.Muted, chosen.facts.Hacks = false, nil
 			chosen.judge()
 			check.State, check.Description = patchVerdict(chosen, number)
+			for _, tool := range chosen.whole.Checks {
+				if d.WantsCheck(tool.Name) {
+					own := patchwork.Check{Context: contextOf(tool.Name), TargetURL: check.TargetURL}
+					own.State, own.Description = toolVerdict(chosen, number, tool)
+					checks = append(checks, own)
+				}
+			}
 		}
 	}
-	return check, !r.Subject.Withheld && !d.Withheld() && !d.Silent && d.Skip == ""
+	return append(checks, check), !r.Subject.Withheld && !d.Withheld() && !d.Silent && d.Skip == ""
 }
 
 // patchVerdict gives success only to a patch that has no finding of the subsystem's rules, and all of
@@ -100,6 +110,37 @@ func patchVerdict(chosen *selection, number int) (state, description string) {
 		return "warning", description
 	}
 	return "success", description
+}
+
+// contextOf names the check of one tool. Patchwork takes only letters, digits and dashes there.
+func contextOf(tool string) string {
+	return "kvet-" + strings.ToLower(strings.ReplaceAll(tool, "=", ""))
+}
+
+// toolVerdict is patchVerdict for one tool. Its warnings count even where they are worth no mail.
+func toolVerdict(chosen *selection, number int, tool report.Check) (state, description string) {
+	findings := slices.Clone(chosen.wanted)
+	for _, held := range chosen.heldBack {
+		if held.why == chosen.audience().WhyMinor() {
+			findings = append(findings, held.Finding)
+		}
+	}
+	isOther := func(f rules.Finding) bool { return f.Patch != number || f.Check != tool.Name }
+	findings = slices.DeleteFunc(findings, isOther)
+	isGap := func(u evidence.Unchecked) bool { return u.Rule == "" || u.Rule == rules.RuleOfCheck(tool.Name).Name }
+	switch {
+	case tool.Missing != "":
+		return "warning", "did not run, as " + tool.Missing
+	case slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Severity == rules.Error }):
+		return "fail", report.Tally(findings)
+	case len(findings) > 0:
+		return "warning", report.Tally(findings)
+	case slices.ContainsFunc(chosen.heldBack, func(f heldFinding) bool { return f.why == policy.GuessedBase && !isOther(f.Finding) }):
+		return "warning", "not fully checked: " + policy.GuessedBase
+	case rules.RuleOfCheck(tool.Name).Scope() != rules.MessageScope && slices.ContainsFunc(chosen.whole.UncheckedIn(number), isGap):
+		return "warning", "no findings, but not fully checked"
+	}
+	return "success", "no findings"
 }
 
 // postChecks brings Patchwork up to date. A patch that it has not ingested yet is tried again until
@@ -136,22 +177,23 @@ func (p *checkPoster) postChecks(ctx context.Context) error {
 // only errors of the store.
 func (p *checkPoster) updateCheck(ctx context.Context, c *store.Check) error {
 	var r *store.Review
-	var check patchwork.Check
+	var checks []patchwork.Check
 	var public bool
 	err := p.env.store.Do(ctx, func(tx *store.Tx) {
 		r = tx.Peek(c.Review)
-		check, public = p.verdict(tx, r, c.Number)
+		checks, public = p.verdict(tx, r, c.Number)
 	})
 	if err != nil {
 		return err
 	}
+	check := checks[len(checks)-1]
 	if check.State == "pending" && c.Posted == "pending" {
 		return nil
 	}
 
 	var failure error
 	if public {
-		failure = p.postCheck(ctx, c, check)
+		failure = p.postCheck(ctx, c, checks)
 	}
 	if failure == nil {
 		c.Posted = check.State
@@ -168,7 +210,7 @@ func (p *checkPoster) updateCheck(ctx context.Context, c *store.Check) error {
 	return p.saveCheck(ctx, c)
 }
 
-func (p *checkPoster) postCheck(ctx context.Context, c *store.Check, check patchwork.Check) error {
+func (p *checkPoster) postCheck(ctx context.Context, c *store.Check, checks []patchwork.Check) error {
 	if c.Patch == 0 {
 		patch, err := p.patchwork.Find(ctx, c.Project, c.MessageID)
 		if err != nil {
@@ -176,7 +218,12 @@ func (p *checkPoster) postCheck(ctx context.Context, c *store.Check, check patch
 		}
 		c.Patch = patch
 	}
-	return p.patchwork.Post(ctx, c.Patch, check)
+	for _, check := range checks {
+		if err := p.patchwork.Post(ctx, c.Patch, check); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *checkPoster) saveCheck(ctx context.Context, c *store.Check) error {

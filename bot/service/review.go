@@ -115,7 +115,7 @@ func reviewOnNext(ctx context.Context, reviewer check.Reviewer, b *bases, series
 // addOnlyOnNext adds the faults that the series has only together with other trees' work.
 func addOnlyOnNext(result *report.Report, onNext []rules.Finding, name string) {
 	for _, f := range onNext {
-		if rules.Of(f).Scope() != rules.MailScope && !hasFinding(result.Findings, f.ID) {
+		if f.Scope() != rules.MailScope && f.Scope() != rules.MessageScope && !hasFinding(result.Findings, f.ID) {
 			f.OnlyIn = name
 			result.Findings = append(result.Findings, f)
 		}

@@ -12,6 +12,7 @@ import (
 	"kvet/bot/compare/plan"
 	"kvet/bot/kbuild"
 	"kvet/bot/locate"
+	"kvet/rules"
 )
 
 // codeFor returns the changed files that can alter an object of the architecture.
@@ -57,7 +58,7 @@ func (s *Schedule) forArches(context.Context) ([]*Job, error) {
 }
 
 func (s *Schedule) kernelCodeFor(arch *kbuild.Arch) []string {
-	return slices.DeleteFunc(s.codeFor(arch), func(file string) bool { return !s.compiledFor[file] && isHostCode(file) || kbuild.IsRust(file) })
+	return slices.DeleteFunc(s.codeFor(arch), func(file string) bool { return !s.isBuilt(file) && isHostCode(file) || kbuild.IsRust(file) })
 }
 
 // forPortableCode gives a job for one architecture that is not x86, if there is a compiler for any. One that has
@@ -69,14 +70,18 @@ func (s *Schedule) forPortableCode(ctx context.Context) ([]*Job, error) {
 	}
 	for _, arch := range append(arches, kbuild.Arches...) {
 		v := kbuild.Variant{Arch: arch}
-		files := slices.DeleteFunc(s.kernelCodeFor(arch), func(file string) bool { return !s.compiledFor[file] || !kbuild.IsCode(file) || arch.Owns(file) })
+		files := slices.DeleteFunc(s.kernelCodeFor(arch), func(file string) bool { return !s.isBuilt(file) || !kbuild.IsCode(file) || arch.Owns(file) })
 		switch t := s.opened(v); {
 		case arch.Dir == kbuild.DefaultArch.Dir, !s.settings.Further.chooses(arch), !arch.IsIn(s.span.Start), t != nil && t.unbuildable:
 		case len(files) == 0 || s.settings.Further.names(v):
 			return nil, nil
 		default:
-			if _, err := s.derive(ctx, v); err == nil {
-				return []*Job{jobFor(v, files, "portable code")}, nil
+			// One build can stand for clang too.
+			for _, v.Clang = range []bool{s.settings.Checks.Has(rules.Clang) && arch.HasClang(), false} {
+				if _, err := s.derive(ctx, v); err == nil {
+					s.portable = arch
+					return []*Job{jobFor(v, files, "portable code")}, nil
+				}
 			}
 		}
 	}

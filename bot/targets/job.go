@@ -51,7 +51,9 @@ type Job struct {
 }
 
 // IsOwn reports whether it is for one of the user's own targets, or for that with kCFI.
-func (j *Job) IsOwn() bool { return j.wanted.Arch == nil }
+func (j *Job) IsOwn() bool { return j.wanted.Arch == nil && !j.runsChecker() }
+
+func (j *Job) runsChecker() bool { return j.scope != nil && j.scope.Checker != nil }
 
 // IsFollower reports whether it only settles what the job before has left open.
 func (j *Job) IsFollower() bool { return j.leader != nil }
@@ -80,6 +82,8 @@ func (j *Job) start(ctx context.Context) bool {
 		j.leave("the time budget ran out")
 		s.left.Add(j.wanted.String(), j.files()...)
 		return false
+	case j.runsChecker():
+		return true
 	default:
 		var err error
 		if j.target, err = s.open(ctx, j.wanted); err != nil {
@@ -97,6 +101,9 @@ func (j *Job) start(ctx context.Context) bool {
 
 // files returns those that a later scan would have to build for a further target.
 func (j *Job) files() []string {
+	if j.runsChecker() {
+		return slices.Sorted(maps.Keys(j.scope.Sources))
+	}
 	files := slices.Clone(j.scope.Files)
 	for _, file := range slices.Sorted(maps.Keys(j.scope.Sources)) {
 		files = append(files, j.scope.Sources[file]...)
@@ -108,6 +115,7 @@ func (j *Job) files() []string {
 func (j *Job) Narrow(patch int, r compare.Request) compare.Request {
 	r.Limits = j.schedule.span.Limits
 	r.Everything = r.Everything && j.IsOwn()
+	r.Share = r.Share && !j.runsChecker()
 	if j.only != nil {
 		r.Rules = []*rules.Rule{j.only}
 	}
@@ -118,7 +126,7 @@ func (j *Job) Narrow(patch int, r compare.Request) compare.Request {
 		r.Only = j.scope
 		return r
 	}
-	r.Only = &locate.Scope{Sources: map[string][]string{}, Configured: j.scope.Configured}
+	r.Only = &locate.Scope{Sources: map[string][]string{}, Configured: j.scope.Configured, Checker: j.scope.Checker}
 	buildChanged := false
 	for _, c := range r.Before.Diff(r.After) {
 		buildChanged = buildChanged || kbuild.IsMakefile(c.Path) || kbuild.IsKconfig(c.Path)
@@ -130,7 +138,7 @@ func (j *Job) Narrow(patch int, r compare.Request) compare.Request {
 	}
 	// A file that an earlier patch added may be built only now.
 	for file, sources := range j.scope.Sources {
-		if buildChanged && j.lines.AwaitsBuild(file) {
+		if buildChanged && !j.runsChecker() && j.lines.AwaitsBuild(file) {
 			r.Only.Sources[file] = sources
 		}
 	}
@@ -142,6 +150,10 @@ func (j *Job) Compare(ctx context.Context, patch int, start git.Tree, r compare.
 	result, err := j.Builder.Compare(ctx, j.Narrow(patch, r))
 	if err != nil {
 		return nil, err
+	}
+	if j.runsChecker() {
+		j.noteRead(patch, result)
+		return result, nil
 	}
 	if result.After != nil {
 		j.record(result.After)
@@ -178,8 +190,7 @@ func (j *Job) noteChosen(r *compare.Result) {
 	seen := map[string]bool{}
 	for _, change := range r.Before.Kernel.Tree.Diff(r.After.Kernel.Tree) {
 		for _, object := range r.Evidence.ChosenFor(change.Path) {
-			s.compiledFor[change.Path] = true
-			s.builtFor[change.Path] = cmp.Or(s.builtFor[change.Path], j.Target.Arch)
+			j.noteBuilt(r, change.Path, object)
 			if !seen[object] && r.After.Compiled(object) {
 				j.calls = append(j.calls, newCalls(r, object, change.Path)...)
 			}
@@ -194,6 +205,28 @@ func (j *Job) noteChosen(r *compare.Result) {
 			s.sampled = append(s.sampled, sample)
 		}
 	}
+}
+
+func (j *Job) noteBuilt(r *compare.Result, file, object string) {
+	s := j.schedule
+	out := cmp.Or(r.After.Output(object), r.Before.Output(object))
+	if out == nil {
+		return
+	}
+	built := s.built[file]
+	built.target = cmp.Or(built.target, j.target)
+	if built.target == j.target && !out.Failed() && !out.Unit.IsHeaderTest() && !out.Unit.IsScript() {
+		built.sources = append(built.sources, out.Unit.Source)
+	}
+	built.beyondX86 = built.beyondX86 || j.Target.Arch.Dir != kbuild.DefaultArch.Dir
+	if strings.Contains(j.Kbuild.Compiler(), "clang") {
+		built.byClang = true
+		s.noteCheck(rules.Clang, "")
+	}
+	if r.After.Kernel.HasExtraWarnings() && strings.HasSuffix(out.Unit.Source, ".c") {
+		s.noteCheck(rules.ExtraWarnings, "")
+	}
+	s.built[file] = built
 }
 
 // Leave lists a file as unchecked.
@@ -222,7 +255,10 @@ func (j *Job) Finish(ctx context.Context, err error) error {
 		return fmt.Errorf("building for %s: %w", j.Target.Arch.Name, err)
 	}
 	s.done = append(s.done, j)
-	if j.leader != nil || j.Kbuild == nil {
+	if j.runsChecker() {
+		s.left.Add("", j.later...)
+	}
+	if j.leader != nil || j.Kbuild == nil || j.runsChecker() {
 		return nil
 	}
 	if j.lines == s.lines {
@@ -254,6 +290,14 @@ func (j *Job) leave(why string) {
 		return
 	}
 	lines := j.schedule.lines
+	if c := j.scope.Checker; c != nil {
+		for _, file := range j.files() {
+			if reason := "not read by " + c.Title + ", as " + why; !lines.Unread(c, file, reason) {
+				lines.Note(lines.PatchesOf(file)[0], plan.Gap{File: file, Reason: reason, Rule: rules.RuleOfCheck(c.Name).Name})
+			}
+		}
+		return
+	}
 	reason := fmt.Sprintf("not compiled for %s: %.300s", j.wanted, why)
 	if j.schedule.span.Only != nil { // the ledger of a backlog may have no lines of these
 		for _, file := range j.files() {

@@ -83,6 +83,9 @@ func (j *Job) signed(findings []rules.Finding) []rules.Finding {
 		}
 		rebuilt := ""
 		switch own := cmp.Or(j.leader, j); {
+		case j.runsChecker():
+			f.Object = "" // which is no file
+			f.Variant = j.variant.String()
 		case !j.IsOwn():
 			f.Variant = j.wanted.String()
 			f.BuiltFor = j.builtFor()

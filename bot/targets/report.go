@@ -20,6 +20,7 @@ func (s *Schedule) Report(unbuilt ...rules.Finding) *report.Report {
 		Evidence:  s.lines.Records(),
 		Unchecked: append(s.lines.Unchecked(), s.skippedRules()...),
 		Sampled:   s.sampled,
+		Checks:    s.checksSoFar(),
 	}
 	slices.SortStableFunc(r.Findings, func(a, b rules.Finding) int { return cmp.Or(a.Patch-b.Patch, rules.Compare(a, b)) })
 	rules.Identify(r.Findings)
@@ -42,6 +43,20 @@ func (s *Schedule) Report(unbuilt ...rules.Finding) *report.Report {
 		r.Arguments = shown.Target.Flags()
 	}
 	return r
+}
+
+// checksSoFar lists those that have run or could not. The rules about a message need no tool, and always do.
+func (s *Schedule) checksSoFar() []report.Check {
+	var all []report.Check
+	for _, name := range s.settings.Checks {
+		own := slices.DeleteFunc(slices.Clone(s.checks), func(c report.Check) bool { return c.Name != name })
+		slices.SortStableFunc(own, func(a, b report.Check) int { return len(b.Missing) - len(a.Missing) })
+		if name == "fixes" || name == "signoff" {
+			own = []report.Check{{Name: name}}
+		}
+		all = append(all, own[:min(len(own), 1)]...)
+	}
+	return all
 }
 
 // describe adds what was built for a target, and how.

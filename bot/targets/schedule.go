@@ -15,6 +15,7 @@ import (
 	"kvet/bot/locate"
 	"kvet/bot/report"
 	"kvet/bot/targets/reach"
+	"kvet/rules"
 )
 
 // A Span is what a schedule is for.
@@ -44,16 +45,28 @@ type Schedule struct {
 	// lines has the evidence of the first job, with that of each later one adopted.
 	lines *evidence.Ledger
 	left  report.Leftover
-	// compiledFor has the changed files for which an own target has compiled something.
-	compiledFor map[string]bool
+	// built has the changed files for which something has been compiled.
+	built map[string]build
+	// portable is the architecture that stands for all others, if there is one.
+	portable *kbuild.Arch
+	checkers []*kbuild.Checker
+	checks   []report.Check
 	// calls are the new ones in each source, as the first target that compiled it has them.
 	calls []reach.Call
-	// builtFor has the first architecture that compiled something for each changed file.
-	builtFor map[string]*kbuild.Arch
-	// noinstr has for those the sources with such code.
+	// noinstr has for each changed file the sources with such code.
 	noinstr map[string][]string
 	sampled []locate.Sample
 }
+
+// A build is what the first target to do so has compiled for a changed file.
+type build struct {
+	target  *target
+	sources []string
+	// byClang means that any target has used that, and beyondX86 that one is for another architecture.
+	byClang, beyondX86 bool
+}
+
+func (s *Schedule) isBuilt(file string) bool { return s.built[file].target != nil }
 
 type stage func(context.Context) ([]*Job, error)
 
@@ -61,14 +74,15 @@ type stage func(context.Context) ([]*Job, error)
 func (s Settings) NewSchedule(span Span) *Schedule {
 	span.Limits.SearchTime = cmp.Or(s.SearchTime, span.Limits.SearchTime)
 	isSelected := func(file string) bool { return span.Only == nil || slices.Contains(span.Only.Files, file) }
+	options := s.buildOptions()
 	sched := &Schedule{
-		Workspace:   compare.NewWorkspace(s.Options, span.Trusted),
-		settings:    s,
-		span:        span,
-		lines:       evidence.NewLedger(kbuild.DefaultArch, isSelected),
-		compiledFor: map[string]bool{},
-		builtFor:    map[string]*kbuild.Arch{},
-		noinstr:     map[string][]string{},
+		Workspace: compare.NewWorkspace(options, span.Trusted),
+		settings:  s,
+		span:      span,
+		lines:     evidence.NewLedger(kbuild.DefaultArch, isSelected, options.Build.Checkers...),
+		built:     map[string]build{},
+		checkers:  options.Build.Checkers,
+		noinstr:   map[string][]string{},
 	}
 	for _, own := range s.Targets {
 		job := &Job{target: sched.newTarget(own, kbuild.Variant{})}
@@ -78,17 +92,19 @@ func (s Settings) NewSchedule(span Span) *Schedule {
 		sched.targets = append(sched.targets, job.target)
 		sched.queue = append(sched.queue, job)
 	}
-	sched.stages = []stage{sched.forArches}
-	if !s.Quick {
-		sched.stages = append(sched.stages, sched.forPortableCode)
+	configs := &configSearch{Schedule: sched, spare: span.Limits.Configs}
+	add := func(wanted bool, stages ...stage) {
+		if wanted {
+			sched.stages = append(sched.stages, stages...)
+		}
 	}
-	if s.Further.Configs {
-		configs := &configSearch{Schedule: sched, spare: span.Limits.Configs}
-		sched.stages = append(sched.stages, sched.forRust, configs.forLines, configs.forRisks, configs.forFewerSettings)
-	}
-	if s.Further.Configs && !s.Quick {
-		sched.stages = append(sched.stages, sched.forKASAN)
-	}
+	add(true, sched.forArches)
+	add(!s.Quick, sched.forPortableCode)
+	add(s.Further.Configs, sched.forRust, configs.forLines)
+	add(true, sched.forCheckers)
+	add(!s.Quick && s.Checks.Has(rules.Clang), sched.forClang)
+	add(s.Further.Configs, configs.forRisks, configs.forFewerSettings)
+	add(s.Further.Configs && !s.Quick, sched.forKASAN)
 	return sched
 }
 

@@ -18,6 +18,7 @@ type Settings struct {
 	Targets []kbuild.Target
 	// Further says which are built after those. They derive from the first.
 	Further Choice
+	Checks  Checks
 	// Quick leaves out the builds that are only a precaution. Those for lines that nothing else compiles stay, as
 	// do those for 32-bit code and for new calls.
 	Quick bool

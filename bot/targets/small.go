@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kvet/bot/compare"
+	"kvet/bot/kbuild"
 	"kvet/bot/locate"
 	"kvet/bot/report"
 	"kvet/bot/targets/reach"
@@ -39,7 +40,14 @@ func (s *Schedule) addCalls(calls []reach.Call) {
 // change is the whole one, from the first tree to the last. It leaves out what is known to be broken.
 func (s *configSearch) change() reach.Change {
 	limits := s.span.Limits
-	c := reach.Change{Old: s.span.Start, New: s.span.Tip, BuiltFor: s.builtFor, MostConfigs: limits.Small, MostSources: limits.Reconfigured}
+	c := reach.Change{Old: s.span.Start, New: s.span.Tip, MostConfigs: limits.Small, MostSources: limits.Reconfigured}
+	c.BuiltFor, c.Elsewhere = map[string]*kbuild.Arch{}, map[string]*kbuild.Arch{}
+	for file, built := range s.built {
+		c.BuiltFor[file] = built.target.Target.Arch
+		if s.portable != nil && !built.beyondX86 {
+			c.Elsewhere[file] = s.portable
+		}
+	}
 	missing := map[string]bool{"": true}
 	for _, f := range s.findings() {
 		if f.Undefined() && f.FixedBy == 0 {
@@ -113,6 +121,9 @@ func (j *Job) faultySources() []string {
 func (j *Job) explain(ctx context.Context, r *compare.Result) error {
 	for n := range r.New {
 		f := &r.New[n]
+		if j.wanted.Clang && f.Check == "" {
+			f.Check = rules.Clang
+		}
 		var err error
 		if f.Commands, err = j.commands(r, *f); err != nil {
 			return err
@@ -158,6 +169,9 @@ func (j *Job) commands(r *compare.Result, f rules.Finding) ([]string, error) {
 		}
 	case f.IsCompileError() || scope == rules.CompilerScope:
 		goals = r.After.Output(f.Object).Unit.Goals()
+		if f.Check == rules.ExtraWarnings {
+			goals = slices.Insert(goals, 0, "W=1")
+		}
 	case r.After.Kernel.Enabled("MODULES"):
 		goals = []string{"-k", "vmlinux", "modules"}
 	default:

@@ -109,7 +109,7 @@ func (s Settings) Summarise(ctx context.Context, r *git.Repo, b compare.Batch) e
 	if err := cmp.Or(trustedErr, err); err != nil {
 		return err
 	}
-	w := compare.NewWorkspace(s.Options, trusted)
+	w := compare.NewWorkspace(s.buildOptions(), trusted)
 	defer w.Close()
 	return compare.CatchBugs(func() error { return w.NewBuilder(t, b.Variant).Summarise(ctx, tree, b) })
 }

@@ -66,6 +66,8 @@ func (f *configFlags) addBuild(cmd *cobra.Command) {
 	flags.IntVar(&f.build.Budget, "budget", 0, "the number `N` from which the limits on compiled objects derive (default 32)")
 	flags.StringSliceVar(&f.build.Targets, "targets", nil,
 		"the `list` of further targets: auto (default), none, configs, ARCH, ARCH+CONFIG_NAME=value, or -NAME to take one out")
+	flags.StringSliceVar(&f.build.Checks, "checks", nil, "the `list` of checks beside the build: all (default), none, names such as sparse, or -NAME to take one out")
+	_ = cmd.RegisterFlagCompletionFunc("checks", cobra.FixedCompletions(targets.AllChecks(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	flags.BoolVar(&f.build.Quick, "quick", false, "leave out the further builds that are only a precaution, such as each source's smallest configuration")
 	_ = cmd.RegisterFlagCompletionFunc("targets", cobra.FixedCompletions(targets.TargetWords(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
@@ -90,6 +92,12 @@ func (f *configFlags) load() (c *config.Config, err error) {
 		c.Build.Targets = f.build.Targets
 	}
 	if _, err := targets.ParseTargets(c.Build.Targets); err != nil {
+		return nil, err
+	}
+	if f.build.Checks != nil {
+		c.Build.Checks = f.build.Checks
+	}
+	if _, err := targets.ParseChecks(c.Build.Checks); err != nil {
 		return nil, err
 	}
 	c.Build.Make = append(c.Build.Make, f.build.Make...)

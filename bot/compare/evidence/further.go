@@ -64,7 +64,7 @@ func (l *Ledger) Explain(u Unbuilt, reason string) {
 func (l *Ledger) CodeFiles() []string {
 	var files []string
 	for _, e := range l.entries {
-		if slices.ContainsFunc(e.lines, func(each line) bool { return each.state != IsProse }) {
+		if slices.ContainsFunc(e.lines, func(each line) bool { return each.state != IsProse }) && !Prose(e.change.Path) {
 			files = append(files, e.change.Path)
 		}
 	}

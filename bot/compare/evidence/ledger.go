@@ -25,6 +25,8 @@ const (
 	IsUnchecked State = "unchecked"
 	// IsFailed is for a line that only a further target reaches, in an object that the series breaks there.
 	IsFailed State = "failed"
+	// IsRead is for a line that no object of the kernel has, and that its own tool has read, as Sphinx does a page.
+	IsRead State = "read"
 )
 
 // An outcome is a state with its grounds. The lines that share one point to the same value.
@@ -46,6 +48,8 @@ type outcome struct {
 	inactive bool
 	// unbuilt means that another target might compile the line, and foreign that only another architecture can.
 	unbuilt, foreign bool
+	// reader is the checker that the line waits for, if any.
+	reader *kbuild.Checker
 	// reached means that the compiler got to the line in one of the failed objects.
 	reached bool
 }
@@ -84,11 +88,13 @@ type Ledger struct {
 	selected func(file string) bool
 	// main is the ledger that a further target's adds to.
 	main *Ledger
+	// readers are the checkers that some files wait for.
+	readers []*kbuild.Checker
 }
 
 // NewLedger returns one that takes the lines of the selected files.
-func NewLedger(arch *kbuild.Arch, selected func(file string) bool) *Ledger {
-	return &Ledger{arch: arch, selected: selected, pending: map[string][]*entry{}}
+func NewLedger(arch *kbuild.Arch, selected func(file string) bool, readers ...*kbuild.Checker) *Ledger {
+	return &Ledger{arch: arch, selected: selected, readers: readers, pending: map[string][]*entry{}}
 }
 
 // Open adds the lines of the next patch. Those that are code are unchecked until Settle finds evidence.
@@ -104,7 +110,7 @@ func (l *Ledger) Open(patch int, before, after git.Tree) {
 			earlier.follow(hunks)
 		}
 		e := &entry{patch: patch, change: change, before: before, after: after}
-		e.addLines(hunks, old, now, l.firstOutcome(change.Path))
+		e.addLines(hunks, old, now, l.firstOutcome(after, change.Path))
 		if l.main != nil {
 			e.markKnown(l.main.entryFor(e))
 		}
@@ -116,7 +122,10 @@ func (l *Ledger) Open(patch int, before, after git.Tree) {
 }
 
 // firstOutcome is that of a file's code before anything is compiled.
-func (l *Ledger) firstOutcome(file string) *outcome {
+func (l *Ledger) firstOutcome(t git.Tree, file string) *outcome {
+	if n := slices.IndexFunc(l.readers, func(c *kbuild.Checker) bool { return c.Reads != nil && c.Reads(t, file) }); n >= 0 {
+		return &outcome{state: IsUnchecked, reason: "not read by " + l.readers[n].Title, final: true, reader: l.readers[n]}
+	}
 	switch {
 	case Prose(file):
 		return &outcome{state: IsProse}

@@ -18,8 +18,8 @@ import (
 // An Entry is the summary of one object, and what it was made from.
 type Entry struct {
 	Summary *rules.Summary
-	// Warnings is the compiler's log.
-	Warnings string
+	// Warnings is the compiler's log, and Extra that with W=1. Trouble says what a checker could not look at.
+	Warnings, Extra, Trouble string
 	// Objtool says whether that ran, and why it did not get to the end. What it said is in the summary.
 	Objtool kbuild.Validation
 	// ModpostTrouble says why that did not get to the end.

@@ -114,6 +114,26 @@ func (d *Decision) WhyUnwanted(rule *rules.Rule) string {
 	return ""
 }
 
+// WantsCheck reports whether every subsystem concerned takes a check's findings in its mail.
+func (d *Decision) WantsCheck(check string) bool {
+	return !slices.ContainsFunc(d.Subsystems, func(s *Subsystem) bool { return !s.WantsCheck(check) })
+}
+
+// whyUntaken is WhyUnwanted for a finding. The warnings of a check beside the build never go along with an error.
+func (d *Decision) whyUntaken(f rules.Finding) string {
+	isExtra := f.Check == rules.ExtraWarnings || f.Check == rules.KernelDoc
+	switch {
+	case isExtra && !d.WantsCheck(f.Check):
+		n := slices.IndexFunc(d.Subsystems, func(s *Subsystem) bool { return !s.WantsCheck(f.Check) })
+		return d.Subsystems[n].Name + " has not asked for W=1"
+	case !isExtra && !d.Wants(rules.Of(f)):
+		return d.WhyUnwanted(rules.Of(f))
+	case f.Check != "" && !f.Severity.AtLeast(d.Least):
+		return d.WhyMinor()
+	}
+	return ""
+}
+
 // WhyMinor says why a finding below the least severity gets no mail.
 func (d *Decision) WhyMinor() string {
 	for _, s := range d.Subsystems {

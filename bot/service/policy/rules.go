@@ -18,6 +18,17 @@ const (
 	defaultRules config.Word = "default"
 )
 
+// extraWarnings is the word with which a subsystem asks for what only W=1 and kernel-doc say. Not even "all" has it.
+const extraWarnings config.Word = "w=1"
+
+// WantsCheck reports whether the subsystem takes a check's findings in its mail.
+func (s *Subsystem) WantsCheck(check string) bool {
+	if check == rules.ExtraWarnings || check == rules.KernelDoc {
+		return slices.Contains(s.Rules, extraWarnings)
+	}
+	return s.Wants(rules.RuleOfCheck(check))
+}
+
 // Wants reports whether the subsystem takes the rule in its mail. One that names no rules takes the default ones.
 func (s *Subsystem) Wants(rule *rules.Rule) bool {
 	if slices.Contains(s.Rules, allRules) || slices.Contains(s.Rules, config.Word(rule.Name)) {
@@ -36,16 +47,19 @@ func (s *Subsystem) RuleNames() (mailed, others []string) {
 			others = append(others, rule.Name)
 		}
 	}
+	if s.WantsCheck(rules.ExtraWarnings) {
+		mailed = append(mailed, rules.ExtraWarnings)
+	}
 	return mailed, others
 }
 
 func checkRule(name config.Word) error {
-	if name == allRules || name == defaultRules {
+	if name == allRules || name == defaultRules || name == extraWarnings {
 		return nil
 	}
 	_, err := rules.Named(string(name))
 	if err != nil {
-		return fmt.Errorf(`%w, or "all" or "default"`, err)
+		return fmt.Errorf(`%w, or "all", "default" or "W=1"`, err)
 	}
 	return nil
 }

@@ -54,8 +54,8 @@ func (p *Policy) Judge(c Case, f rules.Finding) Verdict {
 	switch {
 	case slices.Contains(c.Invalid, f.ID):
 		v.Unmailed = "it is marked invalid"
-	case !d.Wants(rules.Of(f)):
-		v.Unmailed = d.WhyUnwanted(rules.Of(f))
+	case d.whyUntaken(f) != "":
+		v.Unmailed = d.whyUntaken(f)
 	case slices.Contains(c.Unproven, f.ID):
 		v.Unmailed = GuessedBase
 	case slices.Contains(c.Hacks, f.Patch):

@@ -44,7 +44,9 @@ type Change struct {
 	Files []string
 	// BuiltFor has for those the first architecture that compiled them.
 	BuiltFor map[string]*kbuild.Arch
-	Calls    []Call
+	// Elsewhere has for some an architecture whose allmodconfig lacks them. They may be portable all the same.
+	Elsewhere map[string]*kbuild.Arch
+	Calls     []Call
 	// MostConfigs bounds the configurations of each architecture, and MostSources the untouched sources for one risk.
 	MostConfigs, MostSources int
 }
@@ -113,7 +115,7 @@ func (f *Finder) Small(ctx context.Context, c Change) ([]*Small, []plan.Gap, err
 	for _, call := range c.Calls {
 		p.forCall(call)
 	}
-	for _, step := range []func(*edit){p.forSmallest, p.forMakefile, p.forOtherWay, p.forConditions, p.forCallers} {
+	for _, step := range []func(*edit){p.forSmallest, p.forMakefile, p.forOtherWay, p.forOtherArch, p.forConditions, p.forCallers} {
 		for _, file := range c.Files {
 			if e := p.editOf(file); e != nil {
 				step(e)

@@ -2,6 +2,7 @@ package reach
 
 import (
 	"maps"
+	"path"
 	"slices"
 
 	"kvet/bot/kbuild"
@@ -66,6 +67,16 @@ func (p *riskPlanner) forOtherWay(e *edit) {
 		}
 		return &risk{terms: asModule.Terms(), why: e.file + " as a module"}
 	})
+}
+
+func (p *riskPlanner) forOtherArch(e *edit) {
+	arch := p.Elsewhere[e.file]
+	if arch == nil || !isC(e.file) || !arch.Builds(path.Dir(e.file)) {
+		return
+	}
+	if s := p.sourceOf(p.New, arch, e.file); s != nil && !s.presence(e.file).unnamed {
+		p.place(&risk{file: e.file, sources: []string{e.file}, arch: arch, terms: []*kconfig.Expr{s.presence(e.file).any()}, why: "portable code"})
+	}
 }
 
 // forConditions looks at the #ifs around the changed lines, and around the names on them.

@@ -1,0 +1,46 @@
+package kbuild
+
+import (
+	"slices"
+	"strings"
+)
+
+// W=1 costs no build of its own. The tree's Makefile of warnings is asked what it adds to the flags and what it
+// leaves out, and each command is changed that way.
+
+// HasExtraWarnings reports whether C is compiled with W=1 too. With the user's own W=, it is not.
+func (k *Kernel) HasExtraWarnings() bool {
+	b := k.builder
+	return b.ExtraWarnings && b.extraWarnings() == "" && k.root != nil && len(k.root.extraFlags) > 0
+}
+
+// extraCommand returns the unit's command with W=1, or "" if it gets none.
+func (k *Kernel) extraCommand(u *Unit) string {
+	if !k.HasExtraWarnings() || !u.Linked || !u.hasCommand() || !strings.HasSuffix(u.Source, ".c") {
+		return ""
+	}
+	words := strings.Split(u.Command(), " ")
+	// A directory's own flags come later, and must have the last word.
+	at := slices.Index(words, "-nostdinc") + 1
+	if at == 0 {
+		return ""
+	}
+	for _, flag := range lacking(k.root.extraFlags, k.root.plainFlags) {
+		if n := slices.Index(words, flag); n >= 0 {
+			words = slices.Delete(words, n, n+1)
+			at = n
+		}
+	}
+	return strings.Join(slices.Insert(words, at, lacking(k.root.plainFlags, k.root.extraFlags)...), " ")
+}
+
+// lacking returns the flags that one list has less often than another.
+func lacking(flags, others []string) []string {
+	missing := slices.Clone(others)
+	for _, flag := range flags {
+		if n := slices.Index(missing, flag); n >= 0 {
+			missing = slices.Delete(missing, n, n+1)
+		}
+	}
+	return missing
+}
