@@ -110,8 +110,10 @@ func checkLink(p *Program) []Finding {
 
 // inWordsOf returns the finding as the tools have it. If they have not, a suspicion stays without a message.
 func (f linkFault) inWordsOf(complaints []complaint) Finding {
-	for _, c := range ofKind(complaints, f.Kind) {
-		if f.at.symbol != "" && !c.names(f.at.symbol) || f.Kind == orphanSection && !strings.Contains(c.text, f.Object) {
+	// A later release may word it in a way that has no kind yet.
+	for _, c := range append(ofKind(complaints, f.Kind), ofKind(complaints, "")...) {
+		isReworded := c.kind == "" && f.Message == "" && f.at.symbol != "" && f.at.kind == atReference
+		if c.kind == "" && !isReworded || f.at.symbol != "" && !c.names(f.at.symbol) || f.Kind == orphanSection && !strings.Contains(c.text, f.Object) {
 			continue
 		}
 		f.Message = c.text

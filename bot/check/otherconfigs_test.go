@@ -25,6 +25,7 @@ func checkConfigs(t *testing.T, budget int, base patch, cases []configCase) {
 	b := newBench(t)
 	b.Further = targets.Choice{Configs: true}
 	b.Budget = budget
+	b.Quick = true
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			r := b.review(t, base, c.patches...)
@@ -93,7 +94,6 @@ func under(directive, code string) lab.Edit {
 
 func TestOtherConfigurations(t *testing.T) {
 	const sound, broken = "int spare;", "int spare = no_such_constant;"
-	one := func(edits ...lab.Edit) []patch { return []patch{edits} }
 	checkConfigs(t, 0, withChoices, []configCase{
 		{"an active line", one(under("#ifdef CONFIG_SMP", sound)), "", "", ""},
 		{"an inactive one", one(under("#ifndef CONFIG_SMP", sound)), "", "SMP=n", ""},
@@ -191,7 +191,7 @@ __attribute__((unused)) static inline int guarded(void) { return 0; }
 	}
 	const fails, alone = "1 error link user.c:4", "allnoconfig+MODULES=y+USER=m"
 	checkConfigs(t, 0, base, []configCase{
-		{"no dependency", []patch{{calls("sum()")}}, fails, alone, "CONFIG_SUM=n, on which the definition in drivers/sum.c depends"},
+		{"no dependency", []patch{{calls("sum()")}}, fails, alone, "It shows with CONFIG_SUM=n and user.o in a module."},
 		{"through an inline function", []patch{{calls("wrapped_sum()")}}, "1 error link sum.h:4", alone, `user.ko: symbol 'sum' undefined!`},
 		{
 			"built in, with the callee as a module", []patch{{calls("guarded()")}},

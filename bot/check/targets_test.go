@@ -36,6 +36,7 @@ func newBenchFor32Bits(t *testing.T) *bench {
 	t.Parallel()
 	b := newBench(t)
 	b.Further = targets.Choice{Auto: true}
+	b.Quick = true
 	return b
 }
 

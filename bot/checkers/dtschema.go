@@ -81,7 +81,7 @@ mk_schema="python3 $(cd ..; pwd)/overlay.py"
 	// The tree's own Makefile sees only the bindings that are at hand.
 	bindingScript = overlayScript + `
 binding=$1; shift
-export srctree=$tree VPATH=$tree
+export srctree=$tree srcroot=$tree VPATH=$tree
 build() { make -rR -s -k -I "$tree" -f "$tree/scripts/Makefile.build" Q=@ quiet=silent_ "$@" obj=` + bindings + ` \
 	DT_MK_SCHEMA="$mk_schema" DT_SCHEMA_FILES="$binding" CHECK_DTBS=y; }
 mkdir -p ` + bindings + `

@@ -42,6 +42,6 @@ func runKernelDoc(_ context.Context, k *kbuild.Kernel, file string) (*kbuild.Run
 		}
 		return kbuild.Verdict{Log: log}, nil
 	}
-	const script = `cd ../files; "$src/$1" -none "./$2" || exit 1`
+	const script = `cd ../files; perl "$src/$1" -none "./$2" || exit 1` // which hands a script on to its own interpreter
 	return &kbuild.Run{Script: script, Args: []string{program, file}, Files: []string{file}, Inputs: kernelDocFiles, Judge: judge}, nil
 }

@@ -63,13 +63,16 @@ find usr/include -name '.*' -type f -delete; mv usr ../result`
 	return &kbuild.Run{Script: script, Args: []string{arch.MakeName()}, Inputs: inputs}
 }
 
-// gcc lists what it reads in DEPENDENCIES_OUTPUT, unless the Makefile has it do that elsewhere.
+// gcc lists what it reads in SUNPRO_DEPENDENCIES, unless the Makefile has it do that elsewhere. It names the source
+// there as an object. DEPENDENCIES_OUTPUT would name it, but makes a missing system header a mere warning.
 const toolScript = `
 mkdir -p ../tree/tools; cp -a "$src/tools/." ../tree/tools
 [ ! -d ../needed ] || cp -a ../needed/usr ../tree` + joinTree + `
-cd "$tree/$1"; status=0
-DEPENDENCIES_OUTPUT=$tree/read.d make -k -j$jobs -O >/dev/null 2>"$tree/log" || status=1
+cd "$tree/$1"
+status=0
+SUNPRO_DEPENDENCIES=$tree/read.d make -k -j$jobs -O >/dev/null 2>"$tree/log" || status=1
 cat "$tree/log"; echo '` + startOfList + `'
+sed -i 's|^\(.*\)\.o:|\1.c \1.S|' "$tree/read.d" 2>/dev/null || :
 find "$tree/read.d" . '(' -name '*.d' -o -name '.*.cmd' ')' -exec cat {} + 2>/dev/null | tr ' ' '\n' | sed 's|.*/||' | sort -u
 exit $status`
 

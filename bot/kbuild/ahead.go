@@ -22,7 +22,10 @@ type Batch struct {
 // Cores that the last round would leave idle go to the units of siblings, which are asked for only then.
 func (b *Builder) CompileAhead(ctx context.Context, batches []Batch, ofSiblings func() []Batch) error {
 	compileAll := func(group []order) error {
-		return b.fill(ctx, group, KeepObjects, func(int, *Output) error { return nil })
+		if len(group) == 0 {
+			return nil
+		}
+		return b.fill(ctx, group[0].kernel.Tree, group, KeepObjects, func(int, *Output) error { return nil })
 	}
 	var group []order
 	for _, batch := range batches {
@@ -61,18 +64,23 @@ func (b *Builder) canOverlay(held, t git.Tree) bool {
 	return b.Box.Confined() && len(changes) <= mostMounts && !addsOrRemoves
 }
 
-// overlay writes into dir the files of t that are not as in the tree that the checkout holds.
-func (b *Builder) overlay(ctx context.Context, held, t git.Tree, dir string) ([]sandbox.Input, error) {
-	var mounts []sandbox.Input
+// overlay has a job see the tree t while the checkout holds another. The job needs dir until it has run.
+func (b *Builder) overlay(ctx context.Context, job *sandbox.Job, held, t git.Tree) (dir string, err error) {
+	if held == t {
+		return "", nil
+	}
+	if dir, err = b.scratch(); err != nil {
+		return "", err
+	}
 	for n, c := range checkedOutChanges(held, t) {
 		host := filepath.Join(dir, strconv.Itoa(n))
 		if err := b.sync(ctx, held, area(c.Path)); err != nil {
-			return nil, err
+			return dir, err
 		}
 		if err := os.WriteFile(host, t.Repo.Blob(c.New), permissions(c.New)); err != nil {
-			return nil, err
+			return dir, err
 		}
-		mounts = append(mounts, sandbox.Input{Name: c.Path, Host: host})
+		job.Overlay = append(job.Overlay, sandbox.Input{Name: c.Path, Host: host})
 	}
-	return mounts, t.Repo.Err()
+	return dir, t.Repo.Err()
 }

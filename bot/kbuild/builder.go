@@ -46,7 +46,9 @@ type Builder struct {
 	kconfig    kconfig
 	inUse      *os.File // keeps others from pruning the cache
 	baseKernel *Kernel
-	recent     []*Kernel
+	// first is the builder that this one is a sibling of, or nil.
+	first  *Builder
+	recent []*Kernel
 	// includedNames has what each file of a device tree includes.
 	includedNames map[git.Content][]string
 
@@ -160,7 +162,7 @@ func (b *Builder) sync(ctx context.Context, t git.Tree, areas ...string) error {
 // Sibling returns a builder for another target that works in b's checkout, which spares a second copy of
 // the source. The two take one call at a time between them. Closing b ends both, and only b is closed.
 func (b *Builder) Sibling(ctx context.Context, target Target) (*Builder, error) {
-	s := &Builder{Options: b.Options, Target: target, base: b.base, mu: b.mu}
+	s := &Builder{Options: b.Options, Target: target, base: b.base, mu: b.mu, first: b}
 	var err error
 	s.kconfig, err = readKconfig(target)
 	if err != nil {

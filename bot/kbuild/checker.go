@@ -105,7 +105,7 @@ func (c *Checker) Unusable(ctx context.Context, k *Kernel) (why string, err erro
 		return "", nil
 	}
 	run.tools = tools
-	_, err = k.product(ctx, run)
+	_, err = k.product(ctx, run, k.Tree)
 	if errors.As(err, new(*productError)) {
 		return advice, nil
 	}

@@ -86,7 +86,7 @@ func (k *Kernel) runKey(r *Run) []string {
 }
 
 // execute leaves the run's results in a directory. A tool that passes a limit gives an error with sandbox.ErrLimit.
-func (k *Kernel) execute(ctx context.Context, r *Run, into string, more ...sandbox.Input) (sandbox.Result, error) {
+func (k *Kernel) execute(ctx context.Context, r *Run, held git.Tree, into string, more ...sandbox.Input) (sandbox.Result, error) {
 	b := k.builder
 	files, err := b.scratch()
 	if err != nil {
@@ -107,7 +107,7 @@ func (k *Kernel) execute(ctx context.Context, r *Run, into string, more ...sandb
 	}
 	if r.Needs != nil {
 		r.Needs.tools = r.tools
-		needed, err := k.product(ctx, r.Needs)
+		needed, err := k.product(ctx, r.Needs, held)
 		if err != nil {
 			return sandbox.Result{}, err
 		}
@@ -117,7 +117,12 @@ func (k *Kernel) execute(ctx context.Context, r *Run, into string, more ...sandb
 	if r.Like != nil {
 		near = r.Like.Source
 	}
-	result, err := b.runOnce(ctx, k.Tree, job, near)
+	overlaid, err := b.overlay(ctx, &job, held, k.Tree)
+	defer os.RemoveAll(overlaid)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	result, err := b.runOnce(ctx, held, job, near)
 	if trouble := machineTrouble(result.Status); err == nil && result.Status == statusDiskFull {
 		err = fmt.Errorf("%w: %s", ErrMachine, trouble)
 	}
@@ -158,7 +163,7 @@ func lastLine(log string) string {
 }
 
 // product returns the directory with the results of a run, which the cache keeps.
-func (k *Kernel) product(ctx context.Context, r *Run) (string, error) {
+func (k *Kernel) product(ctx context.Context, r *Run, held git.Tree) (string, error) {
 	b := k.builder
 	b.producing.Lock()
 	defer b.producing.Unlock()
@@ -176,7 +181,7 @@ func (k *Kernel) product(ctx context.Context, r *Run) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	result, err := k.execute(ctx, r, scratch)
+	result, err := k.execute(ctx, r, held, scratch)
 	if err == nil && !result.OK() {
 		err = &productError{result.Log}
 	}
@@ -190,12 +195,12 @@ func (k *Kernel) product(ctx context.Context, r *Run) (string, error) {
 const troubleName = "trouble"
 
 // checkInto is compileInto for a checker's unit.
-func (k *Kernel) checkInto(ctx context.Context, scratch string, o *Output) ([]string, error) {
+func (k *Kernel) checkInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
 	r := o.Unit.run
 	inputs := slices.Clone(r.Inputs)
 	var object []sandbox.Input
 	if r.Like != nil {
-		err := Stream(ctx, k, []*Unit{r.Like}, KeepObjects, func(_ int, like *Output) error {
+		err := k.builder.fill(ctx, held, []order{{k, r.Like}}, KeepObjects, func(_ int, like *Output) error {
 			if like.Failed() {
 				inputs = append(inputs, ".", "/.config")
 				return nil
@@ -208,7 +213,7 @@ func (k *Kernel) checkInto(ctx context.Context, scratch string, o *Output) ([]st
 			return nil, err
 		}
 	}
-	result, err := k.execute(ctx, r, scratch, object...)
+	result, err := k.execute(ctx, r, held, scratch, object...)
 	var v Verdict
 	switch {
 	case errors.Is(err, sandbox.ErrLimit), errors.As(err, new(*productError)):

@@ -95,14 +95,15 @@ validate "$target"
 inspect "$target"`
 	// ld reads the script before it misses its input files.
 	parseScript = `
-if ${LD:-ld} -T "$1" 2>&1 | grep -F "$1:"; then exit 1; fi`
+${LD:-ld} -T "$1" >../ld.log 2>&1 || { status=$?; [ $status = 1 ] || exit $status; }
+if grep -F "$1:" ../ld.log; then exit 1; fi`
 )
 
 // compileInto leaves the object and its logs in a directory, and returns what went into them.
 func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
 	b, u := k.builder, o.Unit
 	if u.run != nil {
-		return k.checkInto(ctx, scratch, o)
+		return k.checkInto(ctx, scratch, o, held)
 	}
 	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc, k.extraCommand(u)}, Inputs: k.mounts()}
 	switch {
@@ -126,16 +127,10 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 	}
 	job.Output = "result"
 	job.Into = scratch
-	if held != k.Tree {
-		files, err := b.scratch()
-		if err != nil {
-			return nil, err
-		}
-		defer os.RemoveAll(files)
-		job.Overlay, err = b.overlay(ctx, held, k.Tree, files)
-		if err != nil {
-			return nil, err
-		}
+	overlaid, err := b.overlay(ctx, &job, held, k.Tree)
+	defer os.RemoveAll(overlaid)
+	if err != nil {
+		return nil, err
 	}
 	k.addObjtool(&job, u)
 	k.addModpost(&job, u)

@@ -18,6 +18,7 @@ import (
 
 // The target prepare0 is "prepare" without objtool and the other host tools that only a link needs.
 // A pattern rule captures the environment, as any other would become the default goal of every sub-make.
+// modpost only ever sees a few objects, so it is not worth optimising.
 // The empty files in include/config only mark symbols as changed, and make needs none from the past.
 //
 // A newer compiler may warn about any tree, so WERROR must not keep one from being prepared. The environment is
@@ -25,6 +26,10 @@ import (
 const prepareScript = `
 target=$1 jobs=$2 lenient=$3; shift 3
 [ ! -d ../seed ] || cp -a ../seed/. .
+if [ -d ../programs ]; then
+	cp -a ../programs/. .; rm -rf scripts/mod; find . -type f -exec touch -r .. {} +
+fi
+set -- "$@" HOSTCFLAGS_modpost.o=-O0 HOSTCFLAGS_file2alias.o=-O0 HOSTCFLAGS_sumversion.o=-O0
 case $target in
 '') ;;
 all*) make -s -j$jobs -f "$src/Makefile" "$@" KCONFIG_ALLCONFIG=../settings $target ;;
@@ -78,11 +83,27 @@ type seed struct {
 	kconfigLog string
 }
 
+// hostPrograms returns those that the first target has built from the same base, such as Kconfig and dtc. They are
+// half the cost of a small configuration. make still builds any whose command differs.
+func (b *Builder) hostPrograms() []sandbox.Input {
+	if b.first == nil || b.first.baseKernel == nil || !b.Box.Confined() {
+		return nil
+	}
+	var inputs []sandbox.Input
+	for _, dir := range []string{"scripts", b.Target.Arch.Dir + "/tools"} {
+		host := filepath.Join(b.first.baseKernel.output(), dir)
+		if _, err := os.Stat(host); err == nil {
+			inputs = append(inputs, sandbox.Input{Name: "programs/" + dir, Host: host})
+		}
+	}
+	return inputs
+}
+
 // seedFromBase also makes the inputs that the patch changes look newer than the seed.
 func (k *Kernel) seedFromBase(ctx context.Context) (seed, error) {
 	b := k.builder
 	if k.Tree.Hash == b.base.Hash {
-		return seed{}, b.sync(ctx, k.Tree)
+		return seed{mounts: b.hostPrograms()}, b.sync(ctx, k.Tree)
 	}
 	base, err := b.Kernel(ctx, b.base)
 	if err != nil {

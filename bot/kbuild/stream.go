@@ -45,11 +45,11 @@ func Stream(ctx context.Context, k *Kernel, units []*Unit, retention Retention, 
 	for _, u := range units {
 		orders = append(orders, order{k, u})
 	}
-	return k.builder.fill(ctx, orders, retention, use)
+	return k.builder.fill(ctx, k.Tree, orders, retention, use)
 }
 
-// fill checks out the tree of the first order. Any other must be one that canOverlay accepts.
-func (b *Builder) fill(ctx context.Context, orders []order, retention Retention, use func(int, *Output) error) error {
+// fill has the checkout hold one tree. Any other of the orders must be one that canOverlay accepts.
+func (b *Builder) fill(ctx context.Context, held git.Tree, orders []order, retention Retention, use func(int, *Output) error) error {
 	group := pool.New().WithMaxGoroutines(b.Jobs).WithContext(ctx).WithCancelOnError().WithFirstError()
 	for n, o := range orders {
 		group.Go(func(ctx context.Context) error {
@@ -64,7 +64,7 @@ func (b *Builder) fill(ctx context.Context, orders []order, retention Retention,
 					return err
 				}
 				defer os.RemoveAll(scratch)
-				if err := o.compile(ctx, out, scratch, orders[0].kernel.Tree, retention); err != nil {
+				if err := o.compile(ctx, out, scratch, held, retention); err != nil {
 					return fmt.Errorf("compiling %s: %w", o.unit.Object, err)
 				}
 			}

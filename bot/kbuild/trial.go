@@ -29,7 +29,8 @@ modpost "$name" $kvet_modpost_flags
 exec >>../result/modpost 2>&1
 [ ! -s ../given/modules.order ] || sh "$src/` + modulesCheck + `" ../given/modules.order || verdict $?
 [ -z "$kvet_orphans" ] || ${LD:-ld} $KBUILD_LDFLAGS --orphan-handling=$kvet_orphans -T ../vmlinux.lds -o ../link/out "$@" >../ld.log 2>&1 || verdict $?
-grep -s -e 'orphan section' -e 'is being placed in' ../ld.log || :`
+grep -s -e 'orphan section' -e 'is being placed in' ../ld.log || :
+! grep -qs -e 'syntax error' -e 'cannot open' -e 'recognized' -e 'incompatible' ../ld.log || echo 1 >../result/modpost-status`
 
 // RunTrial links the objects of a trial, which have compiled, and returns what the tree's tools say of that.
 func (k *Kernel) RunTrial(ctx context.Context, t rules.Trial, outputs []*Output) (Validation, error) {

@@ -70,7 +70,7 @@ func (s *Schedule) forPortableCode(ctx context.Context) ([]*Job, error) {
 	}
 	for _, arch := range append(arches, kbuild.Arches...) {
 		v := kbuild.Variant{Arch: arch}
-		files := slices.DeleteFunc(s.kernelCodeFor(arch), func(file string) bool { return !s.isBuilt(file) || !kbuild.IsCode(file) || arch.Owns(file) })
+		files := slices.DeleteFunc(s.kernelCodeFor(arch), func(file string) bool { return !kbuild.IsCode(file) || arch.Owns(file) })
 		switch t := s.opened(v); {
 		case arch.Dir == kbuild.DefaultArch.Dir, !s.settings.Further.chooses(arch), !arch.IsIn(s.span.Start), t != nil && t.unbuildable:
 		case len(files) == 0 || s.settings.Further.names(v):
@@ -80,6 +80,8 @@ func (s *Schedule) forPortableCode(ctx context.Context) ([]*Job, error) {
 			for _, v.Clang = range []bool{s.settings.Checks.Has(rules.Clang) && arch.HasClang(), false} {
 				if _, err := s.derive(ctx, v); err == nil {
 					s.portable = arch
+					// What the default target lacks, its allmodconfig will too. A small configuration builds that.
+					files = slices.DeleteFunc(files, func(file string) bool { return !s.isBuilt(file) })
 					return []*Job{jobFor(v, files, "portable code")}, nil
 				}
 			}

@@ -15,12 +15,13 @@ import (
 // A contender is a kvet binary with a cache of its own.
 type contender struct {
 	kvet, cache string
-	hasTargets  bool // it builds further targets unless it is told not to
+	// hasTargets and hasChecks mean that it builds further targets, and runs other tools, unless it is told not to.
+	hasTargets, hasChecks bool
 }
 
 func newContender(t *testing.T, binary string) contender {
 	help := lab.Run(t, "", binary, "check", "--help")
-	return contender{kvet: binary, cache: t.TempDir() + "/cache", hasTargets: strings.Contains(help, "--targets")}
+	return contender{kvet: binary, cache: t.TempDir() + "/cache", hasTargets: strings.Contains(help, "--targets"), hasChecks: strings.Contains(help, "--checks")}
 }
 
 // olderKvet returns the binary that BEFORE names, if any.

@@ -80,6 +80,9 @@ func (b *bench) check(k contender, args ...string) cost {
 	if k.hasTargets {
 		args = append([]string{"--targets", "none"}, args...)
 	}
+	if k.hasChecks {
+		args = append([]string{"--checks", "none"}, args...)
+	}
 	return b.run(b.r.Dir, append([]string{k.kvet, "check", "--cache", k.cache, "--kconfig", b.out + "/.config", "--format", "json"}, args...)...)
 }
 

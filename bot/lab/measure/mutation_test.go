@@ -78,7 +78,7 @@ func (c *campaign) chooseSites() []mutation {
 func (c *campaign) try(m mutation) comparison {
 	a := c.ask(m)
 	start := time.Now()
-	args := []string{"check", "-C", c.kernel, "--cache", lab.Cache(c.t), "--no-fix", "--kconfig", c.clean + "/.config"}
+	args := []string{"check", "-C", c.kernel, "--cache", lab.Cache(c.t), "--no-fix", "--quick", "--kconfig", c.clean + "/.config"}
 	check := lab.Kvet(c.t, "", append(args, "--format", "json", a.diff())...)
 	seconds := time.Since(start).Seconds()
 	report := &report.Report{}

@@ -36,8 +36,8 @@ int on_arm64;
 #ifdef CONFIG_X86_32
 int on_i386;
 #endif
-#ifdef CONFIG_SPARC
-int on_sparc;
+#ifdef CONFIG_XTENSA
+int on_xtensa;
 #endif
 #ifdef CONFIG_CC_IS_CLANG
 int with_clang;
@@ -81,8 +81,8 @@ config DEPENDS
 	tristate "depends"
 	depends on LIB
 config BUILT_IN
-	bool "built in"
-	depends on LIB
+	tristate "built in"
+	depends on LIB != n
 config ONLY_UP
 	bool "only up"
 	depends on !SMP
@@ -101,7 +101,7 @@ config X86_64
 	"arch/arm64/Makefile":        "obj-y += kernel/\n",
 	"arch/arm64/kernel/Makefile": "obj-y += setup.o\n",
 	"arch/arm64/kernel/setup.c":  "int setup;\n",
-	"arch/sparc/Kconfig":         "config SPARC\n\tdef_bool y\n",
+	"arch/xtensa/Kconfig":        "config XTENSA\n\tdef_bool y\n",
 	"Kbuild":                     "obj-y += kernel/ drivers/\nobj-$(CONFIG_TINY) += tiny/\n",
 	"tiny/Makefile":              "obj-y += entered.o\n",
 	"tiny/entered.c":             "int entered;\n",
@@ -256,8 +256,8 @@ func TestAMissSaysWhatItWouldTake(t *testing.T) {
 	k := newKernel(t)
 	k.options.Usable = func(context.Context, kbuild.Variant) error { return errors.New("there is no compiler") }
 	for text, reason := range map[string]string{
-		"int on_arm64;": "it takes a build for arm64, and there is no compiler",
-		"int on_sparc;": "it takes a build for another architecture, such as sparc, which kvet does not build for",
+		"int on_arm64;":  "it takes a build for arm64, and there is no compiler",
+		"int on_xtensa;": "it takes a build for another architecture, such as xtensa, which kvet does not build for",
 	} {
 		need := k.need("kernel/core.c", text)
 		targets, misses := k.propose(NewFinder(k.options), 4, need)
@@ -278,30 +278,33 @@ func TestUnselected(t *testing.T) {
 		{"drivers/loose.c", "core_call", ""},
 		{"drivers/loose.c", "nowhere", ""},
 	} {
-		call := Call{kbuild.DefaultArch, c.source, c.symbol}
-		proposed, leftOut, err := NewFinder(k.options).Unselected(t.Context(), k.tree, []Call{call}, 4)
+		change := Change{Old: k.tree, New: k.tree, Calls: []Call{{kbuild.DefaultArch, c.source, c.symbol, c.source}}, MostConfigs: 4}
+		proposed, gaps, err := NewFinder(k.options).Small(t.Context(), change)
 		lab.Must(t, err)
 		got := ""
 		for _, p := range proposed {
-			got += p.Variant.String()
-			lab.Equal(t, "callees", p.Callees, map[Call]Callee{call: {"drivers/lib.c", []string{"LIB"}}})
+			got += p.Variant().String()
 		}
 		lab.Equal(t, c.source+" calls "+c.symbol, got, c.want)
-		lab.Equal(t, "left out", leftOut, nil)
+		lab.Equal(t, "gaps", gaps, nil)
 	}
 }
 
-func TestUnselectedReturnsWhatItCuts(t *testing.T) {
+func TestCallsShareAConfigurationOrLeaveAGap(t *testing.T) {
 	k := newKernel(t)
 	calls := []Call{
-		{kbuild.DefaultArch, "drivers/built_in.c", "lib_call"},
-		{kbuild.DefaultArch, "drivers/loose.c", "lib_call"},
-		{kbuild.ARM64, "drivers/selects.c", "lib_call"},
-		{kbuild.ARM64, "drivers/loose.c", "lib_call"},
+		{kbuild.DefaultArch, "drivers/built_in.c", "lib_call", "drivers/built_in.c"},
+		{kbuild.DefaultArch, "drivers/loose.c", "lib_call", "drivers/loose.c"},
 	}
-	proposed, leftOut, err := NewFinder(k.options).Unselected(t.Context(), k.tree, calls, 1)
+	change := Change{Old: k.tree, New: k.tree, Calls: calls, MostConfigs: 1}
+	proposed, gaps, err := NewFinder(k.options).Small(t.Context(), change)
 	lab.Must(t, err)
 	lab.Equal(t, "targets", len(proposed), 1)
-	lab.Equal(t, "calls that share it", len(proposed[0].Callees), 2)
-	lab.Equal(t, "left out", leftOut, calls[3:])
+	lab.Equal(t, "files that are built or listed", len(proposed[0].Sources())+len(gaps), 2)
+
+	change.MostConfigs = 0
+	_, gaps, err = NewFinder(k.options).Small(t.Context(), change)
+	lab.Must(t, err)
+	lab.Equal(t, "gaps with no configuration to spare", len(gaps), 2)
+	lab.Contains(t, gaps[0].Reason, "drivers/built_in.c without lib_call", NoMoreTargets)
 }
