@@ -70,11 +70,16 @@ func TestKernelDoc(t *testing.T) {
 	}
 }
 
-func TestClangsWarnings(t *testing.T) {
-	t.Parallel()
+func newBenchWithClang(t *testing.T) *bench {
 	b := newBenchChecking(t, "clang", lab.Replace("Makefile", `^export CC =`, "export CC ?="), lab.Replace("Makefile", ` -mharden-sls=all`, ""),
 		lab.Replace("Makefile", `^export srctree`, "MAKEFLAGS += -R\nCC = gcc\nexport srctree"))
 	b.Further = targets.Choice{Auto: true, Excluded: slices.Clone(kbuild.Arches[1:])}
+	return b
+}
+
+func TestClangsWarnings(t *testing.T) {
+	t.Parallel()
+	b := newBenchWithClang(t)
 	r := b.review(t, nil, patch{lab.Append(driverC, "int both(int a) { if ((a == 1)) return 1; return 0; }\n")})
 	r.Findings = slices.DeleteFunc(r.Findings, func(f rules.Finding) bool { return f.Rule != "compiler" })
 	lab.Equal(t, "findings", len(r.Findings), 1)
@@ -169,4 +174,13 @@ func TestParseChecks(t *testing.T) {
 	}
 	_, err := targets.ParseChecks([]string{"smatch"})
 	lab.Fails(t, err, `there is no check "smatch"`)
+}
+
+func TestClangDoesNotRepeatAnErrorInItsOwnPlaces(t *testing.T) {
+	t.Parallel()
+	b := newBenchWithClang(t)
+	base := append(built(oneC, "#include <linux/api.h>\nint one = API;\n"), lab.Create(apiH, "#define API 1\n"))
+	r := b.review(t, base, patch{lab.Replace(apiH, "1", "missing"), lab.Append(oneC, "int two;\n")})
+	lab.Equal(t, "findings", ofCode(r), "error build include/linux/api.h:1")
+	lab.Contains(t, report.Coverage(r), "also ran clang")
 }

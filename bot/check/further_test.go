@@ -27,6 +27,7 @@ func only64(dir string) patch {
 
 func newBenchFor(t *testing.T, words ...string) *bench {
 	b := newBench(t)
+	b.Quick = true
 	var err error
 	b.Further, err = targets.ParseTargets(words)
 	lab.Must(t, err)
@@ -105,7 +106,7 @@ func TestTargetsFollowThePatch(t *testing.T) {
 
 func TestTargetsCanBeLimitedAndAdded(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newBenchFor(t)
 	edits := patch{lab.Append(mathC, "int more;\n"), lab.Append(setupC, "int other;\n")}
 	for words, want := range map[string]string{
 		"none":                        "unchecked setup.c [x86-64]",
@@ -181,8 +182,8 @@ func TestTargetThatCannotBePreparedLeavesAReason(t *testing.T) {
 
 func TestArchitectureThatKvetLacksIsNamed(t *testing.T) {
 	t.Parallel()
-	r := newBenchFor(t).review(t, nil, patch{lab.Create("arch/alpha/setup.c", "int more;\n")})
-	lab.Equal(t, "reason", r.Unchecked[0].Reason, "not built for x86-64, and kvet does not build for alpha")
+	r := newBenchFor(t).review(t, nil, patch{lab.Create("arch/xtensa/setup.c", "int more;\n")})
+	lab.Equal(t, "reason", r.Unchecked[0].Reason, "not built for x86-64, and kvet does not build for xtensa")
 }
 
 func TestMissingCompilerNamesItsPackage(t *testing.T) {

@@ -189,18 +189,18 @@ __attribute__((unused)) static inline int guarded(void) { return 0; }
 	entry := func(line string) lab.Edit {
 		return lab.Replace("Kconfig", userEntry, "\ttristate \"A user\"\n\t"+line+"\n")
 	}
-	const fails, alone = "1 error link user.c:4", "allnoconfig+MODULES=y+USER=m"
+	const fails, alone = "1 error link user.c:4 with fix", "allnoconfig+MODULES=y+USER=m"
 	checkConfigs(t, 0, base, []configCase{
 		{"no dependency", []patch{{calls("sum()")}}, fails, alone, "It shows with CONFIG_SUM=n and user.o in a module."},
-		{"through an inline function", []patch{{calls("wrapped_sum()")}}, "1 error link sum.h:4", alone, `user.ko: symbol 'sum' undefined!`},
+		{"through an inline function", []patch{{calls("wrapped_sum()")}}, "1 error link sum.h:4 with fix", alone, `user.ko: symbol 'sum' undefined!`},
 		{
 			"built in, with the callee as a module", []patch{{calls("guarded()")}},
-			fails, "allnoconfig+GUARDED=m+MODULES=y+USER=y", "CONFIG_GUARDED=m",
+			"1 error link user.c:4", "allnoconfig+GUARDED=m+MODULES=y+USER=y", "CONFIG_GUARDED=m",
 		},
 		{"a callee under a condition of make's own", []patch{{calls("hedged()")}}, fails, alone, "CONFIG_HEDGED=n"},
 		{
 			"a caller under one", []patch{{lab.Append("drivers/hedged.c", "int sum(void);\nint use(void) { return sum(); }\n")}},
-			"1 error link hedged.c:6", "allnoconfig+HEDGED=m+MODULES=y", "CONFIG_SUM=n",
+			"1 error link hedged.c:6 with fix", "allnoconfig+HEDGED=m+MODULES=y", "CONFIG_SUM=n",
 		},
 		{"a callee that is always built", []patch{{calls("doubled(1)")}}, "", "", ""},
 		{"a dependency", []patch{{calls("sum()"), entry("depends on SUM")}}, "unchecked Kconfig", "", ""},

@@ -58,8 +58,8 @@ config CALL
 
 const (
 	clientC, slaveC, otherC = "drivers/user.c", "drivers/slave.c", "drivers/other.c"
-	busH                  = "include/linux/bus.h"
-	moduleHead            = "#include <linux/module.h>\n#include <linux/bus.h>\nMODULE_LICENSE(\"GPL\");\nMODULE_DESCRIPTION(\"x\");\n"
+	busH                    = "include/linux/bus.h"
+	moduleHead              = "#include <linux/module.h>\n#include <linux/bus.h>\nMODULE_LICENSE(\"GPL\");\nMODULE_DESCRIPTION(\"x\");\n"
 )
 
 func library(name string) lab.Edit {

@@ -19,7 +19,10 @@ func (t Target) Commands(dotConfig string, goals []string) ([]string, error) {
 		words := slices.Concat([]string{"make", "-s", "O=" + dir, "ARCH=" + t.Arch.makeName}, t.Make, arguments)
 		return quoteAll(words)
 	}
-	write := "printf 'CONFIG_%s\\n' " + quoteAll(k.telling(dotConfig))
+	write := ":"
+	if settings := k.telling(dotConfig); len(settings) > 0 {
+		write = "printf 'CONFIG_%s\\n' " + quoteAll(settings)
+	}
 	commands := []string{"mkdir -p " + dir}
 	switch {
 	case strings.HasPrefix(k.target, "all"):

@@ -1,6 +1,9 @@
 package lab
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 const account = "user = \"" + User + "\"\npassword_file = \"password\"\n"
 
@@ -25,7 +28,8 @@ func (a *Archive) Settings() string {
 	return fmt.Sprintf("[[lore]]\nbacklog = true\nurl = %q\n", a.URL())
 }
 
-// Config writes a kvet.toml and its password file into dir. top holds keys of the top level.
+// Config writes a kvet.toml and its password file into dir. top holds keys of the top level. Most tests are not about
+// the further builds and tools, so a [build] table has those only if it names its checks.
 func Config(t T, dir, tree, top string, tables ...string) string {
 	text := fmt.Sprintf("clone = %q\n%s\n", tree, top) + `
 [bot]
@@ -34,6 +38,9 @@ contact = "operator@example.org"
 archive = "http://127.0.0.1:1/all"
 `
 	for _, table := range tables {
+		if !strings.Contains(table, "checks =") {
+			table = strings.Replace(table, "[build]\n", "[build]\nquick = true\nchecks = ['none']\n", 1)
+		}
 		text += table + "\n"
 	}
 	Write(t, dir+"/password", Password+"\n")

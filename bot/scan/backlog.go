@@ -14,6 +14,7 @@ import (
 	"kvet/bot/kbuild"
 	"kvet/bot/kbuild/sandbox"
 	"kvet/bot/report"
+	"kvet/bot/targets"
 	"kvet/rules"
 )
 
@@ -159,6 +160,8 @@ func (p *part) addLate(late *part) {
 			p.Checks = append(p.Checks, c)
 		}
 	}
+	order := targets.AllChecks()
+	slices.SortFunc(p.Checks, func(a, b report.Check) int { return slices.Index(order, a.Name) - slices.Index(order, b.Name) })
 	p.Unchecked = append(p.Unchecked, late.Unchecked...)
 	p.Sampled = append(p.Sampled, late.Sampled...)
 	p.Objects += late.Objects

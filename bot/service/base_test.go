@@ -275,3 +275,23 @@ func TestAStaleCloneIsPointedOut(t *testing.T) {
 	_, why := b.newest()
 	lab.Contains(t, why, "although origin/HEAD is newer")
 }
+
+func TestPatchworkGetsACheckForEachToolThatIsTaken(t *testing.T) {
+	b, world := newStubBench(t)
+	patch := post(world, "master", "[PATCH] a", "base-commit: "+world.Git("rev-parse", "master"), lab.Append("kernel/math.c", "int undeclared;\n"))
+	var posted []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var check patchwork.Check
+		if r.Method == http.MethodGet {
+			fmt.Fprintf(w, `[{"id": 1, "msgid": %q}]`, lab.ID(t, patch))
+		} else if json.NewDecoder(r.Body).Decode(&check) == nil && check.State != "pending" {
+			posted = append(posted, check.Context+" "+check.State)
+		}
+	}))
+	b.configure("", core+"patchwork = 'x86'\nrules = ['default', 'sparse', 'fixes']", fmt.Sprintf("[patchwork]\nurl = %q\ntoken_file = 'password'", server.URL))
+	b.editSettings("quick = true\nchecks = ['none']", "targets = ['none']")
+	b.run(patch)
+	server.Close()
+	lab.Equal(t, "checks", posted, []string{"kvet-sparse warning", "kvet-fixes success", "kvet success"})
+	b.expect() // as it has not asked for warnings
+}

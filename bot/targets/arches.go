@@ -61,33 +61,43 @@ func (s *Schedule) kernelCodeFor(arch *kbuild.Arch) []string {
 	return slices.DeleteFunc(s.codeFor(arch), func(file string) bool { return !s.isBuilt(file) && isHostCode(file) || kbuild.IsRust(file) })
 }
 
-// forPortableCode gives a job for one architecture that is not x86, if there is a compiler for any. One that has
-// been prepared already costs least.
+// forPortableCode gives a job for one architecture that is not x86, if there is a compiler for any.
 func (s *Schedule) forPortableCode(ctx context.Context) ([]*Job, error) {
+	if !slices.ContainsFunc(s.lines.CodeFiles(), kbuild.IsCode) {
+		return nil, nil
+	}
+	v, found := s.portableTarget(ctx)
+	if !found {
+		return nil, nil
+	}
+	s.portable = v.Arch
+	// What the default target lacks, this allmodconfig will lack too. A small configuration builds that.
+	files := slices.DeleteFunc(s.kernelCodeFor(v.Arch), func(file string) bool { return !s.isBuilt(file) || !kbuild.IsCode(file) || v.Arch.Owns(file) })
+	if s.settings.Further.names(kbuild.Variant{Arch: v.Arch}) {
+		return nil, nil
+	}
+	return []*Job{jobFor(v, files, "portable code")}, nil
+}
+
+// portableTarget prefers an architecture that has been prepared already. One build can stand for clang too.
+func (s *Schedule) portableTarget(ctx context.Context) (v kbuild.Variant, found bool) {
 	var arches []*kbuild.Arch
 	for _, t := range s.further() {
 		arches = append(arches, t.Target.Arch)
 	}
 	for _, arch := range append(arches, kbuild.Arches...) {
 		v := kbuild.Variant{Arch: arch}
-		files := slices.DeleteFunc(s.kernelCodeFor(arch), func(file string) bool { return !kbuild.IsCode(file) || arch.Owns(file) })
-		switch t := s.opened(v); {
-		case arch.Dir == kbuild.DefaultArch.Dir, !s.settings.Further.chooses(arch), !arch.IsIn(s.span.Start), t != nil && t.unbuildable:
-		case len(files) == 0 || s.settings.Further.names(v):
-			return nil, nil
-		default:
-			// One build can stand for clang too.
-			for _, v.Clang = range []bool{s.settings.Checks.Has(rules.Clang) && arch.HasClang(), false} {
-				if _, err := s.derive(ctx, v); err == nil {
-					s.portable = arch
-					// What the default target lacks, its allmodconfig will too. A small configuration builds that.
-					files = slices.DeleteFunc(files, func(file string) bool { return !s.isBuilt(file) })
-					return []*Job{jobFor(v, files, "portable code")}, nil
-				}
+		t := s.opened(v)
+		if arch.Dir == kbuild.DefaultArch.Dir || !s.settings.Further.chooses(arch) || !arch.IsIn(s.span.Start) || t != nil && t.unbuildable {
+			continue
+		}
+		for _, v.Clang = range []bool{s.settings.Checks.Has(rules.Clang) && arch.HasClang(), false} {
+			if _, err := s.derive(ctx, v); err == nil {
+				return v, true
 			}
 		}
 	}
-	return nil, nil
+	return v, false
 }
 
 // forRust gives a job for the changed files in Rust and in its directory, and for the unbuilt files beside those.

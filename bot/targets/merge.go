@@ -16,6 +16,10 @@ func sameFault(a, b rules.Finding) bool {
 	if a.Rule != b.Rule || a.Patch != b.Patch {
 		return false
 	}
+	// gcc puts an error in a macro where that is defined, and clang where it is used.
+	if a.IsCompileError() && b.IsCompileError() && a.Check != b.Check && a.Object == b.Object {
+		return true
+	}
 	if a.Scope().InSource() && a.Scope() != rules.KconfigScope && a.Line > 0 {
 		return a.File == b.File && a.Line == b.Line
 	}

@@ -29,7 +29,7 @@ func (s Settings) Warm(ctx context.Context, base git.Tree) (*report.Report, erro
 			return nil, inTarget(t.Target, err)
 		}
 	}
-	for _, v := range s.Further.usual(base) {
+	for _, v := range schedule.usual(ctx, base) {
 		t, err := schedule.open(ctx, v)
 		if err == nil {
 			err = t.warm(ctx, base)
@@ -57,13 +57,17 @@ func (t *target) warm(ctx context.Context, base git.Tree) error {
 }
 
 // usual returns the further targets that most reviews on a base need, or that the user has named.
-func (c *Choice) usual(base git.Tree) []kbuild.Variant {
+func (s *Schedule) usual(ctx context.Context, base git.Tree) []kbuild.Variant {
+	c := &s.settings.Further
 	all := slices.Clone(c.Named)
 	for _, arch := range []*kbuild.Arch{kbuild.I386, kbuild.ARM64} {
 		v := kbuild.Variant{Arch: arch}
 		if c.chooses(arch) && !c.names(v) && arch.IsIn(base) {
 			all = append(all, v)
 		}
+	}
+	if v, found := s.portableTarget(ctx); found && !s.settings.Quick && v.Clang {
+		all = append(all, v)
 	}
 	return all
 }

@@ -21,14 +21,14 @@ func TestFurtherTargetsInEachFormat(t *testing.T) {
 	r, cache := lab.Stub(t), t.TempDir()
 	span := "master.." + r.Commit("master", "Add a rate", dividesOn32Bits, breaksARM64, lab.Append("kernel/table.c", "static int idle;\n"))
 	runCheck := func(args ...string) lab.Outcome {
-		return lab.Kvet(t, r.Dir, append([]string{"check", "--cache", cache}, args...)...)
+		return lab.Kvet(t, r.Dir, append([]string{"check", "--quick", "--cache", cache}, args...)...)
 	}
 
 	text := runCheck(span)
 	lab.Equal(t, "exit status", text.Status, 1)
 	landmarks := regexp.MustCompile(`config: \S+|\[(compiler|build|link)\]|checked for .*,`).FindAllString(text.Stdout, -1)
 	lab.Equal(t, "order", landmarks, []string{
-		"config: x86-64", "[compiler]", "config: arm64", "config: i386", "[build]", "[link]", "checked for x86-64, arm64 and i386,",
+		"config: x86-64", "[compiler]", "config: arm64", "config: i386", "[build]", "[link]", "checked for x86-64, arm64 and i386 (also ran fixes and signoff),",
 	})
 
 	command := regexp.MustCompile(`kvet check (--targets .*)`).FindStringSubmatch(runCheck("--format", "mail", span).Stdout)

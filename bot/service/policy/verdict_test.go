@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -88,5 +89,32 @@ func TestBase(t *testing.T) {
 		"only a dependency":         {Base{Depends: true}, false, false},
 	} {
 		lab.Equal(t, name, []bool{test.Sure(), test.NextStandsIn()}, []bool{test.sure, test.nextStandsIn})
+	}
+}
+
+func TestChecksAreMailedOnlyWhereAsked(t *testing.T) {
+	for _, test := range []struct {
+		rules, severity, rule, check string
+		// want is why it gets no mail.
+		want string
+	}{
+		{"compiler", "warning", "compiler", "", ""},
+		{"compiler", "warning", "compiler", rules.Clang, ""},
+		{"compiler", "warning", "compiler", rules.ExtraWarnings, "has not asked for W=1"},
+		{"all", "warning", "compiler", rules.KernelDoc, "has not asked for W=1"},
+		{"default w=1", "warning", "compiler", rules.ExtraWarnings, ""},
+		{"default w=1", "error", "compiler", rules.ExtraWarnings, "only for errors"},
+		{"default", "warning", "sparse", "sparse", "has not asked for the rule sparse"},
+		{"sparse", "error", "sparse", "sparse", "only for errors"},
+		{"sparse", "warning", "sparse", "sparse", ""},
+	} {
+		s := config.Subsystem{Name: "open", Paths: []string{"open/"}, Mode: config.Word(Public), Severity: config.Word(test.severity)}
+		for name := range strings.FieldsSeq(test.rules) {
+			s.Rules = append(s.Rules, config.Word(name))
+		}
+		f := rules.Finding{ID: "f", Rule: test.rule, Check: test.check, Severity: rules.Warning, Patch: 1, File: "open/a.c"}
+		v := build(t, settings(s)).Judge(Case{Posting: Posting{Paths: []string{f.File}}}, f)
+		lab.Equal(t, fmt.Sprint(test), v.Unmailed == "", test.want == "")
+		lab.Contains(t, v.Unmailed, test.want)
 	}
 }
