@@ -3,7 +3,7 @@ LINT_VERSION := 2.15.0
 LINT := $(shell go env GOPATH)/bin/golangci-lint
 MEASURE := go test -tags measure -count=1 -timeout 0 -v
 
-.PHONY: kvet deps refresh-kernel demo test lint fuzz dist bench mutations kernels faults load pages day image recipients coverage
+.PHONY: kvet deps refresh-kernel demo test lint fuzz dist bench mutations changes kernels faults load pages day image recipients coverage
 
 kvet:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X kvet/bot.version=$(VERSION)' -o kvet ./cmd/kvet
@@ -46,9 +46,10 @@ dist:
 
 # Measurements, each described in docs/. None is part of "make test".
 # "make kernels VERSIONS=7.3" chooses among the kernels that testdata/kernel.sh --list prints.
-# For kernels and mutations, ARCHES=x86 or ARCHES=arm64 runs one part alone.
+# For kernels and mutations, ARCHES=x86 or ARCHES=arm64 runs one part alone. mutations also has ARCHES=configs.
 bench: MEASUREMENT = TestBench
 mutations: MEASUREMENT = Test(Method.*|Mutations.*)
+changes: MEASUREMENT = TestChanges
 kernels: MEASUREMENT = TestWholeKernels.*
 load: MEASUREMENT = TestLoad
 pages: MEASUREMENT = TestPageCosts
@@ -56,7 +57,7 @@ day: MEASUREMENT = TestDay
 image: MEASUREMENT = TestImage
 recipients: MEASUREMENT = TestRecipients
 coverage: MEASUREMENT = TestCoverage
-bench mutations kernels load pages day image recipients coverage:
+bench mutations changes kernels load pages day image recipients coverage:
 	@.ci/install $@
 	@testdata/kernel.sh --fetch
 	$(MEASURE) ./bot/lab/measure -run '^$(MEASUREMENT)$$'

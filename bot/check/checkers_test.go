@@ -62,6 +62,9 @@ func TestKernelDoc(t *testing.T) {
 	for name, c := range map[string]verdictCase{
 		"in a header": {patches: one(undocumented), want: "not described"},
 		"an old one":  {base: patch{undocumented}, patches: one(lab.Append(commonH, "extern int spare;\n"))},
+		"one that moves": {base: patch{undocumented}, patches: one(
+			lab.Replace(commonH, `(?s)/\*\*\n.*`, ""), lab.Append(mathC, undocumented.Apply(documented)),
+		)},
 		"in a source": {patches: one(lab.Append(mathC, "/**\n * This is no kernel-doc.\n */\nint spare;\n")), want: "isn't a kernel-doc comment"},
 	} {
 		r := b.review(t, c.base, c.patches...)
@@ -107,6 +110,8 @@ func TestSparse(t *testing.T) {
 	lab.Equal(t, "it reads as clean", strings.Contains(report.Coverage(r), "nothing left out"), false)
 }
 
+const faultyPage = ":orphan:\n\nA page\n======\n\nWith *half of it.\n"
+
 func TestPages(t *testing.T) {
 	t.Parallel()
 	const index, first, second = "Documentation/index.rst", "Documentation/first.rst", "Documentation/second.rst"
@@ -123,6 +128,8 @@ func TestPages(t *testing.T) {
 		{"sound references to other pages", nil, one(lab.Append(second, "\nAnd :doc:`first`.\n")), ""},
 		{"one that leads nowhere", nil, one(lab.Append(second, "\nAnd :ref:`nowhere`.\n")), "1 warning docs second.rst:6"},
 		{"a label that another page uses", nil, one(lab.Replace(first, `^\.\. _first-label:\n\n`, "")), "1 warning docs second.rst:4"},
+		{"a faulty page that moves", patch{lab.Create("Documentation/old.rst", faultyPage)},
+			one(lab.Create("Documentation/old.rst", ""), lab.Create("Documentation/new.rst", faultyPage)), ""},
 		{"a page in no toctree", nil, one(lab.Create("Documentation/third.rst", "Third\n=====\n")), "1 warning docs third.rst:0"},
 		{"a comment that a page includes", nil, one(lab.Replace(commonH, `how large it is`, "how *large it is")), "1 warning docs common.h:26"},
 	})

@@ -249,3 +249,12 @@ func TestCommandsQuoteWhatAPatchChooses(t *testing.T) {
 	lab.Contains(t, printed, "[KCONFIG_ALLCONFIG=settings][allnoconfig]", "[it's; touch x.o]")
 	lab.Equal(t, "settings", lab.Read(t, dir+"/../kvet-build/settings"), "CONFIG_A=y\n")
 }
+
+func TestAMovedFileKeepsItsFaultsInASmallConfiguration(t *testing.T) {
+	t.Parallel()
+	const text = moduleHead + "struct ops ops = { .target = 1 };\n"
+	moves := patch{lab.Create(otherC, ""), lab.Create("drivers/moved.c", text), lab.Replace("drivers/Makefile", `other\.o`, "moved.o")}
+	r := newSmallBench(t).review(t, patch{lab.Create(otherC, text)}, moves)
+	lab.Equal(t, "findings", ofCode(r), "")
+	lab.Contains(t, fmt.Sprint(r.Targets()), "allnoconfig+CONFIG_OTHER=y")
+}

@@ -214,10 +214,10 @@ func (m *manual) affectedBy(c kbuild.Change) []string {
 	if len(labels)+len(entries) == 0 && !isGone {
 		return []string{c.File}
 	}
-	return m.pagesWhere(c.After, func(file string, p *page) bool {
+	return append(m.pagesWhere(c.After, func(file string, p *page) bool {
 		usesLabel := slices.ContainsFunc(p.refs, func(label string) bool { return slices.Contains(labels, label) })
-		return file == c.File || usesLabel || leadsTo(c.File, entries, file) || isGone && leadsTo(file, slices.Concat(p.listed, p.linked, p.named), c.File)
-	})
+		return usesLabel || leadsTo(c.File, entries, file) || isGone && leadsTo(file, slices.Concat(p.listed, p.linked, p.named), c.File)
+	}), c.File)
 }
 
 func (m *manual) pagesWhere(t git.Tree, wanted func(file string, p *page) bool) []string {

@@ -38,7 +38,7 @@ func isBinding(t git.Tree, file string) bool {
 
 func bindingOrBoards(c kbuild.Change) []string {
 	switch {
-	case isBinding(c.After, c.File):
+	case isBinding(c.After, c.File), isBinding(c.Before, c.File):
 		return []string{c.File}
 	case kbuild.IsDeviceTree(c.File) && c.After.Lookup(bindings+"/Makefile").IsFile():
 		return slices.DeleteFunc(slices.Clone(c.Compiled), func(source string) bool { return path.Ext(source) != ".dts" })

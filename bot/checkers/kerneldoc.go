@@ -23,9 +23,10 @@ func kernelDocIn(t git.Tree) string {
 
 func hasComments(t git.Tree, file string) bool { return bytes.Contains(t.Read(file), []byte("/**")) }
 
+// withComments also takes a file that has lost them, as they may have moved with their faults.
 func withComments(c kbuild.Change) []string {
 	isKernelCode := kbuild.IsCode(c.File) && !isBelow(c.File, "tools") && !isBelow(c.File, "scripts") && !kbuild.IsDeviceTree(c.File)
-	if !isKernelCode || !hasComments(c.After, c.File) || kernelDocIn(c.After) == "" {
+	if !isKernelCode || !hasComments(c.After, c.File) && !hasComments(c.Before, c.File) || kernelDocIn(c.After) == "" {
 		return nil
 	}
 	return []string{c.File}

@@ -64,7 +64,8 @@ func forSparse(c kbuild.Change) []string {
 
 // Kbuild gives sparse the compiler's own flags. By default it stops at 100 warnings, and old ones would hide the new.
 const sparseScript = `
-dir=./$1; mkdir -p "${dir%/*}"
+dir=./$1
+mkdir -p "${dir%/*}"
 sh -ec "sparse $CHECKFLAGS -fmax-warnings=unlimited -fmax-errors=unlimited $2"`
 
 func runSparse(ctx context.Context, k *kbuild.Kernel, source string) (*kbuild.Run, error) {

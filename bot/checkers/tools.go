@@ -2,6 +2,7 @@ package checkers
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -46,7 +47,7 @@ func toolOf(t git.Tree, file string) string {
 func isOfTool(t git.Tree, file string) bool { return t.Lookup(file).IsFile() && toolOf(t, file) != "" }
 
 func toolsFor(c kbuild.Change) []string {
-	if makefile := toolOf(c.After, c.File); makefile != "" {
+	if makefile := cmp.Or(toolOf(c.After, c.File), toolOf(c.Before, c.File)); makefile != "" {
 		return []string{makefile}
 	}
 	return nil

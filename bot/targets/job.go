@@ -128,12 +128,21 @@ func (j *Job) Narrow(patch int, r compare.Request) compare.Request {
 	}
 	r.Only = &locate.Scope{Sources: map[string][]string{}, Configured: j.scope.Configured, Checker: j.scope.Checker}
 	buildChanged := false
-	for _, c := range r.Before.Diff(r.After) {
+	changes := r.Before.Diff(r.After)
+	for _, c := range changes {
 		buildChanged = buildChanged || kbuild.IsMakefile(c.Path) || kbuild.IsKconfig(c.Path)
 		if slices.Contains(j.scope.Files, c.Path) {
 			r.Only.Files = append(r.Only.Files, c.Path)
 		} else if j.has(c.Path) {
 			r.Only.Sources[c.Path] = j.scope.Sources[c.Path]
+		}
+	}
+	// A new file may be an old one under another name, with that one's faults.
+	if !j.runsChecker() && slices.ContainsFunc(changes, func(c git.Change) bool { return !c.Old.Exists() && r.Only.Sources[c.Path] != nil }) {
+		for _, c := range changes {
+			if !c.New.Exists() && kbuild.IsCode(c.Path) && !kbuild.IsHeader(c.Path) {
+				r.Only.Sources[c.Path] = []string{c.Path}
+			}
 		}
 	}
 	// A file that an earlier patch added may be built only now.

@@ -1,0 +1,196 @@
+//go:build measure
+
+package measure
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+)
+
+// plainTools runs the robots' checks as a developer does, with make.
+type plainTools struct {
+	t    *testing.T
+	tree *workTree
+	// release is the later one, and builds has the directories that are configured, by their make variables.
+	release string
+	builds  map[string]kernelBuild
+}
+
+func newPlainTools(t *testing.T, repository, release string) *plainTools {
+	return &plainTools{t: t, tree: newWorkTree(t, repository), release: release, builds: map[string]kernelBuild{}}
+}
+
+func (p *plainTools) build(variables ...string) kernelBuild {
+	name := strings.Join(variables, " ")
+	if _, configured := p.builds[name]; !configured {
+		p.builds[name] = kernelBuild{source: p.tree.dir, out: p.t.TempDir(), variables: variables}
+		p.builds[name].allmodconfig(p.t)
+	}
+	return p.builds[name]
+}
+
+var (
+	forARM64  = []string{"ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"}
+	withClang = append(slices.Clone(forARM64), "CC=clang")
+)
+
+// A plainLog is what the tools have said for one file.
+type plainLog struct {
+	text        string
+	ran, failed bool
+}
+
+// plainLogs are by the changed file.
+type plainLogs map[string]plainLog
+
+func (l plainLogs) of(c *realChange) plainLog { return l[c.file] }
+
+func (l plainLogs) add(file, text string, failed bool) {
+	l[file] = plainLog{l[file].text + text, true, l[file].failed || failed}
+}
+
+// run checks one side of a group.
+func (p *plainTools) run(group []*realChange, side int) plainLogs {
+	p.tree.checkOut(p.release)
+	logs := plainLogs{}
+	objects := map[string]string{}
+	for _, c := range group {
+		if side == backward {
+			lab.Run(p.t, p.tree.dir, "git", "checkout", c.back, "--", c.file)
+		}
+		dir, ext := path.Dir(c.file), path.Ext(c.file)
+		tool := func(argv ...string) {
+			o := lab.Finish(p.t, lab.Command(p.tree.dir, argv...))
+			logs.add(c.file, o.Stderr, o.Status != 0 && ext != ".h")
+		}
+		switch {
+		case strings.HasPrefix(c.file, "tools/"):
+			p.runTool(c.file, logs)
+		case ext == ".c":
+			objects[strings.TrimSuffix(c.file, ext)+".o"] = c.file
+		case ext == ".rst":
+			tool(p.build().command("SPHINXDIRS="+strings.TrimPrefix(dir, "Documentation/"), "htmldocs")...)
+		case ext == ".yaml" && strings.Contains(dir, "devicetree/bindings"):
+			tool(p.build(forARM64...).command("DT_SCHEMA_FILES="+c.file, "dt_binding_check")...)
+		case ext == ".h":
+			tool("tools/docs/kernel-doc", "-none", c.file)
+			fallthrough
+		default:
+			for _, object := range c.someObjects() {
+				objects[object] = c.file
+			}
+		}
+	}
+	p.compile(objects, logs)
+	for file, log := range logs {
+		log.text = strings.NewReplacer(p.tree.dir+"/", "", " ./", " ").Replace(log.text)
+		logs[file] = log
+	}
+	return logs
+}
+
+// someObjects returns a few that kvet says have the lines, and those of its findings. Others could take hours.
+func (c *realChange) someObjects() []string {
+	const few = 3
+	var objects []string
+	for _, record := range c.reports[backward].Evidence {
+		objects = append(objects, record.Objects...)
+	}
+	objects = slices.DeleteFunc(objects, func(object string) bool { return path.Ext(object) != ".o" && path.Ext(object) != ".dtb" })
+	objects = objects[:min(len(objects), few)]
+	for _, f := range slices.Concat(c.reports[backward].Findings, c.reports[forward].Findings) {
+		if f.Variant == "" && f.Object != "" && len(objects) < 3*few {
+			objects = append(objects, f.Object)
+		}
+	}
+	return objects
+}
+
+var (
+	stepOfMake = regexp.MustCompile(`(?m)^  (?:CC|AS|DTC)(?: \[\w\])? +(\S+)\n`)
+	ofBoards   = regexp.MustCompile(`^arch/(\w+)/boot/dts/(.*)`)
+)
+
+// compile has gcc, sparse and kernel-doc look at each object, and then clang. It has dtschema look at each board.
+func (p *plainTools) compile(objects map[string]string, logs plainLogs) {
+	var code []string
+	for _, object := range slices.Sorted(maps.Keys(objects)) {
+		if m := ofBoards.FindStringSubmatch(object); m != nil && m[1] == "arm64" {
+			p.make(p.build(forARM64...), objects, logs, "CHECK_DTBS=y", m[2])
+		} else if m == nil {
+			code = append(code, object)
+		}
+	}
+	if len(code) > 0 {
+		p.make(p.build(), objects, logs, append([]string{"W=1", "C=1"}, code...)...)
+		p.make(p.build(withClang...), objects, logs, append([]string{"W=1"}, code...)...)
+	}
+}
+
+// make files what is printed for each object under the changed file.
+func (p *plainTools) make(k kernelBuild, objects map[string]string, logs plainLogs, args ...string) {
+	for object := range objects {
+		lab.Run(p.t, k.out, "rm", "-f", object)
+	}
+	argv := slices.Concat([]string{"sh", "-c", `make -k -O "$@" 2>&1`, "sh", jobs, "O=" + k.out}, k.variables, args)
+	text := lab.Finish(p.t, lab.Command(k.source, argv...)).Stdout
+	steps := stepOfMake.FindAllStringSubmatchIndex(text+"  CC end\n", -1)
+	for n, step := range steps[:len(steps)-1] {
+		object := text[step[2]:step[3]]
+		if file, wanted := objects[object]; wanted {
+			logs.add(file, text[step[1]:steps[n+1][0]], !exists(k.out+"/"+object))
+		}
+	}
+}
+
+// runTool counts a tool that the machine cannot build as broken on both sides.
+func (p *plainTools) runTool(file string, logs plainLogs) {
+	dir := path.Dir(file)
+	for !exists(p.tree.dir + "/" + dir + "/Makefile") {
+		dir = path.Dir(dir)
+	}
+	if !slices.Contains([]string{".c", ".h", ".S"}, path.Ext(file)) || dir == "tools" {
+		return
+	}
+	headers := p.build()
+	headers.make(p.t, "headers")
+	o := lab.Finish(p.t, lab.Command(p.tree.dir+"/"+dir, "make", "-k", "-O", jobs, "KHDR_INCLUDES=-isystem "+headers.out+"/usr/include"))
+	lab.Run(p.t, p.tree.dir, "git", "clean", "-qfdx", "tools")
+	logs.add(file, o.Stderr, o.Status != 0)
+}
+
+// A plainWarning is one without its place in the file, which is known by its last name.
+type plainWarning struct{ file, message string }
+
+var (
+	plainWarningLine   = regexp.MustCompile(`(?m)^(?:([^\s:]+):\d+:(?:\d+:)? (?:warning|error|WARNING|ERROR):|(?:Warning|Error): ([^\s:]+):\d+|(\S+\.(?:dtb|yaml)):) (.*)$`)
+	beyondMessage = regexp.MustCompile(` \[-W.*|; .*|^in the example, `)
+)
+
+func warningOf(file, message string) plainWarning {
+	if ext := path.Ext(file); slices.Contains([]string{".dtb", ".dts", ".dtsi", ".yaml"}, ext) {
+		file = "" // which dtschema does not know
+	}
+	message = strings.NewReplacer("‘", "'", "’", "'").Replace(beyondMessage.ReplaceAllString(message, ""))
+	return plainWarning{path.Base(file), strings.Join(strings.Fields(message), " ")}
+}
+
+// warnings counts each at how many lines it is.
+func (l plainLog) warnings() map[plainWarning]int {
+	counts := map[plainWarning]int{}
+	seen := map[string]bool{}
+	for _, m := range plainWarningLine.FindAllStringSubmatch(l.text, -1) {
+		if !seen[m[0]] {
+			counts[warningOf(cmp.Or(m[1], m[2], m[3]), m[4])]++
+		}
+		seen[m[0]] = true
+	}
+	return counts
+}

@@ -1,0 +1,164 @@
+//go:build measure
+
+package measure
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"kvet/bot/lab"
+	"kvet/bot/report"
+	"kvet/rules"
+)
+
+// A realChange is one file of a release, as it was in an earlier one.
+type realChange struct {
+	file string
+	// back is the later release with the earlier file, and forth that with the later file again.
+	back, forth string
+	reports     [2]*report.Report
+}
+
+// The directions of a change. They also name its two sides, by what each direction leads to.
+const (
+	backward = iota
+	forward
+)
+
+// TestChanges checks random files of the difference between two releases, each as a patch in both directions, and
+// compares the new warnings with those of the plain tools. docs/accuracy.md has the method.
+func TestChanges(t *testing.T) {
+	releases := pathSetting("RELEASES")
+	if releases == "" {
+		releases = lab.Run(t, "", lab.Project("testdata/kernel.sh"), "--delta")
+	}
+	r := lab.Clone(t, releases)
+	old, now := r.Git("rev-parse", "older"), r.Git("rev-parse", "master")
+	changes := chooseChanges(t, r, old, now)
+	var seconds []float64
+	for n, c := range changes {
+		start := time.Now()
+		c.reports[backward] = checkAsUser(t, r.Dir, now+".."+c.back)
+		seconds = append(seconds, time.Since(start).Seconds())
+		c.reports[forward] = checkAsUser(t, r.Dir, c.back+".."+c.forth)
+		fmt.Printf("%d of %d: %s in %.1f s: %s\n", n+1, len(changes), c.file, seconds[n], report.Coverage(c.reports[backward]))
+	}
+	slices.Sort(seconds)
+	fmt.Printf("The median check took %.1f s, and the 90th percentile %.1f s.\n", seconds[len(seconds)/2], seconds[len(seconds)*9/10])
+
+	p := newPlainTools(t, r.Dir, now)
+	var total warningTally
+	for _, group := range inGroups(changes) {
+		logs := [2]plainLogs{p.run(group, backward), p.run(group, forward)}
+		for _, c := range group {
+			total.add(t, c, backward, logs[forward].of(c), logs[backward].of(c))
+			total.add(t, c, forward, logs[backward].of(c), logs[forward].of(c))
+		}
+	}
+	fmt.Printf("%+v\n", total)
+
+	shown := 0
+	for _, c := range changes {
+		for direction, commit := range []string{c.back, c.forth} {
+			shown += p.tree.showFindings(commit, c.reports[direction])
+		}
+	}
+	fmt.Printf("%d findings on further targets were shown by their own commands.\n", shown)
+}
+
+func chooseChanges(t *testing.T, r *lab.Repo, old, now string) []*realChange {
+	files := strings.Fields(r.Git("diff", "--name-only", "--no-renames", "--diff-filter=M", old, now))
+	random := rand.New(rand.NewPCG(uint64(numberSetting(t, "SEED", 1)), 0))
+	random.Shuffle(len(files), func(a, b int) { files[a], files[b] = files[b], files[a] })
+	only := regexp.MustCompile(setting("ONLY", ""))
+	var changes []*realChange
+	for _, file := range files[:min(len(files), numberSetting(t, "FILES", 100))] {
+		if !only.MatchString(file) {
+			continue
+		}
+		r.Git("read-tree", now)
+		r.Pipe(r.Git("ls-tree", old, "--", file)+"\n", "update-index", "--index-info")
+		c := &realChange{file: file}
+		c.back = r.Pipe(signedOff, "commit-tree", r.Git("write-tree"), "-p", now)
+		c.forth = r.Pipe(signedOff, "commit-tree", now+"^{tree}", "-p", c.back)
+		changes = append(changes, c)
+	}
+	return changes
+}
+
+const signedOff = "A change\n\nSigned-off-by: Patch Author <author@example.org>\n"
+
+// checkAsUser runs kvet with its defaults.
+func checkAsUser(t *testing.T, repository string, args ...string) *report.Report {
+	o := lab.Kvet(t, repository, append([]string{"check", "--cache", lab.Cache(t), "--format", "json"}, args...)...)
+	if o.Status > 1 {
+		t.Errorf("kvet check %s: exit status %d\n%s", args, o.Status, o.Stderr)
+		return &report.Report{}
+	}
+	return reportOf(t, o)
+}
+
+// inGroups puts the C sources together. None changes what another compiles to, so one make can do for them all.
+func inGroups(changes []*realChange) [][]*realChange {
+	groups := [][]*realChange{nil}
+	for _, c := range changes {
+		if path.Ext(c.file) == ".c" && !strings.HasPrefix(c.file, "tools/") {
+			groups[0] = append(groups[0], c)
+		} else {
+			groups = append(groups, []*realChange{c})
+		}
+	}
+	return groups
+}
+
+// A warningTally counts patches, and then warnings.
+type warningTally struct{ Compared, BrokenBefore, Breaking, Old, New, Missing, Added int }
+
+// add compares the warnings of one patch.
+func (w *warningTally) add(t *testing.T, c *realChange, direction int, before, after plainLog) {
+	name := fmt.Sprintf("%s, %s", c.file, []string{"backward", "forward"}[direction])
+	findings := c.reports[direction].Findings
+	breaks := slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Rule == "build" && f.Severity == rules.Error })
+	switch {
+	case before.failed:
+		w.BrokenBefore++
+		return
+	case after.failed:
+		w.Breaking++
+		lab.Equal(t, name+": kvet has a build error", breaks, true)
+		return
+	case after.ran:
+		w.Compared++
+	}
+	old, now := before.warnings(), after.warnings()
+	ofKvet := map[plainWarning]int{}
+	for _, f := range findings {
+		if slices.Contains([]string{"compiler", "sparse", "docs", "dtschema"}, f.Rule) && (f.Variant == "" || len(f.Commands) == 0 || now[warningOf(f.File, f.Message)] > 0) {
+			ofKvet[warningOf(f.File, f.Message)]++
+		}
+	}
+	for warning, count := range now {
+		fresh := max(0, count-old[warning])
+		w.Old += count - fresh
+		w.New += fresh
+		if fresh > 0 {
+			fmt.Printf("%s: %d new: %v\n", name, fresh, warning)
+		}
+		if ofKvet[warning] < fresh {
+			w.Missing += fresh - ofKvet[warning]
+			t.Errorf("%s: MISSING: %v\n%v", name, warning, c.reports[direction].Unchecked)
+		}
+	}
+	for warning, count := range ofKvet {
+		if extra := count - max(0, now[warning]-old[warning]); extra > 0 {
+			w.Added += extra
+			t.Errorf("%s: ADDED: %v", name, warning)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+//go:build measure
+
+package measure
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+	"kvet/bot/report"
+	"kvet/rules"
+)
+
+// A workTree is a checkout, for plain make.
+type workTree struct {
+	t   *testing.T
+	dir string
+}
+
+func newWorkTree(t *testing.T, repository string) *workTree {
+	w := &workTree{t, t.TempDir() + "/linux"}
+	lab.Run(t, "", "git", "clone", "-q", "--shared", "--no-checkout", repository, w.dir)
+	return w
+}
+
+func (w *workTree) checkOut(commit string) {
+	lab.Run(w.t, w.dir, "git", "checkout", "-qf", "--detach", commit)
+}
+
+// showFindings runs the commands that a report gives for its findings on further targets, and counts those that
+// they show. It fails the test for any other.
+func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
+	logs := map[string]string{}
+	for _, f := range r.Findings {
+		if f.Variant == "" || f.Check != "" && f.Check != rules.Clang && f.Check != rules.ExtraWarnings {
+			continue
+		}
+		script := strings.Join(f.Commands, "\n")
+		if _, ran := logs[script]; !ran {
+			w.checkOut(commit)
+			lab.Must(w.t, os.RemoveAll(w.dir+"/../kvet-build"))
+			o := lab.Finish(w.t, lab.Command(w.dir, "env", "LC_ALL=C", "MAKEFLAGS="+jobs, "sh", "-c", script))
+			logs[script] = o.Stdout + o.Stderr
+		}
+		if log := logs[script]; shows(log, f) {
+			fmt.Printf("    shown: %s: %s (%s)\n", f.File, f.Message, f.BuiltFor)
+			shown++
+		} else {
+			w.t.Errorf("NOT SHOWN: %s: %s: %s\n%s\n%s", f.Severity, f.File, f.Message, script, log[max(0, len(log)-2000):])
+		}
+	}
+	return shown
+}
+
+var warningOption = regexp.MustCompile(` \[-W.*`)
+
+// shows allows for ld and modpost, which name an undefined symbol each in its own words.
+func shows(log string, f rules.Finding) bool {
+	if f.Rule == "link" && f.Target != "" {
+		return regexp.MustCompile(`(?m)^.*(?:undefined|ERROR|multiple).*[\x60'"]` + regexp.QuoteMeta(f.Target) + `['"]`).MatchString(log)
+	}
+	return strings.Contains(log, warningOption.ReplaceAllString(f.Message, ""))
+}

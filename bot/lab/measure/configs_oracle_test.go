@@ -1,0 +1,166 @@
+//go:build measure
+
+package measure
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"kvet/bot/lab"
+)
+
+// A configOracle asks plain make about allmodconfig with one symbol turned down. It has no model of Kconfig.
+type configOracle struct {
+	t    *testing.T
+	tree *workTree
+	kernelBuild
+	base, allmod string
+	// selectors has the entries that select each symbol, and exporters the sources that export each.
+	selectors, exporters map[string][]string
+}
+
+func newConfigOracle(t *testing.T, repository string) *configOracle {
+	o := &configOracle{t: t, tree: newWorkTree(t, repository), selectors: map[string][]string{}, exporters: map[string][]string{}}
+	o.base = lab.Run(t, repository, "git", "rev-parse", "master")
+	o.tree.checkOut(o.base)
+	o.kernelBuild = kernelBuild{source: o.tree.dir, out: t.TempDir()}
+	o.allmod = o.configure(nil)
+	entry := ""
+	for _, line := range o.grep("-hE", `^(menu)?config |^\s+select `, "*Kconfig*", ":!scripts") {
+		if words := strings.Fields(line); words[0] == "select" {
+			o.selectors[words[1]] = append(o.selectors[words[1]], entry)
+		} else {
+			entry = words[1]
+		}
+	}
+	for _, line := range o.grep("-oE", `^EXPORT_SYMBOL\w*\(\w+`, "*.c", "*.S") {
+		source, _, _ := strings.Cut(line, ":")
+		_, symbol, _ := strings.Cut(line, "(")
+		o.exporters[symbol] = append(o.exporters[symbol], source)
+	}
+	return o
+}
+
+func (o *configOracle) grep(options, pattern string, files ...string) []string {
+	found := lab.Finish(o.t, lab.Command(o.tree.dir, append([]string{"git", "grep", options, "-e", pattern, "--"}, files...)...))
+	return strings.FieldsFunc(found.Stdout, func(r rune) bool { return r == '\n' })
+}
+
+func (o *configOracle) lines(file string) []string {
+	return slices.Collect(strings.Lines(lab.Output(o.t, lab.Command(o.tree.dir, "git", "show", o.base+":"+file))))
+}
+
+func (o *configOracle) isOn(symbol string) bool { return valueIn(o.allmod, symbol) != "n" }
+
+func valueIn(dotConfig, symbol string) string {
+	if _, rest, isSet := strings.Cut(dotConfig, "\nCONFIG_"+symbol+"="); isSet {
+		return rest[:1]
+	}
+	return "n"
+}
+
+// configure leaves off what only slows a build.
+func (o *configOracle) configure(settings []string) (dotConfig string) {
+	for symbol := range strings.FieldsSeq("KASAN KCSAN KMSAN UBSAN KCOV GCOV_KERNEL GCC_PLUGINS WERROR HEADERS_INSTALL X86_NATIVE_CPU") {
+		settings = append(settings, symbol+"=n")
+	}
+	name := lab.Write(o.t, o.out+"/settings", "CONFIG_"+strings.Join(settings, "\nCONFIG_")+"\n")
+	o.make(o.t, "KCONFIG_ALLCONFIG="+name, "allmodconfig")
+	return lab.Read(o.t, o.out+"/.config")
+}
+
+// down returns the settings for a symbol and all that select it to have a value.
+func (o *configOracle) down(slip configSlip, value string) []string {
+	symbols := []string{slip.off}
+	var settings []string
+	for n := 0; n < len(symbols); n++ {
+		settings = append(settings, symbols[n]+"="+value)
+		for _, selector := range o.selectors[symbols[n]] {
+			if selector != slip.on && !slices.Contains(symbols, selector) {
+				symbols = append(symbols, selector)
+			}
+		}
+	}
+	return settings
+}
+
+// complaints tries the slip's symbol off, and as a module with the slip's entry built in. What the base has with the
+// same settings does not count.
+func (o *configOracle) complaints(slip configSlip, commit string) []configComplaint {
+	var all []configComplaint
+	for _, value := range []string{"n", "m"} {
+		settings := o.down(slip, value)
+		if value == "m" && (slip.on == "" || valueIn(o.allmod, slip.off) != "m" || len(all) > 0) {
+			break
+		} else if value == "m" {
+			settings = append(settings, slip.on+"=y")
+		}
+		o.tree.checkOut(commit)
+		dotConfig := o.configure(settings)
+		if valueIn(dotConfig, slip.off) != value || slip.on != "" && slices.Contains([]string{"n", value}, valueIn(dotConfig, slip.on)) {
+			continue
+		}
+		name := fmt.Sprintf("%s=%s", slip.off, value)
+		found := o.build(slip.sources, name)
+		if len(found) > 0 {
+			o.tree.checkOut(o.base)
+			o.configure(settings)
+			old := o.build(slip.sources, name)
+			all = slices.DeleteFunc(found, func(c configComplaint) bool { return slices.Contains(old, c) })
+		}
+	}
+	return all
+}
+
+var diagnostic = regexp.MustCompile(`: (?:warning|error): `)
+
+// build compiles the sources. A link would take hours, so make says which of their symbols' exporters it would build.
+func (o *configOracle) build(sources []string, config string) (all []configComplaint) {
+	var objects []string
+	for _, source := range sources {
+		objects = append(objects, objectOf(source))
+	}
+	lab.Run(o.t, o.out, append([]string{"rm", "-f"}, objects...)...)
+	log := lab.Finish(o.t, lab.Command(o.source, o.command(append([]string{"-k"}, objects...)...)...)).Stderr
+	needs := map[string][]string{}
+	var exporters []string
+	for _, source := range sources {
+		if regexp.MustCompile(regexp.QuoteMeta(source)+`:\d+`).MatchString(log) && diagnostic.MatchString(log) {
+			all = append(all, configComplaint{source: source, config: config})
+		} else if exists(o.out + "/" + objectOf(source)) {
+			needs[source] = strings.Fields(lab.Run(o.t, o.out, "nm", "-uj", objectOf(source)))
+		}
+		// One exporter, outside arch/, leaves no doubt.
+		needs[source] = slices.DeleteFunc(needs[source], func(symbol string) bool {
+			return len(o.exporters[symbol]) != 1 || strings.HasPrefix(o.exporters[symbol][0], "arch/")
+		})
+		for _, symbol := range needs[source] {
+			exporters = append(exporters, objectOf(o.exporters[symbol][0]))
+		}
+	}
+	if len(exporters) == 0 {
+		return all
+	}
+	plan := lab.Finish(o.t, lab.Command(o.source, slices.Concat([]string{"make", "-nk", jobs, "O=" + o.out}, exporters)...))
+	for _, source := range sources {
+		_, command, _ := strings.Cut(lab.Finish(o.t, lab.Command(o.out, "sh", "-c", `cat "$(dirname $0)/.$(basename $0).cmd"`, objectOf(source))).Stdout, ":=")
+		for _, symbol := range needs[source] {
+			exporter := o.exporters[symbol][0]
+			isAbsent := strings.Contains(plan.Stderr, "No rule to make target '"+objectOf(exporter)+"'") && !o.isIncluded(exporter)
+			isOutOfReach := !strings.Contains(command, " -DMODULE ") && strings.Contains(plan.Stdout, "CC [M]  "+objectOf(exporter))
+			if isAbsent || isOutOfReach {
+				all = append(all, configComplaint{source, symbol, config})
+			}
+		}
+	}
+	return all
+}
+
+// isIncluded reports whether a source is compiled as a part of another.
+func (o *configOracle) isIncluded(source string) bool {
+	at := strings.LastIndexByte(source, '/')
+	return len(o.grep("-lF", `include "`+source[at+1:]+`"`, source[:at])) > 0
+}
