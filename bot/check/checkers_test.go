@@ -126,6 +126,11 @@ func TestPages(t *testing.T) {
 	lab.Must(t, err)
 	b.checkVerdicts(t, []verdictCase{
 		{"sound references to other pages", nil, one(lab.Append(second, "\nAnd :doc:`first`.\n")), ""},
+		{"and to the ABI", patch{lab.Create("Documentation/ABI/testing/sysfs-a", "What:\t/sys/a\nDescription:\tA file.\n\nWhat:\t/sys/a\nDescription:\tAn old fault.\n")},
+			one(lab.Append(second, "\nAnd Documentation/ABI/testing/sysfs-a.\n")), ""},
+		{"one to an ABI that there is not", nil, one(lab.Append(second, "\nAnd Documentation/ABI/testing/sysfs-b.\n")), "1 warning docs second.rst:0"},
+		{"and to a comment", patch{lab.Replace(commonH, `^ \* @size.*\n`, "${0} *\n * .. _in-crate:\n *\n * Text.\n")},
+			one(lab.Append(second, "\nAnd :ref:`this <in-crate>`.\n")), ""},
 		{"one that leads nowhere", nil, one(lab.Append(second, "\nAnd :ref:`nowhere`.\n")), "1 warning docs second.rst:6"},
 		{"a label that another page uses", nil, one(lab.Replace(first, `^\.\. _first-label:\n\n`, "")), "1 warning docs second.rst:4"},
 		{"a faulty page that moves", patch{lab.Create("Documentation/old.rst", faultyPage)},

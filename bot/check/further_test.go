@@ -222,3 +222,11 @@ func TestIdleCoreCompilesFor32Bits(t *testing.T) {
 	lab.Equal(t, "those before the first report, and in all", []int{early, r.Compiled}, []int{2, 2})
 	lab.Equal(t, "verdict", withTargets(r), "1 error link math.c:6 for i386 [x86-64 i386]")
 }
+
+func TestACompilerThatCrashesOnAFurtherTargetLeavesAReason(t *testing.T) {
+	t.Parallel()
+	crashes := lab.Append(makefile, "ifdef CONFIG_X86_32\nCC := sh -c 'echo internal compiler error >&2; exit 4' --\nendif\n")
+	r := newBenchFor(t).review(t, patch{crashes}, patch{divides})
+	lab.Equal(t, "verdict", summary(r), "unchecked math.c")
+	lab.Contains(t, r.Unchecked[0].Reason, "not compiled for i386", "the compiler crashed")
+}

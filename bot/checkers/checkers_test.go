@@ -50,8 +50,8 @@ func TestReadDtschema(t *testing.T) {
 // The parts of a page are found in any order, with any line ends, and among any prose.
 func TestReadPage(t *testing.T) {
 	parts := []string{
-		".. _A Label:\n",
-		".. toctree::\n   :maxdepth: 1\n\n   first\n   Title <sub/second.rst>\n",
+		"* - .. _`A Label`:\n",
+		".. toctree::\n   :maxdepth: 1\n\n   ../first\n   Title <sub/second.rst>\n",
 		".. kernel-doc:: lib/a.c\n   :export: lib/b.c\n",
 		"See :ref:`this <Other\nlabel>` and :doc:`/index`.\n",
 		"Prose::\n\n   third\n",
@@ -60,7 +60,7 @@ func TestReadPage(t *testing.T) {
 	for range 100 {
 		random.Shuffle(len(parts), func(a, b int) { parts[a], parts[b] = parts[b], parts[a] })
 		text := strings.ReplaceAll(strings.Join(parts, "\n"), "\n", []string{"\n", "\r\n", " \n"}[random.IntN(3)])
-		lab.Equal(t, text, fmt.Sprintf("%q", *readPage([]byte(text))), `{["a label"] ["other label"] ["first" "sub/second"] ["/index"] ["lib/a.c" "lib/b.c"]}`)
+		lab.Equal(t, text, fmt.Sprintf("%q", *readPage([]byte(text))), `{["a label"] ["other label"] ["../first" "sub/second"] ["/index"] ["lib/a.c" "lib/b.c"]}`)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 const (
 	documentation = "Documentation"
 	sphinxConf    = documentation + "/conf.py"
+	abi           = documentation + "/ABI"
 )
 
 func docs() *kbuild.Checker {
@@ -39,7 +40,7 @@ func isPage(t git.Tree, file string) bool {
 // The page of its own stands for the rest of the manual. It lists the subject if any page of the tree does. One
 // extension reads MAINTAINERS as it starts, so a page that has no use for that gets an empty one.
 const sphinxScript = `
-cp -a ../files/. ../tree; cd ../tree; export srctree=$PWD; : >>MAINTAINERS
+cp -a ../files/. ../tree; cd ../tree; export srctree=$PWD; : >>MAINTAINERS; mkdir -p ` + abi + `
 printf 'Manual\n======\n\n.. toctree::\n\n   %s\n' "$2" >Documentation/kvet-index.rst
 KERNELDOC=$PWD/$3 sphinx-build -q -N -b html -c Documentation -d ../doctrees \
 	-D master_doc=kvet-index -D kerneldoc_srctree="$PWD" $4 -D version=0 -D release=0 Documentation ../html || exit 1`
@@ -70,8 +71,8 @@ var (
 	// An extension may put the place in a source after that in the page.
 	sphinxWarning = regexp.MustCompile(`^(?:[^\s:]+:\d+: )?(?:\./)?([^\s:]+):(?:(\d+):?)?(?::)? (?:WARNING|ERROR|CRITICAL|SEVERE|[wW]arning|error): (.*)$`)
 	ofKernelDoc   = regexp.MustCompile(`^(?:WARNING: )?(?:Warning:|Error:|WARNING:|ERROR:) (?:\./)?([^\s:]+):(\d+):? (.*)$`)
-	// Other messages with no place are about the machine, such as its lack of Graphviz.
-	unplaced = regexp.MustCompile(`^(?:WARNING|ERROR|CRITICAL): (.*(?:kernel-doc|Cannot (?:find|open) file|Documentation/).*)$`)
+	// Other messages with no place are about the machine, such as its lack of Graphviz, or about all of the ABI.
+	unplaced = regexp.MustCompile(`^(?:WARNING|ERROR|CRITICAL): (.*(?:kernel-doc|Cannot (?:find|open) file|Documentation/\S+ not found).*)$`)
 
 	unknownDocument = regexp.MustCompile(`(?:reference to (?:nonexisting|excluded) document|unknown document:) '?([^'\s]+)'?|doesn't match any documents`)
 	undefinedLabel  = regexp.MustCompile(`undefined label: '?([^']+?)'?(?: \[[\w.]+\]| \(if the link.*)?$`)
@@ -96,7 +97,7 @@ func (m *manual) readLog(t git.Tree, file, log string, ok bool) (v kbuild.Verdic
 		}
 		// Another page that it includes is read as a part of it, and once more by itself.
 		isOfOther := path.Ext(where) == ".rst" && where != file && strings.Contains(message, "any toctree")
-		if message == "" || isOfOther || strings.HasSuffix(where, "kvet-index.rst") {
+		if message == "" || isOfOther || isBelow(where, abi) || strings.HasSuffix(where, "kvet-index.rst") {
 			continue
 		}
 		if unknownDocument.MatchString(message) || undefinedLabel.MatchString(message) {

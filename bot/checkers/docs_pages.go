@@ -46,11 +46,13 @@ func readPage(text []byte) *page {
 		if len(trimmed) > 0 && indent <= depth {
 			directive = ""
 		}
+		// A label or a directive may be an item of a list, or a cell of a table.
+		item := bytes.TrimLeft(trimmed, "*+- \t")
 		switch {
-		case bytes.HasPrefix(trimmed, []byte("..")) || bytes.HasPrefix(trimmed, []byte(":name:")):
-			if m := labelLine.FindSubmatch(trimmed); m != nil {
+		case bytes.HasPrefix(item, []byte(".. ")) || bytes.HasPrefix(item, []byte(":name:")):
+			if m := labelLine.FindSubmatch(item); m != nil {
 				p.labels = append(p.labels, strings.ToLower(string(m[1])+string(m[2])))
-			} else if m := directiveLine.FindSubmatch(trimmed); m != nil {
+			} else if m := directiveLine.FindSubmatch(item); m != nil {
 				directive, depth = string(m[1]), indent
 				p.named = append(p.named, strings.Fields(string(m[2]))...)
 				p.named = append(p.named, filesOfDirective[directive]...)
@@ -80,7 +82,7 @@ func readPage(text []byte) *page {
 
 // filesOfDirective has what the kernel's own directives read without naming it.
 var filesOfDirective = map[string][]string{
-	"kernel-abi":          {documentation + "/ABI"},
+	"kernel-abi":          {abi},
 	"kernel-feat":         {documentation + "/features"},
 	"maintainers-include": {"MAINTAINERS"},
 }
@@ -155,7 +157,24 @@ func (m *manual) hasLabel(t git.Tree, label string) bool {
 			return true
 		}
 	}
-	return strings.HasPrefix(label, "abi_") || strings.HasPrefix(label, "netlink-") // which extensions make
+	isOfExtension := strings.HasPrefix(label, "abi_") || strings.HasPrefix(label, "netlink-")
+	return isOfExtension || m.maySpell(t, label)
+}
+
+// maySpell looks for a label in any form, also in the comments and files that pages include.
+func (m *manual) maySpell(t git.Tree, label string) bool {
+	definition := regexp.MustCompile("(?i)\\s_`?" + regexp.QuoteMeta(label) + "[`:]")
+	seen := map[string]bool{}
+	for file, p := range m.all(t) {
+		for _, name := range append([]string{file}, p.named...) {
+			source := firstFile(t, path.Clean(name), resolve(file, name))
+			if source != "" && !seen[source] && bytes.Contains(t.Read(source), []byte(".. ")) && definition.Match(t.Read(source)) {
+				return true
+			}
+			seen[source] = true
+		}
+	}
+	return false
 }
 
 // filesOf returns a page, and the files that its directives name.
@@ -163,6 +182,10 @@ func (m *manual) filesOf(t git.Tree, file string) []string {
 	const most = 2000
 	files := []string{file}
 	for n := 0; n < min(len(files), most); n++ {
+		// The name of such a file becomes a link, wherever it stands.
+		if !slices.Contains(files, abi) && bytes.Contains(t.Read(files[n]), []byte(abi+"/")) {
+			files = append(files, abi)
+		}
 		if ext := path.Ext(files[n]); n > 0 && ext != ".rst" && ext != ".txt" {
 			continue
 		}
@@ -182,7 +205,7 @@ func matching(t git.Tree, pattern string) []string {
 	for _, e := range t.List(path.Dir(pattern)) {
 		name := path.Join(path.Dir(pattern), e.Name)
 		matches, _ := path.Match(pattern, name) // a bad pattern matches nothing
-		if matches && (e.IsFile() || name == documentation+"/ABI" || name == documentation+"/features") {
+		if matches && (e.IsFile() || name == abi || name == documentation+"/features") {
 			found = append(found, name)
 		}
 	}

@@ -2,8 +2,6 @@ package compare
 
 import (
 	"context"
-	"debug/elf"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,20 +36,6 @@ type memory struct {
 
 type recordName struct{ key, inputs string }
 
-// buildID tells one kvet from another, whose rules may find other things.
-var buildID = sync.OnceValues(func() ([]byte, error) {
-	program, err := elf.Open("/proc/self/exe")
-	if err != nil {
-		return nil, err
-	}
-	defer program.Close()
-	note := program.Section(".note.go.buildid")
-	if note == nil {
-		return nil, errors.New("this kvet was linked without a build ID, which the cache goes by")
-	}
-	return note.Data()
-})
-
 // AnnotationHeader is the file that says how a tree encodes annotations.
 const AnnotationHeader = "include/linux/objtool.h"
 
@@ -71,7 +55,7 @@ func (b *Builder) newMemory(k *kbuild.Kernel, r Request) (*memory, error) {
 		NoinstrValidation:    k.Enabled("NOINSTR_VALIDATION"),
 		ObjtoolWerror:        k.Enabled("OBJTOOL_WERROR"),
 	}
-	kvet, err := buildID()
+	kvet, err := kbuild.BuildID()
 	m := &memory{
 		builder:  b,
 		kernel:   k,

@@ -61,7 +61,8 @@ func (o *Output) Read() []string {
 // objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
 func (k *Kernel) objectKey(u *Unit) string {
 	if u.run != nil {
-		return k.builder.keyDir("objects", k.runKey(u.run)...)
+		id, _ := BuildID() // without which no comparison starts
+		return k.builder.keyDir("objects", append(k.runKey(u.run), string(id))...)
 	}
 	return k.builder.keyDir("objects", u.target, u.Command(), k.extraCommand(u), k.state(u.Source), strconv.FormatBool(u.generated),
 		u.checkDoc, k.validationKey(u), strings.Join(k.modpostEnv(u), " "))

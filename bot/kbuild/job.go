@@ -17,6 +17,9 @@ import (
 // ErrMachine is wrapped by the error for a build that failed without the tools passing a verdict on the code.
 var ErrMachine = errors.New("the build failed, and not with a verdict on the code")
 
+// ErrCompilerBug is wrapped too if the compiler has crashed. Trying again will not help then.
+var ErrCompilerBug = errors.New("the compiler crashed")
+
 // Whether a failure is the machine's is decided from exit statuses alone. A patch controls the text of a log.
 const (
 	statusCompilerBug = 4  // gcc's internal compiler error
@@ -32,7 +35,7 @@ const (
 func machineTrouble(status int) string {
 	switch {
 	case status == statusCompilerBug, status == statusSoftware:
-		return "the compiler crashed"
+		return ErrCompilerBug.Error()
 	case status == statusDiskFull:
 		return "there is no space left to write to"
 	case status == statusCannotRun, status == statusNotFound:
@@ -149,8 +152,11 @@ func (b *Builder) ruleOutMachine(ctx context.Context, job sandbox.Job, failed sa
 			trouble = "it failed once and then passed"
 		}
 	}
-	if trouble == "" {
+	switch trouble {
+	case "":
 		return nil
+	case ErrCompilerBug.Error():
+		return fmt.Errorf("%w: %w: %.300s", ErrMachine, ErrCompilerBug, message)
 	}
 	return fmt.Errorf("%w: %s: %.300s", ErrMachine, trouble, message)
 }

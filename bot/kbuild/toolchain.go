@@ -3,6 +3,7 @@ package kbuild
 import (
 	"cmp"
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Tool is a program that a kernel build needs, and the Debian package that has it.
@@ -143,3 +145,17 @@ func (t *toolchain) env() []string {
 		"KBUILD_BUILD_TIMESTAMP=Thu Jan  1 00:00:00 UTC 1970", "KBUILD_BUILD_USER=kvet", "KBUILD_BUILD_HOST=kvet",
 	}
 }
+
+// BuildID tells one kvet from another, whose rules and checkers may find other things.
+var BuildID = sync.OnceValues(func() ([]byte, error) {
+	program, err := elf.Open("/proc/self/exe")
+	if err != nil {
+		return nil, err
+	}
+	defer program.Close()
+	note := program.Section(".note.go.buildid")
+	if note == nil {
+		return nil, errors.New("this kvet was linked without a build ID, which the cache goes by")
+	}
+	return note.Data()
+})

@@ -35,6 +35,18 @@ func (q *question) addScript(ctx context.Context) error {
 	return err
 }
 
+// addArchAssembly adds the architecture's assembly that has the name. Each has its own macros to start a routine such
+// as memcpy, whose other candidates are hundreds of sources in C.
+func (q *question) addArchAssembly(context.Context) error {
+	arch := q.all.locator.after.Target().Arch
+	for _, source := range q.search.SourcesWith(q.Symbol) {
+		if arch.Owns(source) && csource.IsAssembly(source) {
+			q.add(source)
+		}
+	}
+	return nil
+}
+
 // addRivals adds the sources in the link that spell out a definition, or in which a macro may paste the name together.
 func (q *question) addRivals(ctx context.Context) error {
 	a := csource.Answer{Sources: q.all.locator.remembered.definers(q.Symbol)}
@@ -93,8 +105,10 @@ func (q *question) addHiddenDefiners(ctx context.Context) error {
 	if sources := q.search.SourcesWith(q.Symbol); len(sources) <= few {
 		q.add(sources...)
 	}
+	// A few architectures link libgcc, whose routines the tree may also have for the others.
+	inLibgcc := calledByCompiler.MatchString(q.Symbol) && l.after.Target().Arch.LinkerMakes(q.Symbol)
 	// Where a finding rests on the question, it is known that no generator defines the symbol.
-	if spelledOut || q.Limit == plan.Witnesses {
+	if spelledOut && !inLibgcc || q.Limit == plan.Witnesses {
 		return nil
 	}
 	q.mayBeGenerated, err = l.mayBeGenerated(ctx, q.Symbol, hidden.Explained, renaming)

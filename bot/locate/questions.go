@@ -101,7 +101,7 @@ func (q *question) plan() {
 		counts = anywhere
 		q.Relation = "may define"
 		q.Gradual = true
-		q.Stages = stages{q.addOffers, q.addScript, q.addHiddenDefiners}
+		q.Stages = stages{q.addOffers, q.addScript, q.addArchAssembly, q.addHiddenDefiners}
 	case rules.Rivals:
 		q.Relation = "may define"
 		q.Stages = stages{q.addRivals}

@@ -197,8 +197,8 @@ func (s *Schedule) forClang(ctx context.Context) ([]*Job, error) {
 		v := t.variant
 		v.Arch, v.Clang = t.Target.Arch, true
 		sources := map[string][]string{}
-		for file, built := range s.built {
-			if built.target == t && !built.byClang && strings.HasSuffix(file, ".c") {
+		for _, file := range s.lines.CodeFiles() {
+			if built := s.built[file]; built.target == t && !built.byClang && strings.HasSuffix(file, ".c") {
 				sources[file] = []string{file}
 			}
 		}

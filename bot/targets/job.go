@@ -257,6 +257,9 @@ func (j *Job) Finish(ctx context.Context, err error) error {
 		j.unbuildable = j.latest == nil
 		j.leave(whyBroken(broken, s.span.Start))
 		return nil
+	case errors.Is(err, kbuild.ErrCompilerBug):
+		j.leave(err.Error())
+		return nil
 	case j.Kbuild == nil && j.Target.Check(ctx) != nil:
 		j.leave(err.Error())
 		return nil //nolint:nilerr // the toolchain's fault is a reason

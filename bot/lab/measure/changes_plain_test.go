@@ -170,8 +170,8 @@ func (p *plainTools) runTool(file string, logs plainLogs) {
 type plainWarning struct{ file, message string }
 
 var (
-	plainWarningLine   = regexp.MustCompile(`(?m)^(?:([^\s:]+):\d+:(?:\d+:)? (?:warning|error|WARNING|ERROR):|(?:Warning|Error): ([^\s:]+):\d+|(\S+\.(?:dtb|yaml)):) (.*)$`)
-	beyondMessage = regexp.MustCompile(` \[-W.*|; .*|^in the example, `)
+	plainWarningLine = regexp.MustCompile(`(?m)^(?:([^\s:]+):\d+:(?:\d+:)? (?:warning|error|WARNING|ERROR):|(?:Warning|Error): ([^\s:]+):\d+|(\S+\.(?:dtb|yaml)):) (.*)$`)
+	beyondMessage    = regexp.MustCompile(` \[-W.*|; .*|^in the example, `)
 )
 
 func warningOf(file, message string) plainWarning {
