@@ -119,7 +119,7 @@ func TestBench(t *testing.T) {
 	groups := []group{
 		{"first", b.first}, {"versions", b.versions}, {"unchanged", b.unchanged}, {"objects", b.objects},
 		{"exports", b.exports}, {"owners", b.owners}, {"applying", b.applying}, {"growth", b.growth},
-		{"targets", b.targets},
+		{"targets", b.targets}, {"docs", b.docs}, {"dtschema", b.dtschema},
 	}
 	for _, g := range chosen(t, groups) {
 		t.Run(g.name, func(t *testing.T) {

@@ -3,9 +3,12 @@
 package measure
 
 import (
-	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,8 +46,8 @@ var (
 
 // A plainLog is what the tools have said for one file.
 type plainLog struct {
-	text        string
-	ran, failed bool
+	Text        string
+	Ran, Failed bool
 }
 
 // plainLogs are by the changed file.
@@ -53,7 +56,23 @@ type plainLogs map[string]plainLog
 func (l plainLogs) of(c *realChange) plainLog { return l[c.file] }
 
 func (l plainLogs) add(file, text string, failed bool) {
-	l[file] = plainLog{l[file].text + text, true, l[file].failed || failed}
+	l[file] = plainLog{l[file].Text + text, true, l[file].Failed || failed}
+}
+
+// answer is run, but keeps what the tools say for the next time.
+func (p *plainTools) answer(group []*realChange, side int) (logs plainLogs) {
+	question := fmt.Sprint(p.release, side, lab.Run(p.t, "", "gcc", "--version"))
+	for _, c := range group {
+		question += c.file
+	}
+	file := filepath.Join(lab.Dir(p.t, "changes"), fmt.Sprintf("%x", sha256.Sum256([]byte(question))))
+	if !exists(file) {
+		text, err := json.Marshal(p.run(group, side))
+		lab.Must(p.t, err)
+		lab.Write(p.t, file, string(text))
+	}
+	lab.Must(p.t, json.Unmarshal([]byte(lab.Read(p.t, file)), &logs))
+	return logs
 }
 
 // run checks one side of a group.
@@ -90,7 +109,7 @@ func (p *plainTools) run(group []*realChange, side int) plainLogs {
 	}
 	p.compile(objects, logs)
 	for file, log := range logs {
-		log.text = strings.NewReplacer(p.tree.dir+"/", "", " ./", " ").Replace(log.text)
+		log.Text = strings.NewReplacer(p.tree.dir+"/", "", " ./", " ").Replace(log.Text)
 		logs[file] = log
 	}
 	return logs
@@ -114,11 +133,11 @@ func (c *realChange) someObjects() []string {
 }
 
 var (
-	stepOfMake = regexp.MustCompile(`(?m)^  (?:CC|AS|DTC)(?: \[\w\])? +(\S+)\n`)
+	stepOfMake = regexp.MustCompile(`(?m)^  (?:CC|AS|DTC)(?: \[(\w)\])? +(\S+)\n`)
 	ofBoards   = regexp.MustCompile(`^arch/(\w+)/boot/dts/(.*)`)
 )
 
-// compile has gcc, sparse and kernel-doc look at each object, and then clang. It has dtschema look at each board.
+// compile has gcc, sparse and kernel-doc look at each object, and then clang, for x86-64 if arm64 lacks it. It has dtschema look at each board.
 func (p *plainTools) compile(objects map[string]string, logs plainLogs) {
 	var code []string
 	for _, object := range slices.Sorted(maps.Keys(objects)) {
@@ -130,24 +149,31 @@ func (p *plainTools) compile(objects map[string]string, logs plainLogs) {
 	}
 	if len(code) > 0 {
 		p.make(p.build(), objects, logs, append([]string{"W=1", "C=1"}, code...)...)
-		p.make(p.build(withClang...), objects, logs, append([]string{"W=1"}, code...)...)
+		code = p.make(p.build(withClang...), objects, logs, append([]string{"W=1"}, code...)...)
+	}
+	if code = slices.DeleteFunc(code, func(object string) bool { return !logs[objects[object]].Ran }); len(code) > 0 {
+		p.make(p.build("CC=clang"), objects, logs, append([]string{"W=1"}, code...)...)
 	}
 }
 
-// make files what is printed for each object under the changed file.
-func (p *plainTools) make(k kernelBuild, objects map[string]string, logs plainLogs, args ...string) {
+// make files what is printed for each object under the changed file. It returns those that the configuration lacks.
+func (p *plainTools) make(k kernelBuild, objects map[string]string, logs plainLogs, args ...string) (lacking []string) {
 	for object := range objects {
 		lab.Run(p.t, k.out, "rm", "-f", object)
 	}
-	argv := slices.Concat([]string{"sh", "-c", `make -k -O "$@" 2>&1`, "sh", jobs, "O=" + k.out}, k.variables, args)
+	argv := slices.Concat([]string{"sh", "-c", `make -k -O "$@" 2>&1`, "sh", jobs, "O=" + k.out, tags}, k.variables, args)
 	text := lab.Finish(p.t, lab.Command(k.source, argv...)).Stdout
 	steps := stepOfMake.FindAllStringSubmatchIndex(text+"  CC end\n", -1)
 	for n, step := range steps[:len(steps)-1] {
-		object := text[step[2]:step[3]]
-		if file, wanted := objects[object]; wanted {
+		object := text[step[4]:step[5]]
+		switch file, wanted := objects[object]; {
+		case wanted && step[2] >= 0 && text[step[2]] == 'N':
+			lacking = append(lacking, object)
+		case wanted:
 			logs.add(file, text[step[1]:steps[n+1][0]], !exists(k.out+"/"+object))
 		}
 	}
+	return lacking
 }
 
 // runTool counts a tool that the machine cannot build as broken on both sides.
@@ -166,31 +192,24 @@ func (p *plainTools) runTool(file string, logs plainLogs) {
 	logs.add(file, o.Stderr, o.Status != 0)
 }
 
-// A plainWarning is one without its place in the file, which is known by its last name.
-type plainWarning struct{ file, message string }
-
 var (
-	plainWarningLine = regexp.MustCompile(`(?m)^(?:([^\s:]+):\d+:(?:\d+:)? (?:warning|error|WARNING|ERROR):|(?:Warning|Error): ([^\s:]+):\d+|(\S+\.(?:dtb|yaml)):) (.*)$`)
-	beyondMessage    = regexp.MustCompile(` \[-W.*|; .*|^in the example, `)
+	plainWarning  = regexp.MustCompile(`(?m)^(?:[^\s:]+:(\d+):(?:\d+:)? (?:warning|error|WARNING|ERROR):|(?:Warning|Error): [^\s:]+:(\d+)|\S+\.(?:dtb|yaml):) (.*)$`)
+	beyondMessage = regexp.MustCompile(` \[-W.*|; .*|^in the example, `)
 )
 
-func warningOf(file, message string) plainWarning {
-	if ext := path.Ext(file); slices.Contains([]string{".dtb", ".dts", ".dtsi", ".yaml"}, ext) {
-		file = "" // which dtschema does not know
-	}
+// wordsOf leaves out what kvet adds to a message, and the option that turns it on.
+func wordsOf(message string) string {
 	message = strings.NewReplacer("‘", "'", "’", "'").Replace(beyondMessage.ReplaceAllString(message, ""))
-	return plainWarning{path.Base(file), strings.Join(strings.Fields(message), " ")}
+	return strings.Join(strings.Fields(message), " ")
 }
 
-// warnings counts each at how many lines it is.
-func (l plainLog) warnings() map[plainWarning]int {
-	counts := map[plainWarning]int{}
-	seen := map[string]bool{}
-	for _, m := range plainWarningLine.FindAllStringSubmatch(l.text, -1) {
-		if !seen[m[0]] {
-			counts[warningOf(cmp.Or(m[1], m[2], m[3]), m[4])]++
+// warnings returns the lines of each, by its words.
+func (l plainLog) warnings() map[string][]string {
+	lines := map[string][]string{}
+	for _, m := range plainWarning.FindAllStringSubmatch(l.Text, -1) {
+		if words := wordsOf(m[3]); !slices.Contains(lines[words], m[1]+m[2]) {
+			lines[words] = append(lines[words], m[1]+m[2])
 		}
-		seen[m[0]] = true
 	}
-	return counts
+	return lines
 }

@@ -31,6 +31,8 @@ const (
 	forward
 )
 
+var directions = []string{"backward", "forward"}
+
 // TestChanges checks random files of the difference between two releases, each as a patch in both directions, and
 // compares the new warnings with those of the plain tools. docs/accuracy.md has the method.
 func TestChanges(t *testing.T) {
@@ -48,6 +50,11 @@ func TestChanges(t *testing.T) {
 		seconds = append(seconds, time.Since(start).Seconds())
 		c.reports[forward] = checkAsUser(t, r.Dir, c.back+".."+c.forth)
 		fmt.Printf("%d of %d: %s in %.1f s: %s\n", n+1, len(changes), c.file, seconds[n], report.Coverage(c.reports[backward]))
+		for direction, r := range c.reports {
+			for _, f := range slices.DeleteFunc(slices.Clone(r.Findings), func(f rules.Finding) bool { return f.Severity == rules.Note }) {
+				fmt.Printf("    %s: %s: %s:%d: %s [%s] %s\n", directions[direction], f.Severity, f.File, f.Line, f.Message, f.Rule, f.Variant)
+			}
+		}
 	}
 	slices.Sort(seconds)
 	fmt.Printf("The median check took %.1f s, and the 90th percentile %.1f s.\n", seconds[len(seconds)/2], seconds[len(seconds)*9/10])
@@ -55,7 +62,7 @@ func TestChanges(t *testing.T) {
 	p := newPlainTools(t, r.Dir, now)
 	var total warningTally
 	for _, group := range inGroups(changes) {
-		logs := [2]plainLogs{p.run(group, backward), p.run(group, forward)}
+		logs := [2]plainLogs{p.answer(group, backward), p.answer(group, forward)}
 		for _, c := range group {
 			total.add(t, c, backward, logs[forward].of(c), logs[backward].of(c))
 			total.add(t, c, forward, logs[backward].of(c), logs[forward].of(c))
@@ -122,43 +129,47 @@ type warningTally struct{ Compared, BrokenBefore, Breaking, Old, New, Missing, A
 
 // add compares the warnings of one patch.
 func (w *warningTally) add(t *testing.T, c *realChange, direction int, before, after plainLog) {
-	name := fmt.Sprintf("%s, %s", c.file, []string{"backward", "forward"}[direction])
+	name := fmt.Sprintf("%s, %s", c.file, directions[direction])
 	findings := c.reports[direction].Findings
 	breaks := slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Rule == "build" && f.Severity == rules.Error })
 	switch {
-	case before.failed:
+	case before.Failed:
 		w.BrokenBefore++
 		return
-	case after.failed:
+	case after.Failed:
 		w.Breaking++
 		lab.Equal(t, name+": kvet has a build error", breaks, true)
 		return
-	case after.ran:
+	case after.Ran:
 		w.Compared++
 	}
 	old, now := before.warnings(), after.warnings()
-	ofKvet := map[plainWarning]int{}
+	ofKvet, onLine := map[string]int{}, map[string]bool{}
 	for _, f := range findings {
-		if slices.Contains([]string{"compiler", "sparse", "docs", "dtschema"}, f.Rule) && (f.Variant == "" || len(f.Commands) == 0 || now[warningOf(f.File, f.Message)] > 0) {
-			ofKvet[warningOf(f.File, f.Message)]++
+		// What only a further target has is shown by its own commands.
+		isComparable := f.Variant == "" || len(f.Commands) == 0 || now[wordsOf(f.Message)] != nil
+		if slices.Contains([]string{"compiler", "sparse", "docs", "dtschema"}, f.Rule) && isComparable {
+			ofKvet[wordsOf(f.Message)]++
+			onLine[fmt.Sprint(f.Line)] = true
 		}
 	}
-	for warning, count := range now {
-		fresh := max(0, count-old[warning])
-		w.Old += count - fresh
+	for words, lines := range now {
+		fresh := max(0, len(lines)-len(old[words]))
+		w.Old += len(lines) - fresh
 		w.New += fresh
 		if fresh > 0 {
-			fmt.Printf("%s: %d new: %v\n", name, fresh, warning)
+			fmt.Printf("%s: %d new: %s\n", name, fresh, words)
 		}
-		if ofKvet[warning] < fresh {
-			w.Missing += fresh - ofKvet[warning]
-			t.Errorf("%s: MISSING: %v\n%v", name, warning, c.reports[direction].Unchecked)
+		// Where gcc and clang warn of one line, kvet says it once.
+		if ofKvet[words] < fresh && (ofKvet[words] > 0 || !slices.ContainsFunc(lines, func(line string) bool { return onLine[line] })) {
+			w.Missing += fresh - ofKvet[words]
+			t.Errorf("%s: MISSING: %s\n%v", name, words, c.reports[direction].Unchecked)
 		}
 	}
-	for warning, count := range ofKvet {
-		if extra := count - max(0, now[warning]-old[warning]); extra > 0 {
+	for words, count := range ofKvet {
+		if extra := count - max(0, len(now[words])-len(old[words])); extra > 0 {
 			w.Added += extra
-			t.Errorf("%s: ADDED: %v", name, warning)
+			t.Errorf("%s: ADDED: %s", name, words)
 		}
 	}
 }

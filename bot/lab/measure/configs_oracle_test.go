@@ -4,6 +4,7 @@ package measure
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -117,43 +118,55 @@ func (o *configOracle) complaints(slip configSlip, commit string) []configCompla
 
 var diagnostic = regexp.MustCompile(`: (?:warning|error): `)
 
-// build compiles the sources. A link would take hours, so make says which of their symbols' exporters it would build.
-func (o *configOracle) build(sources []string, config string) (all []configComplaint) {
+// tags has Kbuild tell what each object is a part of: M for a module, Y for vmlinux, and N for neither. It compiles
+// whatever it is asked for by name, so success does not tell.
+const tags = `quiet_modtag=$(if $(part-of-module),[M],$(if $(part-of-builtin),[Y],[N]))`
+
+var tagged = regexp.MustCompile(`(?:CC|AS) \[([MYN])\] +(\S+\.o)\b`)
+
+// makeTagged returns make's errors, and the tag of each object.
+func (o *configOracle) makeTagged(options string, sources []string) (log string, tagOf map[string]string) {
 	var objects []string
 	for _, source := range sources {
 		objects = append(objects, objectOf(source))
 	}
 	lab.Run(o.t, o.out, append([]string{"rm", "-f"}, objects...)...)
-	log := lab.Finish(o.t, lab.Command(o.source, o.command(append([]string{"-k"}, objects...)...)...)).Stderr
-	needs := map[string][]string{}
+	made := lab.Finish(o.t, lab.Command(o.source, slices.Concat([]string{"make", options, jobs, "O=" + o.out, tags}, objects)...))
+	tagOf = map[string]string{}
+	for _, m := range tagged.FindAllStringSubmatch(made.Stdout, -1) {
+		tagOf[m[2]] = m[1]
+	}
+	return made.Stderr, tagOf
+}
+
+// build compiles the sources. A link would take hours, so make only says where it would put their symbols' exporters.
+func (o *configOracle) build(sources []string, config string) (all []configComplaint) {
+	log, user := o.makeTagged("-k", sources)
+	var needs []configComplaint
 	var exporters []string
 	for _, source := range sources {
-		if regexp.MustCompile(regexp.QuoteMeta(source)+`:\d+`).MatchString(log) && diagnostic.MatchString(log) {
+		switch object := objectOf(source); {
+		case user[object] != "M" && user[object] != "Y":
+		case regexp.MustCompile(regexp.QuoteMeta(source)+`:\d+`).MatchString(log) && diagnostic.MatchString(log):
 			all = append(all, configComplaint{source: source, config: config})
-		} else if exists(o.out + "/" + objectOf(source)) {
-			needs[source] = strings.Fields(lab.Run(o.t, o.out, "nm", "-uj", objectOf(source)))
-		}
-		// One exporter, outside arch/, leaves no doubt.
-		needs[source] = slices.DeleteFunc(needs[source], func(symbol string) bool {
-			return len(o.exporters[symbol]) != 1 || strings.HasPrefix(o.exporters[symbol][0], "arch/")
-		})
-		for _, symbol := range needs[source] {
-			exporters = append(exporters, objectOf(o.exporters[symbol][0]))
+		case exists(o.out + "/" + object):
+			for symbol := range strings.FieldsSeq(lab.Run(o.t, o.out, "nm", "-uj", object)) {
+				// One exporter, outside arch/, leaves no doubt.
+				if own := o.exporters[symbol]; len(own) == 1 && !strings.HasPrefix(own[0], "arch/") && !slices.Contains(sources, own[0]) {
+					needs = append(needs, configComplaint{source, symbol, config})
+					exporters = append(exporters, own[0])
+				}
+			}
 		}
 	}
 	if len(exporters) == 0 {
 		return all
 	}
-	plan := lab.Finish(o.t, lab.Command(o.source, slices.Concat([]string{"make", "-nk", jobs, "O=" + o.out}, exporters)...))
-	for _, source := range sources {
-		_, command, _ := strings.Cut(lab.Finish(o.t, lab.Command(o.out, "sh", "-c", `cat "$(dirname $0)/.$(basename $0).cmd"`, objectOf(source))).Stdout, ":=")
-		for _, symbol := range needs[source] {
-			exporter := o.exporters[symbol][0]
-			isAbsent := strings.Contains(plan.Stderr, "No rule to make target '"+objectOf(exporter)+"'") && !o.isIncluded(exporter)
-			isOutOfReach := !strings.Contains(command, " -DMODULE ") && strings.Contains(plan.Stdout, "CC [M]  "+objectOf(exporter))
-			if isAbsent || isOutOfReach {
-				all = append(all, configComplaint{source, symbol, config})
-			}
+	_, provider := o.makeTagged("-nk", exporters)
+	for n, need := range needs {
+		tag := provider[objectOf(exporters[n])]
+		if tag == "N" && !o.isIncluded(exporters[n]) || tag == "M" && user[objectOf(need.source)] == "Y" {
+			all = append(all, need)
 		}
 	}
 	return all
@@ -161,6 +174,5 @@ func (o *configOracle) build(sources []string, config string) (all []configCompl
 
 // isIncluded reports whether a source is compiled as a part of another.
 func (o *configOracle) isIncluded(source string) bool {
-	at := strings.LastIndexByte(source, '/')
-	return len(o.grep("-lF", `include "`+source[at+1:]+`"`, source[:at])) > 0
+	return len(o.grep("-lE", `include ".*\b`+regexp.QuoteMeta(path.Base(source))+`"`, path.Dir(source))) > 0
 }

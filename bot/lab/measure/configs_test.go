@@ -44,6 +44,9 @@ func TestMutationsOfConfigurations(t *testing.T) {
 		total.Faulty += min(len(complaints), 1)
 		total.Complaints += len(complaints)
 		fmt.Printf("%d: %s (%s): %d complaints; %s in %.0f s\n", total.Sites, slip, slip.off, len(complaints), report.Tally(checked.Findings), seconds)
+		for _, f := range checked.Findings {
+			fmt.Printf("    kvet: %s: %s (%s)\n", f.File, f.Message, f.Settings)
+		}
 		for _, c := range complaints {
 			switch {
 			case slices.ContainsFunc(checked.Findings, c.isFoundBy):

@@ -197,7 +197,12 @@ func (t *trial) isEntryPoint(c complaint) bool {
 	})
 }
 
-// hidden reports whether an error is real, though the build says nothing of it.
+// hidden reports whether an error is real, though the build says nothing of it. It is not counted as found. That is:
+//   - what lies beyond an entry point without ENDBR, at which objtool gives up;
+//   - a reference to a symbol that objtool takes for the end of the one before it;
+//   - an undefined symbol, where ld has given up at one that its script needs;
+//   - an error on a further target, which a build of that confirms;
+//   - a wrong pt_regs->ss, which no tool of the build knows.
 func (t *trial) hidden(f rules.Finding) bool {
 	module := t.moduleOf(f)
 	switch {
