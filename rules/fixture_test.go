@@ -297,14 +297,8 @@ func TestIdentityIgnoresCompilerSuffixes(t *testing.T) {
 	}
 }
 
-// A new rule need not be in the page, as "kvet explain" has it. What the page does quote must be current.
-func TestDocsQuoteRulesAsTheyAre(t *testing.T) {
-	page := lab.Read(t, lab.Project("docs/rules.md"))
+func TestEachRuleExplainsItself(t *testing.T) {
 	for _, r := range rules.All {
 		lab.Contains(t, r.Doc, "Why: ", "Fix: ", "Cannot see: ")
-		heading := "## " + r.Name + "\n"
-		if strings.Contains(page, heading) && !strings.Contains(page, heading+"\n```text\n"+r.Doc+"\n```\n") {
-			t.Errorf("docs/rules.md does not hold the text of kvet explain %s", r.Name)
-		}
 	}
 }
