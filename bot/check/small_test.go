@@ -147,7 +147,7 @@ func TestSmallConfigurations(t *testing.T) {
 		{"a sound select counts as checked", patch{inEntry("LONER", `(\ttristate.*\n)`, "${2}\tselect LIB\n")}, "", ""},
 		{"a select that another makes up for", patch{inEntry("OTHER", `\tselect HELPER\n`, "\tselect LIB\n")}, "", ""},
 		{"a driver is opened to an architecture", patch{inEntry("PORTS", `\tdepends on HAS_PORTS\n`, "\tdepends on HAS_PORTS || COMPILE_TEST\n")},
-			"1 error build ports.c:6 with fix", "ARCH=arm64&CONFIG_HAS_PORTS=n"},
+			"1 error build ports.c:6 with fix", "ARCH=arm64&CONFIG_HAS_PORTS=n&+\tdepends on HAS_PORTS\n"},
 		{"a Makefile builds a library in fewer configurations", patch{lab.Replace("drivers/Makefile", `CONFIG_LIB\)`, "CONFIG_USER)")},
 			"1 error link other.c:5; unchecked Makefile", "lib_call"},
 		{"a Makefile builds a source in more", patch{lab.Replace("drivers/Makefile", `CONFIG_SLAVE\)`, "CONFIG_LONER)")},

@@ -156,8 +156,11 @@ func (q *inquest) proposeDependency(entry, lacking string) {
 	}
 	old, _ := q.old.Definition(entry)
 	wasSelected := slices.ContainsFunc(old.Selects, func(s kconfig.Select) bool { return s.Name == lacking })
+	// A symbol with no prompt is a library, or else says what the machine has, as HAS_IOPORT does.
+	wasDependency := old.Name != "" && slices.Contains(kconfig.And(dependencies(old)...).Symbols(), lacking)
+	isLibrary := !needed.HasPrompt && q.Undefined() && !wasDependency
 	switch {
-	case wasSelected || !needed.HasPrompt:
+	case wasSelected || isLibrary:
 		q.propose(user, "select "+lacking)
 	case q.value(lacking) == kconfig.M && !q.stubbed(q.Target, false).Never():
 		q.propose(user, "depends on "+lacking+" || !"+lacking)
