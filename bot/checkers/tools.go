@@ -103,7 +103,7 @@ var (
 	placeInTool = regexp.MustCompile(`(?m)^(In file included from | +from )?([\w./+-]+)(:\d+[:,]|: In |: At )`)
 	// What the machine lacks: a header, a library, or a program.
 	lacking = regexp.MustCompile(`(?m)^.*(?:fatal error: ([\w./+-]+): No such file|cannot find (-l[\w.+-]+)|: ([\w.+-]+): (?:command )?not found|make\S*: ([\w.+-]+): No such file).*$`)
-	ofLd    = regexp.MustCompile("(?m)^(?:\\S*ld: )?([\\w./+-]+\\.c):(?:\\(\\S+\\)|(\\d+)): (undefined reference to .*)$")
+	ofLd    = regexp.MustCompile(`(?m)^(?:\S*ld: )?([\w./+-]+\.c):(?:\(\S+\)|(\d+)): (undefined reference to .*)$`)
 )
 
 func readToolLog(t git.Tree, dir, log string, ok bool) kbuild.Verdict {

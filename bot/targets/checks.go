@@ -127,7 +127,7 @@ func (s *Schedule) whyNot(ctx context.Context, c *kbuild.Checker, t *target) (st
 	}
 	if err := c.Missing(); err != nil {
 		s.noteCheck(c.Name, err.Error())
-		return err.Error(), nil //nolint:nilerr // it is the answer
+		return err.Error(), nil
 	}
 	k, err := t.Prepare(ctx, s.span.Start)
 	if broken := (*kbuild.BrokenError)(nil); errors.As(err, &broken) {

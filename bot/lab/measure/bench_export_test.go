@@ -14,9 +14,7 @@ import (
 
 // exports removes an export that some thirty sources name. Three of them are modules in defconfig.
 func (b *bench) exports() {
-	if withPeers() {
-		b.removedExport("net/netfilter/x_tables.c", "xt_register_targets")
-	}
+	b.removedExport("net/netfilter/x_tables.c", "xt_register_targets")
 }
 
 func (b *bench) removedExport(file, symbol string) {
@@ -30,7 +28,7 @@ func (b *bench) removedExport(file, symbol string) {
 			lab.Append(file, fmt.Sprintf("int export_version = %d;\n", version)),
 		})
 		mbox = lab.Write(b.t, b.t.TempDir()+"/mbox", lab.Mbox(b.r.Mails("master", tip, "--to=list@example.org")...))
-		c := b.check(b.now, mbox)
+		c := b.both("A removed export", func(k contender) cost { return b.check(k, mbox) })
 		report := reportOf(b.t, c.Outcome)
 		b.t.Logf("version %d: %.2f s, %d compilations, %d findings, unchecked: %v", version, c.seconds, report.Compiled, len(report.Findings), report.Unchecked)
 		reported = b.modulesReported(report.Findings, symbol)
@@ -48,10 +46,15 @@ func (b *bench) removedExport(file, symbol string) {
 		return c
 	}
 
-	b.buildBase()
+	if withPeers() {
+		b.buildBase()
+	}
 	b.warm(b.rethookSeries(1, 1))
 	first := newVersion()
-	c := medians(newVersion, rebuild)
+	c := medians(newVersion, ifPeers(rebuild))
+	if !withPeers() {
+		return
+	}
 	const peer = "`git am`, `make vmlinux modules`"
 	b.row(fmt.Sprintf("A removed export that %d untouched modules use", len(reported)), peer, c[1].seconds, c[0].seconds, "s", 10)
 	b.note("| The same, before kvet has compiled any of these files | %s | %.4g s | %.3g s | %.2f | |", peer, c[1].seconds, first.seconds, c[1].seconds/first.seconds)
