@@ -69,8 +69,8 @@ func TestB4PrepCheck(t *testing.T) {
 	for _, line := range documented.FindAllString(lab.Read(t, lab.Project("docs/checking.md")), -1) {
 		lab.Run(t, b.dir, "sh", "-c", line)
 	}
-	b.commit("Clean", lab.Append("kernel/math.c", "int spare;\n"))
-	b.commit("Untidy", lab.Append("kernel/math.c", "int other; \n"))
+	b.commit("Clean", lab.Append("kernel/math.c", "#define SPARE 1\n"))
+	b.commit("Untidy", lab.Append("kernel/math.c", "#define OTHER 1 \n"))
 	b.commit("Faulty", lab.Replace("arch/x86/entry.S", `^\tRET$`, "\tret"))
 	b.commit("Foreign", lab.Create("arch/vax/setup.c", "int more;\n"))
 	// Without a terminal too, b4 tells the three outcomes apart by colour.

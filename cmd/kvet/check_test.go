@@ -48,7 +48,7 @@ func probeKernel(t testing.TB) *lab.Repo {
 // check builds the default target alone, as each further one takes a make prepare.
 func runCheck(t testing.TB, dir string, args ...string) lab.Outcome {
 	t.Helper()
-	return lab.Kvet(t, dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--targets", "none"}, args...)...)
+	return lab.Kvet(t, dir, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--targets", "none", "--checks", "none"}, args...)...)
 }
 
 // digest sums up a report, but for its notes on whom to copy.
@@ -163,7 +163,7 @@ func TestTracepointHeaderCostsOneObject(t *testing.T) {
 func TestNoControlCharacterReachesTheJSON(t *testing.T) {
 	r := lab.Stub(t)
 	tip := r.Commit("master", "a \x1b[2J", lab.Append("kernel/math.c", "int x = unknown; /* \a */\n"))
-	result := reportOf(t, lab.Kvet(t, r.Dir, "check", "--cache", t.TempDir(), "--format", "json", "master.."+tip))
+	result := reportOf(t, lab.Kvet(t, r.Dir, "check", "--quick", "--checks", "none", "--cache", t.TempDir(), "--format", "json", "master.."+tip))
 	lab.Equal(t, "subject", result.Patches[0].Subject, "a \ufffd[2J")
 	lab.Equal(t, "source", result.Findings[0].Source, "int x = unknown; /* \ufffd */")
 }
@@ -190,9 +190,9 @@ func TestBudgetSaysWhatIsLeftOut(t *testing.T) {
 	lab.Equal(t, "names", len(report.Unchecked[0].LeftOut), 50)
 }
 
-func TestDocsBuildNothing(t *testing.T) {
+func TestPlainTextBuildsNothing(t *testing.T) {
 	r, cache := lab.CloneKernel(t), t.TempDir()+"/cache"
-	o := lab.Kvet(t, r.Dir, "check", "--cache", cache, "master.."+r.Commit("master", "a", lab.Append("Documentation/index.rst", "x\n")))
+	o := lab.Kvet(t, r.Dir, "check", "--checks", "-signoff", "--cache", cache, "master.."+r.Commit("master", "a", lab.Append("Documentation/ABI/README", "x\n")))
 	lab.Contains(t, o.Stdout, "no findings in 1 patch; nothing to compile")
 	if _, err := os.Stat(cache); err == nil {
 		t.Error("the cache was touched")
@@ -283,7 +283,7 @@ func TestScanNamesCommitsAndMerges(t *testing.T) {
 	both := r.Merge(first, note(drops, 6), "Merge branch 'next' of two")
 	tip := r.Merge(both, r.Merge(note("master", 7), note(alone, 8), "Merge branch 'topic'"), "Merge remote-tracking branch 'three/next'")
 	scan := func(span string) *report.Report {
-		return reportOf(t, lab.Kvet(t, r.Dir, "scan", "--cache", lab.Cache(t), "--format", "json", "--rules", "endbr,sls", span))
+		return reportOf(t, lab.Kvet(t, r.Dir, "scan", "--quick", "--checks", "none", "--cache", lab.Cache(t), "--format", "json", "--rules", "endbr,sls", span))
 	}
 	var got []string
 	for _, f := range scan("master.." + tip).Findings {
@@ -307,7 +307,7 @@ func TestFullScanBuildsEverything(t *testing.T) {
 	faulty := r.Commit(base, "fault", lab.Append("probe/part.inc", "ret\n"))
 	span := base + ".." + r.Commit(faulty, "filler", lab.Append("README", "x\n"))
 	scan := func(flags ...string) *report.Report {
-		return reportOf(t, lab.Kvet(t, r.Dir, append([]string{"scan", "--cache", lab.Cache(t), "--format", "json", "--kconfig", "allnoconfig", span}, flags...)...))
+		return reportOf(t, lab.Kvet(t, r.Dir, append([]string{"scan", "--quick", "--checks", "none", "--cache", lab.Cache(t), "--format", "json", "--kconfig", "allnoconfig", span}, flags...)...))
 	}
 	lab.Equal(t, "within a budget", digest(scan()), "unchecked part.inc")
 	report := scan("--full")

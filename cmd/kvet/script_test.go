@@ -63,7 +63,7 @@ func faultyClone(t *testing.T) string {
 func TestFix(t *testing.T) {
 	dir := faultyClone(t)
 	run := func(args ...string) lab.Outcome {
-		return lab.Kvet(t, dir+"/arch/x86", append([]string{"check", "--cache", lab.Cache(t)}, args...)...)
+		return lab.Kvet(t, dir+"/arch/x86", append([]string{"check", "--quick", "--cache", lab.Cache(t)}, args...)...)
 	}
 	lab.Contains(t, run().Stdout, "arch/x86/kernel/probe_64.S:6: error: missing int3 after ret [sls]", "    6 | ret\n          | ^~~\n", "+\tRET\n")
 	lab.Equal(t, "without --fix", lab.Run(t, dir, "git", "status", "--porcelain"), "")
@@ -93,7 +93,7 @@ func TestInterrupt(t *testing.T) {
 	r := probeKernel(t)
 	marker := fmt.Sprint("600.", os.Getpid())
 	sleeping := func() bool { return lab.Command("", "pgrep", "-f", "^sleep "+marker).Run() == nil }
-	cmd := lab.Command(r.Dir, "kvet", "check", "--cache", lab.Cache(t), "master.."+r.Commit("master", "a", bareReturn, lab.Append(makefile, "$(shell sleep "+marker+")\n")))
+	cmd := lab.Command(r.Dir, "kvet", "check", "--quick", "--cache", lab.Cache(t), "master.."+r.Commit("master", "a", bareReturn, lab.Append(makefile, "$(shell sleep "+marker+")\n")))
 	lab.Must(t, cmd.Start())
 	lab.Eventually(t, "the build", sleeping)
 	lab.Must(t, cmd.Process.Signal(syscall.SIGINT))
@@ -120,11 +120,11 @@ func TestInstall(t *testing.T) {
 
 	// The user gets a repository of their own, as the tests' directories may be closed to them.
 	lab.Run(t, clone, "sh", "-c", `for objects in $(git count-objects -v | sed -n 's/^alternate: //p'); do cp -rn "$objects"/. .git/objects; done; rm .git/objects/info/alternates`)
-	o := lab.Finish(t, lab.Unprivileged(lab.Command(clone, dir+"/root/usr/bin/kvet", "check", "--kconfig", "allnoconfig", "--cache", dir+"/cache")))
+	o := lab.Finish(t, lab.Unprivileged(lab.Command(clone, dir+"/root/usr/bin/kvet", "check", "--quick", "--kconfig", "allnoconfig", "--cache", dir+"/cache")))
 	lab.Contains(t, o.Stdout+o.Stderr, "missing int3 after ret")
 
 	lab.Run(t, dir, "git", "clone", "-q", "file://"+lab.Project("."), "source")
 	lab.Run(t, dir+"/source", "env", "GOBIN="+dir+"/bin", "go", "install", "./cmd/kvet")
 	lab.Must(t, os.RemoveAll(dir+"/source"))
-	lab.Contains(t, lab.Finish(t, lab.Command(clone, dir+"/bin/kvet", "check", "--cache", lab.Cache(t))).Stdout, "missing int3 after ret")
+	lab.Contains(t, lab.Finish(t, lab.Command(clone, dir+"/bin/kvet", "check", "--quick", "--cache", lab.Cache(t))).Stdout, "missing int3 after ret")
 }

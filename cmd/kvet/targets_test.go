@@ -56,7 +56,7 @@ func TestFurtherTargetsOfTheRealKernel(t *testing.T) {
 		patch{lab.Append(asmFile, "#ifdef CONFIG_X86_32\npushq %rbx\n#endif\n")},
 	)
 	var found []string
-	for _, f := range reportOf(t, lab.Kvet(t, r.Dir, "check", "--cache", lab.Cache(t), "--format", "json", "master.."+tip)).Findings {
+	for _, f := range reportOf(t, lab.Kvet(t, r.Dir, "check", "--quick", "--cache", lab.Cache(t), "--format", "json", "master.."+tip)).Findings {
 		if f.Severity == rules.Error {
 			found = append(found, fmt.Sprint(f.Patch, " ", f.Rule, " ", f.Variant))
 		}
