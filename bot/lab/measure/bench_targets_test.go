@@ -20,7 +20,7 @@ func (b *bench) targets() {
 }
 
 func (b *bench) checkWith(args ...string) cost {
-	return b.run(b.r.Dir, slices.Concat([]string{b.now.kvet, "check", "--quick", "--cache", b.now.cache, "--format", "json"}, args)...)
+	return b.run(b.r.Dir, slices.Concat([]string{b.now.kvet, "check", "--quick", "--checks", "none", "--cache", b.now.cache, "--format", "json"}, args)...)
 }
 
 // driverVersions has the patch bring a new call, so that Kconfig is asked about the callee too.
