@@ -53,7 +53,7 @@ func kill(cmd *exec.Cmd) {
 func TestServeEndToEnd(t *testing.T) {
 	r, archive, dovecot, smtp := probeKernel(t), lab.NewArchive(t), lab.NewDovecot(t), lab.NewSMTP(t, false)
 	settings := lab.Config(t, t.TempDir(), r.Dir, "", cacheSetting(t), archive.Settings(), dovecot.Settings(), smtp.Settings(), x86)
-	docs := r.Commit("master", "docs: A line", lab.Append("Documentation/index.rst", "x\n"))
+	docs := r.Commit("master", "docs: A line", lab.Append("README", "x\n"))
 	listed := r.Mails("master", r.Commit(docs, "x86: A bare return"+acked, bareReturn), "--cover-letter", "--to=list@example.org")
 	direct := r.Mails("master", r.Commit("master", "x86: A pointer"+acked, dropEndbr, pointAtIt), "--to=bot@example.org")
 	clean := r.Mails("master", r.Commit("master", "x86: A good pointer"+acked, pointAtIt), "--to=list@example.org")
