@@ -54,19 +54,24 @@ modpost() (
 `
 
 // inspectFunction defines "inspect FILE". With -m every module needs module_layout. That is offered as GPL-only,
-// so that modpost tells what it makes of the licence. Unless nm is told the format, it loads every linker plugin
+// so that modpost tells what it makes of the licence. Unless GNU nm is told the format, it loads every linker plugin
 // to ask, and LLVM's take longer than a small source does to compile.
 const inspectFunction = modpostFunction + `
-format() {
-	set -- $(od -An -j4 -N2 -tu1 "$1")
-	case $2 in 1) echo elf$(($1 * 32))-little ;; *) echo elf$(($1 * 32))-big ;; esac
-}
+names() (
+	cd ../link; set -- $(od -An -j4 -N2 -tu1 vmlinux.o)
+	case ${NM:=nm}$2 in
+	*llvm-nm*) ;;
+	*1) NM="$NM --target=elf$(($1 * 32))-little" ;;
+	*) NM="$NM --target=elf$(($1 * 32))-big" ;;
+	esac
+	exec sh "$src/` + functionNames + `" vmlinux.o
+)
 inspect() {
 	[ -n "$kvet_link" ] || return 0
 	file=../link/$kvet_link.o; mkdir -p "${file%/*}"; ln -s "$PWD/$1" "$file"
 	if [ "$kvet_link" = vmlinux ]; then
 		modpost vmlinux $kvet_modpost_flags
-		[ ! -f "$src/` + functionNames + `" ] || (cd ../link; GNUTARGET=$(format vmlinux.o) sh "$src/` + functionNames + `" vmlinux.o) >>../result/modpost 2>&1 || verdict $?
+		[ ! -f "$src/` + functionNames + `" ] || names >>../result/modpost 2>&1 || verdict $?
 	else
 		printf '0x0\tmodule_layout\tvmlinux\tEXPORT_SYMBOL_GPL\t\n' >../link/symvers
 		modpost "$kvet_link" $kvet_modpost_flags -m

@@ -182,9 +182,10 @@ const validateFunction = `
 validate() {
 	[ -n "$kvet_objtool_flags" ] || return 0
 	../objtool $kvet_objtool_flags --dry-run "$1" >../result/objtool 2>&1 || echo $? >../result/objtool-status
-	[ -z "$kvet_entry" ] || ../objtool $kvet_objtool_flags --link --rethunk --unret --dry-run "$1" >../unret 2>&1 ||
+	[ -n "$kvet_entry" ] || return 0
+	../objtool $kvet_objtool_flags --link --rethunk --unret --dry-run "$1" >../unret 2>&1 ||
 		case $? in 1|255) ;; *) echo $? >../result/objtool-status ;; esac
-	grep -s -e UNTRAIN -e 'after linking' ../unret >>../result/objtool || :
+	grep -e UNTRAIN -e 'after linking' ../unret >>../result/objtool || :
 }
 `
 

@@ -112,8 +112,21 @@ var (
 	handWrittenWords = append([]string{"__naked", "SYM_CODE_START"}, asmWords...)
 )
 
-// HasAsm reports whether the file has inline assembly.
-func (s *Search) HasAsm(file string) bool { return s.hasAny(file, asmWords) }
+// HasAsm reports whether the file has inline assembly. Has would first list the thousands that do.
+func (s *Search) HasAsm(file string) bool {
+	wanted := s.tree.Lookup(file).Hash
+	for _, word := range asmWords {
+		for n := range s.index.segments {
+			segment := &s.index.segments[n]
+			for blob := range segment.having(term(mentioned, word)) {
+				if git.Hash(segment.blobs[blob*hashSize:]) == wanted {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
 
 // IsAssembly reports whether the file is assembly, or a script that writes it.
 func IsAssembly(name string) bool { return path.Ext(name) == ".S" || path.Ext(name) == ".pl" }
