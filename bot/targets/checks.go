@@ -81,6 +81,10 @@ func (s *Schedule) noteCheck(name, missing string) {
 func (s *Schedule) forCheckers(ctx context.Context) ([]*Job, error) {
 	var jobs []*Job
 	for _, c := range s.checkers {
+		if why := s.whyOff(c); why != "" {
+			s.leaveUnread(c, s.lines.Files(), why)
+			continue
+		}
 		for _, t := range s.targets {
 			job := &Job{target: t, scope: &locate.Scope{Sources: s.subjectsOf(c, t), Checker: c}}
 			if len(job.scope.Sources) == 0 {
@@ -90,17 +94,20 @@ func (s *Schedule) forCheckers(ctx context.Context) ([]*Job, error) {
 			if err != nil {
 				return nil, err
 			}
-			if why == "" {
-				jobs = append(jobs, job)
+			if why != "" {
+				s.leaveUnread(c, job.files(), why)
+				continue
 			}
-			for file := range job.scope.Sources {
-				if why != "" {
-					s.lines.Unread(c, file, "not read by "+c.Title+", as "+why)
-				}
-			}
+			jobs = append(jobs, job)
 		}
 	}
 	return jobs, nil
+}
+
+func (s *Schedule) leaveUnread(c *kbuild.Checker, files []string, why string) {
+	for _, file := range files {
+		s.lines.Unread(c, file, "not read by "+c.Title+", as "+why)
+	}
 }
 
 func (s *Schedule) subjectsOf(c *kbuild.Checker, t *target) map[string][]string {
@@ -117,14 +124,19 @@ func (s *Schedule) subjectsOf(c *kbuild.Checker, t *target) map[string][]string 
 	return subjects
 }
 
-// whyNot returns "" if the checker is to run on the target.
-func (s *Schedule) whyNot(ctx context.Context, c *kbuild.Checker, t *target) (string, error) {
+// whyOff returns "" if the user wants the checker to run.
+func (s *Schedule) whyOff(c *kbuild.Checker) string {
 	switch {
 	case !s.settings.Checks.Has(c.Name):
-		return "that check is off", nil
+		return "that check is off"
 	case s.settings.Quick && !c.Quick:
-		return "a quick check leaves that out", nil
+		return "a quick check leaves that out"
 	}
+	return ""
+}
+
+// whyNot returns "" if the checker can run on the target.
+func (s *Schedule) whyNot(ctx context.Context, c *kbuild.Checker, t *target) (string, error) {
 	if err := c.Missing(); err != nil {
 		s.noteCheck(c.Name, err.Error())
 		return err.Error(), nil
