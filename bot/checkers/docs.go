@@ -38,11 +38,13 @@ func isPage(t git.Tree, file string) bool {
 }
 
 // The page of its own stands for the rest of the manual. It lists the subject if any page of the tree does. One
-// extension reads MAINTAINERS as it starts, so a page that has no use for that gets an empty one.
+// extension reads MAINTAINERS as it starts, so a page that has no use for that gets an empty one. The theme's
+// templates only put a frame around the text, and are slow to load, so empty ones take their place.
 const sphinxScript = `
 cp -a ../files/. ../tree; cd ../tree; export srctree=$PWD; : >>MAINTAINERS; mkdir -p ` + abi + `
 printf 'Manual\n======\n\n.. toctree::\n\n   %s\n' "$2" >Documentation/kvet-index.rst
-KERNELDOC=$PWD/$3 sphinx-build -q -N -b html -c Documentation -d ../doctrees \
+mkdir ../templates; touch ../templates/page.html ../templates/genindex.html ../templates/search.html
+KERNELDOC=$PWD/$3 sphinx-build -q -N -b html -c Documentation -d ../doctrees -D templates_path=../../templates,sphinx/templates \
 	-D master_doc=kvet-index -D kerneldoc_srctree="$PWD" $4 -D version=0 -D release=0 Documentation ../html || exit 1`
 
 func (m *manual) run(_ context.Context, k *kbuild.Kernel, file string) (*kbuild.Run, error) {
