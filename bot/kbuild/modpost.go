@@ -48,7 +48,7 @@ modpost() (
 	cd ../link; name=$1; shift
 	: >>"./$name.mod" >>.vmlinux.objs >>symvers
 	status=0; ../obj/` + modpostProgram + ` "$@" -i symvers -o /dev/null -- "$name.o" >log 2>&1 || status=$?
-	cat log >>../result/modpost
+	[ ! -s log ] || cat log >>../result/modpost
 	[ $status = 0 ] || { [ $status = 1 ] && grep -q '^\(ERROR\|FATAL\): ' log; } || echo $status >../result/modpost-status
 )
 `
