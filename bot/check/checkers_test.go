@@ -115,6 +115,8 @@ const faultyPage = ":orphan:\n\nA page\n======\n\nWith *half of it.\n"
 func TestPages(t *testing.T) {
 	t.Parallel()
 	const index, first, second = "Documentation/index.rst", "Documentation/first.rst", "Documentation/second.rst"
+	const sysfsA = "Documentation/ABI/testing/sysfs-a"
+	entry := func(name string) string { return "\nWhat:\t\t/sys/" + name + "\nDescription:\tA file.\n" }
 	base := append(stub.Borrow(t, "Documentation/conf.py", "Documentation/sphinx", "Documentation/images", "tools/docs/kernel-doc", "tools/lib/python", "tools/net/ynl/pyynl/lib"),
 		lab.Create(index, "Index\n=====\n\n.. toctree::\n\n   first\n   second\n"),
 		lab.Create(first, ".. _first-label:\n\nFirst\n=====\n\n.. kernel-doc:: include/linux/common.h\n"),
@@ -129,6 +131,11 @@ func TestPages(t *testing.T) {
 		{"and to the ABI", patch{lab.Create("Documentation/ABI/testing/sysfs-a", "What:\t/sys/a\nDescription:\tA file.\n\nWhat:\t/sys/a\nDescription:\tAn old fault.\n")},
 			one(lab.Append(second, "\nAnd Documentation/ABI/testing/sysfs-a.\n")), ""},
 		{"one to an ABI that there is not", nil, one(lab.Append(second, "\nAnd Documentation/ABI/testing/sysfs-b.\n")), "1 warning docs second.rst:0"},
+		{"a sound entry of the ABI", patch{lab.Create(sysfsA, entry("a"))}, one(lab.Append(sysfsA, entry("b")+"\t\tSee "+sysfsA+" and "+second+".\n")), ""},
+		{"one with faulty markup", patch{lab.Create(sysfsA, entry("a"))}, one(lab.Append(sysfsA, entry("b")+"\t\tWith *half of it.\n")), "1 warning docs sysfs-a:5"},
+		{"one that another file has", patch{lab.Create(sysfsA, entry("a"))}, one(lab.Create(sysfsA+"2", entry("a"))), "1 warning docs sysfs-a2:2"},
+		{"one above such a one", patch{lab.Create(sysfsA, entry("a")), lab.Create(sysfsA+"2", entry("a"))}, one(lab.Create(sysfsA, entry("b")+entry("a"))), ""},
+		{"a file of the ABI that goes", patch{lab.Create(sysfsA, entry("a")), lab.Append(second, "\nAnd "+sysfsA+".\n")}, one(lab.Create(sysfsA, "")), "1 warning docs second.rst:0"},
 		{"and to a comment", patch{lab.Replace(commonH, `^ \* @size.*\n`, "${0} *\n * .. _in-crate:\n *\n * Text.\n")},
 			one(lab.Append(second, "\nAnd :ref:`this <in-crate>`.\n")), ""},
 		{"one that leads nowhere", nil, one(lab.Append(second, "\nAnd :ref:`nowhere`.\n")), "1 warning docs second.rst:6"},

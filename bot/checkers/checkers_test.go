@@ -67,12 +67,14 @@ func TestReadPage(t *testing.T) {
 func FuzzPagesAndLogs(f *testing.F) {
 	f.Add(".. toctree::\n   :glob:\n\n   a\n")
 	f.Add(binding + ":2:5: 'label' is odd\nmain.c:1:2: fatal error: a.h: No such file\na.rst:1: WARNING: undefined label: 'a'")
+	f.Add("WARNING: /sys/a is defined 2 times: " + abiFolder + "/a:2; b:1\n" + abiPage + ":4: ERROR: Unexpected indentation.")
 	tree := treeWithBinding(f)
 	f.Fuzz(func(t *testing.T, text string) {
 		readPage([]byte(text))
 		readToolLog(tree, "tools/a", text, false)
 		ofSphinx, _ := (&manual{pages: map[git.Content]*page{}}).readLog(tree, "Documentation/a.rst", text, true)
-		for line := range strings.Lines(ofSphinx.Log + readDtschema(tree, binding, text, true).Log) {
+		ofABI, _ := (&manual{pages: map[git.Content]*page{}}).readLog(tree, abi+"/testing/a", text, true)
+		for line := range strings.Lines(ofSphinx.Log + ofABI.Log + readDtschema(tree, binding, text, true).Log) {
 			lab.Contains(t, line, ": warning: ")
 		}
 	})

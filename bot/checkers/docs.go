@@ -18,7 +18,6 @@ import (
 const (
 	documentation = "Documentation"
 	sphinxConf    = documentation + "/conf.py"
-	abi           = documentation + "/ABI"
 )
 
 func docs() *kbuild.Checker {
@@ -34,15 +33,18 @@ func docs() *kbuild.Checker {
 }
 
 func isPage(t git.Tree, file string) bool {
-	return isBelow(file, documentation) && path.Ext(file) == ".rst" && t.Lookup(file).IsFile() && t.Lookup(sphinxConf).IsFile()
+	isText := isABI(file) || isBelow(file, documentation) && path.Ext(file) == ".rst"
+	return isText && t.Lookup(file).IsFile() && t.Lookup(sphinxConf).IsFile()
 }
 
 // The page of its own stands for the rest of the manual. It lists the subject if any page of the tree does. One
-// extension reads MAINTAINERS as it starts, so a page that has no use for that gets an empty one. The theme's
-// templates only put a frame around the text, and are slow to load, so empty ones take their place.
-const sphinxScript = `
+// extension reads MAINTAINERS as it starts, so a page that has no use for that gets an empty one.
+const manualScript = `
 cp -a ../files/. ../tree; cd ../tree; export srctree=$PWD; : >>MAINTAINERS; mkdir -p ` + abi + `
-printf 'Manual\n======\n\n.. toctree::\n\n   %s\n' "$2" >Documentation/kvet-index.rst
+printf 'Manual\n======\n\n.. toctree::\n\n   %s\n' "$2" >Documentation/kvet-index.rst`
+
+// The theme's templates only put a frame around the text, and are slow to load, so empty ones take their place.
+const sphinxScript = `
 mkdir ../templates; touch ../templates/page.html ../templates/genindex.html ../templates/search.html
 KERNELDOC=$PWD/$3 sphinx-build -q -N -b html -c Documentation -d ../doctrees -D templates_path=../../templates,sphinx/templates \
 	-D master_doc=kvet-index -D kerneldoc_srctree="$PWD" $4 -D version=0 -D release=0 Documentation ../html || exit 1`
@@ -52,8 +54,11 @@ func (m *manual) run(_ context.Context, k *kbuild.Kernel, file string) (*kbuild.
 	if !isPage(t, file) {
 		return nil, nil //nolint:nilnil // as a checker may
 	}
-	listed := ""
-	if m.isListed(t, file) {
+	script, listed := manualScript, ""
+	switch {
+	case isABI(file):
+		script, listed = manualScript+abiScript, docName(abiPage)
+	case m.isListed(t, file):
 		listed = docName(file)
 	}
 	program, option := kernelDocIn(t), ""
@@ -64,9 +69,9 @@ func (m *manual) run(_ context.Context, k *kbuild.Kernel, file string) (*kbuild.
 	for _, dir := range []string{"sphinx", "sphinx-static", "sphinx-includes"} {
 		files = append(files, documentation+"/"+dir)
 	}
-	files = append(files, documentation+"/images/logo.svg", "tools/net/ynl/pyynl/lib", "scripts/get_abi.pl", "scripts/get_abi.py", "scripts/get_feat.pl")
+	files = append(files, documentation+"/images/logo.svg", "tools/net/ynl/pyynl/lib", abiOldScript, "scripts/get_abi.py", "scripts/get_feat.pl")
 	judge := func(log string, ok bool) (kbuild.Verdict, []string) { return m.readLog(t, file, withoutTree(log), ok) }
-	return &kbuild.Run{Script: sphinxScript, Args: []string{file, listed, program, option}, Files: files, Judge: judge}, nil
+	return &kbuild.Run{Script: script + sphinxScript, Args: []string{file, listed, program, option}, Files: files, Judge: judge}, nil
 }
 
 var (
@@ -85,6 +90,9 @@ func (m *manual) readLog(t git.Tree, file, log string, ok bool) (v kbuild.Verdic
 		return stopped("Sphinx", log), nil
 	}
 	v.Read = []string{file}
+	if isABI(file) {
+		log = inTermsOfABI(log, file)
+	}
 	for text := range strings.SplitSeq(log, "\n") {
 		where, line, message := file, "", ""
 		if m := ofKernelDoc.FindStringSubmatch(text); m != nil {
@@ -99,7 +107,8 @@ func (m *manual) readLog(t git.Tree, file, log string, ok bool) (v kbuild.Verdic
 		}
 		// Another page that it includes is read as a part of it, and once more by itself.
 		isOfOther := path.Ext(where) == ".rst" && where != file && strings.Contains(message, "any toctree")
-		if message == "" || isOfOther || isBelow(where, abi) || strings.HasSuffix(where, "kvet-index.rst") {
+		isOfOther = isOfOther || where != file && isBelow(where, abi)
+		if message == "" || isOfOther || strings.HasSuffix(where, "kvet-index.rst") {
 			continue
 		}
 		if unknownDocument.MatchString(message) || undefinedLabel.MatchString(message) {

@@ -180,6 +180,9 @@ func (m *manual) maySpell(t git.Tree, label string) bool {
 // filesOf returns a page, and the files that its directives name.
 func (m *manual) filesOf(t git.Tree, file string) []string {
 	const most = 2000
+	if isABI(file) {
+		return []string{abi}
+	}
 	files := []string{file}
 	for n := 0; n < min(len(files), most); n++ {
 		// The name of such a file becomes a link, wherever it stands.
@@ -218,6 +221,9 @@ var kernelDocComment = regexp.MustCompile(`(?s)/\*\*\s.*?\*/[^{;]*|EXPORT_SYMBOL
 func (m *manual) affectedBy(c kbuild.Change) []string {
 	if !c.After.Lookup(sphinxConf).IsFile() {
 		return nil
+	}
+	if isABI(c.File) {
+		return affectedByABI(c.After, c.File)
 	}
 	if kbuild.IsCode(c.File) {
 		old, now := kernelDocComment.FindAll(c.Before.Read(c.File), -1), kernelDocComment.FindAll(c.After.Read(c.File), -1)
