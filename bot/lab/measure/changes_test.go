@@ -101,9 +101,9 @@ func chooseChanges(t *testing.T, r *lab.Repo, old, now string) []*realChange {
 
 const signedOff = "A change\n\nSigned-off-by: Patch Author <author@example.org>\n"
 
-// checkAsUser runs kvet with its defaults, but for TARGETS.
+// checkAsUser runs kvet with its defaults.
 func checkAsUser(t *testing.T, repository string, args ...string) *report.Report {
-	o := lab.Kvet(t, repository, append([]string{"check", "--cache", lab.Cache(t), "--format", "json", "--targets", setting("TARGETS", "auto")}, args...)...)
+	o := lab.Kvet(t, repository, append([]string{"check", "--cache", lab.Cache(t), "--format", "json"}, args...)...)
 	if o.Status > 1 {
 		t.Errorf("kvet check %s: exit status %d\n%s", args, o.Status, o.Stderr)
 		return &report.Report{}
