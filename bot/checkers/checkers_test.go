@@ -73,7 +73,7 @@ func FuzzPagesAndLogs(f *testing.F) {
 		readPage([]byte(text))
 		readToolLog(tree, "tools/a", text, false)
 		ofSphinx, _ := (&manual{pages: map[git.Content]*page{}}).readLog(tree, "Documentation/a.rst", text, true)
-		ofABI, _ := (&manual{pages: map[git.Content]*page{}}).readLog(tree, abi+"/testing/a", text, true)
+		ofABI, _ := (&manual{pages: map[git.Content]*page{}}).readLog(tree, abi+"/testing/\xff", text, true)
 		for line := range strings.Lines(ofSphinx.Log + ofABI.Log + readDtschema(tree, binding, text, true).Log) {
 			lab.Contains(t, line, ": warning: ")
 		}

@@ -2,6 +2,7 @@ package checkers
 
 import (
 	"bytes"
+	"cmp"
 	"path"
 	"regexp"
 	"strings"
@@ -41,20 +42,25 @@ func affectedByABI(after git.Tree, file string) []string {
 	return files
 }
 
-// A description that two files have is reported with the lines of both, which would make an old one look new.
-var definedTwice = regexp.MustCompile(`(?m)^(?:WARNING|Warning): (.* is defined \d+ times): (.*)$`)
+var (
+	inABIPage = regexp.MustCompile(regexp.QuoteMeta(abiPage) + `:\d*`)
+	// A description that two files have is reported with the lines of both, which would make an old one look new.
+	definedTwice = regexp.MustCompile(`(?m)^(?:WARNING|Warning): (.* is defined \d+ times): (.*)$`)
+	definedAt    = regexp.MustCompile(`(` + abi + `/[^\s:;]+)(?::(\d+))?`)
+)
 
 // inTermsOfABI makes a log read as if the file had stayed in its place.
 func inTermsOfABI(log, file string) string {
-	log = strings.NewReplacer(abiFolder+"/"+path.Base(file), file, file+" not found", "").Replace(log)
-	log = regexp.MustCompile(regexp.QuoteMeta(abiPage)+`:\d*`).ReplaceAllLiteralString(log, file+":0")
-	place := regexp.MustCompile(regexp.QuoteMeta(file) + `(?::(\d+)|lines|;|$)`)
+	log = strings.ReplaceAll(log, file+" not found", "")
+	log = strings.ReplaceAll(log, abiFolder+"/"+path.Base(file), file)
+	log = inABIPage.ReplaceAllLiteralString(log, file+":0")
 	return definedTwice.ReplaceAllStringFunc(log, func(line string) string {
 		m := definedTwice.FindStringSubmatch(line)
-		at := place.FindStringSubmatch(m[2])
-		if at == nil {
-			return ""
+		for _, place := range definedAt.FindAllStringSubmatch(m[2], -1) {
+			if place[1] == file || place[1] == file+"lines" { // the parser leaves out a space before that word
+				return file + ":" + cmp.Or(place[2], "0") + ": WARNING: " + m[1]
+			}
 		}
-		return file + ":0" + at[1] + ": WARNING: " + m[1]
+		return ""
 	})
 }
