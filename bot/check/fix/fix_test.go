@@ -52,6 +52,12 @@ func TestProposals(t *testing.T) {
 	}
 }
 
+func TestALabelThatIsNotUTF8(t *testing.T) {
+	const text = "caf\xe9:\n\tnop\n"
+	all := Propose(rules.Finding{Target: "caf\xe9"}, rules.AddEndbr, []Source{{"a.S", nil, []byte(text)}})
+	lab.Equal(t, "result", apply(t, text, all[0].Edits), "caf\xe9:\n\tENDBR\n\tnop\n")
+}
+
 func TestDiffOfSeveralHunks(t *testing.T) {
 	var text, want string
 	var edits []Edit

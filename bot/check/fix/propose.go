@@ -97,7 +97,7 @@ func surplus(a, b []string) map[string]bool {
 
 // label returns the index of the line that defines the symbol, and where in it the definition ends.
 func (t *text) label(symbol string) (line, end int) {
-	name := regexp.QuoteMeta(symbol)
+	name := regexp.QuoteMeta(string([]rune(symbol))) // the assembler takes bytes that a pattern cannot have
 	definition := regexp.MustCompile(`\bSYM_\w*(?:START|LABEL)\w*\(\s*` + name + `\s*[,)].*|(?:^|[\s;"]|\\[nt])` + name + `:`)
 	for n, line := range t.lines {
 		if at := definition.FindStringIndex(line); at != nil {
