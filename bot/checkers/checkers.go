@@ -51,6 +51,11 @@ cp -a ../files/. ../tree; tree=$(cd ../tree; pwd)
 for name in "$src"/*; do [ -e "$tree/${name##*/}" ] || ln -s "$name" "$tree"; done
 `
 
+// pythonTuning has Python look for garbage less often. Sphinx and dtschema keep nearly all that they allocate.
+const pythonTuning = `
+mkdir ../python; export PYTHONPATH="$PWD/../python"
+echo 'import atexit, gc; gc.set_threshold(1000000); atexit.register(gc.freeze)' >../python/sitecustomize.py`
+
 // inTree matches the start of a path in that.
 var inTree = regexp.MustCompile(`(?:/out|/[\w./-]*?/kvet-\d+)/(?:tree|obj)/`)
 

@@ -39,7 +39,7 @@ func isPage(t git.Tree, file string) bool {
 
 // The page of its own stands for the rest of the manual. It lists the subject if any page of the tree does. One
 // extension reads MAINTAINERS as it starts, so a page that has no use for that gets an empty one.
-const manualScript = `
+const manualScript = pythonTuning + `
 cp -a ../files/. ../tree; cd ../tree; export srctree=$PWD; : >>MAINTAINERS; mkdir -p ` + abi + `
 printf 'Manual\n======\n\n.. toctree::\n\n   %s\n' "$2" >Documentation/kvet-index.rst`
 

@@ -74,7 +74,7 @@ func schemaOfBase(k *kbuild.Kernel) *kbuild.Run {
 
 // Both scripts start with the source of the overlay's program, and the bindings that are gone.
 const (
-	overlayScript = joinTree + `
+	overlayScript = pythonTuning + joinTree + `
 printf %s "$1" >../overlay.py; export kvet_gone="$2" kvet_schema=$(cd ../needed; pwd)/schema.json; shift 2
 mk_schema="python3 $(cd ..; pwd)/overlay.py"
 `
