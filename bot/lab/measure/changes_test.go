@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"kvet/bot/lab"
 	"kvet/bot/report"
@@ -43,21 +42,20 @@ func TestChanges(t *testing.T) {
 	r := lab.Clone(t, releases)
 	old, now := r.Git("rev-parse", "older"), r.Git("rev-parse", "master")
 	changes := chooseChanges(t, r, old, now)
-	var seconds []float64
+	var costs []usage
 	for n, c := range changes {
-		start := time.Now()
-		c.reports[backward] = checkAsUser(t, r.Dir, now+".."+c.back)
-		seconds = append(seconds, time.Since(start).Seconds())
-		c.reports[forward] = checkAsUser(t, r.Dir, c.back+".."+c.forth)
-		fmt.Printf("%d of %d: %s in %.1f s: %s\n", n+1, len(changes), c.file, seconds[n], report.Coverage(c.reports[backward]))
+		var cost usage
+		c.reports[backward], cost = checkAsUser(t, r.Dir, now+".."+c.back)
+		costs = append(costs, cost)
+		c.reports[forward], _ = checkAsUser(t, r.Dir, c.back+".."+c.forth)
+		fmt.Printf("%d of %d: %s in %.1f CPU seconds and %d MB: %s\n", n+1, len(changes), c.file, cost.cpu, cost.megabytes, report.Coverage(c.reports[backward]))
 		for direction, r := range c.reports {
 			for _, f := range slices.DeleteFunc(slices.Clone(r.Findings), func(f rules.Finding) bool { return f.Severity == rules.Note }) {
 				fmt.Printf("    %s: %s: %s:%d: %s [%s] %s\n", directions[direction], f.Severity, f.File, f.Line, f.Message, f.Rule, f.Variant)
 			}
 		}
 	}
-	slices.Sort(seconds)
-	fmt.Printf("The median check took %.1f s, and the 90th percentile %.1f s.\n", seconds[len(seconds)/2], seconds[len(seconds)*9/10])
+	printCosts(costs)
 
 	p := newPlainTools(t, r.Dir, now)
 	var total warningTally
@@ -77,6 +75,19 @@ func TestChanges(t *testing.T) {
 		}
 	}
 	fmt.Printf("%d findings on further targets were shown by their own commands.\n", shown)
+}
+
+func printCosts(costs []usage) {
+	var seconds []float64
+	megabytes := 0
+	for _, cost := range costs {
+		seconds = append(seconds, cost.cpu)
+		megabytes = max(megabytes, cost.megabytes)
+	}
+	slices.Sort(seconds)
+	n := len(seconds)
+	fmt.Printf("CPU seconds: %.1f in the median, %.1f at the 90th percentile, %.1f at worst. Peak memory: %d MB.\n",
+		seconds[n/2], seconds[n*9/10], seconds[n-1], megabytes)
 }
 
 func chooseChanges(t *testing.T, r *lab.Repo, old, now string) []*realChange {
@@ -102,13 +113,10 @@ func chooseChanges(t *testing.T, r *lab.Repo, old, now string) []*realChange {
 const signedOff = "A change\n\nSigned-off-by: Patch Author <author@example.org>\n"
 
 // checkAsUser runs kvet with its defaults.
-func checkAsUser(t *testing.T, repository string, args ...string) *report.Report {
-	o := lab.Kvet(t, repository, append([]string{"check", "--cache", lab.Cache(t), "--format", "json"}, args...)...)
-	if o.Status > 1 {
-		t.Errorf("kvet check %s: exit status %d\n%s", args, o.Status, o.Stderr)
-		return &report.Report{}
-	}
-	return reportOf(t, o)
+func checkAsUser(t *testing.T, repository string, args ...string) (*report.Report, usage) {
+	argv := append([]string{program, "check", "--cache", lab.Cache(t), "--format", "json"}, args...)
+	cost := measureCPU(t, lab.Command(repository, argv...), noRival)
+	return reportOf(t, cost.Outcome), cost
 }
 
 // inGroups puts the C sources together. None changes what another compiles to, so one make can do for them all.

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"kvet/bot/compare/evidence"
 	"kvet/bot/lab"
@@ -36,14 +35,12 @@ func TestMutationsOfConfigurations(t *testing.T) {
 	var total struct{ Sites, Faulty, Complaints, Found, Listed, Silent, Shown int }
 	for _, slip := range o.chooseSlips() {
 		commit := r.Commit("master", signedOff, lab.Create(slip.file, slip.apply(o.lines(slip.file))))
-		start := time.Now()
-		checked := checkAsUser(t, r.Dir, "--no-fix", "master.."+commit)
-		seconds := time.Since(start).Seconds()
+		checked, cost := checkAsUser(t, r.Dir, "--no-fix", "master.."+commit)
 		complaints := o.complaints(slip, commit)
 		total.Sites++
 		total.Faulty += min(len(complaints), 1)
 		total.Complaints += len(complaints)
-		fmt.Printf("%d: %s (%s): %d complaints; %s in %.0f s\n", total.Sites, slip, slip.off, len(complaints), report.Tally(checked.Findings), seconds)
+		fmt.Printf("%d: %s (%s): %d complaints; %s in %.0f CPU seconds\n", total.Sites, slip, slip.off, len(complaints), report.Tally(checked.Findings), cost.cpu)
 		for _, f := range checked.Findings {
 			fmt.Printf("    kvet: %s: %s (%s)\n", f.File, f.Message, f.Settings)
 		}
