@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"kvet/bot/compare"
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/report"
@@ -229,4 +230,14 @@ func TestACompilerThatCrashesOnAFurtherTargetLeavesAReason(t *testing.T) {
 	r := newBenchFor(t).review(t, patch{crashes}, patch{divides})
 	lab.Equal(t, "verdict", summary(r), "unchecked math.c")
 	lab.Contains(t, r.Unchecked[0].Reason, "not compiled for i386", "the compiler crashed")
+}
+
+func TestProgressNamesTargetAndPatch(t *testing.T) {
+	t.Parallel()
+	b := newBenchFor(t, "-configs")
+	b.Build.Cache = t.TempDir()
+	var shown strings.Builder
+	b.Progress = func(p compare.Progress) { shown.WriteString(p.String() + "\n") }
+	b.review(t, nil, patch{lab.Append(mathC, "int more;\n")}, patch{divides})
+	lab.Contains(t, shown.String(), "x86-64: preparing", "x86-64: compiling kernel/math.o", "i386, patch 2 of 2: compiling")
 }

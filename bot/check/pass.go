@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"fmt"
 
 	"kvet/bot/blame"
 	"kvet/bot/compare"
@@ -15,6 +16,7 @@ import (
 type pass struct {
 	job    *targets.Job
 	change *Change
+	meter  *compare.Meter
 	faults *blame.Tracker
 	// added are the findings about the series as a whole.
 	added []rules.Finding
@@ -22,13 +24,13 @@ type pass struct {
 	withKCFI map[int]bool
 }
 
-func newPass(job *targets.Job, c *Change) *pass {
+func newPass(job *targets.Job, c *Change, meter *compare.Meter) *pass {
 	series := blame.Series{Trees: []git.Tree{c.Start}, Patches: []int{-1}, Doubtful: c.Doubtful}
 	for _, step := range c.Steps {
 		series.Trees = append(series.Trees, step.Commit.Tree)
 		series.Patches = append(series.Patches, step.Patch.Number)
 	}
-	return &pass{job: job, change: c, faults: blame.NewTracker(series, job.Builder), withKCFI: map[int]bool{}}
+	return &pass{job: job, change: c, meter: meter, faults: blame.NewTracker(series, job.Builder), withKCFI: map[int]bool{}}
 }
 
 func (p *pass) run(ctx context.Context, beside *compare.Builder) error {
@@ -36,9 +38,13 @@ func (p *pass) run(ctx context.Context, beside *compare.Builder) error {
 	census := newCensus()
 	for n, step := range c.Steps {
 		if n%kbuild.KernelsKept == 0 {
+			p.meter.For(p.job.Title())
 			if err := p.compileAhead(ctx, n, beside); err != nil {
 				return err
 			}
+		}
+		if len(c.Steps) > 1 {
+			p.meter.For(fmt.Sprintf("%s, patch %d of %d", p.job.Title(), n+1, len(c.Steps)))
 		}
 		patch := step.Patch.Number
 		result, err := p.job.Compare(ctx, patch, c.treeBefore(n), p.faults.Request())

@@ -62,7 +62,7 @@ func (rv Reviewer) review(ctx context.Context, c *Change, schedule *targets.Sche
 			rv.Early(soFar())
 			rv.Early = nil
 		}
-		p := newPass(job, c)
+		p := newPass(job, c, schedule.Workspace.Meter)
 		failure := p.run(ctx, schedule.Beside())
 		if err := job.Finish(ctx, failure); err != nil {
 			return nil, err

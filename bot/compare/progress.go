@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Progress says how far a scan has come.
+// Progress says how far a review or a scan has come.
 type Progress struct {
 	Stage string
 	// Total is 0 where there is nothing to count.
@@ -44,6 +44,15 @@ type Meter struct {
 	mu    sync.Mutex
 	now   Progress
 	begun time.Time
+	// subject goes before each stage.
+	subject string
+}
+
+// For names what the work from now on is for, such as a target and a patch.
+func (m *Meter) For(subject string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.subject = subject + ": "
 }
 
 // Within begins a stage, and returns the function that goes back to the one before.
@@ -51,7 +60,7 @@ func (m *Meter) Within(stage string, total int) (end func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	outer, begun := m.now, m.begun
-	m.now = Progress{Stage: stage, Total: total}
+	m.now = Progress{Stage: m.subject + stage, Total: total}
 	m.begun = time.Now()
 	if total > 0 {
 		m.show(m.now)
@@ -87,7 +96,7 @@ func (m *Meter) aside(what string, done, total int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.now.Stage == "" {
-		m.show(Progress{Stage: what, Done: done, Total: total})
+		m.show(Progress{Stage: m.subject + what, Done: done, Total: total})
 		return
 	}
 	m.show(m.now)

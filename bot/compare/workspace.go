@@ -25,7 +25,7 @@ type Options struct {
 	Tables []string
 	// Exchange, if set, shares the compiling of a scan with other processes.
 	Exchange Exchange
-	// Progress, if set, is told how far a scan has come. Several goroutines call it, one at a time.
+	// Progress, if set, is told how far the work has come. Several goroutines call it, one at a time.
 	Progress func(Progress)
 }
 

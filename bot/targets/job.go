@@ -53,6 +53,17 @@ type Job struct {
 // IsOwn reports whether it is for one of the user's own targets, or for that with kCFI.
 func (j *Job) IsOwn() bool { return j.wanted.Arch == nil && !j.runsChecker() }
 
+// Title names it in a word or three.
+func (j *Job) Title() string {
+	switch {
+	case j.runsChecker():
+		return j.scope.Checker.Title
+	case j.small != nil:
+		return "a small " + j.Target.Arch.Name + " configuration"
+	}
+	return j.Target.Arch.Name
+}
+
 func (j *Job) runsChecker() bool { return j.scope != nil && j.scope.Checker != nil }
 
 // IsFollower reports whether it only settles what the job before has left open.

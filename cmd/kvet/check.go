@@ -106,7 +106,9 @@ func (f *checkFlags) run(ctx context.Context) error {
 	}
 	leftOut := f.input.LeftOut(ctx, r)
 	var progress progressLine
-	reviewer.Build.Progress = progress.show
+	if f.format.value != "b4" { // which takes every line on standard error for an error
+		reviewer.Progress = progress.show
+	}
 	reviewer.NoFixes = f.noFix || f.format.value == "b4" && f.fix.value == "show" // b4 shows no diffs
 	if f.format.value == "text" {
 		reviewer.Early = func(r *report.Report) {
@@ -144,7 +146,7 @@ func (f *checkFlags) showEarly(r report.Report) {
 	}
 }
 
-// warn keeps off standard error for b4, which takes every line there for an error.
+// warn keeps off standard error for b4.
 func (f *checkFlags) warn(text string) {
 	if f.format.value == "b4" {
 		fmt.Print(report.B4Warning("-", text))

@@ -90,7 +90,7 @@ func (f *scanFlags) run(ctx context.Context, span string) error {
 		return err
 	}
 	var progress progressLine
-	s.Settings.Progress = progress.showLong
+	s.Settings.Progress = progress.show
 	s.Time = cmp.Or(f.time, c.Build.ScanTime.Duration)
 	s.Settings.Budget = cmp.Or(f.build.Budget, c.Build.ScanBudget)
 	result, err := s.Run(ctx)

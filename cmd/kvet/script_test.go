@@ -84,7 +84,7 @@ func TestTerminal(t *testing.T) {
 		return lab.Finish(t, lab.Command(dir, "script", "-qec", "TERM=xterm "+env+" kvet check --worktree --targets none --cache "+lab.Cache(t), "/dev/null")).Stdout
 	}
 	// How much there is to compile depends on what other tests have left in the cache.
-	lab.Contains(t, onTerminal("NO_COLOR="), "[####################] ", " compiling arch/x86/kernel/probe.o", "\x1b[1;31merror")
+	lab.Contains(t, onTerminal("NO_COLOR="), "[####################] ", " x86-64: compiling arch/x86/kernel/probe.o", "\x1b[1;31merror")
 	if text := onTerminal("NO_COLOR=1"); strings.Contains(text, "\x1b[1") {
 		t.Errorf("colour despite NO_COLOR: %q", text)
 	}

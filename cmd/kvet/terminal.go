@@ -17,18 +17,15 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Get
 
 func useColour() bool { return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" }
 
-// A progressLine shows slow work on one line of standard error, if that is a terminal.
+// A progressLine shows slow work on standard error.
 type progressLine struct {
 	mu    sync.Mutex
 	shown bool
-	// logged is when showLong last wrote a line, or was first called.
+	// logged is when show last wrote a line, or was first called.
 	logged time.Time
 }
 
-func (p *progressLine) show(what string, done, total int) {
-	if !isTerminal(os.Stderr) {
-		return
-	}
+func (p *progressLine) draw(what string, done, total int) {
 	line := []rune(report.Clean(what))
 	if total > 0 {
 		const cells = 20
@@ -44,10 +41,10 @@ func (p *progressLine) show(what string, done, total int) {
 	fmt.Fprint(os.Stderr, "\r\x1b[K", string(line))
 }
 
-// showLong is for work that can take hours. Where there is no terminal, it writes a line now and then.
-func (p *progressLine) showLong(now compare.Progress) {
+// show keeps to one line of a terminal. Where there is none, it writes a line each minute.
+func (p *progressLine) show(now compare.Progress) {
 	if isTerminal(os.Stderr) {
-		p.show(now.Stage+now.TimeLeft(), now.Done, now.Total)
+		p.draw(now.Stage+now.TimeLeft(), now.Done, now.Total)
 		return
 	}
 	if p.logged.IsZero() {

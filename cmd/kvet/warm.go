@@ -58,7 +58,7 @@ func warm(ctx context.Context, c *config.Config, tree, revision string, all bool
 		return err
 	}
 	var progress progressLine
-	reviewer.Build.Progress = progress.show
+	reviewer.Progress = progress.show
 	result, err := reviewer.Warm(ctx, base.Tree)
 	progress.clear()
 	if err != nil {
@@ -68,7 +68,6 @@ func warm(ctx context.Context, c *config.Config, tree, revision string, all bool
 	if err != nil || !all {
 		return err
 	}
-	reviewer.Progress = progress.showLong
 	result, err = reviewer.WarmAll(ctx, base.Tree)
 	progress.clear()
 	if err != nil {
