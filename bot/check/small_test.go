@@ -54,6 +54,15 @@ config LONER
 	tristate "One with no objects"
 config CALL
 	bool "A system call"
+config FILES
+	tristate "One that needs a bus only for what it selects"
+	depends on BUS
+	select BUFFERS
+config BUFFERS
+	tristate
+	select BLOCKS
+config BLOCKS
+	tristate
 `
 
 const (
@@ -103,6 +112,7 @@ static inline int port(void) { return 0; }
 		lab.Create(clientC, moduleHead+"int probe(void)\n{\n\tif (power_call() < 0)\n\t\treturn -1;\n\treturn bus_call() + lib_call() + cable_call();\n}\n"),
 		lab.Create(slaveC, moduleHead+"struct ops slave = { .target = 1 };\n"),
 		lab.Create(otherC, moduleHead+"int other(void) { return lib_call(); }\n"),
+		lab.Create("drivers/blocks.c", moduleHead+"int blocks(void) { return bus_call(); }\n"),
 		lab.Create("drivers/ports.c", moduleHead+"int ports[1];\nint *ported(void) { return ports + sizeof(&port); }\n"),
 		lab.Create("kernel/cpus.c", "#include <linux/bus.h>\n#ifdef CONFIG_SMP\nint cpus;\n#endif\nint count(void)\n{\n#ifdef CONFIG_SMP\n\tcpus++;\n#endif\n\treturn 0;\n}\n"),
 		lab.Append(makefile, "obj-y += cpus.o\n"),
@@ -114,6 +124,7 @@ obj-$(CONFIG_USER) += user.o
 obj-$(CONFIG_SLAVE) += slave.o
 obj-$(CONFIG_OTHER) += other.o
 obj-$(CONFIG_PORTS) += ports.o
+obj-$(CONFIG_BLOCKS) += blocks.o
 `))
 	b.base = stub.Commit(t, b.base, "drivers", base...)
 	return b
@@ -142,6 +153,8 @@ func TestSmallConfigurations(t *testing.T) {
 			"1 error build slave.c:5 with fix", "CONFIG_TARGET=n&+\tselect TARGET\n"},
 		{"the object belongs to a selector", patch{inEntry("HELPER", `\tselect LIB\n`, "")},
 			"1 error link other.c:5 with fix", "CONFIG_LIB=n"},
+		{"it belongs to what is selected", patch{inEntry("FILES", `\tdepends on BUS\n`, "")},
+			"1 error link blocks.c:5 with fix", "CONFIG_BUS=n&+\tdepends on BUS\n"},
 		{"a select goes past a dependency", patch{inEntry("LONER", `(\ttristate.*\n)`, "${2}\tselect BRIDGE\n")},
 			"1 warning kconfig Kconfig:54 with fix", "CONFIG_BUS=n&+\tdepends on BUS\n"},
 		{"a sound select counts as checked", patch{inEntry("LONER", `(\ttristate.*\n)`, "${2}\tselect LIB\n")}, "", ""},

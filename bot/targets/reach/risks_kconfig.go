@@ -202,8 +202,9 @@ func (p *riskPlanner) wasUnmet(arch *kbuild.Arch, selector string, s kconfig.Sel
 	return p.meet(p.Old, arch, terms...) != nil
 }
 
-// withObjects adds to a risk the sources that may count on what the symbol has lost: its own, and those of the
-// symbols that select it or depend on it. They are looked for only once the risk turns out to be possible.
+// withObjects adds to a risk the sources that may count on what the symbol has lost: its own, those that it
+// selects, and those of the symbols that select it or depend on it. They are looked for only once the risk turns out
+// to be possible.
 func (p *riskPlanner) withObjects(d redefinition, r *risk) *risk {
 	r.lacksDependency = true
 	r.wishes = func(r *risk) []*kconfig.Expr {
@@ -212,13 +213,29 @@ func (p *riskPlanner) withObjects(d redefinition, r *risk) *risk {
 			return nil
 		}
 		var sources []string
-		for _, name := range slices.Concat([]string{d.now.Name}, d.model.Selectors(d.now.Name), d.model.Dependents(d.now.Name)) {
+		for _, name := range slices.Concat([]string{d.now.Name}, p.newlySelected(d, r), d.model.Selectors(d.now.Name), d.model.Dependents(d.now.Name)) {
 			sources = append(sources, s.sourcesFor(name)...)
 		}
 		r.sources = p.limit(d.file, sources)
 		return p.wishesFor(s, d, r)
 	}
 	return r
+}
+
+// newlySelected returns the symbols that one selects, also through others, and that could not be built in under the
+// risk before. Many a library has no dependency of its own, as all its selectors have that.
+func (p *riskPlanner) newlySelected(d redefinition, r *risk) []string {
+	var found []string
+	for todo := slices.Clone(d.now.Selects); len(todo) > 0; todo = todo[1:] {
+		name := todo[0].Name
+		if slices.Contains(found, name) || p.meet(p.Old, r.arch, r.about, kconfig.Is(name, kconfig.Y)) != nil {
+			continue
+		}
+		found = append(found, name)
+		selected, _ := d.model.Definition(name)
+		todo = append(todo, selected.Selects...)
+	}
+	return found
 }
 
 // wishesFor wants each source built, and built in if the symbol is. It leaves out what the symbol was sure to have
