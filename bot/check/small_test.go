@@ -271,3 +271,10 @@ func TestAMovedFileKeepsItsFaultsInASmallConfiguration(t *testing.T) {
 	lab.Equal(t, "findings", ofCode(r), "")
 	lab.Contains(t, fmt.Sprint(r.Targets()), "allnoconfig+CONFIG_OTHER=y")
 }
+
+func TestFindingsShareTheirCommands(t *testing.T) {
+	t.Parallel()
+	text := report.Text(newSmallBench(t).review(t, nil, patch{inEntry("USER", `\tdepends on BUS\n((?:\t.*\n)*?)\tselect LIB\n`, "$2")}), false)
+	lab.Contains(t, text, "`bus_call'", "`lib_call'", "The commands above show this too.", "-j$(nproc)")
+	lab.Equal(t, "sets of commands", strings.Count(text, "mkdir"), 1)
+}

@@ -34,7 +34,7 @@ func (t Target) Commands(dotConfig string, goals []string) ([]string, error) {
 		commands = append(commands, makeWith(k.target), write+" >>"+dir+"/.config", makeWith("olddefconfig"))
 	}
 	if len(goals) > 0 {
-		commands = append(commands, makeWith(goals...))
+		commands = append(commands, makeWith(goals...)+" -j$(nproc)")
 	}
 	return commands, nil
 }

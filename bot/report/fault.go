@@ -227,6 +227,11 @@ func (p *page) commands(indent string, commands []string) {
 	}
 	const width = 64
 	p.gap()
+	if slices.Equal(commands, p.lastCommands) {
+		p.line(indent, "The commands above show this too.")
+		return
+	}
+	p.lastCommands = commands
 	p.line(indent, "To see it without kvet:")
 	for _, command := range commands {
 		line := indent + " "

@@ -38,6 +38,8 @@ const width = 72
 type page struct {
 	strings.Builder
 	colour bool
+	// lastCommands are those that it has shown last.
+	lastCommands []string
 }
 
 func (p *page) line(parts ...string) {
