@@ -61,6 +61,7 @@ func (s *Search) offer(source, symbol string) (offer Offer, ok bool) {
 		case body[0] == "static":
 		case it.Kind == Expansion && strings.Contains(macro, "EXPORT"):
 			offer.Exports = true
+			offer.Defines = offer.Defines || strings.HasSuffix(macro, "_PM_OPS") && slices.Index(arguments(body), symbol) == 0
 		case it.Kind == Expansion:
 			ok = ok || body[0] != "#"
 			offer.Defines = offer.Defines || definesByMacro(body, macro, symbol)
@@ -70,6 +71,8 @@ func (s *Search) offer(source, symbol string) (offer Offer, ok bool) {
 			ok = ok || indexOutsideBraces(body, symbol) >= 0 && !slices.Contains(it.Names, symbol)
 		}
 	}
+	// What a source hands to a macro and then exports is that macro's work, whatever its name.
+	offer.Defines = offer.Defines || ok && offer.Exports
 	return offer, ok || offer.Defines || offer.Exports
 }
 

@@ -34,6 +34,11 @@ int otherwise;
 #endif
 int spaced;
 EXPORT_SYMBOL_NS(spaced, "SPACE");
+MAKE_ONE(made, 1);
+EXPORT_SYMBOL(made);
+EXPORT_SYMBOL(generated);
+EXPORT_SIMPLE_DEV_PM_OPS(simple_pm, NULL, NULL);
+EXPORT_NS_GPL_DEV_PM_OPS(listed_pm, SPACE) = { .resume = NULL };
 `),
 		lab.Create("include/linux/a.h", "int __init by_header(void);\n"),
 		lab.Create("drivers/b/Makefile", "ccflags-y += -DDEFAULT_SYMBOL_NAMESPACE=B\n"),
@@ -45,6 +50,7 @@ EXPORT_SYMBOL_NS(spaced, "SPACE");
 		"tagged": "defines", "pointer": "defines", "lock": "defines", "counter": "candidate",
 		"conditional": "defines", "otherwise": "defines",
 		"spaced": "defines, exports", "by_flag": "defines, exports", "coded": "defines, exports",
+		"made": "defines, exports", "generated": "candidate, exports", "simple_pm": "defines, exports", "listed_pm": "defines, exports",
 		"called": "", "local": "", "declared": "", "elsewhere": "", "parameter": "", "own_lock": "",
 	} {
 		lab.Equal(t, symbol, describeOffers(s, symbol), want)
