@@ -42,7 +42,8 @@ func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
 		if _, ran := logs[script]; !ran {
 			w.checkOut(commit)
 			lab.Must(w.t, os.RemoveAll(w.dir+"/../kvet-build"))
-			o := lab.Finish(w.t, lab.Command(w.dir, "env", "LC_ALL=C", "MAKEFLAGS="+jobs, "timeout", "10m", "sh", "-c", script))
+			// Kbuild unexports LC_ALL, so it takes the other two to make gcc's quotes plain.
+			o := lab.Finish(w.t, lab.Command(w.dir, "env", "LANG=C", "LC_CTYPE=C", "LC_ALL=C", "MAKEFLAGS="+jobs, "timeout", "10m", "sh", "-c", script))
 			logs[script] = o.Stdout + o.Stderr
 		}
 		if log := logs[script]; shows(log, f) {
