@@ -17,7 +17,7 @@ type Fault struct {
 	rules.Finding
 	// Also are the other places at which it shows.
 	Also []rules.Finding
-	// Twins are what other rules say of the same instruction.
+	// Twins are what other rules say of the same instruction or line.
 	Twins []rules.Finding
 }
 

@@ -95,6 +95,8 @@ func (p *plainTools) run(group []*realChange, side int) plainLogs {
 		case ext == ".c":
 			objects[strings.TrimSuffix(c.file, ext)+".o"] = c.file
 		case ext == ".rst":
+			// Sphinx repeats no warning of a page that it has built before.
+			lab.Run(p.t, p.build().out, "rm", "-rf", "Documentation/output")
 			tool(p.build().command("SPHINXDIRS="+strings.TrimPrefix(dir, "Documentation/"), "htmldocs")...)
 		case ext == ".yaml" && strings.Contains(dir, "devicetree/bindings"):
 			tool(p.build(forARM64...).command("DT_SCHEMA_FILES="+c.file, "dt_binding_check")...)

@@ -153,7 +153,8 @@ func (w *warningTally) add(t *testing.T, c *realChange, direction int, before, a
 	}
 	old, now := before.warnings(), after.warnings()
 	ofKvet, onLine := map[string]int{}, map[string]bool{}
-	for _, f := range findings {
+	// kernel-doc and Sphinx may say the same of one line, which counts once on both sides.
+	for _, f := range report.Faults(findings) {
 		// What only a further target has is shown by its own commands.
 		isComparable := f.Variant == "" || len(f.Commands) == 0 || now[wordsOf(f.Message)] != nil
 		if slices.Contains([]string{"compiler", "sparse", "docs", "dtschema"}, f.Rule) && isComparable {
