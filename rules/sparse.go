@@ -4,7 +4,8 @@ var _ = register(&Rule{
 	Name:    "sparse",
 	Summary: "sparse has a new warning",
 	Doc: `Finds what "make C=1" newly says of a changed source, and of the users of a
-header whose annotations change, such as __iomem, __user, __rcu or __be32.
+header whose annotations change, such as __iomem, __user, __rcu or __be32. Where
+a header loses a declaration, it also reads the sources that have that name.
 
 Why: it knows address spaces, byte orders and lock contexts, which the compiler
 does not. netdev and the build robots run it on every patch.

@@ -105,7 +105,11 @@ func TestSparse(t *testing.T) {
 		{"a repair in the series", nil, []patch{{lab.Append(oneC, "int late;\n")}, {lab.Append(apiH, "extern int late;\n"), lab.Append(oneC, "/* */\n")}},
 			"1 warning sparse one.c:6 fixed by 2"},
 	})
-	r := b.review(t, patch{lab.Create("scripts/checker-valid.sh", "echo 0\n")}, patch{lab.Append(oneC, "int late;\n")})
+	declared := append(built(twoC, "#include <linux/api.h>\nint other;\n"), lab.Append(apiH, "extern int first;\nextern int other;\n"))
+	r := b.review(t, declared, patch{lab.Replace(apiH, `^extern int first;\nextern int other;\n`, "")})
+	lab.Contains(t, report.Text(r, false), "symbol 'first' was not declared", "symbol 'other' was not declared")
+
+	r = b.review(t, patch{lab.Create("scripts/checker-valid.sh", "echo 0\n")}, patch{lab.Append(oneC, "int late;\n")})
 	lab.Contains(t, report.Coverage(r), "sparse did not run, as it is too old")
 	lab.Equal(t, "it reads as clean", strings.Contains(report.Coverage(r), "nothing left out"), false)
 }

@@ -1,6 +1,7 @@
 package checkers
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os/exec"
@@ -48,18 +49,28 @@ func sparseIsOld(ctx context.Context) error {
 var annotation = regexp.MustCompile(`^__(?:iomem|user|rcu|percpu|force|bitwise|private|nocast|[bl]e(?:16|32|64)|w?sum(?:16)?|must_hold|acquires|releases)$|^gfp_t$`)
 
 // forSparse takes a changed source, and the users of a header whose annotations may have changed. Of any other
-// header it takes one, for the header's own code.
+// header it takes one, for the header's own code, and those that may define what it no longer declares.
 func forSparse(c kbuild.Change) []string {
 	sources := slices.DeleteFunc(slices.Clone(c.Compiled), func(source string) bool { return path.Ext(source) != ".c" })
 	if !kbuild.IsHeader(c.File) {
 		return slices.DeleteFunc(sources, func(string) bool { return path.Ext(c.File) != ".c" })
 	}
-	items := csource.Changed(c.Before.Read(c.File), c.After.Read(c.File)).Items()
+	changed := csource.Changed(c.Before.Read(c.File), c.After.Read(c.File))
+	items := changed.Items()
 	isAnnotated := func(it csource.Item) bool { return slices.ContainsFunc(it.Tokens, annotation.MatchString) }
 	if slices.ContainsFunc(items, isAnnotated) {
 		return sources
 	}
-	return sources[:min(len(sources), len(items), 1)]
+	lost := changed.Lost()
+	var subjects []string
+	for n, source := range sources {
+		text := c.After.Read(source)
+		hasLostName := slices.ContainsFunc(lost, func(name string) bool { return bytes.Contains(text, []byte(name)) })
+		if hasLostName || n == 0 && len(items) > 0 {
+			subjects = append(subjects, source)
+		}
+	}
+	return subjects
 }
 
 // Kbuild gives sparse the compiler's own flags. By default it stops at 100 warnings, and old ones would hide the new.

@@ -215,3 +215,10 @@ func (l plainLog) warnings() map[string][]string {
 	}
 	return lines
 }
+
+// isOfCompiler tells a warning of gcc or clang from one of another tool, which names no -W option.
+func (l plainLog) isOfCompiler(words string) bool {
+	return slices.ContainsFunc(plainWarning.FindAllStringSubmatch(l.Text, -1), func(m []string) bool {
+		return wordsOf(m[3]) == words && warningOption.MatchString(m[3])
+	})
+}

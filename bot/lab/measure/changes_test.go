@@ -170,7 +170,8 @@ func (w *warningTally) add(t *testing.T, c *realChange, direction int, before, a
 			fmt.Printf("%s: %d new: %s\n", name, fresh, words)
 		}
 		// Where gcc and clang warn of one line, kvet says it once.
-		if ofKvet[words] < fresh && (ofKvet[words] > 0 || !slices.ContainsFunc(lines, func(line string) bool { return onLine[line] })) {
+		isSaidOnce := ofKvet[words] == 0 && after.isOfCompiler(words) && slices.ContainsFunc(lines, func(line string) bool { return onLine[line] })
+		if ofKvet[words] < fresh && !isSaidOnce {
 			w.Missing += fresh - ofKvet[words]
 			t.Errorf("%s: MISSING: %s\n%v", name, words, c.reports[direction].Unchecked)
 		}

@@ -28,6 +28,12 @@ func Changed(before, after []byte) Change {
 // Items returns those of both versions.
 func (c Change) Items() []Item { return slices.Concat(c.Old, c.New) }
 
+// Lost returns the names that only the old items define.
+func (c Change) Lost() []string {
+	kept := Change{New: c.New}.Names()
+	return slices.DeleteFunc(c.Names(), func(name string) bool { return slices.Contains(kept, name) })
+}
+
 // Names returns all that the items define.
 func (c Change) Names() []string {
 	var names []string
