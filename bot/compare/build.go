@@ -250,7 +250,7 @@ func (b *Build) StoppedEarly(object string) bool {
 // Read returns the files that went into an object, as far as the cache still knows them.
 func (b *Build) Read(object string) []string {
 	if v := b.versions[object]; v != nil {
-		if _, e, err := b.memory.cache.Get(v.name.key, v.name.inputs); err == nil {
+		if e, err := b.memory.cache.Entry(v.name.key, v.name.inputs); err == nil {
 			return e.Read()
 		}
 	}

@@ -23,7 +23,7 @@ type memory struct {
 	kernel  *kbuild.Kernel
 	// program has no objects, and says how the kernel is built.
 	program   rules.Program
-	cache     summaries.Cache
+	cache     *summaries.Cache
 	exchange  Exchange // may be nil
 	retention kbuild.Retention
 	// settings is all that a summary depends on besides its object.
@@ -60,7 +60,7 @@ func (b *Builder) newMemory(k *kbuild.Kernel, r Request) (*memory, error) {
 		builder:  b,
 		kernel:   k,
 		program:  p,
-		cache:    summaries.NewCache(options.Build.Cache),
+		cache:    b.shared.summaries,
 		settings: fmt.Sprintln(string(kvet), p.Machine, p.Mitigations, p.Tables, p.SectionPerAnnotation, p.NoinstrValidation),
 		known:    map[*kbuild.Unit]recordName{},
 		failed:   map[*kbuild.Unit]*kbuild.Output{},
@@ -138,7 +138,7 @@ func (m *memory) recall(units []*kbuild.Unit) []*kbuild.Unit {
 	iter.Iterator[*kbuild.Unit]{MaxGoroutines: m.builder.Kbuild.Jobs}.ForEach(units, func(u **kbuild.Unit) {
 		key := m.key(*u)
 		for _, inputs := range m.cache.Versions(key) {
-			if _, e, err := m.cache.Get(key, inputs); err == nil && m.kernel.Fingerprint(e.Inputs()) == inputs {
+			if e, err := m.cache.Entry(key, inputs); err == nil && m.kernel.Fingerprint(e.Inputs()) == inputs {
 				m.cache.Touch(key, inputs)
 				m.note(*u, recordName{key, inputs})
 				return
@@ -182,15 +182,14 @@ func (m *memory) compile(ctx context.Context, units []*kbuild.Unit, counts int) 
 
 // entry returns the summary of a unit, or nil if that does not compile.
 func (m *memory) entry(ctx context.Context, u *kbuild.Unit) (*summaries.Entry, error) {
-	if _, e, err := m.cache.Get(m.known[u].key, m.known[u].inputs); err == nil || m.failed[u] != nil {
+	if e, err := m.cache.Entry(m.known[u].key, m.known[u].inputs); err == nil || m.failed[u] != nil {
 		return e, nil
 	}
 	// It has not been learned, or other processes have pushed it out of the cache.
 	if err := m.compile(ctx, []*kbuild.Unit{u}, 0); err != nil || m.failed[u] != nil {
 		return nil, err
 	}
-	_, e, err := m.cache.Get(m.known[u].key, m.known[u].inputs)
-	return e, err
+	return m.cache.Entry(m.known[u].key, m.known[u].inputs)
 }
 
 func namesOf(units []*kbuild.Unit) []plan.Unit {

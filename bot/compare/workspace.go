@@ -36,10 +36,11 @@ type Workspace struct {
 	// base is trusted, and the trees that derive from it are not.
 	base git.Tree
 	// first is the builder that holds the checkout.
-	first    *kbuild.Builder
-	indexes  map[string]*csource.Index // by the architecture's directory
-	kconfigs *kconfigFiles
-	opened   []io.Closer
+	first     *kbuild.Builder
+	indexes   map[string]*csource.Index // by the architecture's directory
+	kconfigs  *kconfigFiles
+	summaries *summaries.Cache
+	opened    []io.Closer
 }
 
 // NewWorkspace opens nothing yet, so a change that touches no code builds nothing.
@@ -51,7 +52,14 @@ func NewWorkspace(options Options, base git.Tree) *Workspace {
 	if options.Progress != nil || options.Build.Progress == nil {
 		options.Build.Progress = m.aside
 	}
-	return &Workspace{Meter: m, options: options, base: base, indexes: map[string]*csource.Index{}, kconfigs: newKconfigFiles(base)}
+	return &Workspace{
+		Meter:     m,
+		options:   options,
+		base:      base,
+		indexes:   map[string]*csource.Index{},
+		kconfigs:  newKconfigFiles(base),
+		summaries: summaries.NewCache(options.Build.Cache),
+	}
 }
 
 // Close returns nothing, as no failure in it can change the outcome.
@@ -111,7 +119,7 @@ func (b *Builder) open(ctx context.Context) error {
 		w.opened = append(w.opened, builder)
 	}
 	// A review is as right without the index.
-	if index, err := summaries.NewCache(w.options.Build.Cache).OpenIndex(builder.Identity()); err == nil {
+	if index, err := w.summaries.OpenIndex(builder.Identity()); err == nil {
 		b.remembered = index
 		w.opened = append(w.opened, index)
 	}

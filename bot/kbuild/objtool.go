@@ -39,10 +39,10 @@ func (t objtool) mount() sandbox.Input {
 }
 
 // Without optimisation it builds in a third of the time, and still takes only milliseconds for an object.
-// Each release reads these flags from another variable.
+// Only objtool.c needs it, to clear a large table. Each release reads these flags from another variable.
 const objtoolScript = `
 flags="$HOSTCFLAGS -O0 -g0 -w"
-make -s -j$1 -C "$src/tools/objtool" O="$PWD" srctree="$src" ARCH=$2 DEBUG=1 \
+make -s -j$1 -C "$src/tools/objtool" O="$PWD" srctree="$src" ARCH=$2 DEBUG=1 CFLAGS_objtool.o=-O2 \
 	HOSTCFLAGS="$flags" KBUILD_HOSTCFLAGS="$flags" EXTRA_CFLAGS="$flags"
 find . -name '.*.cmd' -exec cat {} + >../result/deps
 mv objtool ../result/`

@@ -230,7 +230,11 @@ C0 end
 func TestSegmentFindsExactlyItsTerms(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		all := rapid.SliceOfN(rapid.SliceOfDistinct(rapid.Uint32(), rapid.ID), 1, 300).Draw(r, "terms")
-		data := encodeSegment(make([]git.Hash, len(all)), all)
+		var blobs []blob
+		for n, terms := range slices.Backward(all) {
+			blobs = append(blobs, blob{git.Hash{byte(n >> 8), byte(n)}, terms})
+		}
+		data := encodeSegment(blobs)
 		s, ok := decodeSegment(data)
 		if _, cut := decodeSegment(data[:len(data)-1]); !ok || cut {
 			r.Fatalf("whole: %v, cut short: %v", ok, cut)
@@ -245,6 +249,52 @@ func TestSegmentFindsExactlyItsTerms(t *testing.T) {
 			if got := slices.Collect(s.having(h)); !slices.Equal(got, want) {
 				r.Fatalf("%#x: got %v, want %v", h, got, want)
 			}
+		}
+	})
+}
+
+func TestFileListFindsEachPath(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		var files []git.File
+		paths := map[git.Hash][]string{}
+		for n, first := range rapid.SliceOf(rapid.ByteMax(20)).Draw(r, "hashes") {
+			f := git.File{Path: fmt.Sprint("dir/", n), Content: git.Content{Hash: git.Hash{first}}}
+			files = append(files, f)
+			paths[f.Hash] = append(paths[f.Hash], f.Path)
+		}
+		data := encodeFileList(files)
+		list, ok := decodeFileList(data)
+		if _, cut := decodeFileList(data[:len(data)-1]); !ok || cut {
+			r.Fatalf("whole: %v, cut short: %v", ok, cut)
+		}
+		var even hashes
+		for first := range byte(22) {
+			hash := git.Hash{first}
+			if got := slices.Collect(list.pathsOf(hash)); !slices.Equal(got, paths[hash]) {
+				r.Fatalf("%d: got %v, want %v", first, got, paths[hash])
+			}
+			if first%2 == 0 {
+				even = append(even, hash[:]...)
+			}
+		}
+		var odd hashes
+		for _, f := range files {
+			if f.Hash[0]%2 == 1 {
+				odd = append(odd, f.Hash[:]...)
+			}
+		}
+		if got := list.blobs.without(even); !slices.Equal(got, odd) {
+			r.Fatalf("without the even ones: got %x, want %x", got, odd)
+		}
+	})
+}
+
+func FuzzFileList(f *testing.F) {
+	f.Add(encodeFileList([]git.File{{Path: "a.c"}, {Path: "b/c.h"}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		list, ok := decodeFileList(data)
+		if ok && len(strings.Join(slices.Collect(list.pathsOf(git.Hash{})), "")) > len(data) {
+			t.Error("the paths are longer than the list")
 		}
 	})
 }

@@ -14,8 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sourcegraph/conc"
-
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
 )
@@ -28,16 +26,14 @@ type Index struct {
 	base     git.Tree
 	progress func(what string, done, total int)
 
-	segments []segment
-	known    map[git.Hash]bool
-	mapped   [][]byte
-	complete bool
-	// baseFiles gives the paths of each of the base's blobs, joined by NUL.
-	baseFiles map[git.Hash]string
+	segments  []segment
+	baseFiles fileList
+	mapped    [][]byte
+	complete  bool
 }
 
 const (
-	segmentSuffix, listSuffix = ".terms4", ".files3"
+	segmentSuffix, listSuffix = ".terms5", ".files4"
 	// Headers above this size are register maps. They are a third of the kernel's bytes, and use nothing.
 	largestHeader = 1 << 20
 )
@@ -57,36 +53,48 @@ func (x *Index) Close() error {
 	return errors.Join(errs...)
 }
 
-// load skips a segment that it cannot read, as its blobs will simply be indexed again.
+// mapFile returns nil for a file that it cannot read, which will simply be made again.
+func (x *Index) mapFile(name string) []byte {
+	f, err := os.Open(filepath.Join(x.dir, name))
+	if err != nil {
+		return nil
+	}
+	defer f.Close() // the mapping outlives it
+	info, err := f.Stat()
+	if err != nil {
+		return nil
+	}
+	data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
+		return nil
+	}
+	x.mapped = append(x.mapped, data)
+	_ = os.Chtimes(f.Name(), time.Time{}, time.Now()) // the cache evicts by the time of last use
+	return data
+}
+
+// load puts the largest segments first, as those have most of any tree.
 func (x *Index) load() {
-	x.known = make(map[git.Hash]bool, 1<<16)
 	files, _ := os.ReadDir(x.dir)
 	for _, file := range files {
-		info, err := file.Info()
-		if err != nil || filepath.Ext(file.Name()) != segmentSuffix {
-			continue
-		}
-		f, err := os.Open(filepath.Join(x.dir, file.Name()))
-		if err != nil {
-			continue
-		}
-		data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
-		_ = f.Close() // the mapping outlives it
-		if err == nil {
-			x.mapped = append(x.mapped, data)
-			x.use(data)
-			_ = os.Chtimes(f.Name(), time.Time{}, time.Now()) // the cache evicts by the time of last use
+		if filepath.Ext(file.Name()) == segmentSuffix {
+			x.use(x.mapFile(file.Name()))
 		}
 	}
+	slices.SortStableFunc(x.segments, func(a, b segment) int { return b.blobs.count() - a.blobs.count() })
 }
 
 func (x *Index) use(data []byte) {
 	if s, ok := decodeSegment(data); ok {
 		x.segments = append(x.segments, s)
-		for hash := range slices.Chunk(s.blobs, hashSize) {
-			x.known[git.Hash(hash)] = true
-		}
 	}
+}
+
+func (x *Index) knows(hash git.Hash) bool {
+	return slices.ContainsFunc(x.segments, func(s segment) bool {
+		_, found := s.blobs.find(hash)
+		return found
+	})
 }
 
 func (x *Index) save(name string, data []byte) error {
@@ -104,41 +112,25 @@ func (x *Index) indexable(f git.File) bool {
 	return kbuild.IsCode(f.Path) || kbuild.IsMakefile(f.Path) || slices.Contains([]string{".pl", ".inc", ".def"}, path.Ext(f.Path))
 }
 
-// listBase finds the base's files. Walking a kernel's trees takes longer than a warm review, so the
-// list is kept: for each file its hash, its path and a NUL, and at the end the tree's hash.
+// listBase finds the base's files. Walking a kernel's trees takes longer than a warm review, so the list is kept.
 func (x *Index) listBase() error {
 	name := x.base.Hash.String() + "." + x.arch.Name + listSuffix
-	end := string(x.base.Hash[:])
-	data, _ := os.ReadFile(filepath.Join(x.dir, "kvet-"+name)) // without it, one is made
-	list, whole := strings.CutSuffix(string(data), end)
-	if !whole {
-		data = nil
-		for f := range x.base.Files(".", x.arch.BuildsBelow) {
-			if x.indexable(f) {
-				data = append(data, f.Hash[:]...)
-				data = append(data, f.Path+"\x00"...)
-			}
-		}
-		if err := x.base.Repo.Err(); err != nil {
-			return err
-		}
-		if err := x.save(name, append(data, end...)); err != nil {
-			return err
-		}
-		list = string(data)
+	var whole bool
+	if x.baseFiles, whole = decodeFileList(x.mapFile("kvet-" + name)); whole {
+		return nil
 	}
-	x.baseFiles = make(map[git.Hash]string, 1<<16)
-	for len(list) > hashSize {
-		var hash git.Hash
-		copy(hash[:], list)
-		file, rest, _ := strings.Cut(list[hashSize:], "\x00")
-		list = rest
-		if twins := x.baseFiles[hash]; twins != "" {
-			file = twins + "\x00" + file
+	var files []git.File
+	for f := range x.base.Files(".", x.arch.BuildsBelow) {
+		if x.indexable(f) {
+			files = append(files, f)
 		}
-		x.baseFiles[hash] = file
 	}
-	return nil
+	if err := x.base.Repo.Err(); err != nil {
+		return err
+	}
+	data := encodeFileList(files)
+	x.baseFiles, _ = decodeFileList(data) // which is whole
+	return x.save(name, data)
 }
 
 // Open reads the index, and adds to it what is new in the base. Search calls it if need be.
@@ -146,23 +138,25 @@ func (x *Index) Open(ctx context.Context) error {
 	if x.complete {
 		return nil
 	}
-	var loading conc.WaitGroup
-	loading.Go(x.load)
-	err := x.listBase()
-	loading.Wait()
-	if err != nil {
+	x.load()
+	if err := x.listBase(); err != nil {
 		return err
 	}
+	unknown := x.baseFiles.blobs
+	for _, s := range x.segments {
+		unknown = unknown.without(s.blobs)
+	}
 	var missing []git.File
-	for hash, paths := range x.baseFiles {
-		if !x.known[hash] {
-			first, _, _ := strings.Cut(paths, "\x00")
-			missing = append(missing, git.File{Path: first, Content: git.Content{Hash: hash}})
+	for n := range unknown.count() {
+		hash := unknown.at(n)
+		if n == 0 || hash != unknown.at(n-1) {
+			paths := slices.Collect(x.baseFiles.pathsOf(hash))
+			missing = append(missing, git.File{Path: paths[0], Content: git.Content{Hash: hash}})
 		}
 	}
 	// Neighbours in the tree are neighbours in a pack.
 	slices.SortFunc(missing, func(a, b git.File) int { return strings.Compare(a.Path, b.Path) })
-	err = x.add(ctx, missing)
+	err := x.add(ctx, missing)
 	x.complete = err == nil
 	return err
 }
@@ -191,7 +185,7 @@ func (x *Index) Search(ctx context.Context, t git.Tree) (*Search, error) {
 			continue
 		}
 		s.added[f.Hash] = append(s.added[f.Hash], f.Path)
-		if !x.known[f.Hash] {
+		if !x.knows(f.Hash) {
 			missing = append(missing, f)
 		}
 	}
@@ -203,13 +197,11 @@ func (x *Index) add(ctx context.Context, files []git.File) error {
 		return nil
 	}
 	var mu sync.Mutex
-	var blobs []git.Hash
-	var all [][]uint32
+	var all []blob
 	note := func(f git.File, found []uint32) {
 		mu.Lock()
 		defer mu.Unlock()
-		blobs = append(blobs, f.Hash)
-		all = append(all, found)
+		all = append(all, blob{f.Hash, found})
 		if len(all)%1000 == 0 {
 			x.progress("indexing the source", len(all), len(files))
 		}
@@ -229,7 +221,7 @@ func (x *Index) add(ctx context.Context, files []git.File) error {
 	}); err != nil {
 		return err
 	}
-	data := encodeSegment(blobs, all)
+	data := encodeSegment(all)
 	x.use(data)
 	const worthSaving = 100 // the few files of a patch are quicker read again
 	if len(files) < worthSaving {

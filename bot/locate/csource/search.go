@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 
 	"kvet/bot/git"
 	"kvet/bot/kbuild"
@@ -46,9 +45,9 @@ func (s *Search) with(mark byte, name string) []string {
 	for n := range s.index.segments {
 		segment := &s.index.segments[n]
 		for blob := range segment.having(h) {
-			hash := git.Hash(segment.blobs[blob*hashSize:])
-			for file := range strings.SplitSeq(s.index.baseFiles[hash], "\x00") {
-				if file != "" && !s.changed[file] {
+			hash := segment.blobs.at(blob)
+			for file := range s.index.baseFiles.pathsOf(hash) {
+				if !s.changed[file] {
 					found = append(found, file)
 				}
 			}
@@ -119,7 +118,7 @@ func (s *Search) HasAsm(file string) bool {
 		for n := range s.index.segments {
 			segment := &s.index.segments[n]
 			for blob := range segment.having(term(mentioned, word)) {
-				if git.Hash(segment.blobs[blob*hashSize:]) == wanted {
+				if segment.blobs.at(blob) == wanted {
 					return true
 				}
 			}

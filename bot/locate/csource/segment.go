@@ -3,6 +3,7 @@ package csource
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"kvet/bot/git"
 )
@@ -11,37 +12,43 @@ import (
 //
 //	4          the number of blobs
 //	4          the number of bits b that choose a bucket
-//	20 each    the blobs' hashes
+//	20 each    the blobs' hashes, in order
 //	4 each     where each of the 2^b buckets starts among the postings, and where the last ends
 //	4 each     the postings: a blob's number in the low b bits, and the rest of the term above
 type segment struct {
-	blobs, starts, postings []byte
-	bits                    uint32
+	blobs            hashes
+	starts, postings []byte
+	bits             uint32
+}
+
+// A blob is the content of a file, as the index has it.
+type blob struct {
+	hash  git.Hash
+	terms []uint32
 }
 
 var le = binary.LittleEndian
 
-const hashSize = len(git.Hash{})
-
-func encodeSegment(blobs []git.Hash, terms [][]uint32) []byte {
+func encodeSegment(blobs []blob) []byte {
+	slices.SortFunc(blobs, func(a, b blob) int { return compareHashes(a.hash, b.hash) })
 	bits, total := uint32(8), 0
-	for _, each := range terms {
-		total += len(each)
+	for _, b := range blobs {
+		total += len(b.terms)
 	}
 	for 1<<bits < max(len(blobs), total/32) {
 		bits++
 	}
 	mask := uint32(1)<<bits - 1
 	next := make([]uint32, mask+2)
-	for _, each := range terms {
-		for _, h := range each {
+	for _, b := range blobs {
+		for _, h := range b.terms {
 			next[h&mask+1]++
 		}
 	}
 	data := make([]byte, 0, 8+hashSize*len(blobs)+4*len(next)+4*total)
 	data = le.AppendUint32(le.AppendUint32(data, uint32(len(blobs))), bits)
-	for _, hash := range blobs {
-		data = append(data, hash[:]...)
+	for _, b := range blobs {
+		data = append(data, b.hash[:]...)
 	}
 	for n := range next {
 		if n > 0 {
@@ -50,9 +57,9 @@ func encodeSegment(blobs []git.Hash, terms [][]uint32) []byte {
 		data = le.AppendUint32(data, next[n])
 	}
 	postings := data[len(data):cap(data)]
-	for blob, each := range terms {
-		for _, h := range each {
-			le.PutUint32(postings[4*next[h&mask]:], h&^mask|uint32(blob))
+	for n, b := range blobs {
+		for _, h := range b.terms {
+			le.PutUint32(postings[4*next[h&mask]:], h&^mask|uint32(n))
 			next[h&mask]++
 		}
 	}

@@ -96,10 +96,10 @@ func readPart[T Contents | postings](file *zip.ReadCloser, name string, value *T
 // Close ends the lookups.
 func (x *Index) Close() error { return x.file.Close() }
 
-func (c Cache) indexFile(name string) string { return filepath.Join(c.dir, "kvet-index-"+name) }
+func (c *Cache) indexFile(name string) string { return filepath.Join(c.dir, "kvet-index-"+name) }
 
 // OpenIndex returns the index that was last saved under a name.
-func (c Cache) OpenIndex(name string) (*Index, error) {
+func (c *Cache) OpenIndex(name string) (*Index, error) {
 	file, err := zip.OpenReader(c.indexFile(name))
 	if err != nil {
 		return nil, err

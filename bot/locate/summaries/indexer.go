@@ -53,7 +53,7 @@ func (x *Indexer) note(term string) {
 }
 
 // SaveIndex replaces the index of that name.
-func (c Cache) SaveIndex(name string, x *Indexer) error {
+func (c *Cache) SaveIndex(name string, x *Indexer) error {
 	parts := map[string]postings{}
 	for term, p := range x.terms {
 		part := partOf(term)
