@@ -109,7 +109,7 @@ func runDtschema(ctx context.Context, k *kbuild.Kernel, subject string) (*kbuild
 		return readDtschema(k.Tree, subject, withoutTree(log), ok), nil
 	}
 	if !isBinding(k.Tree, subject) {
-		run.Script, run.Files, run.Like = boardScript, withReferences(k.Tree, changed), k.Board(subject)
+		run.Script, run.Files, run.Like = boardScript, withReferences(k.Tree, changed), kbuild.DeviceTreesOf(k).Board(subject)
 		if run.Like == nil {
 			return nil, nil //nolint:nilnil // as a checker may
 		}

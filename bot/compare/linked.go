@@ -36,7 +36,7 @@ func (b *Build) validateLinked(ctx context.Context, deadEnds []*objcheck.Symbol)
 		if len(outputs) == 1 {
 			continue
 		}
-		linked, err := b.Kernel.ValidateLinked(ctx, slices.Compact(outputs))
+		linked, err := kbuild.LinkerOf(b.Kernel).Validate(ctx, slices.Compact(outputs))
 		if err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func (b *Build) runTrials(ctx context.Context) error {
 		for _, object := range t.Objects {
 			outputs = append(outputs, b.versions[object].output)
 		}
-		verdict, err := b.Kernel.RunTrial(ctx, t, outputs)
+		verdict, err := kbuild.LinkerOf(b.Kernel).RunTrial(ctx, t, outputs)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"kvet/bot/git"
 )
 
 // apart is the argument for plan.mk in a directory that Kbuild does not descend into, such as that of the boot code.
@@ -27,17 +29,18 @@ var (
 )
 
 // planApart finds out what the units of such a directory need of the rest of the build.
-func (k *Kernel) planApart(d *Dir) {
+func (p *planReader) planApart() {
+	d := p.dir
 	// Whether such a source compiles depends on addresses that only a link has.
 	d.Units = slices.DeleteFunc(d.Units, func(u *Unit) bool {
-		return len(u.images) > 0 && k.TestsAddresses(u.Source)
+		return len(u.images) > 0 && p.kernel.TestsAddresses(u.Source)
 	})
 	if len(d.Units) == 0 {
 		return
 	}
-	generated := k.generatedElsewhere(d)
+	generated := p.generatedElsewhere()
 	for _, u := range d.Units {
-		for _, name := range k.absentIncludes(u.Sources) {
+		for _, name := range p.absentIncludes(u.Sources) {
 			if g, found := generated[path.Base(name)]; found && !slices.Contains(u.borrowed, g) {
 				u.borrowed = append(u.borrowed, g)
 				u.generated = true
@@ -46,23 +49,18 @@ func (k *Kernel) planApart(d *Dir) {
 	}
 }
 
-// TestsAddresses reports whether the file is boot code that tests where the link has put something.
-func (k *Kernel) TestsAddresses(file string) bool {
-	return k.builder.Target.Arch.Owns(file) && testsAnAddress.Match(k.Tree.Read(file))
-}
-
 // generatedElsewhere returns, by base name, the C files that init and the architecture's other directories generate.
-func (k *Kernel) generatedElsewhere(d *Dir) map[string]goal {
+func (p *planReader) generatedElsewhere() map[string]goal {
 	dirs := []string{"init"}
-	for f := range k.Tree.Files(k.builder.Target.Arch.Dir, func(dir string) bool { return checkedOut(dir + "/") }) {
+	for f := range p.kernel.Tree.Files(p.kernel.builder.Target.Arch.Dir, func(dir string) bool { return checkedOut(dir + "/") }) {
 		dir := path.Dir(f.Path)
-		if path.Base(f.Path) == "Makefile" && dir != d.Path && plainPath.MatchString(dir) {
+		if path.Base(f.Path) == "Makefile" && dir != p.dir.Path && plainPath.MatchString(dir) {
 			dirs = append(dirs, dir)
 		}
 	}
 	generated := map[string]goal{}
 	for _, dir := range dirs {
-		for _, m := range generatorRule.FindAllStringSubmatch(string(k.Tree.Read(dir+"/Makefile")), -1) {
+		for _, m := range generatorRule.FindAllStringSubmatch(string(p.kernel.Tree.Read(dir+"/Makefile")), -1) {
 			generated[path.Base(m[1])] = goal{dir, strings.Replace(m[1], "$(obj)", dir, 1)}
 		}
 	}
@@ -70,14 +68,14 @@ func (k *Kernel) generatedElsewhere(d *Dir) map[string]goal {
 }
 
 // absentIncludes returns what the sources, and the files beside them that they include, look for somewhere else.
-func (k *Kernel) absentIncludes(sources []string) []string {
+func (p *planReader) absentIncludes(sources []string) []string {
 	var absent []string
 	files := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return !IsCode(name) })
 	for n := 0; n < len(files); n++ {
-		for _, m := range includeLine.FindAllStringSubmatch(string(k.Tree.Read(files[n])), -1) {
+		for _, m := range includeLine.FindAllStringSubmatch(string(p.kernel.Tree.Read(files[n])), -1) {
 			beside := path.Join(path.Dir(files[n]), m[1])
 			switch {
-			case !k.Tree.Lookup(beside).IsFile():
+			case !p.kernel.Tree.Lookup(beside).IsFile():
 				absent = append(absent, m[1])
 			case !slices.Contains(files, beside):
 				files = append(files, beside)
@@ -103,7 +101,7 @@ func (u *Unit) borrowScript() string {
 // withoutImages returns the arguments with which make builds a unit although its images are not linked. The
 // Makefile's own rule writes the header of addresses, from an nm that lists each symbol which the source asks for.
 // So a symbol that the rule does not pick is still missing, and only the values are made up.
-func (k *Kernel) withoutImages(u *Unit) []string {
+func (u *Unit) withoutImages(t git.Tree) []string {
 	if len(u.images) == 0 {
 		return nil
 	}
@@ -113,7 +111,7 @@ func (k *Kernel) withoutImages(u *Unit) []string {
 	}
 	var symbols []string
 	var listing strings.Builder
-	for _, m := range addressMacro.FindAllStringSubmatch(string(k.Tree.Read(u.Source)), -1) {
+	for _, m := range addressMacro.FindAllStringSubmatch(string(t.Read(u.Source)), -1) {
 		const spacing, mostSymbols = 0x100000, 100
 		if !slices.Contains(symbols, m[1]) && len(symbols) < mostSymbols {
 			symbols = append(symbols, m[1])

@@ -3,10 +3,7 @@ package kbuild
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
-	"slices"
-	"strings"
 
 	"kvet/bot/git"
 )
@@ -62,29 +59,6 @@ func (c *Checker) CheckUnit(subject string) (dir, object string) {
 // IsCheckDir reports whether a unit in that directory is a checker's.
 func IsCheckDir(dir string) bool { return path.Dir(dir) == checksDir }
 
-// checkUnit returns nil if the kernel has no such subject.
-func (k *Kernel) checkUnit(ctx context.Context, dir, object string) (*Unit, error) {
-	if u, known := k.checks[object]; known {
-		return u, nil
-	}
-	n := slices.IndexFunc(k.builder.Checkers, func(c *Checker) bool { return c.Name == path.Base(dir) })
-	if n < 0 {
-		return nil, fmt.Errorf("there is no checker for %s", object)
-	}
-	c := k.builder.Checkers[n]
-	subject := strings.TrimSuffix(object, " ("+c.Name+")")
-	run, err := c.Run(ctx, k, subject)
-	if run == nil || err != nil {
-		return nil, err
-	}
-	if run.tools, err = findPrograms(c.Programs); err != nil {
-		return nil, err
-	}
-	u := &Unit{Object: object, Dir: &Dir{Path: dir}, Source: subject, Sources: []string{subject}, Check: c.Name, target: object, run: run}
-	k.checks[object] = u
-	return u, nil
-}
-
 // Missing says what to install, if the checker's programs are not all there.
 func (c *Checker) Missing() error {
 	_, err := findPrograms(c.Programs)
@@ -105,7 +79,7 @@ func (c *Checker) Unusable(ctx context.Context, k *Kernel) (why string, err erro
 		return "", nil
 	}
 	run.tools = tools
-	_, err = k.product(ctx, run, k.Tree)
+	_, err = runner{k}.product(ctx, run, k.Tree)
 	if errors.As(err, new(*productError)) {
 		return advice, nil
 	}

@@ -36,12 +36,6 @@ type Run struct {
 	tools toolchain
 }
 
-// Base returns the trusted tree from which the kernel's derives.
-func (k *Kernel) Base() git.Tree { return k.builder.base }
-
-// MakeVariables returns those that go on make's command line.
-func (k *Kernel) MakeVariables() []string { return k.builder.variables() }
-
 // Env returns the environment in which Kbuild enters the directory.
 func (d *Dir) Env() []string { return d.lenientEnv() }
 
@@ -62,52 +56,55 @@ func findPrograms(programs []Tool) (toolchain, error) {
 	return t, nil
 }
 
-func (k *Kernel) treeOf(r *Run) git.Tree {
+// A runner does the runs of checkers on one kernel.
+type runner struct{ kernel *Kernel }
+
+func (x runner) treeOf(r *Run) git.Tree {
 	if r.Tree.Repo != nil {
 		return r.Tree
 	}
-	return k.Tree
+	return x.kernel.Tree
 }
 
-// runKey has all that is known of a run before it starts.
-func (k *Kernel) runKey(r *Run) []string {
+// key has all that is known of a run before it starts.
+func (x runner) key(r *Run) []string {
 	if r == nil {
 		return nil
 	}
 	key := slices.Concat([]string{r.Script, r.tools.identity}, r.Args, r.Env)
 	for _, file := range r.Files {
-		c := k.treeOf(r).Lookup(file)
+		c := x.treeOf(r).Lookup(file)
 		key = append(key, file, c.Mode.String(), c.Hash.String())
 	}
 	if r.Like != nil {
-		key = append(key, k.objectKey(r.Like))
+		key = append(key, x.kernel.objectKey(r.Like))
 	}
-	return append(key, k.runKey(r.Needs)...)
+	return append(key, x.key(r.Needs)...)
 }
 
 // execute leaves the run's results in a directory. A tool that passes a limit gives an error with sandbox.ErrLimit.
-func (k *Kernel) execute(ctx context.Context, r *Run, held git.Tree, into string, more ...sandbox.Input) (sandbox.Result, error) {
-	b := k.builder
+func (x runner) execute(ctx context.Context, r *Run, held git.Tree, into string, more ...sandbox.Input) (sandbox.Result, error) {
+	b := x.kernel.builder
 	files, err := b.scratch()
 	if err != nil {
 		return sandbox.Result{}, err
 	}
 	defer os.RemoveAll(files)
-	if err := writeFiles(k.treeOf(r), r.Files, files); err != nil {
+	if err := writeFiles(x.treeOf(r), r.Files, files); err != nil {
 		return sandbox.Result{}, fmt.Errorf("the cache: %w", err)
 	}
 	job := sandbox.Job{
 		Script: "PATH=$1$PATH jobs=$2; shift 2\n" + r.Script,
 		Args:   append([]string{r.tools.searchPath(), strconv.Itoa(b.Jobs)}, r.Args...),
 		Env:    append(slices.Clone(r.Env), "PYTHONDONTWRITEBYTECODE=1", "PYTHONUTF8=1", "HOME=/tmp"),
-		Inputs: slices.Concat(k.mounts(), more, []sandbox.Input{{Name: "files", Host: files}}),
+		Inputs: slices.Concat(x.kernel.mounts(), more, []sandbox.Input{{Name: "files", Host: files}}),
 		Tools:  r.tools.directories,
 		Output: "result",
 		Into:   into,
 	}
 	if r.Needs != nil {
 		r.Needs.tools = r.tools
-		needed, err := k.product(ctx, r.Needs, held)
+		needed, err := x.product(ctx, r.Needs, held)
 		if err != nil {
 			return sandbox.Result{}, err
 		}
@@ -117,7 +114,7 @@ func (k *Kernel) execute(ctx context.Context, r *Run, held git.Tree, into string
 	if r.Like != nil {
 		near = r.Like.Source
 	}
-	overlaid, err := b.overlay(ctx, &job, held, k.Tree)
+	overlaid, err := b.overlay(ctx, &job, held, x.kernel.Tree)
 	defer os.RemoveAll(overlaid)
 	if err != nil {
 		return sandbox.Result{}, err
@@ -163,13 +160,13 @@ func lastLine(log string) string {
 }
 
 // product returns the directory with the results of a run, which the cache keeps.
-func (k *Kernel) product(ctx context.Context, r *Run, held git.Tree) (string, error) {
-	b := k.builder
+func (x runner) product(ctx context.Context, r *Run, held git.Tree) (string, error) {
+	b := x.kernel.builder
 	b.producing.Lock()
 	defer b.producing.Unlock()
-	key := filepath.Join(b.Cache, "objects", digest(append(k.runKey(r), cacheFormat, b.source())...))
+	key := filepath.Join(b.Cache, "objects", digest(append(x.key(r), cacheFormat, b.source())...))
 	// One that reads only its own files is the same whatever programs a patch brings.
-	owner := k
+	owner := x.kernel
 	if len(r.Inputs) == 0 {
 		owner = b.newKernel(b.base)
 	}
@@ -181,7 +178,7 @@ func (k *Kernel) product(ctx context.Context, r *Run, held git.Tree) (string, er
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	result, err := k.execute(ctx, r, held, scratch)
+	result, err := x.execute(ctx, r, held, scratch)
 	if err == nil && !result.OK() {
 		err = &productError{result.Log}
 	}
@@ -195,12 +192,12 @@ func (k *Kernel) product(ctx context.Context, r *Run, held git.Tree) (string, er
 const troubleName = "trouble"
 
 // checkInto is compileInto for a checker's unit.
-func (k *Kernel) checkInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
+func (x runner) checkInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
 	r := o.Unit.run
 	inputs := slices.Clone(r.Inputs)
 	var object []sandbox.Input
 	if r.Like != nil {
-		err := k.builder.fill(ctx, held, []order{{k, r.Like}}, KeepObjects, func(_ int, like *Output) error {
+		err := x.kernel.builder.fill(ctx, held, []order{{x.kernel, r.Like}}, KeepObjects, func(_ int, like *Output) error {
 			if like.Failed() {
 				inputs = append(inputs, ".", "/.config")
 				return nil
@@ -213,7 +210,7 @@ func (k *Kernel) checkInto(ctx context.Context, scratch string, o *Output, held 
 			return nil, err
 		}
 	}
-	result, err := k.execute(ctx, r, held, scratch, object...)
+	result, err := x.execute(ctx, r, held, scratch, object...)
 	var v Verdict
 	switch {
 	case errors.Is(err, sandbox.ErrLimit), errors.As(err, new(*productError)):

@@ -62,7 +62,7 @@ func (o *Output) Read() []string {
 func (k *Kernel) objectKey(u *Unit) string {
 	if u.run != nil {
 		id, _ := BuildID() // without which no comparison starts
-		return k.builder.keyDir("objects", append(k.runKey(u.run), string(id))...)
+		return k.builder.keyDir("objects", append(runner{k}.key(u.run), string(id))...)
 	}
 	return k.builder.keyDir("objects", u.target, u.Command(), k.extraCommand(u), k.state(u.Source), strconv.FormatBool(u.generated),
 		u.checkDoc, k.validationKey(u), strings.Join(k.modpostEnv(u), " "))
@@ -104,19 +104,19 @@ if grep -F "$1:" ../ld.log; then exit 1; fi`
 func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
 	b, u := k.builder, o.Unit
 	if u.run != nil {
-		return k.checkInto(ctx, scratch, o, held)
+		return runner{k}.checkInto(ctx, scratch, o, held)
 	}
 	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc, k.extraCommand(u)}, Inputs: k.mounts()}
 	switch {
 	case u.exportedHeader != "":
-		job = k.exportJob(u)
+		job = UAPIOf(k).job(u)
 	case u.deviceTreeFiles != nil:
 		files, err := b.scratch()
 		if err != nil {
 			return nil, err
 		}
 		defer os.RemoveAll(files)
-		job, err = k.deviceTreeJob(u, files)
+		job, err = DeviceTreesOf(k).job(u, files)
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +140,7 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 		return nil, err
 	}
 	if !result.OK() {
-		o.Failure = k.inTermsOfSources(withoutPrefixes(result.Log)) + "\n"
+		o.Failure = UAPIOf(k).inTermsOfSources(withoutPrefixes(result.Log)) + "\n"
 		return nil, nil
 	}
 	info, err := os.Stat(filepath.Join(scratch, "object"))
@@ -160,7 +160,7 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 // makeJob has make build a unit. A header's test is all about its warnings, so it gets the real flags.
 func (k *Kernel) makeJob(u *Unit) sandbox.Job {
 	job := sandbox.Job{Script: u.borrowScript() + makeScript, Env: u.Dir.env, Inputs: k.mounts()}
-	job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(k.builder.Jobs)}, u.Dir.arguments, k.builder.variables(), k.withoutImages(u))
+	job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(k.builder.Jobs)}, u.Dir.arguments, k.builder.variables(), u.withoutImages(k.Tree))
 	if !u.IsHeaderTest() {
 		job.Env = u.Dir.lenientEnv()
 		job.Args = append(job.Args, k.lenientVariables()...)
@@ -174,10 +174,10 @@ var kernelDocFiles = []string{"scripts/kernel-doc", "scripts/kernel-doc.py", "sc
 // compiledFrom turns fixdep's list into inputs, and records the files of the tree among them.
 func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 	if u.deviceTreeFiles != nil {
-		return k.deviceTreeFrom(u, result)
+		return DeviceTreesOf(k).inputs(u, result)
 	}
 	if u.exportedHeader != "" {
-		return k.exportedFrom(u), nil
+		return UAPIOf(k).inputs(u), nil
 	}
 	name := filepath.Join(result, "deps")
 	deps, err := os.ReadFile(name)

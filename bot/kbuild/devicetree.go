@@ -41,14 +41,20 @@ func withoutPrefixes(text string) string {
 	return throughPrefix.ReplaceAllString(text, "arch/$1/boot/dts/")
 }
 
-// deviceTreeIncludes returns the files of device trees that one includes. They are not all if a macro names any.
-func (k *Kernel) deviceTreeIncludes(file, rootDir string) (included []string, all bool) {
+// DeviceTrees are those of one kernel.
+type DeviceTrees struct{ kernel *Kernel }
+
+// DeviceTreesOf returns them.
+func DeviceTreesOf(k *Kernel) DeviceTrees { return DeviceTrees{k} }
+
+// includes returns the files of device trees that one includes. They are not all if a macro names any.
+func (d DeviceTrees) includes(file, rootDir string) (included []string, all bool) {
 	all = true
-	for _, name := range k.builder.namesIncludedBy(k.Tree, file) {
+	for _, name := range d.namesIncludedBy(file) {
 		all = all && name != ""
 		for _, dir := range []string{path.Dir(file), rootDir, includePrefixes} {
 			found := withoutPrefixes(path.Join(dir, name))
-			if inDeviceTrees.MatchString(found) && k.Tree.Lookup(found).IsFile() {
+			if inDeviceTrees.MatchString(found) && d.kernel.Tree.Lookup(found).IsFile() {
 				included = append(included, found)
 			}
 		}
@@ -56,7 +62,8 @@ func (k *Kernel) deviceTreeIncludes(file, rootDir string) (included []string, al
 	return included, all
 }
 
-func (b *Builder) namesIncludedBy(t git.Tree, file string) []string {
+func (d DeviceTrees) namesIncludedBy(file string) []string {
+	b, t := d.kernel.builder, d.kernel.Tree
 	content := t.Lookup(file)
 	names, known := b.includedNames[content]
 	if known {
@@ -79,20 +86,20 @@ func (b *Builder) namesIncludedBy(t git.Tree, file string) []string {
 
 var blobOf = map[string]string{".dts": ".dtb", ".dtso": ".dtbo"}
 
-// deviceTreeUnit returns the blob that a Makefile has dtc make from the source, or nil.
-func (k *Kernel) deviceTreeUnit(source string) *Unit {
+// Board returns the blob that a Makefile has dtc make from the source, or nil.
+func (d DeviceTrees) Board(source string) *Unit {
 	dir, ext := path.Dir(source), path.Ext(source)
-	if blobOf[ext] == "" || !k.Tree.Lookup(source).IsFile() {
+	if blobOf[ext] == "" || !d.kernel.Tree.Lookup(source).IsFile() {
 		return nil
 	}
 	blob := strings.TrimSuffix(source, ext) + blobOf[ext]
-	if !slices.Contains(mentionedPath.FindAllString(string(k.Tree.Read(dir+"/Makefile")), -1), path.Base(blob)) {
+	if !slices.Contains(mentionedPath.FindAllString(string(d.kernel.Tree.Read(dir+"/Makefile")), -1), path.Base(blob)) {
 		return nil
 	}
 	u := &Unit{Object: blob, Dir: &Dir{Path: dir}, Source: source, Sources: []string{source}, command: newCommand("dtc " + source), target: blob}
 	u.deviceTreeFiles = []string{source}
 	for n := 0; n < len(u.deviceTreeFiles); n++ {
-		included, all := k.deviceTreeIncludes(u.deviceTreeFiles[n], dir)
+		included, all := d.includes(u.deviceTreeFiles[n], dir)
 		if !all {
 			return nil
 		}
@@ -105,27 +112,27 @@ func (k *Kernel) deviceTreeUnit(source string) *Unit {
 	return u
 }
 
-func (k *Kernel) deviceTreeFor(blob string) *Unit {
+func (d DeviceTrees) boardOf(blob string) *Unit {
 	for ext, blobExt := range blobOf {
 		if stem, ok := strings.CutSuffix(blob, blobExt); ok {
-			return k.deviceTreeUnit(stem + ext)
+			return d.Board(stem + ext)
 		}
 	}
 	return nil
 }
 
-// DeviceTreesWith returns those of the kernel's architecture that are made from the file or include it, the most
+// With returns those of the kernel's architecture that are made from the file or include it, the most
 // direct first.
-func (k *Kernel) DeviceTreesWith(file string) []*Unit {
-	if _, err := os.Stat(filepath.Join(k.output(), dtcProgram)); err != nil {
+func (d DeviceTrees) With(file string) []*Unit {
+	if _, err := os.Stat(filepath.Join(d.kernel.output(), dtcProgram)); err != nil {
 		return nil
 	}
 	includers := map[string][]string{}
-	for f := range k.Tree.Files(k.builder.Target.Arch.Dir+"/boot/dts", nil) {
+	for f := range d.kernel.Tree.Files(d.kernel.builder.Target.Arch.Dir+"/boot/dts", nil) {
 		if !IsDeviceTree(f.Path) {
 			continue
 		}
-		included, _ := k.deviceTreeIncludes(f.Path, path.Dir(f.Path))
+		included, _ := d.includes(f.Path, path.Dir(f.Path))
 		for _, name := range included {
 			includers[name] = append(includers[name], f.Path)
 		}
@@ -137,7 +144,7 @@ func (k *Kernel) DeviceTreesWith(file string) []*Unit {
 			continue
 		}
 		seen[todo[0]] = true
-		if u := k.deviceTreeUnit(todo[0]); u != nil {
+		if u := d.Board(todo[0]); u != nil {
 			units = append(units, u)
 		}
 		todo = append(todo, includers[todo[0]]...)
@@ -153,9 +160,9 @@ gcc -E -nostdinc -undef -D__DTS__ -x assembler-with-cpp -I $prefixes -I "$src/$p
 "$out/` + dtcProgram + `" -q -b 0 -i "${source%/*}" -i $prefixes -d "$out/dtc.d" -O dtb -o "$out/../result/object" "$out/dts"
 cat "$out/cpp.d" "$out/dtc.d" >"$out/../result/deps"`
 
-// deviceTreeJob writes the unit's files into dir, where they are in the tree.
-func (k *Kernel) deviceTreeJob(u *Unit, dir string) (sandbox.Job, error) {
-	job := sandbox.Job{Script: deviceTreeScript, Args: []string{u.Source}, Inputs: append(k.mounts(), sandbox.Input{Name: "trees", Host: dir})}
+// job writes the unit's files into dir, where they are in the tree.
+func (d DeviceTrees) job(u *Unit, dir string) (sandbox.Job, error) {
+	job := sandbox.Job{Script: deviceTreeScript, Args: []string{u.Source}, Inputs: append(d.kernel.mounts(), sandbox.Input{Name: "trees", Host: dir})}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return job, err
@@ -164,7 +171,7 @@ func (k *Kernel) deviceTreeJob(u *Unit, dir string) (sandbox.Job, error) {
 	errs := []error{root.MkdirAll(includePrefixes, 0o755)}
 	linked := map[string]bool{}
 	for _, file := range u.deviceTreeFiles {
-		errs = append(errs, root.MkdirAll(path.Dir(file), 0o755), root.WriteFile(file, k.Tree.Read(file), 0o644))
+		errs = append(errs, root.MkdirAll(path.Dir(file), 0o755), root.WriteFile(file, d.kernel.Tree.Read(file), 0o644))
 		arch := strings.Split(file, "/")[1]
 		if !linked[arch] {
 			linked[arch] = true
@@ -174,15 +181,15 @@ func (k *Kernel) deviceTreeJob(u *Unit, dir string) (sandbox.Job, error) {
 	return job, errors.Join(errs...)
 }
 
-// deviceTreeFrom is compiledFrom for a device tree.
-func (k *Kernel) deviceTreeFrom(u *Unit, result string) ([]string, error) {
+// inputs is compiledFrom for a device tree.
+func (d DeviceTrees) inputs(u *Unit, result string) ([]string, error) {
 	deps, err := os.ReadFile(filepath.Join(result, "deps"))
 	if err != nil {
 		return nil, err
 	}
 	var read []string
-	for word := range strings.FieldsSeq(withoutPrefixes(k.builder.tidy(string(deps)))) {
-		if name := path.Clean(word); k.Tree.Lookup(name).Mode.IsFile() {
+	for word := range strings.FieldsSeq(withoutPrefixes(d.kernel.builder.tidy(string(deps)))) {
+		if name := path.Clean(word); d.kernel.Tree.Lookup(name).Mode.IsFile() {
 			read = append(read, name)
 		}
 	}
@@ -191,12 +198,9 @@ func (k *Kernel) deviceTreeFrom(u *Unit, result string) ([]string, error) {
 		inputs = append(inputs, file, path.Dir(file)+"/")
 	}
 	for _, file := range read {
-		if content := k.Tree.Lookup(file); content.IsLink() {
-			inputs = append(inputs, path.Join(path.Dir(file), string(k.Tree.Repo.Blob(content))))
+		if content := d.kernel.Tree.Lookup(file); content.IsLink() {
+			inputs = append(inputs, path.Join(path.Dir(file), string(d.kernel.Tree.Repo.Blob(content))))
 		}
 	}
 	return inputs, os.WriteFile(filepath.Join(result, "read"), []byte(strings.Join(read, "\n")), 0o644)
 }
-
-// Board returns the unit of a device tree's blob, or nil if the source is not that of one.
-func (k *Kernel) Board(source string) *Unit { return k.deviceTreeUnit(source) }

@@ -262,3 +262,14 @@ func (k *Kernel) HasKCFI() bool { return slices.ContainsFunc(kcfiSymbols, k.Enab
 
 // HasRust reports whether the kernel is configured with Rust.
 func (k *Kernel) HasRust() bool { return k.builder.kconfig.rust }
+
+// Base returns the trusted tree from which the kernel's derives.
+func (k *Kernel) Base() git.Tree { return k.builder.base }
+
+// MakeVariables returns those that go on make's command line.
+func (k *Kernel) MakeVariables() []string { return k.builder.variables() }
+
+// TestsAddresses reports whether the file is boot code that tests where the link has put something.
+func (k *Kernel) TestsAddresses(file string) bool {
+	return k.builder.Target.Arch.Owns(file) && testsAnAddress.Match(k.Tree.Read(file))
+}

@@ -1,7 +1,9 @@
 package kbuild
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -64,10 +66,10 @@ func (k *Kernel) Unit(ctx context.Context, dir, object string) (*Unit, error) {
 		return k.checkUnit(ctx, dir, object)
 	}
 	if inDeviceTrees.MatchString(object) {
-		return k.deviceTreeFor(object), nil
+		return DeviceTreesOf(k).boardOf(object), nil
 	}
 	if dir == exportedHeaders {
-		return k.exportTest(ctx, strings.TrimSuffix(strings.TrimPrefix(object, dir+"/"), headerTestSuffix)+".h")
+		return UAPIOf(k).test(ctx, strings.TrimSuffix(strings.TrimPrefix(object, dir+"/"), headerTestSuffix)+".h")
 	}
 	directories, err := k.Along(ctx, dir)
 	for _, d := range directories {
@@ -172,4 +174,46 @@ func (k *Kernel) planLevels(ctx context.Context, wanted func(*Dir) bool) ([]*Dir
 		}
 	}
 	return all, nil
+}
+
+// HeaderTests returns the units with which this configuration tests a header by itself.
+func (k *Kernel) HeaderTests(ctx context.Context, header string) ([]*Unit, error) {
+	if name := UAPIOf(k).ExportedAs(header); name != "" {
+		u, err := UAPIOf(k).test(ctx, name)
+		if u == nil {
+			return nil, err
+		}
+		return []*Unit{u}, nil
+	}
+	// Few directories test their headers, and this spares the others a look at their Makefiles.
+	for dir := path.Dir(header); dir != "."; dir = path.Dir(dir) {
+		if bytes.Contains(k.Tree.Read(dir+"/Makefile"), []byte(headerTestSuffix)) {
+			dirs, err := k.Along(ctx, header)
+			return slices.DeleteFunc(BuiltFrom(dirs, header), func(u *Unit) bool { return !u.IsHeaderTest() }), err
+		}
+	}
+	return nil, nil
+}
+
+// checkUnit returns nil if the kernel has no such subject.
+func (k *Kernel) checkUnit(ctx context.Context, dir, object string) (*Unit, error) {
+	if u, known := k.checks[object]; known {
+		return u, nil
+	}
+	n := slices.IndexFunc(k.builder.Checkers, func(c *Checker) bool { return c.Name == path.Base(dir) })
+	if n < 0 {
+		return nil, fmt.Errorf("there is no checker for %s", object)
+	}
+	c := k.builder.Checkers[n]
+	subject := strings.TrimSuffix(object, " ("+c.Name+")")
+	run, err := c.Run(ctx, k, subject)
+	if run == nil || err != nil {
+		return nil, err
+	}
+	if run.tools, err = findPrograms(c.Programs); err != nil {
+		return nil, err
+	}
+	u := &Unit{Object: object, Dir: &Dir{Path: dir}, Source: subject, Sources: []string{subject}, Check: c.Name, target: object, run: run}
+	k.checks[object] = u
+	return u, nil
 }

@@ -1,6 +1,7 @@
 package kbuild
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -232,4 +233,10 @@ func readValidation(dir, tool string) (Validation, error) {
 		v.Trouble = strings.TrimSpace(fmt.Sprintf("%s stopped with status %.3s. %.200s", tool, strings.TrimSpace(status), first))
 	}
 	return v, errors.Join(logErr, statusErr)
+}
+
+// ListsNoReturn reports whether objtool knows by its name alone that a function never returns.
+func (k *Kernel) ListsNoReturn(function string) bool {
+	return bytes.Contains(k.Tree.Read(ObjtoolDir+"/noreturns.h"), []byte("("+function+")")) ||
+		bytes.Contains(k.Tree.Read(ObjtoolDir+"/check.c"), []byte("\t\""+function+"\",\n"))
 }

@@ -1,7 +1,6 @@
 package kbuild
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -14,22 +13,16 @@ import (
 // with the rest of vmlinux or of its module.
 func (u *Unit) ValidatedLinked() bool { return u.validated() && u.validatedLinked }
 
-// ListsNoReturn reports whether objtool knows by its name alone that a function never returns.
-func (k *Kernel) ListsNoReturn(function string) bool {
-	return bytes.Contains(k.Tree.Read(ObjtoolDir+"/noreturns.h"), []byte("("+function+")")) ||
-		bytes.Contains(k.Tree.Read(ObjtoolDir+"/check.c"), []byte("\t\""+function+"\",\n"))
-}
-
 // Two definitions of a symbol are for another rule to find.
 const linkScript = `
 ${LD:-ld} -r -z muldefs -o linked.o "$@"
 kvet_objtool_flags="$kvet_objtool_flags --link"
 validate linked.o`
 
-// ValidateLinked links objects that have compiled, and runs objtool on that with the flags of the first.
-func (k *Kernel) ValidateLinked(ctx context.Context, outputs []*Output) (Validation, error) {
-	b, first := k.builder, outputs[0]
-	if k.objtool.trouble != "" {
+// Validate links objects that have compiled, and runs objtool on that with the flags of the first.
+func (l Linker) Validate(ctx context.Context, outputs []*Output) (Validation, error) {
+	b, first := l.kernel.builder, outputs[0]
+	if l.kernel.objtool.trouble != "" {
 		return first.Validation, nil
 	}
 	request := []string{linkScript}
@@ -41,7 +34,7 @@ func (k *Kernel) ValidateLinked(ctx context.Context, outputs []*Output) (Validat
 		request = append(request, o.identity())
 	}
 	key := b.keyDir("objtool", request...)
-	if e, cached := k.lookup(key); cached {
+	if e, cached := l.kernel.lookup(key); cached {
 		return readValidation(e.dir, "objtool")
 	}
 	scratch, err := b.scratch()
@@ -50,15 +43,15 @@ func (k *Kernel) ValidateLinked(ctx context.Context, outputs []*Output) (Validat
 	}
 	defer os.RemoveAll(scratch)
 	job.Into = scratch
-	k.addObjtool(&job, first.Unit)
-	result, err := b.run(ctx, k.Tree, job, "")
+	l.kernel.addObjtool(&job, first.Unit)
+	result, err := b.run(ctx, l.kernel.Tree, job, "")
 	if err != nil {
 		return Validation{}, fmt.Errorf("linking %s with what it calls: %w", first.Unit.Object, err)
 	}
 	if !result.OK() {
 		return first.Validation, nil
 	}
-	e, err := k.keep(key, scratch, nil)
+	e, err := l.kernel.keep(key, scratch, nil)
 	if err != nil {
 		return Validation{}, err
 	}

@@ -97,7 +97,7 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 		return nil
 	}
 	if e, cached := k.lookup(key); cached {
-		if err := k.readPlan(d, e.dir); err != nil {
+		if err := readPlan(k, d, e.dir); err != nil {
 			return err
 		}
 		b.plans.remember(key, e, d)
@@ -123,7 +123,7 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 	if !result.OK() {
 		return &BrokenError{Tree: k.Tree, Stage: "make " + d.Path + "/", Dir: d.Path, Log: result.Log}
 	}
-	if err := k.readPlan(d, scratch); err != nil {
+	if err := readPlan(k, d, scratch); err != nil {
 		return err
 	}
 	// Which rule builds an object depends on which files exist.

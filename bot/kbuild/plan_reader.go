@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-func (k *Kernel) readPlan(d *Dir, dir string) error {
+func readPlan(k *Kernel, d *Dir, dir string) error {
 	text, err := os.ReadFile(filepath.Join(dir, "plan"))
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (k *Kernel) readPlan(d *Dir, dir string) error {
 	d.script = p.units[path.Join(d.Path, scriptName)]
 	d.Units = slices.DeleteFunc(d.Units, func(u *Unit) bool { return u.IsScript() || !u.Linked && !p.compilesTreeFile(u) })
 	if slices.Contains(d.arguments, apart) {
-		k.planApart(d)
+		p.planApart()
 	}
 	if k.HasRust() {
 		planWithRust(d)

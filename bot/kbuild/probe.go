@@ -10,12 +10,17 @@ import (
 	"kvet/bot/git"
 )
 
-// compileEdited compiles a unit with one file of the tree replaced, to learn something about that file.
-func (k *Kernel) compileEdited(ctx context.Context, u Unit, name string, content []byte) (*Output, error) {
-	file := k.Tree.Repo.NewFile(filemode.Regular, content)
-	edited := k.builder.newKernel(k.Tree.With(map[string]git.Content{name: file}))
-	edited.prepared = k.prepared
-	edited.symbols = k.symbols
+// A Probe compiles a unit with one file of the tree replaced, to learn something about that file.
+type Probe struct{ kernel *Kernel }
+
+// ProbeOf returns that of the kernel.
+func ProbeOf(k *Kernel) Probe { return Probe{k} }
+
+func (p Probe) compile(ctx context.Context, u Unit, name string, content []byte) (*Output, error) {
+	file := p.kernel.Tree.Repo.NewFile(filemode.Regular, content)
+	edited := p.kernel.builder.newKernel(p.kernel.Tree.With(map[string]git.Content{name: file}))
+	edited.prepared = p.kernel.prepared
+	edited.symbols = p.kernel.symbols
 	u.checkDoc = ""
 	u.Linked = false // which spares it objtool and modpost
 	outputs, err := Compile(ctx, edited, &u)
@@ -27,13 +32,13 @@ func (k *Kernel) compileEdited(ctx context.Context, u Unit, name string, content
 
 // Macros returns the macros that are defined at the end of the unit's source, with one file replaced.
 // It returns nil if that cannot be found out.
-func (k *Kernel) Macros(ctx context.Context, u *Unit, name string, content []byte) ([]byte, error) {
+func (p Probe) Macros(ctx context.Context, u *Unit, name string, content []byte) ([]byte, error) {
 	if u.generated || u.deviceTreeFiles != nil {
 		return nil, nil
 	}
 	preprocess := *u
 	preprocess.command = newCommand(u.Command() + " -E -dM")
-	out, err := k.compileEdited(ctx, preprocess, name, content)
+	out, err := p.compile(ctx, preprocess, name, content)
 	if err != nil || out.Failed() {
 		return nil, err
 	}
@@ -42,9 +47,9 @@ func (k *Kernel) Macros(ctx context.Context, u *Unit, name string, content []byt
 
 // CompileAlone compiles a header with the unit's flags, and nothing before it. It returns the compiler's
 // log if that fails, and else "".
-func (k *Kernel) CompileAlone(ctx context.Context, u *Unit, header string) (string, error) {
-	source := fmt.Appendf(nil, "#include \"%s/%s\"\n", k.builder.source(), header)
-	out, err := k.compileEdited(ctx, *u, u.Source, source)
+func (p Probe) CompileAlone(ctx context.Context, u *Unit, header string) (string, error) {
+	source := fmt.Appendf(nil, "#include \"%s/%s\"\n", p.kernel.builder.source(), header)
+	out, err := p.compile(ctx, *u, u.Source, source)
 	if err != nil {
 		return "", err
 	}

@@ -32,13 +32,19 @@ exec >>../result/modpost 2>&1
 grep -s -e 'orphan section' -e 'is being placed in' ../ld.log || :
 ! grep -qs -e 'syntax error' -e 'cannot open' -e 'recognized' -e 'incompatible' ../ld.log || echo 1 >../result/modpost-status`
 
+// A Linker joins a few objects of one kernel, and shows the result to the tree's tools.
+type Linker struct{ kernel *Kernel }
+
+// LinkerOf returns that of the kernel.
+func LinkerOf(k *Kernel) Linker { return Linker{k} }
+
 // RunTrial links the objects of a trial, which have compiled, and returns what the tree's tools say of that.
-func (k *Kernel) RunTrial(ctx context.Context, t rules.Trial, outputs []*Output) (Validation, error) {
-	if !k.HasModpost() {
+func (l Linker) RunTrial(ctx context.Context, t rules.Trial, outputs []*Output) (Validation, error) {
+	if !l.kernel.HasModpost() {
 		return Validation{}, nil
 	}
-	job := sandbox.Job{Script: trialScript, Args: []string{t.Name}, Inputs: k.mounts(), Output: "result"}
-	job.Env = append(k.root.lenientEnv(), "kvet_modpost_flags="+strings.Join(k.root.modpostFlags, " "))
+	job := sandbox.Job{Script: trialScript, Args: []string{t.Name}, Inputs: l.kernel.mounts(), Output: "result"}
+	job.Env = append(l.kernel.root.lenientEnv(), "kvet_modpost_flags="+strings.Join(l.kernel.root.modpostFlags, " "))
 	inputs := slices.Concat(modpostInputs, []string{modulesCheck})
 	given := []givenFile{{"symvers", t.Symvers}, {"modules.order", t.ModulesOrder}}
 	request := []string{trialScript, t.Name}
@@ -59,18 +65,18 @@ func (k *Kernel) RunTrial(ctx context.Context, t rules.Trial, outputs []*Output)
 	}
 	given = append(given, givenFile{"versions", "\n" + versions.String()}, givenFile{"symversions", symversions.String()})
 	if t.Orphans {
-		script, err := k.compiledScript(ctx)
+		script, err := l.compiledScript(ctx)
 		if err != nil {
 			return Validation{}, err
 		}
-		if level := k.orphanHandling(); script != nil && level != "" {
+		if level := l.orphanHandling(); script != nil && level != "" {
 			job.Env = append(job.Env, "kvet_orphans="+level)
 			job.Inputs = append(job.Inputs, sandbox.Input{Name: scriptName, Host: script.Path()})
 			request = append(request, script.identity())
 		}
 	}
-	key := k.builder.keyDir("objtool", slices.Concat(request, job.Env, []string{fmt.Sprintf("%q", given)})...)
-	v, err := k.runTool(ctx, key, job, given, inputs)
+	key := l.kernel.builder.keyDir("objtool", slices.Concat(request, job.Env, []string{fmt.Sprintf("%q", given)})...)
+	v, err := l.runTool(ctx, key, job, given, inputs)
 	for n, o := range outputs {
 		v.Log = strings.ReplaceAll(v.Log, "../"+strconv.Itoa(n)+".o", o.Unit.Object)
 	}
@@ -85,23 +91,23 @@ func (u *Unit) symversionsScript(object string) string {
 }
 
 // orphanHandling is what the link of vmlinux does about a section that the script does not place, or "" for nothing.
-func (k *Kernel) orphanHandling() string {
+func (l Linker) orphanHandling() string {
 	switch {
-	case !k.Enabled("LD_ORPHAN_WARN"):
+	case !l.kernel.Enabled("LD_ORPHAN_WARN"):
 		return ""
-	case strings.Contains(k.symbols["LD_ORPHAN_WARN_LEVEL"], "error"):
+	case strings.Contains(l.kernel.symbols["LD_ORPHAN_WARN_LEVEL"], "error"):
 		return "error"
 	}
 	return "warn"
 }
 
 // compiledScript returns nil if the tree has no linker script, or a faulty one.
-func (k *Kernel) compiledScript(ctx context.Context) (*Output, error) {
-	script, err := k.Script(ctx)
+func (l Linker) compiledScript(ctx context.Context) (*Output, error) {
+	script, err := l.kernel.Script(ctx)
 	if script == nil {
 		return nil, err
 	}
-	outputs, err := Compile(ctx, k, script)
+	outputs, err := Compile(ctx, l.kernel, script)
 	if err != nil || outputs[0].Failed() {
 		return nil, err
 	}
@@ -112,11 +118,11 @@ func (k *Kernel) compiledScript(ctx context.Context) (*Output, error) {
 type givenFile struct{ name, text string }
 
 // runTool runs a job that ends with modpost, unless the cache has its result.
-func (k *Kernel) runTool(ctx context.Context, key string, job sandbox.Job, given []givenFile, inputs []string) (Validation, error) {
-	if e, cached := k.lookup(key); cached {
+func (l Linker) runTool(ctx context.Context, key string, job sandbox.Job, given []givenFile, inputs []string) (Validation, error) {
+	if e, cached := l.kernel.lookup(key); cached {
 		return readValidation(e.dir, "modpost")
 	}
-	dir, err := k.builder.scratch()
+	dir, err := l.kernel.builder.scratch()
 	if err != nil {
 		return Validation{}, err
 	}
@@ -130,7 +136,7 @@ func (k *Kernel) runTool(ctx context.Context, key string, job sandbox.Job, given
 	if err := errors.Join(errs...); err != nil {
 		return Validation{}, fmt.Errorf("the cache: %w", err)
 	}
-	result, err := k.builder.run(ctx, k.Tree, job, "")
+	result, err := l.kernel.builder.run(ctx, l.kernel.Tree, job, "")
 	if err != nil {
 		return Validation{}, fmt.Errorf("linking for modpost: %w", err)
 	}
@@ -138,7 +144,7 @@ func (k *Kernel) runTool(ctx context.Context, key string, job sandbox.Job, given
 		_, _, message := rules.FirstError(result.Log)
 		return Validation{Trouble: fmt.Sprintf("could not be linked for modpost: %.200s", message)}, nil
 	}
-	e, err := k.keep(key, job.Into, inputs)
+	e, err := l.kernel.keep(key, job.Into, inputs)
 	if err != nil {
 		return Validation{}, err
 	}

@@ -150,11 +150,11 @@ func (l *Locator) leansOnIncluder(ctx context.Context, header string, u *kbuild.
 	if u.Generated() {
 		return true, nil // there is no command to compile it with
 	}
-	now, err := l.after.CompileAlone(ctx, u, header)
+	now, err := kbuild.ProbeOf(l.after).CompileAlone(ctx, u, header)
 	if err != nil || now == "" {
 		return false, err
 	}
-	old, err := l.before.CompileAlone(ctx, u, header)
+	old, err := kbuild.ProbeOf(l.before).CompileAlone(ctx, u, header)
 	if err != nil {
 		return false, err
 	}

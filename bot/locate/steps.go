@@ -51,7 +51,7 @@ func (l *Locator) forHeaderTests(c git.Change) *plan.Want {
 		}
 		return all, err
 	}
-	isExported := func(file string) bool { return l.after.ExportedAs(file) != "" }
+	isExported := func(file string) bool { return kbuild.UAPIOf(l.after).ExportedAs(file) != "" }
 	if !isExported(c.Path) || !l.after.Enabled("UAPI_HEADER_TEST") || len(csource.Changed(l.before.Tree.Read(c.Path), l.after.Tree.Read(c.Path)).Items()) == 0 {
 		return w
 	}

@@ -43,7 +43,7 @@ func (l *Locator) unitsOf(ctx context.Context, k *kbuild.Kernel, file string) (u
 	case known || !k.Tree.Lookup(file).Exists():
 		return units, true, nil
 	case kbuild.IsDeviceTree(file):
-		return k.DeviceTreesWith(file), true, nil
+		return kbuild.DeviceTreesOf(k).With(file), true, nil
 	}
 	reach := l.search.ReachOf(file)
 	for _, source := range append([]string{file}, l.search.Includers(file).Sources...) {

@@ -48,7 +48,7 @@ func (q *queue) queueBatches(ctx context.Context, tx *store.Tx, batches ...*stor
 	for n, b := range batches {
 		b.State = store.BatchWaiting
 		b.Job = inserted[n].Job.ID
-		tx.SaveBatch(b)
+		tx.Batches().Save(b)
 	}
 }
 
@@ -74,13 +74,13 @@ func (q *queue) loseBatch(ctx context.Context, tx *store.Tx, b *store.Batch) {
 		return
 	}
 	b.State = store.BatchWaiting
-	tx.SaveBatch(b)
+	tx.Batches().Save(b)
 }
 
 // withBatch does work on a job's batch, and reports whether that was still the job's to do.
 func (q *queue) withBatch(ctx context.Context, job *river.Job[batchJob], work func(*store.Tx, *store.Batch)) (wanted bool, err error) {
 	err = q.env.store.Do(ctx, func(tx *store.Tx) {
-		b := tx.Batch(job.Args.Batch)
+		b := tx.Batches().Get(job.Args.Batch)
 		wanted = b.Job == job.ID
 		if wanted {
 			work(tx, b)
@@ -118,7 +118,7 @@ func (s *scanner) runBatchJob(ctx context.Context, job *river.Job[batchJob]) err
 			s.queue.loseBatch(recording, tx, b)
 		default:
 			b.State = store.BatchDone
-			tx.SaveBatch(b)
+			tx.Batches().Save(b)
 		}
 	})
 
@@ -148,7 +148,7 @@ func (s *scanner) compileBatch(ctx context.Context, job *river.Job[batchJob], ba
 		return s.queue.withBatch(ctx, job, func(tx *store.Tx, b *store.Batch) {
 			b.State = store.BatchRunning
 			b.Due = s.env.Now().Add(batchLease)
-			tx.SaveBatch(b)
+			tx.Batches().Save(b)
 		})
 	}
 	wanted, err := hold(ctx)

@@ -52,7 +52,7 @@ func askForChecks(tx *store.Tx, r *store.Review, d *policy.Decision) {
 			continue
 		}
 		for n, id := range r.Subject.Patches {
-			tx.AddCheck(&store.Check{Review: r.ID, Number: n + 1, Project: subsystem.Patchwork, MessageID: id})
+			tx.Checks().Add(&store.Check{Review: r.ID, Number: n + 1, Project: subsystem.Patchwork, MessageID: id})
 		}
 	}
 }
@@ -153,7 +153,7 @@ func (p *checkPoster) postChecks(ctx context.Context) error {
 	err := p.env.store.Do(ctx, func(tx *store.Tx) {
 		p.claim.Check(tx)
 		if !p.env.stopped(tx) {
-			due = tx.DueChecks(p.env.Now())
+			due = tx.Checks().Due(p.env.Now())
 		}
 	})
 	if err != nil {
@@ -227,5 +227,5 @@ func (p *checkPoster) postCheck(ctx context.Context, c *store.Check, checks []pa
 }
 
 func (p *checkPoster) saveCheck(ctx context.Context, c *store.Check) error {
-	return p.env.store.Do(ctx, func(tx *store.Tx) { tx.SaveCheck(c) })
+	return p.env.store.Do(ctx, func(tx *store.Tx) { tx.Checks().Save(c) })
 }

@@ -53,7 +53,7 @@ func (w watcher) leave(r store.Review, from, to store.Tag) {
 	r.Subject = store.Subject{Old: from, New: to}
 	w.query(func(tx *store.Tx) {
 		tx.Save(&r)
-		tx.SaveCursor(&store.Cursor{Source: "tree linux-next", Position: to.Name + " " + to.Commit})
+		tx.Cursors().Save(&store.Cursor{Source: "tree linux-next", Position: to.Name + " " + to.Commit})
 	})
 }
 
@@ -85,7 +85,7 @@ func TestEachDayOfAnOutageIsScanned(t *testing.T) {
 	w.states("faulty clean faulty")
 	lab.Contains(t, w.expect(armPeople).Body, tagOf(4)) // which no longer has the first commit
 	w.query(func(tx *store.Tx) {
-		lab.Equal(t, "fetched", tx.Cursor("tree linux-next").Position, newest.Name+" "+newest.Commit)
+		lab.Equal(t, "fetched", tx.Cursors().Get("tree linux-next").Position, newest.Name+" "+newest.Commit)
 	})
 }
 

@@ -32,7 +32,7 @@ const recordsAtOnce = 256
 func (e *exchange) Fetch(ctx context.Context, keys []string) ([]summaries.Record, error) {
 	var records []summaries.Record
 	for some := range slices.Chunk(keys, recordsAtOnce) {
-		err := e.env.store.Do(ctx, func(tx *store.Tx) { records = append(records, tx.Summaries(some)...) })
+		err := e.env.store.Do(ctx, func(tx *store.Tx) { records = append(records, tx.Summaries().Get(some)...) })
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +43,7 @@ func (e *exchange) Fetch(ctx context.Context, keys []string) ([]summaries.Record
 // Publish implements compare.Exchange.
 func (e *exchange) Publish(ctx context.Context, records []summaries.Record) error {
 	for some := range slices.Chunk(records, recordsAtOnce) {
-		err := e.env.store.Do(ctx, func(tx *store.Tx) { tx.AddSummaries(some, e.env.Now()) })
+		err := e.env.store.Do(ctx, func(tx *store.Tx) { tx.Summaries().Add(some, e.env.Now()) })
 		if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (e *exchange) Spread(ctx context.Context, batches []compare.Batch, own func
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	withdrawErr := e.env.store.Do(ctx, func(tx *store.Tx) { e.queue.deleteJobs(ctx, tx, tx.RemoveOffer(offer)...) })
+	withdrawErr := e.env.store.Do(ctx, func(tx *store.Tx) { e.queue.deleteJobs(ctx, tx, tx.Batches().RemoveOffer(offer)...) })
 	return errors.Join(err, withdrawErr)
 }
 
@@ -70,7 +70,7 @@ func (e *exchange) Spread(ctx context.Context, batches []compare.Batch, own func
 func (e *exchange) offer(ctx context.Context, offer string, batches []compare.Batch) error {
 	return e.env.store.Do(ctx, func(tx *store.Tx) {
 		// Any that are there were left by a leader that died, or that is about to give way to this one.
-		e.queue.deleteJobs(ctx, tx, tx.RemoveBatchesOf(e.tree, e.idle)...)
+		e.queue.deleteJobs(ctx, tx, tx.Batches().RemoveOf(e.tree, e.idle)...)
 		var stored []*store.Batch
 		for _, batch := range batches {
 			commits := slices.Compact([]string{e.commits[batch.Trusted], e.commits[batch.Tree]})
@@ -82,7 +82,7 @@ func (e *exchange) offer(ctx context.Context, offer string, batches []compare.Ba
 				State:   store.BatchWaiting,
 				Work:    store.BatchWork{Batch: batch, Commits: commits},
 			}
-			tx.AddBatch(b)
+			tx.Batches().Add(b)
 			stored = append(stored, b)
 		}
 		e.queue.queueBatches(ctx, tx, stored...)
@@ -96,14 +96,14 @@ func (e *exchange) lead(ctx context.Context, offer string, own func(context.Cont
 		var next *store.Batch
 		var more bool
 		err := e.env.store.Do(ctx, func(tx *store.Tx) {
-			for _, b := range tx.LapsedBatches(offer, e.env.Now()) {
+			for _, b := range tx.Batches().Lapsed(offer, e.env.Now()) {
 				e.env.log.Warn("a worker was lost", "tree", b.Tree, "batch", b.ID)
 				e.queue.loseBatch(ctx, tx, b)
 			}
-			done = tx.RemoveDoneBatches(offer)
-			next = tx.RemoveNextBatch(offer)
+			done = tx.Batches().RemoveDone(offer)
+			next = tx.Batches().RemoveNext(offer)
 			e.queue.deleteJobs(ctx, tx, next)
-			more = tx.HasBatches(offer)
+			more = tx.Batches().Any(offer)
 		})
 		if err != nil {
 			return err

@@ -72,7 +72,7 @@ func (e *exchange) passThroughRiver(b *testing.B) {
 			_, err := e.queue.withBatch(ctx, job, func(tx *store.Tx, batch *store.Batch) {
 				batch.State = state
 				batch.Due = e.env.Now().Add(time.Hour)
-				tx.SaveBatch(batch)
+				tx.Batches().Save(batch)
 			})
 			if err != nil {
 				return err
@@ -88,7 +88,7 @@ func (e *exchange) passThroughRiver(b *testing.B) {
 	lab.Must(b, e.offer(ctx, "offer", newBatches(b.N)))
 	lab.Must(b, client.Start(ctx))
 	for done := 0; done < b.N; time.Sleep(200 * time.Millisecond) {
-		lab.Must(b, e.env.store.Do(ctx, func(tx *store.Tx) { done += len(tx.RemoveDoneBatches("offer")) }))
+		lab.Must(b, e.env.store.Do(ctx, func(tx *store.Tx) { done += len(tx.Batches().RemoveDone("offer")) }))
 	}
 	lab.Must(b, client.Stop(ctx))
 }

@@ -71,7 +71,7 @@ func TestSpread(t *testing.T) {
 		var job river.Job[batchJob]
 		lab.Must(t, s.env.store.Do(t.Context(), func(tx *store.Tx) {
 			id, _ := strconv.ParseInt(e.sql(t, "SELECT min(id) FROM batches"), 10, 64)
-			row, err := s.queue.jobs.JobDeleteTx(t.Context(), tx.SQL, tx.Batch(id).Job)
+			row, err := s.queue.jobs.JobDeleteTx(t.Context(), tx.SQL, tx.Batches().Get(id).Job)
 			tx.Fail(err)
 			job = river.Job[batchJob]{JobRow: row, Args: batchJob{Batch: id}}
 		}))

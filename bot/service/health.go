@@ -33,10 +33,10 @@ func (s *Service) Problems(tx *store.Tx) []Problem {
 		}
 	}
 	for n, list := range s.config.Lore {
-		note(fmt.Sprint("list ", n+1), tx.Cursor(list.URL), s.config.Poll)
+		note(fmt.Sprint("list ", n+1), tx.Cursors().Get(list.URL), s.config.Poll)
 	}
 	for n, box := range s.config.IMAP {
-		note(fmt.Sprint("mailbox ", n+1), tx.Cursor(mailboxName(box)), s.config.Poll)
+		note(fmt.Sprint("mailbox ", n+1), tx.Cursors().Get(mailboxName(box)), s.config.Poll)
 	}
 	for _, t := range s.fetcher.scheduledTrees() {
 		note("the tree "+t.Name, treeCursor(tx, t), t.Poll)

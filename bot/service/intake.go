@@ -98,7 +98,7 @@ func (b *mailBatch) full() bool {
 // readSource reads a source to its end. Messages and the cursor are stored together, a batch at a time.
 func (in *intake) readSource(ctx context.Context, src source) error {
 	var cursor *store.Cursor
-	if err := in.env.store.Do(ctx, func(tx *store.Tx) { cursor = tx.Cursor(src.name) }); err != nil {
+	if err := in.env.store.Do(ctx, func(tx *store.Tx) { cursor = tx.Cursors().Get(src.name) }); err != nil {
 		return err
 	}
 	batch := mailBatch{started: time.Now()}
@@ -127,7 +127,7 @@ func (in *intake) storeBatch(ctx context.Context, cursor *store.Cursor, deliveri
 			cursor.Position = d.Cursor
 		}
 		done()
-		tx.SaveCursor(cursor)
+		tx.Cursors().Save(cursor)
 	})
 	if err != nil {
 		return err

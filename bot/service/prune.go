@@ -13,7 +13,7 @@ func (s *Service) prune(ctx context.Context) error {
 	if err := s.pruneOlder(ctx, keep.Mail.Duration, (*store.Tx).PruneMail); err != nil {
 		return err
 	}
-	if err := s.pruneOlder(ctx, keep.Logs.Duration, (*store.Tx).PruneTexts); err != nil {
+	if err := s.pruneOlder(ctx, keep.Logs.Duration, pruneTexts); err != nil {
 		return err
 	}
 	if !s.store.Shared {
@@ -24,8 +24,8 @@ func (s *Service) prune(ctx context.Context) error {
 		oldestSummary = s.Now().Add(-keep.Summaries.Duration)
 	}
 	return s.store.Do(ctx, func(tx *store.Tx) {
-		tx.PruneBatches(s.Now().Add(-abandonedAfter))
-		tx.PruneSummaries(oldestSummary, keep.SummariesSize.Bytes)
+		tx.Batches().Prune(s.Now().Add(-abandonedAfter))
+		tx.Summaries().Prune(oldestSummary, keep.SummariesSize.Bytes)
 	})
 }
 
@@ -44,3 +44,5 @@ func (s *Service) pruneOlder(ctx context.Context, age time.Duration, pruneSome f
 	}
 	return nil
 }
+
+func pruneTexts(tx *store.Tx, before time.Time) (more bool) { return tx.Texts().Prune(before) }

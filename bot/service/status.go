@@ -34,7 +34,7 @@ func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
 	err := s.store.Read(ctx, func(tx *store.Tx) {
 		status.Stopped = s.stopped(tx)
 		status.Problems = s.Problems(tx)
-		status.Sources = tx.Cursors()
+		status.Sources = tx.Cursors().All()
 		status.Watched = s.WatchedTrees(tx)
 		for _, state := range store.States {
 			status.States[state] = tx.Count(state)

@@ -106,7 +106,7 @@ func (f *fetcher) noteFetch(ctx context.Context, b branch, failure error) error 
 	return f.env.store.Do(ctx, func(tx *store.Tx) {
 		cursor := treeCursor(tx, f.env.config.Trees[n])
 		cursor.Note(f.env.Now(), failure)
-		tx.SaveCursor(cursor)
+		tx.Cursors().Save(cursor)
 	})
 }
 
@@ -115,7 +115,7 @@ func (f *fetcher) pollTree(ctx context.Context, t config.Tree) error {
 }
 
 func treeCursor(tx *store.Tx, t config.Tree) *store.Cursor {
-	return tx.Cursor("branch " + usualBranch(t).String())
+	return tx.Cursors().Get("branch " + usualBranch(t).String())
 }
 
 // keepTrees fetches each tree on its schedule, until ctx ends.

@@ -133,6 +133,6 @@ func (b *bench) expectFormat1Contents() {
 		lab.Equal(t, "its reply's time", tx.Mail(1).Written, first.Arrived)
 		lab.Equal(t, "muted", tx.Decided(store.Muted, first.LineageKey()), "yes")
 		lab.Equal(t, "opted out", tx.Decided(store.OptedOut, "tired@example.org"), "yes")
-		lab.Equal(t, "commands, unreadable mail and cursors", []int{len(tx.Commands(9)), len(tx.Unreadable(9)), len(tx.Cursors())}, []int{2, 1, 1})
+		lab.Equal(t, "commands, unreadable mail and cursors", []int{len(tx.Commands(9)), len(tx.Unreadable(9)), len(tx.Cursors().All())}, []int{2, 1, 1})
 	})
 }

@@ -80,11 +80,11 @@ func TestRetention(t *testing.T) {
 			old, waiting := b.patch("old", arm), b.series("waiting", []string{arm, arm})[0]
 			b.run(old, b.patch("held", riscv), waiting)
 			var log string
-			b.query(func(tx *store.Tx) { log = tx.AddText("a log", b.now) })
+			b.query(func(tx *store.Tx) { log = tx.Texts().Add("a log", b.now) })
 			kept := func() (all []bool) {
 				b.query(func(tx *store.Tx) {
 					hasText := func(m string) bool { return tx.Raw(strings.Trim(lab.ID(t, m), "<>")) != nil }
-					all = []bool{hasText(old), hasText(waiting), tx.Mail(1).Raw != nil, tx.Mail(2).Raw != nil, tx.HasText(log)}
+					all = []bool{hasText(old), hasText(waiting), tx.Mail(1).Raw != nil, tx.Mail(2).Raw != nil, tx.Texts().Has(log)}
 				})
 				return all
 			}

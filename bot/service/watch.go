@@ -17,7 +17,9 @@ const watchedTrees = "trees.git"
 
 // watchCursor returns the cursor of a watched tree. Its position is the name and commit of the newest tag
 // that has been fetched. How far the tree has been scanned is another matter: see scannedUpTo.
-func watchCursor(tx *store.Tx, w config.Watch) *store.Cursor { return tx.Cursor("tree " + w.Name) }
+func watchCursor(tx *store.Tx, w config.Watch) *store.Cursor {
+	return tx.Cursors().Get("tree " + w.Name)
+}
 
 // lastTag returns the newest tag of a watched tree that has been fetched, or a zero one.
 func lastTag(tx *store.Tx, w config.Watch) store.Tag {
@@ -46,7 +48,7 @@ func (f *fetcher) pollWatch(ctx context.Context, w config.Watch) error {
 			tx.SetSeenTags(w.Name, names)
 		}
 		cursor.Note(f.env.Now(), fetchErr)
-		tx.SaveCursor(cursor)
+		tx.Cursors().Save(cursor)
 	})
 	f.env.wakeCoordinator()
 	return errors.Join(fetchErr, storeErr)

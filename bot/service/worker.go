@@ -122,8 +122,8 @@ func (w *worker) claimTask(ctx context.Context, job reviewJob) (*task, error) {
 func recordReport(tx *store.Tx, r *store.Review, result *report.Report, now time.Time) {
 	r.MoveTo(store.Reviewed, "")
 	r.Rules = view.RuleNames(result)
-	r.Subject.Config = tx.AddText(result.DotConfig, now)
-	r.Subject.Log = tx.AddText(result.Log, now)
+	r.Subject.Config = tx.Texts().Add(result.DotConfig, now)
+	r.Subject.Log = tx.Texts().Add(result.Log, now)
 	tx.SaveReport(r.ID, result)
 }
 

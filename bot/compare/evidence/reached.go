@@ -46,7 +46,7 @@ func (v *version) reachedIn(ctx context.Context, out *kbuild.Output, b *csource.
 		return false, nil
 	}
 	if v.markersOfFailed == nil {
-		macros, err := v.results.Kernel.Macros(ctx, out.Unit, v.file, csource.Probe(v.text(), v.cLines))
+		macros, err := kbuild.ProbeOf(v.results.Kernel).Macros(ctx, out.Unit, v.file, csource.Probe(v.text(), v.cLines))
 		if err != nil {
 			return false, err
 		}

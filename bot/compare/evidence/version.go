@@ -134,7 +134,7 @@ func (v *version) activeIn(ctx context.Context, b *csource.Branch) (objects []st
 			if len(objects) > 0 {
 				break
 			}
-			macros, err := v.results.Kernel.Macros(ctx, out.Unit, v.file, csource.Probe(v.text(), v.cLines))
+			macros, err := kbuild.ProbeOf(v.results.Kernel).Macros(ctx, out.Unit, v.file, csource.Probe(v.text(), v.cLines))
 			if err != nil {
 				return nil, false, err
 			}

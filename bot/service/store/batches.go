@@ -48,59 +48,62 @@ func (b *Batch) fields() []any {
 	return []any{&b.ID, &b.Offer, &b.Tree, &b.Idle, seconds{&b.Offered}, &b.State, seconds{&b.Due}, &b.Losses, &b.Job, asJSON(&b.Work)}
 }
 
-// AddBatch stores a new batch, and gives it its ID.
-func (t *Tx) AddBatch(b *Batch) {
-	b.ID = value[int64](t, `INSERT INTO batches (offer, tree, idle, offered, state, due, losses, job_id, content)
+// Batches are the work that scans offer to other workers.
+type Batches struct{ tx *Tx }
+
+// Add stores a new batch, and gives it its ID.
+func (all Batches) Add(b *Batch) {
+	b.ID = value[int64](all.tx, `INSERT INTO batches (offer, tree, idle, offered, state, due, losses, job_id, content)
 		VALUES ($1, $2, $3, $4, $5, 0, 0, 0, $6) RETURNING id`,
 		b.Offer, b.Tree, boolColumn(b.Idle), asSeconds(b.Offered), string(b.State), asJSON(&b.Work))
 }
 
-// SaveBatch stores how far a batch has got.
-func (t *Tx) SaveBatch(b *Batch) {
-	t.exec("UPDATE batches SET state = $2, due = $3, losses = $4, job_id = $5 WHERE id = $1",
+// Save stores how far a batch has got.
+func (all Batches) Save(b *Batch) {
+	all.tx.exec("UPDATE batches SET state = $2, due = $3, losses = $4, job_id = $5 WHERE id = $1",
 		b.ID, string(b.State), asSeconds(b.Due), b.Losses, b.Job)
 }
 
-// Batch returns a batch, or a zero one. No other transaction can change it before this one ends.
-func (t *Tx) Batch(id int64) *Batch {
-	return first(rows(t, (*Batch).fields, "SELECT "+batchColumns+" FROM batches WHERE id = $1 FOR UPDATE", id))
+// Get returns a batch, or a zero one. No other transaction can change it before this one ends.
+func (all Batches) Get(id int64) *Batch {
+	return first(rows(all.tx, (*Batch).fields, "SELECT "+batchColumns+" FROM batches WHERE id = $1 FOR UPDATE", id))
 }
 
-// LapsedBatches returns the running batches of an offer whose workers have fallen silent.
-func (t *Tx) LapsedBatches(offer string, now time.Time) []*Batch {
-	return rows(t, (*Batch).fields, "SELECT "+batchColumns+` FROM batches
+// Lapsed returns the running batches of an offer whose workers have fallen silent.
+func (all Batches) Lapsed(offer string, now time.Time) []*Batch {
+	return rows(all.tx, (*Batch).fields, "SELECT "+batchColumns+` FROM batches
 		WHERE offer = $1 AND state = 'running' AND due <= $2 FOR UPDATE SKIP LOCKED`, offer, asSeconds(now))
 }
 
-// HasBatches reports whether any batch of an offer is left.
-func (t *Tx) HasBatches(offer string) bool {
-	return value[bool](t, "SELECT EXISTS (SELECT FROM batches WHERE offer = $1)", offer)
+// Any reports whether any batch of an offer is left.
+func (all Batches) Any(offer string) bool {
+	return value[bool](all.tx, "SELECT EXISTS (SELECT FROM batches WHERE offer = $1)", offer)
 }
 
-func (t *Tx) removeBatches(where string, args ...any) []*Batch {
-	return rows(t, (*Batch).fields, "DELETE FROM batches WHERE "+where+" RETURNING "+batchColumns, args...)
+func (all Batches) remove(where string, args ...any) []*Batch {
+	return rows(all.tx, (*Batch).fields, "DELETE FROM batches WHERE "+where+" RETURNING "+batchColumns, args...)
 }
 
-// RemoveDoneBatches removes and returns those of an offer that workers have done.
-func (t *Tx) RemoveDoneBatches(offer string) []*Batch {
-	return t.removeBatches("offer = $1 AND state = 'done'", offer)
+// RemoveDone removes and returns those of an offer that workers have done.
+func (all Batches) RemoveDone(offer string) []*Batch {
+	return all.remove("offer = $1 AND state = 'done'", offer)
 }
 
-// RemoveNextBatch removes and returns the first batch of an offer that is waiting, or a zero one.
-func (t *Tx) RemoveNextBatch(offer string) *Batch {
-	return first(t.removeBatches(`id = (
+// RemoveNext removes and returns the first batch of an offer that is waiting, or a zero one.
+func (all Batches) RemoveNext(offer string) *Batch {
+	return first(all.remove(`id = (
 		SELECT id FROM batches WHERE offer = $1 AND state = 'waiting' ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)`, offer))
 }
 
 // RemoveOffer removes and returns all that is left of an offer.
-func (t *Tx) RemoveOffer(offer string) []*Batch { return t.removeBatches("offer = $1", offer) }
+func (all Batches) RemoveOffer(offer string) []*Batch { return all.remove("offer = $1", offer) }
 
-// RemoveBatchesOf removes and returns the batches of a tree, or only those of its chores.
-func (t *Tx) RemoveBatchesOf(tree string, onlyIdle bool) []*Batch {
-	return t.removeBatches("tree = $1 AND idle >= $2", tree, boolColumn(onlyIdle))
+// RemoveOf removes and returns the batches of a tree, or only those of its chores.
+func (all Batches) RemoveOf(tree string, onlyIdle bool) []*Batch {
+	return all.remove("tree = $1 AND idle >= $2", tree, boolColumn(onlyIdle))
 }
 
-// PruneBatches deletes those that were offered before then.
-func (t *Tx) PruneBatches(before time.Time) {
-	t.exec("DELETE FROM batches WHERE offered < $1", asSeconds(before))
+// Prune deletes those that were offered before then.
+func (all Batches) Prune(before time.Time) {
+	all.tx.exec("DELETE FROM batches WHERE offered < $1", asSeconds(before))
 }

@@ -22,20 +22,23 @@ func (c *Cursor) Note(now time.Time, failure error) {
 
 func (c *Cursor) fields() []any { return []any{&c.Source, &c.Position, seconds{&c.Polled}, &c.Problem} }
 
-// Cursor returns the source's cursor. Its position is empty if the source has never been read.
-func (t *Tx) Cursor(source string) *Cursor {
-	c := first(rows(t, (*Cursor).fields, "SELECT source, position, polled, problem FROM cursors WHERE source = $1", source))
+// Cursors say how far each source has been read.
+type Cursors struct{ tx *Tx }
+
+// Get returns the source's cursor. Its position is empty if the source has never been read.
+func (all Cursors) Get(source string) *Cursor {
+	c := first(rows(all.tx, (*Cursor).fields, "SELECT source, position, polled, problem FROM cursors WHERE source = $1", source))
 	c.Source = source
 	return c
 }
 
-// Cursors returns them all.
-func (t *Tx) Cursors() []*Cursor {
-	return rows(t, (*Cursor).fields, "SELECT source, position, polled, problem FROM cursors ORDER BY source")
+// All returns them all.
+func (all Cursors) All() []*Cursor {
+	return rows(all.tx, (*Cursor).fields, "SELECT source, position, polled, problem FROM cursors ORDER BY source")
 }
 
-// SaveCursor stores a cursor.
-func (t *Tx) SaveCursor(c *Cursor) {
-	t.exec(`INSERT INTO cursors VALUES ($1, $2, $3, $4)
+// Save stores a cursor.
+func (all Cursors) Save(c *Cursor) {
+	all.tx.exec(`INSERT INTO cursors VALUES ($1, $2, $3, $4)
 		ON CONFLICT (source) DO UPDATE SET position = $2, polled = $3, problem = $4`, c.Source, c.Position, asSeconds(c.Polled), c.Problem)
 }

@@ -14,10 +14,13 @@ import (
 // scan, and for the starts of a backlog.
 const versionsKept = 4
 
-// Summaries returns the newest few records under each of the keys.
-func (t *Tx) Summaries(keys []string) []summaries.Record {
+// Summaries are the records that workers hand to each other.
+type Summaries struct{ tx *Tx }
+
+// Get returns the newest few records under each of the keys.
+func (all Summaries) Get(keys []string) []summaries.Record {
 	fields := func(r *summaries.Record) []any { return []any{&r.Key, &r.Inputs, &r.Data} }
-	found := rows(t, fields, `SELECT newest.* FROM unnest($1::text[]) AS wanted, LATERAL (
+	found := rows(all.tx, fields, `SELECT newest.* FROM unnest($1::text[]) AS wanted, LATERAL (
 		SELECT request, inputs, data FROM summaries WHERE request = wanted ORDER BY published DESC LIMIT $2) AS newest`,
 		keys, versionsKept)
 	records := make([]summaries.Record, len(found))
@@ -27,9 +30,9 @@ func (t *Tx) Summaries(keys []string) []summaries.Record {
 	return records
 }
 
-// AddSummaries stores records. One that is there already is replaced, as it may have been made again
+// Add stores records. One that is there already is replaced, as it may have been made again
 // because it was damaged.
-func (t *Tx) AddSummaries(records []summaries.Record, now time.Time) {
+func (all Summaries) Add(records []summaries.Record, now time.Time) {
 	// Workers that write their rows in one order cannot deadlock.
 	order := func(a, b summaries.Record) int {
 		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Inputs, b.Inputs))
@@ -43,16 +46,16 @@ func (t *Tx) AddSummaries(records []summaries.Record, now time.Time) {
 		inputs = append(inputs, r.Inputs)
 		data = append(data, r.Data)
 	}
-	t.exec(`INSERT INTO summaries (request, inputs, data, published)
+	all.tx.exec(`INSERT INTO summaries (request, inputs, data, published)
 		SELECT *, $4::bigint FROM unnest($1::text[], $2::text[], $3::bytea[])
 		ON CONFLICT (request, inputs) DO UPDATE SET data = excluded.data, published = excluded.published`,
 		keys, inputs, data, asSeconds(now))
 }
 
-// PruneSummaries deletes those from before then, those that Summaries no longer returns, and the oldest
+// Prune deletes those from before then, those that Summaries no longer returns, and the oldest
 // of the rest until their data fits into that many bytes. It passes over the rows that are being written.
-func (t *Tx) PruneSummaries(before time.Time, size int64) {
-	t.exec(`WITH ranked AS (
+func (all Summaries) Prune(before time.Time, size int64) {
+	all.tx.exec(`WITH ranked AS (
 			SELECT request, inputs, published, length(data) AS size,
 			row_number() OVER (PARTITION BY request ORDER BY published DESC) AS place FROM summaries
 		), useful AS (

@@ -16,13 +16,13 @@ func TestSummaries(t *testing.T) {
 	do := func(work func(*Tx)) { lab.Must(t, s.Do(t.Context(), work)) }
 	add := func(day int, key, inputs, data string) {
 		r := summaries.Record{Key: key, Inputs: inputs, Data: []byte(data)}
-		do(func(tx *Tx) { tx.AddSummaries([]summaries.Record{r, r}, noon.AddDate(0, 0, day)) })
+		do(func(tx *Tx) { tx.Summaries().Add([]summaries.Record{r, r}, noon.AddDate(0, 0, day)) })
 	}
 	expect := func(what string, stored int, want ...string) {
 		t.Helper()
 		do(func(tx *Tx) {
 			var got []string
-			for _, r := range tx.Summaries([]string{"a", "b", "absent"}) {
+			for _, r := range tx.Summaries().Get([]string{"a", "b", "absent"}) {
 				got = append(got, r.Key+r.Inputs+string(r.Data))
 			}
 			slices.Sort(got)
@@ -30,7 +30,7 @@ func TestSummaries(t *testing.T) {
 			lab.Equal(t, what+", rows", value[int](tx, "SELECT count(*) FROM summaries"), stored)
 		})
 	}
-	prune := func(before time.Time, size int64) { do(func(tx *Tx) { tx.PruneSummaries(before, size) }) }
+	prune := func(before time.Time, size int64) { do(func(tx *Tx) { tx.Summaries().Prune(before, size) }) }
 
 	for day := range 6 {
 		add(day, "a", fmt.Sprint(day), "xx")

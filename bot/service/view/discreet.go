@@ -37,7 +37,7 @@ var logHeading = regexp.MustCompile(`^# (\S+)\n`)
 func (v View) Log(r *Review) string {
 	var log strings.Builder
 	secret := false
-	for line := range strings.Lines(v.Tx.Text(r.Log)) {
+	for line := range strings.Lines(v.Tx.Texts().Get(r.Log)) {
 		if heading := logHeading.FindStringSubmatch(line); heading != nil && !r.seesSecrets {
 			secret = v.Policy.IsSecret(heading[1])
 		}

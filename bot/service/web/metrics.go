@@ -57,7 +57,7 @@ func (m metrics) read(v view.View) []prometheus.Metric {
 	for _, state := range store.MailStates {
 		gauge(outboxCount, float64(v.Total(view.MailsIn(state))), string(state))
 	}
-	for _, c := range tx.Cursors() {
+	for _, c := range tx.Cursors().All() {
 		gauge(sourceLag, m.service.Now().Sub(c.Polled).Seconds(), c.Source)
 	}
 	for _, w := range m.service.WatchedTrees(tx) {

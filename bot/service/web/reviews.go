@@ -59,8 +59,8 @@ func (s *site) review(v view.View, req *http.Request) reviewPage {
 		Unproven:  r.Unproven,
 		Unmailed:  r.Unmailed,
 		Muted:     r.Muted,
-		HasConfig: v.Tx.HasText(r.Config),
-		HasLog:    v.Tx.HasText(r.Log),
+		HasConfig: v.Tx.Texts().Has(r.Config),
+		HasLog:    v.Tx.Texts().Has(r.Log),
 	}
 	if r.Report == nil {
 		return p
@@ -138,7 +138,7 @@ func (p reviewPage) Sections() []section {
 // A textLoader returns one text of a review, or "" if there is none.
 type textLoader func(view.View, *view.Review, *http.Request) string
 
-func rawConfig(v view.View, r *view.Review, _ *http.Request) string { return v.Tx.Text(r.Config) }
+func rawConfig(v view.View, r *view.Review, _ *http.Request) string { return v.Tx.Texts().Get(r.Config) }
 
 func rawLog(v view.View, r *view.Review, _ *http.Request) string { return v.Log(r) }
 

@@ -63,7 +63,7 @@ func (v *visitor) addFaulty(title, text string, withheld bool) {
 		r := &store.Review{Kind: store.Series, State: store.Faulty, Title: title, Reason: text, Seconds: 3}
 		r.Subsystems = []string{"arm"}
 		r.Rules = []string{"sls"}
-		r.Subject = store.Subject{Withheld: withheld, Log: tx.AddText(text, time.Now())}
+		r.Subject = store.Subject{Withheld: withheld, Log: tx.Texts().Add(text, time.Now())}
 		tx.Save(r)
 		finding := rules.Finding{ID: "0123", Rule: "sls", Severity: rules.Error, Patch: 1, Message: text}
 		tx.SaveReport(r.ID, &report.Report{Patches: []report.Patch{{Number: 1, Subject: title}}, Findings: []rules.Finding{finding}})
