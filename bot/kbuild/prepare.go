@@ -18,18 +18,25 @@ import (
 
 // The target prepare0 is "prepare" without objtool and the other host tools that only a link needs.
 // A pattern rule captures the environment, as any other would become the default goal of every sub-make.
-// modpost only ever sees a few objects, so it is not worth optimising.
+// Programs that see a few objects at most are not worth optimising. modpost is built from two generated headers.
+// Kbuild leaves one of those alone if it comes out the same, and the other gets its old time back.
 // The empty files in include/config only mark symbols as changed, and make needs none from the past.
 //
 // A newer compiler may warn about any tree, so WERROR must not keep one from being prepared. The environment is
-// that of the real configuration all the same, as it tells which warnings are errors.
+// that of the real configuration all the same, as it tells which warnings are errors. Host programs never get those
+// flags, so their commands are the same in every configuration.
 const prepareScript = `
 target=$1 jobs=$2 lenient=$3; shift 3
 [ ! -d ../seed ] || cp -a ../seed/. .
 if [ -d ../programs ]; then
-	cp -a ../programs/. .; rm -rf scripts/mod; find . -type f -exec touch -r .. {} +
+	cp -a ../programs/. .; rm -f scripts/mod/empty.o scripts/mod/*.s; find . -type f -exec touch -r .. {} +
 fi
-set -- "$@" HOSTCFLAGS_modpost.o=-O0 HOSTCFLAGS_file2alias.o=-O0 HOSTCFLAGS_sumversion.o=-O0
+[ ! -f scripts/mod/elfconfig.h ] || cp -p scripts/mod/elfconfig.h ..
+for flags in KBUILD_HOSTCFLAGS KBUILD_HOSTLDFLAGS; do
+	set -- "$@" --eval="scripts/% arch/%: $flags := \$(filter-out -Werror %--fatal-warnings,\$($flags))"
+done
+set -- "$@" --eval='scripts/mod/% scripts/sort% arch/%: KBUILD_HOSTCFLAGS += -O0'
+keep='%/elfconfig.h: cmd_elfconfig += && if cmp -s $@ ../elfconfig.h; then touch -r ../elfconfig.h $@; fi'
 case $target in
 '') ;;
 all*) make -s -j$jobs -f "$src/Makefile" "$@" KCONFIG_ALLCONFIG=../settings $target ;;
@@ -38,7 +45,7 @@ all*) make -s -j$jobs -f "$src/Makefile" "$@" KCONFIG_ALLCONFIG=../settings $tar
 esac
 capture='@env -0 >../result/env'
 unifdef='$(if $(CONFIG_HEADERS_INSTALL),$(MAKE) $(build)=scripts HOSTCFLAGS_unifdef.o=-O0 scripts/unifdef,:)'
-prepare() { make -j$jobs -f "$src/Makefile" "$@" V=1 --eval='kvet-%: prepare0; '"$capture && $unifdef" kvet-env >>../result/log; }
+prepare() { make -j$jobs -f "$src/Makefile" "$@" V=1 --eval="$keep" --eval='kvet-%: prepare0; '"$capture && $unifdef" kvet-env >>../result/log; }
 status=0; prepare "$@" 2>../errors || status=$?
 if [ $status = 0 ] || ! grep -q -e -Werror -e 'warnings as errors' ../errors; then
 	cat ../errors >&2; [ $status = 0 ] || exit $status
@@ -83,8 +90,8 @@ type seed struct {
 	kconfigLog string
 }
 
-// hostPrograms returns those that the first target has built from the same base, such as Kconfig and dtc. They are
-// half the cost of a small configuration. make still builds any whose command differs.
+// hostPrograms returns those that the first target has built from the same base, such as Kconfig and modpost. They are
+// most of the cost of a small configuration. make still builds any whose command differs.
 func (b *Builder) hostPrograms() []sandbox.Input {
 	if b.first == nil || b.first.baseKernel == nil || !b.Box.Confined() {
 		return nil
