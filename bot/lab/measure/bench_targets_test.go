@@ -15,7 +15,8 @@ import (
 func (b *bench) targets() {
 	b.driverVersions()
 	if withPeers() {
-		b.firstWithTargets()
+		b.firstWithTargets("First check, empty cache, default options", 15)
+		b.firstWithTargets("The same, with `--quick`", 35, "--quick")
 	}
 }
 
@@ -51,16 +52,18 @@ func (b *bench) driverVersions() {
 		limit, c[1].seconds, limit/c[1].seconds)
 }
 
-func (b *bench) firstWithTargets() {
+func (b *bench) firstWithTargets(work string, target float64, options ...string) {
 	theirs := b.cleanBuild()
 	mbox := b.rethookSeries(1, 1)
 	ours := mediansOf(3, func() cost {
 		lab.Must(b.t, os.RemoveAll(b.now.cache))
-		c := b.checkWith("--kconfig", b.out+"/.config", mbox)
+		argv := []string{b.now.kvet, "check", "--cache", b.now.cache, "--format", "json", "--kconfig", b.out + "/.config", mbox}
+		c := b.run(b.r.Dir, append(argv, options...)...)
+		b.megabytes = max(b.megabytes, int(c.megabytes))
 		report := reportOf(b.t, c.Outcome)
 		b.expectRethookFaults(report.Findings)
 		lab.Equal(b.t, "i386 is built", slices.Contains(report.Targets(), "i386"), true)
 		return c
 	})[0]
-	b.row("First check, empty cache, with further targets", "`git am`, `make vmlinux_o` from clean", theirs.seconds, ours.seconds, "s", 20)
+	b.row(work, "`git am`, `make vmlinux_o` from clean", theirs.seconds, ours.seconds, "s", target)
 }

@@ -43,6 +43,8 @@ type bench struct {
 	now, before contender
 	pairs       []pair
 	table       []string
+	// megabytes is the peak of the rows that take today's kvet through real work.
+	megabytes int
 }
 
 func verdict(met bool) string {
@@ -119,7 +121,7 @@ func TestBench(t *testing.T) {
 	groups := []group{
 		{"first", b.first}, {"versions", b.versions}, {"unchanged", b.unchanged}, {"objects", b.objects},
 		{"exports", b.exports}, {"owners", b.owners}, {"applying", b.applying}, {"growth", b.growth},
-		{"targets", b.targets}, {"docs", b.docs}, {"dtschema", b.dtschema},
+		{"targets", b.targets}, {"docs", b.docs}, {"dtschema", b.dtschema}, {"sample", b.sample}, {"field", b.field}, {"small", b.small},
 	}
 	for _, g := range chosen(t, groups) {
 		t.Run(g.name, func(t *testing.T) {
@@ -127,8 +129,9 @@ func TestBench(t *testing.T) {
 			g.measure()
 		})
 	}
+	b.t = t
+	b.memory()
 	if pathSetting("KEEP") != "" && withPeers() {
-		b.t = t
 		b.buildBase()
 	}
 	fmt.Println("| Work | Peer | Peer's cost | kvet's | Ratio | Target |\n|---|---|--:|--:|--:|---|\n" + strings.Join(b.table, "\n"))

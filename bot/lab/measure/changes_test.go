@@ -35,13 +35,9 @@ var directions = []string{"backward", "forward"}
 // TestChanges checks random files of the difference between two releases, each as a patch in both directions, and
 // compares the new warnings with those of the plain tools. docs/accuracy.md has the method.
 func TestChanges(t *testing.T) {
-	releases := pathSetting("RELEASES")
-	if releases == "" {
-		releases = lab.Run(t, "", lab.Project("testdata/kernel.sh"), "--delta")
-	}
-	r := lab.Clone(t, releases)
-	old, now := r.Git("rev-parse", "older"), r.Git("rev-parse", "master")
-	changes := chooseChanges(t, r, old, now)
+	r := cloneReleases(t)
+	now := r.Git("rev-parse", "master")
+	changes := chooseChanges(t, r, func(string) bool { return true })
 	var costs []usage
 	for n, c := range changes {
 		var cost usage
@@ -90,8 +86,19 @@ func printCosts(costs []usage) {
 		seconds[n/2], seconds[n*9/10], seconds[n-1], megabytes)
 }
 
-func chooseChanges(t *testing.T, r *lab.Repo, old, now string) []*realChange {
+// cloneReleases returns a repository with the revisions older and master.
+func cloneReleases(t *testing.T) *lab.Repo {
+	releases := pathSetting("RELEASES")
+	if releases == "" {
+		releases = lab.Run(t, "", lab.Project("testdata/kernel.sh"), "--delta")
+	}
+	return lab.Clone(t, releases)
+}
+
+func chooseChanges(t *testing.T, r *lab.Repo, mayChoose func(file string) bool) []*realChange {
+	old, now := r.Git("rev-parse", "older"), r.Git("rev-parse", "master")
 	files := strings.Fields(r.Git("diff", "--name-only", "--no-renames", "--diff-filter=M", old, now))
+	files = slices.DeleteFunc(files, func(file string) bool { return !mayChoose(file) })
 	random := rand.New(rand.NewPCG(uint64(numberSetting(t, "SEED", 1)), 0))
 	random.Shuffle(len(files), func(a, b int) { files[a], files[b] = files[b], files[a] })
 	only := regexp.MustCompile(setting("ONLY", ""))

@@ -1,0 +1,124 @@
+//go:build measure
+
+package measure
+
+import (
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"kvet/bot"
+	"kvet/bot/check"
+	"kvet/bot/git"
+	"kvet/bot/kbuild"
+	"kvet/bot/lab"
+	"kvet/bot/report"
+	"kvet/config"
+)
+
+// A plainMake builds what kvet has checked, as an author would: on the patched side alone, in directories that have
+// been used before.
+type plainMake struct {
+	t        *testing.T
+	tree     *workTree
+	repo     *git.Repo
+	reviewer check.Reviewer
+	// dirs has one for each architecture and compiler, and one for the small configurations of that.
+	dirs map[string]string
+}
+
+func newPlainMake(t *testing.T, r *lab.Repo, cache string) *plainMake {
+	c := config.Default()
+	c.Build.Cache = cache
+	lab.Must(t, c.Validate())
+	reviewer, err := bot.NewReviewer(t.Context(), c, false)
+	lab.Must(t, err)
+	reviewer.NoFixes = true
+	repo, err := git.Open(r.Dir)
+	lab.Must(t, err)
+	return &plainMake{t: t, tree: newWorkTree(t, r.Dir), repo: repo, reviewer: reviewer, dirs: map[string]string{}}
+}
+
+// review checks the commit once more, from the cache, as only the log names each target's objects.
+func (p *plainMake) review(commit string) *report.Report {
+	change, err := check.FromRange(p.repo, "master", commit)
+	lab.Must(p.t, err)
+	r, err := p.reviewer.Review(p.t.Context(), change)
+	lab.Must(p.t, err)
+	return r
+}
+
+var (
+	loggedTarget = regexp.MustCompile(`(?m)^# For .*$`)
+	loggedObject = regexp.MustCompile(`(?m)^# (\S+\.o)$`)
+)
+
+// build returns the CPU seconds that it takes to configure each target, and to compile its objects.
+func (p *plainMake) build(commit string) (cpu float64) {
+	r := p.review(commit)
+	logs := loggedTarget.Split(r.Log, -1)
+	for n, name := range r.Targets() {
+		v, err := kbuild.ParseVariant(name)
+		lab.Must(p.t, err)
+		goals := []string{"-k", "W=1", "prepare"}
+		if n == 0 && slices.Contains(r.Checks, report.Check{Name: "sparse"}) {
+			goals = append(goals, "C=1")
+		}
+		for _, m := range loggedObject.FindAllStringSubmatch(logs[n], -1) {
+			goals = append(goals, m[1])
+		}
+		dir := p.useDir(v)
+		p.tree.checkOut(commit)
+		for _, goal := range goals {
+			lab.Must(p.t, os.RemoveAll(path.Join(dir, goal)))
+		}
+		cpu += p.make(v, goals...)
+	}
+	return cpu
+}
+
+// useDir makes the variant's directory the one that kvet's commands build in. A new one is prepared for the base.
+func (p *plainMake) useDir(v kbuild.Variant) string {
+	v.Settings = nil
+	dir, used := p.dirs[v.String()]
+	if !used {
+		dir = p.t.TempDir()
+		p.dirs[v.String()] = dir
+	}
+	link := path.Join(p.tree.dir, "../kvet-build")
+	lab.Must(p.t, os.RemoveAll(link))
+	lab.Must(p.t, os.Symlink(dir, link))
+	if !used {
+		p.tree.checkOut("origin/master")
+		p.make(v, "W=1", "prepare")
+	}
+	return dir
+}
+
+// make takes a failure for an answer, as some of the patches break the build.
+func (p *plainMake) make(v kbuild.Variant, goals ...string) (cpu float64) {
+	target, err := p.reviewer.Targets[0].For(p.t.Context(), v)
+	lab.Must(p.t, err)
+	commands, err := target.Commands("", goals)
+	lab.Must(p.t, err)
+	return measureCPU(p.t, lab.Command(p.tree.dir, "sh", "-ec", strings.Join(commands, "\n")+" || :"), noRival).cpu
+}
+
+// compileAgain runs the command that Kbuild has just recorded for a C source on the default target, if any.
+func (p *plainMake) compileAgain(source string) (cpu float64, built bool) {
+	stem, isC := strings.CutSuffix(source, ".c")
+	dir := p.useDir(kbuild.Variant{Arch: kbuild.DefaultArch})
+	if !isC || !exists(path.Join(dir, stem+".o")) {
+		return 0, false
+	}
+	record := lab.Read(p.t, path.Join(dir, path.Dir(stem), "."+path.Base(stem)+".o.cmd"))
+	_, command, _ := strings.Cut(record, " := ")
+	command, _, _ = strings.Cut(command, "\n")
+	command, _, _ = strings.Cut(command, "; ") // which leaves out objtool
+	u := measureCPU(p.t, lab.Command(dir, "sh", "-c", command), noRival)
+	lab.Equal(p.t, source+": the compiler's exit status", u.Status, 0)
+	return u.cpu, true
+}
