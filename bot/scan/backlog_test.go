@@ -195,3 +195,12 @@ func TestSavedBacklogs(t *testing.T) {
 	_, err = saved.Load(w.New)
 	lab.Fails(t, err, saved.file(w.New), "remove it")
 }
+
+func TestProgressNamesTheTarget(t *testing.T) {
+	w := newWatch(t)
+	var stages []string
+	w.Settings.Progress = func(p compare.Progress) { stages = append(stages, p.Stage) }
+	w.commit("first", harmless(boxC, 1))
+	w.scan()
+	lab.Contains(t, strings.Join(stages, "\n"), "x86-64: compiling")
+}

@@ -96,6 +96,7 @@ func (p *part) scanTargets(ctx context.Context, schedule *targets.Schedule, ever
 		if job == nil {
 			return err
 		}
+		schedule.Workspace.Meter.For(job.Title())
 		result, err := job.Compare(ctx, noPatch, request.Before, request)
 		if err == nil {
 			p.unbuildable = result.Broken != nil && job.IsOwn() && !job.IsFollower()
