@@ -37,6 +37,9 @@ func TestMutations(t *testing.T) {
 	rows := map[string]tally{}
 	var total tally
 	for n, m := range mutations {
+		if n+1 < numberSetting(t, "FIRST", 1) {
+			continue
+		}
 		fmt.Printf("%d of %d: %s: ", n+1, len(mutations), m)
 		result := c.try(m)
 		rows[m.row().name] = rows[m.row().name].plus(result)

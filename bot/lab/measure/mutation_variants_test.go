@@ -110,8 +110,8 @@ func (t *trial) variantShows(k kernelBuild, f rules.Finding) bool {
 	}
 	// Kbuild gets to arch/x86/lib in two ways, and with several jobs makes a single object there twice at once.
 	made := lab.Finish(t.t, lab.Command(t.source, k.command(append(objects, "-j1")...)...))
-	if f.Rule == "build" || made.Status != 0 {
-		return strings.Contains(made.Stderr, f.Message)
+	if f.Rule == "build" || f.Rule == "compiler" || made.Status != 0 {
+		return strings.Contains(plainQuotes(made.Stderr), f.Message)
 	}
 	lab.Run(t.t, k.out, append([]string{"ld", "-r", "-o", "pair.o"}, objects...)...)
 	return t.objtoolShows(filepath.Join(k.out, "pair.o"), f)
