@@ -76,6 +76,13 @@ func (t *trial) variantBuild(variant string) kernelBuild {
 	k := kernelBuild{source: t.source, out: filepath.Join(t.dir, "variants", hash(variant)), variables: []string{"LANG=C"}}
 	if parts[0] == "i386" {
 		k.variables = append(k.variables, "ARCH=i386")
+	}
+	// No slip is in a Kconfig file, so one configuration does for all.
+	configured := filepath.Join(k.out, "configured-"+filepath.Base(t.answers))
+	if exists(configured) {
+		return k
+	}
+	if parts[0] == "i386" {
 		k.allmodconfig(t.t)
 	} else {
 		lab.Write(t.t, k.out+"/.config", lab.Read(t.t, t.clean+"/.config"))
@@ -83,6 +90,7 @@ func (t *trial) variantBuild(variant string) kernelBuild {
 	settings := strings.Join(parts[1:], "\n")
 	lab.Write(t.t, k.out+"/.config", lab.Read(t.t, k.out+"/.config")+settings+"\n")
 	k.make(t.t, "olddefconfig")
+	lab.Write(t.t, configured, "")
 	return k
 }
 
