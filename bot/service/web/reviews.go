@@ -138,7 +138,9 @@ func (p reviewPage) Sections() []section {
 // A textLoader returns one text of a review, or "" if there is none.
 type textLoader func(view.View, *view.Review, *http.Request) string
 
-func rawConfig(v view.View, r *view.Review, _ *http.Request) string { return v.Tx.Texts().Get(r.Config) }
+func rawConfig(v view.View, r *view.Review, _ *http.Request) string {
+	return v.Tx.Texts().Get(r.Config)
+}
 
 func rawLog(v view.View, r *view.Review, _ *http.Request) string { return v.Log(r) }
 
