@@ -18,13 +18,14 @@ import (
 
 // The target prepare0 is "prepare" without objtool and the other host tools that only a link needs.
 // A pattern rule captures the environment, as any other would become the default goal of every sub-make.
-// Programs that see a few objects at most are not worth optimising. modpost is built from two generated headers.
-// Kbuild leaves one of those alone if it comes out the same, and the other gets its old time back.
+// modpost, sorttable and the architecture's tools see a few objects at most, so they are built with -O0.
+// Kbuild writes elfconfig.h again for each configuration, which would rebuild modpost. So that header gets its old
+// time back if it comes out the same. Kbuild itself does as much for devicetable-offsets.h.
 // The empty files in include/config only mark symbols as changed, and make needs none from the past.
 //
 // A newer compiler may warn about any tree, so WERROR must not keep one from being prepared. The environment is
-// that of the real configuration all the same, as it tells which warnings are errors. Host programs never get those
-// flags, so their commands are the same in every configuration.
+// that of the real configuration all the same, as it tells which warnings are errors. Host programs never get
+// -Werror, so WERROR makes no difference to their commands, and another configuration can reuse them.
 const prepareScript = `
 target=$1 jobs=$2 lenient=$3; shift 3
 [ ! -d ../seed ] || cp -a ../seed/. .
