@@ -62,6 +62,28 @@ endmenu
 config OPTIONAL_USER
 	tristate "Uses the bus if it is there"
 	depends on BUS if BUS
+config LEDS
+	tristate "Lights"
+	depends on EXPERT
+config BLINKER
+	tristate "Has them as it has the bus"
+	depends on BUS && (LEDS=y || LEDS=BUS)
+config LIKE_BUS
+	tristate
+	default m if BUS=m
+	default BUS
+config SENSOR
+	tristate "A sensor"
+	depends on LIKE_BUS
+config FAR
+	bool "Has much to depend on"
+	depends on SENSOR && LEDS
+	select TRACING
+config NEAR
+	bool "Has nothing to depend on"
+	select TRACING
+config TRACING
+	bool
 config FOREIGN
 	bool "Of another architecture"
 	depends on ARM64
@@ -111,6 +133,9 @@ func TestRequire(t *testing.T) {
 		{"allnoconfig", "OPTIONAL_USER=y && BUS=n", "OPTIONAL_USER=y"},
 		{"allnoconfig", "OPTIONAL_USER=y && BUS=m", none},
 		{"allnoconfig", "DRIVER=y && HELPER=m", "BUS=y DRIVER=y HELPER=m MODULES=y"},
+		{"allnoconfig", "BLINKER", "BLINKER=y BUS=y EXPERT=y LEDS=y"},
+		{"allnoconfig", "SENSOR=y", "BUS=y SENSOR=y"},
+		{"allnoconfig", "TRACING", "NEAR=y"},
 		{"olddefconfig", "DRIVER && HELPER", "BUS=y DRIVER=y"},
 	} {
 		for _, text := range []string{sample, strings.ReplaceAll(sample, "\n", "\r\n")} {
@@ -282,6 +307,17 @@ func TestModelPredictsTheKernelsKconfig(t *testing.T) {
 	}
 	if len(actual) < 10000 || len(wrong) > len(actual)/1000 {
 		t.Errorf("of %d symbols, these are not as predicted: %s", len(actual), wrong)
+	}
+
+	least := m.Configure(Start{Goal: "allnoconfig", Answers: Values{"64BIT": "y"}, Fixed: config.start.Fixed})
+	var unreached []string
+	for _, s := range m.inOrder {
+		if s.index%5 == 0 && s.kind != textual && config.Holds(Enabled(s.name)) && !least.Clone().Require(Enabled(s.name), 60) {
+			unreached = append(unreached, s.name)
+		}
+	}
+	if len(unreached) > 1 {
+		t.Errorf("of every fifth symbol of allmodconfig, the search does not get to these from allnoconfig: %s", unreached)
 	}
 
 	near := []string{"drivers/net/ethernet/intel/e1000/e1000_main.c"}

@@ -187,7 +187,7 @@ func (s *search) follow(w way) bool {
 	return w.then == nil || s.set(*w.then)
 }
 
-// set answers a prompt, and then mends the goals that this has broken.
+// set answers a prompt, and then mends the goals that this has broken. One that is being mended may take more answers.
 func (s *search) set(answer setting) bool {
 	for _, earlier := range s.settings {
 		if earlier == answer {
@@ -206,7 +206,7 @@ func (s *search) set(answer setting) bool {
 	s.settings = append(s.settings, answer)
 	s.revision++
 	for n := range len(s.kept) {
-		if !s.meet(s.kept[n]) {
+		if g := s.kept[n]; !s.holds(g) && !s.isOpen(g) && !s.meet(g) {
 			return false
 		}
 	}
@@ -245,25 +245,62 @@ func (s *search) ways(g goal) iter.Seq[way] {
 // waysUp yields the ways for a symbol to have at least that value.
 func (s *search) waysUp(sym *symbol, value Tristate) iter.Seq[way] {
 	answer := value
-	if !s.canBeModule(sym) { // m is then as good as y
-		answer, value = Y, M
+	if !s.canBeModule(sym) {
+		answer = Y
+	}
+	if sym.kind != tristate { // m is then as good as y
+		value = M
 	}
 	return func(yield func(way) bool) {
 		if !yield(way{[]goal{atLeast(sym.visible, value)}, &setting{sym, answer.String()}}) || sym.choice != nil {
 			return
 		}
 		for n, d := range sym.defaults {
-			if !yield(way{goals: append(defaultApplies(sym, n), atLeast(d.when, value), atLeast(d.value, value))}) {
+			least := value
+			if !s.canBeModule(sym) && d.value.op == constant { // "default m" then gives y
+				least = M
+			}
+			if !yield(way{goals: append(defaultApplies(sym, n), atLeast(d.when, value), atLeast(d.value, least))}) {
 				return
 			}
 		}
 		// A select works whatever the symbol depends on, but Kconfig warns of that and the code may not compile.
-		for _, e := range slices.Concat(sym.selected, sym.implied) {
+		for _, e := range s.nearestFirst(slices.Concat(sym.selected, sym.implied)) {
 			if !yield(way{goals: []goal{atLeast(sym.depends, value), atLeast(e, value)}}) {
 				return
 			}
 		}
 	}
+}
+
+// nearestFirst sorts the selects of a symbol, so that a whole driver is not turned on for the sake of a library.
+func (s *search) nearestFirst(selects []*Expr) []*Expr {
+	distance := map[*Expr]int{}
+	for _, e := range selects {
+		distance[e] = s.lacks(e, map[*symbol]bool{})
+	}
+	slices.SortStableFunc(selects, func(a, b *Expr) int { return distance[a] - distance[b] })
+	return selects
+}
+
+// lacks counts roughly the settings that a condition takes.
+func (s *search) lacks(e *Expr, counted map[*symbol]bool) (count int) {
+	const withoutPrompt, farEnough = 3, 30
+	for _, term := range e.Terms() {
+		sym := s.model.typed(term.text)
+		switch {
+		case counted[sym] || len(counted) > farEnough || s.evaluate(term) != N:
+		case term.op != named || sym == nil:
+			count++
+		case sym.visible.Never():
+			counted[sym] = true
+			count += withoutPrompt + s.lacks(sym.depends, counted)
+		default:
+			counted[sym] = true
+			count += 1 + s.lacks(sym.visible, counted)
+		}
+	}
+	return count
 }
 
 // defaultApplies returns the goals for the default with that index to be the first whose condition holds.
