@@ -207,6 +207,17 @@ func TestAFaultOfTheBaseInASmallConfigurationIsNotThePatchs(t *testing.T) {
 	lab.Contains(t, fmt.Sprint(r.Targets()), "x86-64+allnoconfig+CONFIG_OTHER=y")
 }
 
+func TestASourceWithNoSmallConfigurationIsListed(t *testing.T) {
+	t.Parallel()
+	// That is more settings than one search may add.
+	base := patch{lab.Append("drivers/Makefile", "obj-$(CONFIG_STEP70) += far.o\n"), lab.Create("drivers/far.c", moduleHead), lab.Append("Kconfig", "config STEP0\n\tdef_bool y\n")}
+	for n := range 70 {
+		base = append(base, lab.Append("Kconfig", fmt.Sprintf("config STEP%d\n\tbool \"x\"\n\tdepends on STEP%d\n", n+1, n)))
+	}
+	r := newSmallBench(t).review(t, base, patch{lab.Append("drivers/far.c", "int far;\n")})
+	lab.Contains(t, fmt.Sprint(r.Unchecked), "drivers/far.c no small configuration was found")
+}
+
 func TestQuickLeavesOutThePrecautions(t *testing.T) {
 	t.Parallel()
 	b := newSmallBench(t)
@@ -261,6 +272,14 @@ func TestCommandsQuoteWhatAPatchChooses(t *testing.T) {
 	printed := lab.Run(t, dir, "sh", "-ec", `make() { printf '[%s]' "$@"; }`+"\n"+strings.Join(commands, "\n"))
 	lab.Contains(t, printed, "[KCONFIG_ALLCONFIG=settings][allnoconfig]", "[it's; touch x.o]")
 	lab.Equal(t, "settings", lab.Read(t, dir+"/../kvet-build/settings"), "CONFIG_A=y\n")
+}
+
+func TestCommandsSpellAnObjectAsKbuildDoes(t *testing.T) {
+	t.Parallel()
+	base := patch{lab.Create("kernel/piece.c", moduleHead), lab.Append("drivers/Makefile", "obj-$(CONFIG_LONER) += whole.o\nwhole-y := ../kernel/piece.o\n")}
+	r := newSmallBench(t).review(t, base, patch{lab.Append("kernel/piece.c", "struct ops ops = { .target = 1 };\n")})
+	lab.Equal(t, "findings", ofCode(r), "error build kernel/piece.c:5")
+	lab.Contains(t, fmt.Sprint(r.Findings[0].Commands), " drivers/../kernel/piece.o -j")
 }
 
 func TestAMovedFileKeepsItsFaultsInASmallConfiguration(t *testing.T) {

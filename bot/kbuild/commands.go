@@ -85,7 +85,11 @@ func (u *Unit) Goals() []string {
 		return []string{"headers", exportedHeaders + "/"}
 	case u.deviceTreeFiles != nil:
 		return []string{inDeviceTrees.ReplaceAllString(u.Object, "")}
-	case u.IsHeaderTest() || u.IsScript() || !u.Linked || !within(u.Object, u.Dir.Path):
+	case u.IsHeaderTest() || u.IsScript() || !u.Linked:
+		return []string{"-k", "all"}
+	case strings.Contains(u.target, "/../"): // as for the display code of amdgpu
+		return []string{u.target}
+	case !within(u.Object, u.Dir.Path):
 		return []string{"-k", "all"}
 	}
 	return []string{u.Object}

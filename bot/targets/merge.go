@@ -30,13 +30,18 @@ func isWorse(a, b rules.Finding) bool {
 	return blame.Outlasts(a, b) || !blame.Outlasts(b, a) && !b.Severity.AtLeast(a.Severity)
 }
 
-// isPlainer reports whether one small configuration shows a fault with fewer settings than another.
-func isPlainer(a, b rules.Finding) bool {
-	isSmall := func(f rules.Finding) bool {
-		v, err := kbuild.ParseVariant(f.Variant)
-		return err == nil && v.Minimal
+// isPlainer reports whether a small configuration is the better one to show a fault in: it has far fewer settings,
+// or it spares the hours that a link of a changed allmodconfig takes.
+func isPlainer(small, other rules.Finding) bool {
+	a, errA := kbuild.ParseVariant(small.Variant)
+	b, errB := kbuild.ParseVariant(other.Variant)
+	if errA != nil || errB != nil || !a.Minimal || small.Message != other.Message {
+		return false
 	}
-	return isSmall(a) && isSmall(b) && len(a.Variant) < len(b.Variant)/2 && a.Message == b.Message
+	if b.Minimal {
+		return len(small.Variant) < len(other.Variant)/2
+	}
+	return other.Undefined() && len(b.Settings) > 0
 }
 
 // merge adds one target's findings to those of earlier ones. A fault counts once, with its worst outcome: it is

@@ -37,7 +37,7 @@ func (p *riskPlanner) forCall(call Call, given ...*kconfig.Expr) bool {
 		sources:         []string{call.Source},
 		arch:            arch,
 		terms:           append(given, fault),
-		wishes:          func(*risk) []*kconfig.Expr { return p.withoutStubs(s, call.Source) },
+		wishes:          func(*risk) wishes { return wishes{sure: p.withoutDeadCode(s, call.Source)} },
 		why:             call.Source + " without " + call.Symbol,
 		lacksDependency: call.File == call.Source,
 	})
@@ -55,7 +55,6 @@ func (s *source) unlinked(call Call) (fault *kconfig.Expr, callees []string) {
 	if len(sources) == 0 || callee.builtIn.Always() {
 		return kconfig.No, nil
 	}
-	const mostWrappers = 3
 	refers := kconfig.Yes // as a table of system calls does, whose names are pasted together
 	if s.search.Spells(call.Symbol) {
 		refers = caller.refersTo(call.Symbol, mostWrappers)
@@ -134,6 +133,9 @@ func (t *translation) when(file, name string, role csource.Role) *kconfig.Expr {
 func (t *translation) keeps(file string, m csource.Mention) *kconfig.Expr {
 	return t.active(place{file, t.cFile(file).lineAt(m.Offset)}).yes
 }
+
+// mostWrappers bounds the macros and inline functions through which a use is followed.
+const mostWrappers = 3
 
 // refersTo returns the condition for the source to refer to a symbol: by its name, or through that many macros
 // and inline functions of headers, and with no stub in its place.

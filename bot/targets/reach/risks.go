@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ type risk struct {
 	// terms must all hold.
 	terms []*kconfig.Expr
 	// wishes, if set, returns what should hold too, as far as that can be. It may also set the sources.
-	wishes func(*risk) []*kconfig.Expr
+	wishes func(*risk) wishes
 	// evenIfMet means that the default target does not settle it by meeting the terms.
 	evenIfMet bool
 	// why completes "built for".
@@ -35,6 +34,13 @@ type risk struct {
 	// lacksDependency means that a line in Kconfig is the likeliest repair. entry is the symbol that has lost one.
 	lacksDependency bool
 	entry           string
+}
+
+// wishes keep the compiler from dropping the code that breaks.
+type wishes struct {
+	sure []*kconfig.Expr
+	// The lack of a doubtful one may itself be the fault. So the risk is met both with those and without.
+	doubtful []*kconfig.Expr
 }
 
 // A Change is what to look for risks in.
@@ -115,7 +121,7 @@ func (f *Finder) Small(ctx context.Context, c Change) ([]*Small, []plan.Gap, err
 	for _, call := range c.Calls {
 		p.forCall(call)
 	}
-	for _, step := range []func(*edit){p.forSmallest, p.forMakefile, p.forOtherWay, p.forOtherArch, p.forConditions, p.forCallers} {
+	for _, step := range []func(*edit){p.forSmallest, p.forMakefile, p.forOtherWay, p.forOtherArch, p.forConditions, p.forHeader} {
 		for _, file := range c.Files {
 			if e := p.editOf(file); e != nil {
 				step(e)
@@ -219,20 +225,41 @@ func (p *riskPlanner) search(r *risk) bool {
 		p.leave(r, fmt.Sprintf("it takes a build for %s to check %s, and %v", r.arch.Name, r.why, err))
 		return true
 	}
-	if r.wishes != nil {
-		var tried []*kconfig.Expr
-		for _, wish := range r.wishes(r) {
-			if !slices.ContainsFunc(tried, wish.Equal) {
-				tried = append(tried, wish)
-				config.Require(wish, manySettings)
-			}
+	if r.wishes == nil {
+		p.join(r, config)
+		return true
+	}
+	wished := r.wishes(r)
+	grant(config, wished.sure)
+	fuller := config.Clone()
+	granted := grant(fuller, slices.DeleteFunc(wished.doubtful, config.Holds))
+	for _, wish := range granted {
+		config.Require(kconfig.Not(wish), 0) // so that no other risk brings it
+	}
+	p.join(r, config)
+	if len(granted) > 0 {
+		p.join(r, fuller)
+	}
+	return true
+}
+
+// grant returns the conditions that the configuration has been made to meet.
+func grant(config *kconfig.Config, conditions []*kconfig.Expr) (granted []*kconfig.Expr) {
+	for n, condition := range conditions {
+		if !slices.ContainsFunc(conditions[:n], condition.Equal) && config.Require(condition, manySettings) {
+			granted = append(granted, condition)
 		}
 	}
+	return granted
+}
+
+// join puts a risk, with the configuration that meets it, into the first that it can share.
+func (p *riskPlanner) join(r *risk, config *kconfig.Config) {
 	ofArch := 0
 	for _, s := range p.configs {
 		if s.suits(r) && s.config.Merge(config) {
 			s.risks = append(s.risks, r)
-			return true
+			return
 		}
 		if s.arch == r.arch {
 			ofArch++
@@ -240,10 +267,9 @@ func (p *riskPlanner) search(r *risk) bool {
 	}
 	if ofArch >= p.MostConfigs {
 		p.leave(r, "it takes another configuration to check "+r.why+", and "+NoMoreTargets)
-		return true
+		return
 	}
 	p.configs = append(p.configs, &Small{platform{toolchain{arch: r.arch}, true}, config, []*risk{r}, r.wishes != nil})
-	return true
 }
 
 func (p *riskPlanner) whyUnusable(arch *kbuild.Arch) error {
@@ -276,22 +302,6 @@ func (p *riskPlanner) limit(file string, sources []string) []string {
 	reason := fmt.Sprintf("the object budget ran out: %d more files may break in another configuration and were not compiled", len(left))
 	p.gaps = append(p.gaps, plan.Gap{File: file, Reason: reason, LeftOut: left, Rule: "link"})
 	return sources[:p.MostSources]
-}
-
-// withoutStubs returns the conditions for a source to have the real functions and code that it has in the default
-// target. A stub that returns an error makes the rest of a function dead code, and an undefined symbol goes with it.
-func (p *riskPlanner) withoutStubs(s *source, file string) []*kconfig.Expr {
-	var all []*kconfig.Expr
-	for _, name := range slices.Sorted(maps.Keys(s.words(file))) {
-		wish := kconfig.Not(s.translation(file, nil).stubbed(name, true))
-		if symbol, ok := strings.CutPrefix(name, "CONFIG_"); ok {
-			wish = kconfig.Enabled(symbol)
-		}
-		if !wish.Always() && !slices.ContainsFunc(all, wish.Equal) && p.holdsByDefault(wish) {
-			all = append(all, wish)
-		}
-	}
-	return all
 }
 
 // words gives a condition for a report.

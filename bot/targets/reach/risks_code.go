@@ -10,13 +10,13 @@ import (
 	"kvet/bot/targets/kconfig"
 )
 
-// throughIncluder places a risk for the first source that can be built with the changed file. The core of the
+// throughIncluder places a risk of the edit for the first source that can be built with a file. The core of the
 // kernel comes first, as that takes the fewest settings.
-func (p *riskPlanner) throughIncluder(e *edit, riskOf func(*translation) *risk) (placed bool) {
+func (p *riskPlanner) throughIncluder(e *edit, file string, riskOf func(*translation) *risk) (placed bool) {
 	const mostTried = 8
-	routes := slices.DeleteFunc(slices.Clone(e.now.routes(e.file)), func(r route) bool { return !isC(r.main) })
+	routes := slices.DeleteFunc(slices.Clone(e.now.routes(file)), func(r route) bool { return !isC(r.main) })
 	core := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return !isCore(r.main) })
-	if !kbuild.IsHeader(e.file) {
+	if !kbuild.IsHeader(file) {
 		core = nil
 	}
 	routes = append(core[:min(len(core), mostTried/2)], routes...)
@@ -40,19 +40,24 @@ func (p *riskPlanner) forSmallest(e *edit) {
 		return
 	}
 	for _, line := range e.lines() {
-		for _, builtIn := range []bool{true, false} {
-			placed := p.throughIncluder(e, func(t *translation) *risk {
-				terms := []*kconfig.Expr{t.reaches(place{e.file, line})}
-				if builtIn {
-					terms = slices.Insert(terms, 0, t.built.builtIn)
-				}
-				return &risk{terms: terms, evenIfMet: true, why: "the smallest configuration of " + e.file}
-			})
-			if placed {
-				break
-			}
+		at := place{e.file, line}
+		if p.placeSmallest(e, at, true) || p.placeSmallest(e, at, false) {
+			continue
+		}
+		if t := e.now.translation(e.file, nil); e.arch == p.Main.Arch && !t.built.unnamed && p.holdsByDefault(t.reaches(at)) {
+			p.leave(&risk{file: e.file}, "no small configuration was found that compiles it")
 		}
 	}
+}
+
+func (p *riskPlanner) placeSmallest(e *edit, at place, builtIn bool) bool {
+	return p.throughIncluder(e, e.file, func(t *translation) *risk {
+		terms := []*kconfig.Expr{t.reaches(at)}
+		if builtIn {
+			terms = slices.Insert(terms, 0, t.built.builtIn)
+		}
+		return &risk{terms: terms, evenIfMet: true, why: "the smallest configuration of " + e.file}
+	})
 }
 
 // forOtherWay builds as a module a source that the default target has built in.
@@ -60,7 +65,7 @@ func (p *riskPlanner) forOtherWay(e *edit) {
 	if !isC(e.file) {
 		return
 	}
-	p.throughIncluder(e, func(t *translation) *risk {
+	p.throughIncluder(e, e.file, func(t *translation) *risk {
 		asModule := kconfig.And(t.built.module, kconfig.Not(t.built.builtIn))
 		if usual, err := p.blankOf(p.New, platform{toolchain: toolchain{arch: e.arch}}); err != nil || usual.Holds(asModule) {
 			return nil
@@ -108,7 +113,7 @@ func (p *riskPlanner) forConditions(e *edit) {
 
 // where places the risk that a line is compiled under a condition. Line 0 stands for the file.
 func (p *riskPlanner) where(e *edit, line int, conditionOf func(*translation) *kconfig.Expr) {
-	p.throughIncluder(e, func(t *translation) *risk {
+	p.throughIncluder(e, e.file, func(t *translation) *risk {
 		condition := conditionOf(t)
 		if condition.Always() || condition.Never() || condition.TooLarge() {
 			return nil
@@ -149,46 +154,5 @@ func (p *riskPlanner) forUnused(e *edit, name string) {
 	isStatic := func(m csource.Mention) bool { return m.Role == csource.StandsIn }
 	if len(lines) > 1 && slices.ContainsFunc(e.now.mentions(e.file, name), isStatic) {
 		p.where(e, lines[0], func(t *translation) *kconfig.Expr { return t.anyOf(e.file, lines[1:]).no })
-	}
-}
-
-// forCallers builds some users of what a header changes, for each branch of the header that has that name, and for
-// none of them.
-func (p *riskPlanner) forCallers(e *edit) {
-	if !kbuild.IsHeader(e.file) || !p.Old.Lookup(e.file).IsFile() {
-		return
-	}
-	change := csource.Changed(p.Old.Read(e.file), p.New.Read(e.file))
-	for _, name := range change.Spelled() {
-		lines := e.now.cFile(e.file).oneForEachBranch(e.now.words(e.file)[name])
-		t := e.now.translation(e.file, nil)
-		conditions := []*kconfig.Expr{t.anyOf(e.file, lines).no}
-		for _, line := range lines {
-			conditions = append(conditions, t.active(place{e.file, line}).yes)
-		}
-		for _, condition := range conditions {
-			if !condition.Never() && !p.holdsByDefault(condition) && p.meet(p.New, e.arch, condition) != nil {
-				p.forCallersWhere(e, name, condition)
-			}
-		}
-	}
-}
-
-// forCallersWhere takes a few, as what breaks one caller in that branch breaks the others too.
-func (p *riskPlanner) forCallersWhere(e *edit, name string, condition *kconfig.Expr) {
-	const enough, mostTried = 3, 64
-	callers := slices.DeleteFunc(e.now.search.SourcesWith(name), func(file string) bool { return !isC(file) || !e.now.builds(file) })
-	placed := 0
-	for _, caller := range callers[:min(len(callers), mostTried)] {
-		t := e.now.translation(caller, nil)
-		r := &risk{file: e.file, sources: []string{caller}, arch: e.arch, about: condition, why: "users of " + name + " with " + words(condition)}
-		r.terms = []*kconfig.Expr{condition, t.built.any(), t.whereSpelled(name)}
-		if t.built.unnamed || !p.place(r) {
-			continue
-		}
-		p.forCall(Call{Arch: e.arch, Source: caller, Symbol: name, File: e.file}, condition)
-		if placed++; placed == enough {
-			return
-		}
 	}
 }

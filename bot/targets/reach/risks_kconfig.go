@@ -207,10 +207,10 @@ func (p *riskPlanner) wasUnmet(arch *kbuild.Arch, selector string, s kconfig.Sel
 // to be possible.
 func (p *riskPlanner) withObjects(d redefinition, r *risk) *risk {
 	r.lacksDependency = true
-	r.wishes = func(r *risk) []*kconfig.Expr {
+	r.wishes = func(r *risk) wishes {
 		s := p.sourceOf(p.New, r.arch, d.file)
 		if s == nil {
-			return nil
+			return wishes{}
 		}
 		var sources []string
 		for _, name := range slices.Concat([]string{d.now.Name}, p.newlySelected(d, r), d.model.Selectors(d.now.Name), d.model.Dependents(d.now.Name)) {
@@ -238,23 +238,24 @@ func (p *riskPlanner) newlySelected(d redefinition, r *risk) []string {
 	return found
 }
 
-// wishesFor wants each source built, and built in if the symbol is. It leaves out what the symbol was sure to have
-// before the change, as that may have come with what it has lost.
-func (p *riskPlanner) wishesFor(s *source, d redefinition, r *risk) []*kconfig.Expr {
-	var wishes []*kconfig.Expr
+// wishesFor wants each source built, and built in if the symbol is. What the symbol was sure to have before the
+// change is doubtful, as that may have come with what it has lost.
+func (p *riskPlanner) wishesFor(s *source, d redefinition, r *risk) (w wishes) {
 	for _, file := range r.sources {
-		wishes = append(wishes, s.presence(file).builtIn, s.presence(file).any())
+		w.sure = append(w.sure, s.presence(file).builtIn, s.presence(file).any())
 	}
 	had := p.meet(p.Old, r.arch, kconfig.Enabled(d.now.Name))
 	const mostRead = 16
 	for _, file := range r.sources[:min(len(r.sources), mostRead)] {
-		for _, wish := range p.withoutStubs(s, file) {
-			if had == nil || !had.Holds(wish) {
-				wishes = append(wishes, wish)
+		for _, wish := range p.withoutDeadCode(s, file) {
+			if had != nil && had.Holds(wish) {
+				w.doubtful = append(w.doubtful, wish)
+			} else {
+				w.sure = append(w.sure, wish)
 			}
 		}
 	}
-	return wishes
+	return w
 }
 
 // sourcesFor returns the sources that a Makefile builds for a symbol, and then those that test it.

@@ -1,0 +1,42 @@
+package check
+
+import (
+	"slices"
+	"testing"
+
+	"kvet/bot/lab"
+	"kvet/bot/report"
+)
+
+func TestDeadCodeHidesNoLostDependency(t *testing.T) {
+	t.Parallel()
+	b := newSmallBench(t)
+	const sleepH = `#ifdef CONFIG_SMP
+#define SET_SLEEP(f) .suspend = f,
+#else
+#define SET_SLEEP(f)
+#endif
+#define TEXT(word) #word
+#define IS_ON(symbol) (sizeof(TEXT(symbol)) == sizeof("1"))
+#define sleep_ptr(p) (IS_ON(CONFIG_SMP) ? (p) : 0)
+#define DEFINE_SLEEP(name, f) struct sleep name = { SET_SLEEP(f) }
+struct sleep { int (*suspend)(void); };
+`
+	const suspends = moduleHead + "#include <linux/sleep.h>\nstatic __attribute__((unused)) int suspend(void) { return bus_call(); }\n"
+	common := patch{
+		lab.Create("include/linux/sleep.h", sleepH), lab.Append("drivers/Makefile", "obj-$(CONFIG_SLEEPER) += sleeper.o\n"),
+		lab.Append("Kconfig", "config SLEEPER\n\ttristate \"x\"\n\tdepends on BUS\n"),
+	}
+	sleeper := func(text string) lab.Edit { return lab.Create("drivers/sleeper.c", text) }
+	for name, base := range map[string]patch{
+		"a macro drops its argument":     {sleeper(suspends + "struct sleep ops = { SET_SLEEP(suspend) };\n")},
+		"it does so through another":     {sleeper(suspends + "DEFINE_SLEEP(ops, suspend);\n")},
+		"a macro tests the symbol":       {sleeper(suspends + "struct sleep ops = { .suspend = sleep_ptr(suspend) };\n")},
+		"a stub comes with the lost one": {sleeper(moduleHead + "\nint start(void) { return power_call() < 0 ? -1 : bus_call(); }\n"), inEntry("BUS", `(\ttristate.*\n)`, "${2}\tselect POWER\n")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := b.review(t, slices.Concat(common, base), patch{inEntry("SLEEPER", `\tdepends on BUS\n`, "")})
+			lab.Contains(t, report.Text(r, false), "undefined reference to `bus_call' (for x86-64 with CONFIG_BUS=n)")
+		})
+	}
+}
