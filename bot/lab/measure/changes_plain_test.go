@@ -4,7 +4,6 @@ package measure
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -60,19 +59,13 @@ func (l plainLogs) add(file, text string, failed bool) {
 }
 
 // answer is run, but keeps what the tools say for the next time.
-func (p *plainTools) answer(group []*realChange, side int) (logs plainLogs) {
+func (p *plainTools) answer(group []*realChange, side int) plainLogs {
 	question := fmt.Sprint(p.release, side, lab.Run(p.t, "", "gcc", "--version"))
 	for _, c := range group {
 		question += c.file
 	}
 	file := filepath.Join(lab.Dir(p.t, "changes"), fmt.Sprintf("%x", sha256.Sum256([]byte(question))))
-	if !exists(file) {
-		text, err := json.Marshal(p.run(group, side))
-		lab.Must(p.t, err)
-		lab.Write(p.t, file, string(text))
-	}
-	lab.Must(p.t, json.Unmarshal([]byte(lab.Read(p.t, file)), &logs))
-	return logs
+	return kept(p.t, file, func() plainLogs { return p.run(group, side) })
 }
 
 // run checks one side of a group.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,10 +42,7 @@ func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
 		script := strings.Join(f.Commands, "\n")
 		if _, ran := logs[script]; !ran {
 			w.checkOut(commit)
-			lab.Must(w.t, os.RemoveAll(w.dir+"/../kvet-build"))
-			// Kbuild unexports LC_ALL, so it takes the other two to make gcc's quotes plain.
-			o := lab.Finish(w.t, lab.Command(w.dir, "env", "LANG=C", "LC_CTYPE=C", "LC_ALL=C", "MAKEFLAGS="+jobs, "timeout", "10m", "sh", "-c", script))
-			logs[script] = o.Stdout + o.Stderr
+			logs[script] = w.run(script)
 		}
 		if log := logs[script]; shows(log, f) {
 			fmt.Printf("    shown: %s: %s (%s)\n", f.File, f.Message, f.BuiltFor)
@@ -54,6 +52,21 @@ func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
 		}
 	}
 	return shown
+}
+
+var kindOfBuild = regexp.MustCompile(`ARCH=\w+|LLVM=\S+|all\w+config|\bMODULES=y|\bvmlinux\b`)
+
+// run has scripts of one kind share their build directory, as a user's would. That spares a part of each link.
+func (w *workTree) run(script string) (log string) {
+	kind := kindOfBuild.FindAllString(script, -1)
+	slices.Sort(kind)
+	used, kept := w.dir+"/../kvet-build", w.dir+"/../"+hash(slices.Compact(kind)...)
+	lab.Must(w.t, os.MkdirAll(kept, 0o755))
+	lab.Must(w.t, os.Rename(kept, used))
+	// Kbuild unexports LC_ALL, so it takes the other two to make gcc's quotes plain.
+	o := lab.Finish(w.t, lab.Command(w.dir, "env", "LANG=C", "LC_CTYPE=C", "LC_ALL=C", "timeout", "30m", "sh", "-c", script))
+	lab.Must(w.t, os.Rename(used, kept))
+	return o.Stdout + o.Stderr
 }
 
 var warningOption = regexp.MustCompile(` \[-W.*`)

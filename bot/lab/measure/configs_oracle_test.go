@@ -5,6 +5,7 @@ package measure
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ type configOracle struct {
 	base, allmod string
 	// selectors has the entries that select each symbol, and exporters the sources that export each.
 	selectors, exporters map[string][]string
+	// causes has, for a symbol that is def_bool, those that its entry names.
+	causes map[string][]string
 }
 
 func newConfigOracle(t *testing.T, repository string) *configOracle {
@@ -29,20 +32,33 @@ func newConfigOracle(t *testing.T, repository string) *configOracle {
 	o.tree.checkOut(o.base)
 	o.kernelBuild = kernelBuild{source: o.tree.dir, out: t.TempDir()}
 	o.allmod = o.configure(nil)
-	entry := ""
-	for _, line := range o.grep("-hE", `^(menu)?config |^\s+select `, "*Kconfig*", ":!scripts") {
-		if words := strings.Fields(line); words[0] == "select" {
-			o.selectors[words[1]] = append(o.selectors[words[1]], entry)
-		} else {
-			entry = words[1]
-		}
-	}
+	o.readEntries()
 	for _, line := range o.grep("-oE", `^EXPORT_SYMBOL\w*\(\w+`, "*.c", "*.S") {
 		source, _, _ := strings.Cut(line, ":")
 		_, symbol, _ := strings.Cut(line, "(")
 		o.exporters[symbol] = append(o.exporters[symbol], source)
 	}
 	return o
+}
+
+var wantedOn = regexp.MustCompile(`[\s(]([A-Z]\w+)`)
+
+func (o *configOracle) readEntries() {
+	o.causes = map[string][]string{}
+	entry, isDefBool := "", false
+	for _, line := range o.grep("-hE", `^(menu)?config |^\s+(select|def_bool|depends on) `, "*Kconfig*", ":!scripts", ":!arch/[a-w]*/*", ":!arch/xtensa") {
+		switch words := strings.Fields(line); {
+		case words[0] == "select":
+			o.selectors[words[1]] = append(o.selectors[words[1]], entry)
+		case words[0] == "def_bool", words[0] == "depends" && isDefBool:
+			isDefBool = true
+			for _, m := range wantedOn.FindAllStringSubmatch(line, -1) {
+				o.causes[entry] = append(o.causes[entry], m[1])
+			}
+		case words[0] != "depends":
+			entry, isDefBool = words[1], false
+		}
+	}
 }
 
 func (o *configOracle) grep(options, pattern string, files ...string) []string {
@@ -73,19 +89,26 @@ func (o *configOracle) configure(settings []string) (dotConfig string) {
 	return lab.Read(o.t, o.out+"/.config")
 }
 
-// down returns the settings for a symbol and all that select it to have a value.
+// down returns the settings for a symbol to have a value, with all that turn it on.
 func (o *configOracle) down(slip configSlip, value string) []string {
 	symbols := []string{slip.off}
 	var settings []string
 	for n := 0; n < len(symbols); n++ {
 		settings = append(settings, symbols[n]+"="+value)
-		for _, selector := range o.selectors[symbols[n]] {
-			if selector != slip.on && !slices.Contains(symbols, selector) {
-				symbols = append(symbols, selector)
+		for _, other := range slices.Concat(o.selectors[symbols[n]], o.causes[symbols[n]]) {
+			if other != slip.on && !slices.Contains(symbols, other) {
+				symbols = append(symbols, other)
 			}
 		}
 	}
 	return settings
+}
+
+// ask is complaints, but keeps them for the next run.
+func (o *configOracle) ask(slip configSlip, commit string) []configComplaint {
+	method := lab.Read(o.t, lab.Project("bot/lab/measure/configs_oracle_test.go"))
+	question := hash(method, o.base, o.allmod, slip.diff(o.lines(slip.file)), fmt.Sprint(slip.sources))
+	return kept(o.t, filepath.Join(lab.Dir(o.t, "configs"), question), func() []configComplaint { return o.complaints(slip, commit) })
 }
 
 // complaints tries the slip's symbol off, and as a module with the slip's entry built in. What the base has with the
@@ -148,7 +171,7 @@ func (o *configOracle) build(sources []string, config string) (all []configCompl
 		switch object := objectOf(source); {
 		case user[object] != "M" && user[object] != "Y":
 		case regexp.MustCompile(regexp.QuoteMeta(source)+`:\d+`).MatchString(log) && diagnostic.MatchString(log):
-			all = append(all, configComplaint{source: source, config: config})
+			all = append(all, configComplaint{Source: source, Config: config})
 		case exists(o.out + "/" + object):
 			for symbol := range strings.FieldsSeq(lab.Run(o.t, o.out, "nm", "-uj", object)) {
 				// One exporter, outside arch/, leaves no doubt.
@@ -165,7 +188,7 @@ func (o *configOracle) build(sources []string, config string) (all []configCompl
 	_, provider := o.makeTagged("-nk", exporters)
 	for n, need := range needs {
 		tag := provider[objectOf(exporters[n])]
-		if tag == "N" && !o.isIncluded(exporters[n]) || tag == "M" && user[objectOf(need.source)] == "Y" {
+		if tag == "N" && !o.isIncluded(exporters[n]) || tag == "M" && user[objectOf(need.Source)] == "Y" {
 			all = append(all, need)
 		}
 	}

@@ -33,14 +33,14 @@ func TestMutationsOfConfigurations(t *testing.T) {
 	r := lab.CloneKernel(t)
 	o := newConfigOracle(t, r.Dir)
 	var total struct{ Sites, Faulty, Complaints, Found, Listed, Silent, Shown int }
-	for _, slip := range o.chooseSlips() {
+	for _, slip := range o.chooseSlips()[numberSetting(t, "FIRST", 1)-1:] {
 		commit := r.Commit("master", signedOff, lab.Create(slip.file, slip.apply(o.lines(slip.file))))
 		checked, cost := checkAsUser(t, r.Dir, "--no-fix", "master.."+commit)
-		complaints := o.complaints(slip, commit)
+		complaints := o.ask(slip, commit)
 		total.Sites++
 		total.Faulty += min(len(complaints), 1)
 		total.Complaints += len(complaints)
-		fmt.Printf("%d: %s (%s): %d complaints; %s in %.0f CPU seconds\n", total.Sites, slip, slip.off, len(complaints), report.Tally(checked.Findings), cost.cpu)
+		fmt.Printf("%s (%s): %d complaints; %s in %.0f CPU seconds\n", slip, slip.off, len(complaints), report.Tally(checked.Findings), cost.cpu)
 		for _, f := range checked.Findings {
 			fmt.Printf("    kvet: %s: %s (%s)\n", f.File, f.Message, f.Settings)
 		}
@@ -48,7 +48,7 @@ func TestMutationsOfConfigurations(t *testing.T) {
 			switch {
 			case slices.ContainsFunc(checked.Findings, c.isFoundBy):
 				total.Found++
-			case slices.ContainsFunc(checked.Unchecked, func(u evidence.Unchecked) bool { return u.File == slip.file || u.File == c.source }):
+			case slices.ContainsFunc(checked.Unchecked, func(u evidence.Unchecked) bool { return u.File == slip.file || u.File == c.Source }):
 				total.Listed++
 				fmt.Printf("    missed, and listed as unchecked: %+v\n    %v\n", c, checked.Unchecked)
 			default:
@@ -67,13 +67,13 @@ func TestMutationsOfConfigurations(t *testing.T) {
 }
 
 // A configComplaint is a source that does not compile cleanly, or a symbol that it needs and cannot have.
-type configComplaint struct{ source, symbol, config string }
+type configComplaint struct{ Source, Symbol, Config string }
 
 func (c configComplaint) isFoundBy(f rules.Finding) bool {
-	if c.symbol != "" {
-		return f.Rule == "link" && f.Target == c.symbol
+	if c.Symbol != "" {
+		return f.Rule == "link" && f.Target == c.Symbol
 	}
-	return (f.Rule == "build" || f.Rule == "compiler") && (f.File == c.source || slices.Contains(append(f.OtherObjects, f.Object), objectOf(c.source)))
+	return (f.Rule == "build" || f.Rule == "compiler") && (f.File == c.Source || slices.Contains(append(f.OtherObjects, f.Object), objectOf(c.Source)))
 }
 
 func objectOf(source string) string { return strings.TrimSuffix(source, ".c") + ".o" }

@@ -4,6 +4,7 @@
 package measure
 
 import (
+	"encoding/json"
 	"fmt"
 	"log"
 	"os"
@@ -51,6 +52,17 @@ func numberSetting(t *testing.T, name string, otherwise int) int {
 	number, err := strconv.Atoi(setting(name, strconv.Itoa(otherwise)))
 	lab.Must(t, err)
 	return number
+}
+
+// kept returns the answer that a file has from an earlier run, or else asks and writes it there.
+func kept[T any](t *testing.T, file string, ask func() T) (answer T) {
+	if !exists(file) {
+		text, err := json.Marshal(ask())
+		lab.Must(t, err)
+		lab.Write(t, file, string(text))
+	}
+	lab.Must(t, json.Unmarshal([]byte(lab.Read(t, file)), &answer))
+	return answer
 }
 
 func fastImport(t *testing.T, dir, script string) {

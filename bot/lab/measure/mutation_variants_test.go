@@ -43,10 +43,11 @@ func (t *trial) needsIn(variant string) map[string]map[string]bool {
 	if t.needs[variant] != nil {
 		return t.needs[variant]
 	}
-	var objects []string
+	var objects, goals []string
 	for _, f := range t.findings {
 		if f.Rule == "link" && f.Variant == variant && !slices.Contains(objects, f.Object) {
 			objects = append(objects, f.Object)
+			goals = append(goals, t.goalFor(f))
 		}
 	}
 	needs := map[string]map[string]bool{}
@@ -56,8 +57,8 @@ func (t *trial) needsIn(variant string) map[string]map[string]bool {
 			lab.Must(t.t, os.RemoveAll(filepath.Join(k.out, object)))
 		}
 		lab.Write(t.t, filepath.Join(t.source, m.file), m.apply(t.lines(m.file)))
-		if lab.Finish(t.t, lab.Command(t.source, k.command(append(objects, "-k")...)...)).Status != 0 {
-			lab.Finish(t.t, lab.Command(t.source, k.command(append(objects, "-k", "-j1")...)...)) // see variantShows
+		if lab.Finish(t.t, lab.Command(t.source, k.command(append(goals, "-k")...)...)).Status != 0 {
+			lab.Finish(t.t, lab.Command(t.source, k.command(append(goals, "-k", "-j1")...)...)) // see variantShows
 		}
 		t.restoreSource(m.file)
 		for _, object := range objects {
@@ -68,6 +69,16 @@ func (t *trial) needsIn(variant string) map[string]map[string]bool {
 	})
 	t.needs[variant] = needs
 	return needs
+}
+
+// goalFor spells an object as Kbuild knows it. A module can have parts outside its directory, as amdgpu has.
+func (t *trial) goalFor(f rules.Finding) string {
+	module, _, inModule := strings.Cut(f.Message, ".ko: ")
+	relative, err := filepath.Rel(path.Dir(module), f.Object)
+	if !inModule || err != nil {
+		return f.Object
+	}
+	return path.Dir(module) + "/" + relative
 }
 
 // variantBuild takes a name such as i386 or x86-64+CONFIG_EFI_STUB=y.
