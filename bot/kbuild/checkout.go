@@ -243,11 +243,11 @@ func writeFile(root *os.Root, f git.File, data []byte) error {
 
 func permissions(c git.Content) os.FileMode { return 0o644 | os.FileMode(c.Mode)&0o111 }
 
-// touch makes files look newer than anything built from them.
-func (c *checkout) touch(t git.Tree, names []string) error {
+// touch gives files a time, so that they look newer than what was built from them.
+func (c *checkout) touch(t git.Tree, names []string, when time.Time) error {
 	for _, name := range names {
 		if checkedOut(name) && c.has(area(name)) && t.Lookup(name).IsFile() {
-			if err := os.Chtimes(filepath.Join(c.dir, name), time.Time{}, time.Now()); err != nil {
+			if err := os.Chtimes(filepath.Join(c.dir, name), time.Time{}, when); err != nil {
 				return fmt.Errorf("the checkout in the cache is damaged; remove %s: %w", filepath.Dir(c.dir), err)
 			}
 		}

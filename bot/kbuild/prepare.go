@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"kvet/bot/kbuild/sandbox"
 )
@@ -21,14 +22,17 @@ import (
 // modpost, sorttable and the architecture's tools see a few objects at most, so they are built with -O0.
 // Kbuild writes elfconfig.h again for each configuration, which would rebuild modpost. So that header gets its old
 // time back if it comes out the same. Kbuild itself does as much for devicetable-offsets.h.
-// The empty files in include/config only mark symbols as changed, and make needs none from the past.
+// The empty files in include/config only mark symbols as changed, and make needs none from the past. Kconfig writes a
+// missing auto.conf along with the .config, which spares its second run. It then marks every symbol, even if none has changed.
 //
 // A newer compiler may warn about any tree, so WERROR must not keep one from being prepared. The environment is
 // that of the real configuration all the same, as it tells which warnings are errors. Host programs never get
 // -Werror, so WERROR makes no difference to their commands, and another configuration can reuse them.
 const prepareScript = `
-target=$1 jobs=$2 lenient=$3; shift 3
-[ ! -d ../seed ] || cp -a ../seed/. .
+target=$1 jobs=$2 lenient=$3 fresh=$4; shift 4
+if [ -d ../seed ]; then
+	cp -a ../seed/. .; find . -type f -exec touch -d "$fresh" {} +
+fi
 if [ -d ../programs ]; then
 	cp -a ../programs/. .; rm -f scripts/mod/empty.o scripts/mod/*.s; find . -type f -exec touch -r .. {} +
 fi
@@ -38,12 +42,14 @@ for flags in KBUILD_HOSTCFLAGS KBUILD_HOSTLDFLAGS; do
 done
 set -- "$@" --eval='scripts/mod/% scripts/sort% arch/%: KBUILD_HOSTCFLAGS += -O0'
 keep='%/elfconfig.h: cmd_elfconfig += && if cmp -s $@ ../elfconfig.h; then touch -r ../elfconfig.h $@; fi'
+[ -z "$target" ] || rm -f include/config/auto.conf
 case $target in
 '') ;;
 all*) make -s -j$jobs -f "$src/Makefile" "$@" KCONFIG_ALLCONFIG=../settings $target ;;
 *) rm -f .config; [ $target = olddefconfig ] || make -s -j$jobs -f "$src/Makefile" "$@" $target
-   cat ../settings >>.config; make -s -j$jobs -f "$src/Makefile" "$@" olddefconfig ;;
+   rm -f include/config/auto.conf; cat ../settings >>.config; make -s -j$jobs -f "$src/Makefile" "$@" olddefconfig ;;
 esac
+[ ! -d include/config ] || ! cmp -s .config ../seed/.config || find include/config -type f -size 0 -delete
 capture='@env -0 >../result/env'
 unifdef='$(if $(CONFIG_HEADERS_INSTALL),$(MAKE) $(build)=scripts HOSTCFLAGS_unifdef.o=-O0 scripts/unifdef,:)'
 prepare() { make -j$jobs -f "$src/Makefile" "$@" V=1 --eval="$keep" --eval='kvet-%: prepare0; '"$capture && $unifdef" kvet-env >>../result/log; }
@@ -89,6 +95,8 @@ type seed struct {
 	// configured means that the patch changes nothing that the .config depends on.
 	configured bool
 	kconfigLog string
+	// fresh is the time that its files get. The checkout may have been written long after the base was prepared.
+	fresh time.Time
 }
 
 // hostPrograms returns those that the first target has built from the same base, such as Kconfig and modpost. They are
@@ -136,7 +144,8 @@ func (k *Kernel) seedFromBase(ctx context.Context) (seed, error) {
 	if err := b.sync(ctx, k.Tree); err != nil {
 		return seed{}, err
 	}
-	return s, b.checkout.touch(k.Tree, changed)
+	s.fresh = time.Now()
+	return s, b.checkout.touch(k.Tree, changed, s.fresh.Add(time.Millisecond))
 }
 
 func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
@@ -160,10 +169,11 @@ func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
 	if from.configured {
 		target = ""
 	}
-	b.Progress("preparing "+k.Describe(), 0, 0)
+	name, _, _ := strings.Cut(k.Describe(), " + ") // a day's settings would fill the screen
+	b.Progress("preparing "+name, 0, 0)
 	result, err := b.run(ctx, k.Tree, sandbox.Job{
 		Script: b.prepareScript(),
-		Args:   append([]string{target, strconv.Itoa(b.Jobs), strings.Join(b.lenientVariables(), " ")}, b.variables()...),
+		Args:   append([]string{target, strconv.Itoa(b.Jobs), strings.Join(b.lenientVariables(), " "), from.fresh.Format(time.RFC3339Nano)}, b.variables()...),
 		Inputs: append(from.mounts, sandbox.Input{Name: "settings", Host: settings}),
 		Output: "result",
 		Into:   scratch,
