@@ -188,14 +188,17 @@ func (o *configOracle) build(sources []string, config string) (all []configCompl
 	_, provider := o.makeTagged("-nk", exporters)
 	for n, need := range needs {
 		tag := provider[objectOf(exporters[n])]
-		if tag == "N" && !o.isIncluded(exporters[n]) || tag == "M" && user[objectOf(need.Source)] == "Y" {
+		if tag == "N" && !o.isBuiltElsewhere(exporters[n]) || tag == "M" && user[objectOf(need.Source)] == "Y" {
 			all = append(all, need)
 		}
 	}
 	return all
 }
 
-// isIncluded reports whether a source is compiled as a part of another.
-func (o *configOracle) isIncluded(source string) bool {
-	return len(o.grep("-lE", `include ".*\b`+regexp.QuoteMeta(path.Base(source))+`"`, path.Dir(source))) > 0
+// isBuiltElsewhere reports whether a source is a part of another, or is named by a Makefile above its own. Asked
+// for such an object, make takes it for a part of nothing.
+func (o *configOracle) isBuiltElsewhere(source string) bool {
+	dir, name := path.Dir(source), regexp.QuoteMeta(strings.TrimSuffix(path.Base(source), ".c"))
+	isIncluded := len(o.grep("-lE", `include ".*\b`+name+`\.c"`, dir)) > 0
+	return isIncluded || exists(o.tree.dir+"/"+dir+"/Makefile") && len(o.grep("-lE", `\b`+name+`\.o`, dir+"/Makefile")) == 0
 }
