@@ -151,6 +151,9 @@ func TestSmallConfigurations(t *testing.T) {
 			"1 error link user.c:9 with fix", "CONFIG_LIB=n&+\tselect LIB\n"},
 		{"a select for a member", patch{inEntry("SLAVE", `\tselect TARGET\n`, "")},
 			"1 error build slave.c:5 with fix", "CONFIG_TARGET=n&+\tselect TARGET\n"},
+		{"one object does not compile, and one would not link", patch{
+			inEntry("SLAVE", `\tselect TARGET\n`, "\tselect HELPER\n"), inEntry("HELPER", `\tselect LIB\n`, ""),
+		}, "1 error build slave.c:5; 1 error link other.c:5 with fix", "only once drivers/slave.o compiles"},
 		{"the object belongs to a selector", patch{inEntry("HELPER", `\tselect LIB\n`, "")},
 			"1 error link other.c:5 with fix", "CONFIG_LIB=n"},
 		{"it belongs to what is selected", patch{inEntry("FILES", `\tdepends on BUS\n`, "")},

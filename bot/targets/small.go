@@ -128,6 +128,9 @@ func (j *Job) explain(ctx context.Context, r *compare.Result) error {
 		if f.Commands, err = j.commands(r, *f); err != nil {
 			return err
 		}
+		if n := slices.IndexFunc(r.New, rules.Finding.IsCompileError); n >= 0 && f.Undefined() {
+			f.Advice += " make gets to the link only once " + r.New[n].Object + " compiles."
+		}
 		if j.small == nil || r.After == nil {
 			continue
 		}

@@ -31,8 +31,12 @@ func offsetOf(src []byte, items []Item, words []string) int {
 	for _, it := range items {
 		l := lexer{src: src[:it.end], at: it.start}
 		rest := words
+		previous := ""
 		for t := l.next(); t.kind != 0; t = l.next() {
-			if matched, _ := path.Match(rest[0], string(src[t.start:t.end])); !matched {
+			isTag := previous == "struct" || previous == "union" || previous == "enum"
+			previous = string(src[t.start:t.end])
+			// A symbol may be named like its type.
+			if matched, _ := path.Match(rest[0], previous); !matched || isTag {
 				continue
 			}
 			rest = rest[1:]

@@ -157,6 +157,7 @@ func TestLineOf(t *testing.T) {
 	for want, words := range map[int][]string{4: {"table", "f"}, 7: {"EXPORT_*", "f"}, 3: {"table", "hidden"}, 6: {"f"}, 9: {"count"}, 0: {"absent"}} {
 		lab.Equal(t, fmt.Sprint(words), LineOf(src, words), want)
 	}
+	lab.Equal(t, "named like its type", LineOf([]byte("struct model *in_use;\nvoid *first = &model;\n"), []string{"model"}), 2)
 }
 
 // The index must have every definition that the reading of a file finds, or that file would never be read.
