@@ -47,8 +47,10 @@ type Builder struct {
 	inUse      *os.File // keeps others from pruning the cache
 	baseKernel *Kernel
 	// first is the builder that this one is a sibling of, or nil.
-	first  *Builder
-	recent []*Kernel
+	first *Builder
+	// siblings are those of the first, in the order of their opening.
+	siblings []*Builder
+	recent   []*Kernel
 	// includedNames has what each file of a device tree includes.
 	includedNames map[git.Content][]string
 
@@ -176,5 +178,8 @@ func (b *Builder) Sibling(ctx context.Context, target Target) (*Builder, error) 
 		b.checkout, err = claimCheckout(b.Cache, b.base)
 	}
 	s.checkout = b.checkout
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.siblings = append(b.siblings, s)
 	return s, err
 }

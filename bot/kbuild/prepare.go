@@ -99,20 +99,37 @@ type seed struct {
 	fresh time.Time
 }
 
-// hostPrograms returns those that the first target has built from the same base, such as Kconfig and modpost. They are
+// hostPrograms returns those that another target has built from the same base, such as Kconfig and modpost. They are
 // most of the cost of a small configuration. make still builds any whose command differs.
 func (b *Builder) hostPrograms() []sandbox.Input {
-	if b.first == nil || b.first.baseKernel == nil || !b.Box.Confined() {
+	if b.first == nil || !b.Box.Confined() {
+		return nil
+	}
+	donor := b.likestPrepared()
+	if donor == nil {
 		return nil
 	}
 	var inputs []sandbox.Input
 	for _, dir := range []string{"scripts", b.Target.Arch.Dir + "/tools"} {
-		host := filepath.Join(b.first.baseKernel.output(), dir)
+		host := filepath.Join(donor.output(), dir)
 		if _, err := os.Stat(host); err == nil {
 			inputs = append(inputs, sandbox.Input{Name: "programs/" + dir, Host: host})
 		}
 	}
 	return inputs
+}
+
+// likestPrepared returns the base kernel of the latest target with the same compiler, as LLVM=1 also chooses the host's.
+// Failing that, it is the first target's, or nil.
+func (b *Builder) likestPrepared() *Kernel {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, other := range slices.Backward(b.first.siblings) {
+		if other.Compiler() == b.Compiler() && b.Compiler() != b.first.Compiler() && other.baseKernel != nil {
+			return other.baseKernel
+		}
+	}
+	return b.first.baseKernel
 }
 
 // seedFromBase also makes the inputs that the patch changes look newer than the seed.
