@@ -284,6 +284,9 @@ var Arches = []*Arch{DefaultArch, I386, ARM64, {
 // inLibgcc matches the routines of the compiler's library, for the few architectures that link it.
 const inLibgcc = `^__[a-z_]+[sdt][if]\d?$|^__(?:st|ld)_r\d+`
 
+// EveryArch is for a search of all of arch/. Nothing is built for it.
+var EveryArch = &Arch{Name: "every", Dir: "arch"}
+
 // ArchOwning returns the first architecture whose directory has the file, or nil.
 func ArchOwning(file string) *Arch {
 	n := slices.IndexFunc(Arches, func(a *Arch) bool { return a.Owns(file) })
@@ -313,7 +316,7 @@ func (a *Arch) Builds(dir string) bool {
 	second, _, _ := strings.Cut(rest, "/")
 	switch top {
 	case "arch":
-		return second == "" || "arch/"+second == a.Dir || dir == a.borrowedDir
+		return second == "" || "arch/"+second == a.Dir || dir == a.borrowedDir || a == EveryArch
 	case "tools": // the kernel includes a few files of tools/lib
 		return second == "" || second == "lib"
 	}

@@ -238,6 +238,9 @@ func (j *Job) noteBuilt(r *compare.Result, file, object string) {
 	if built.target == j.target && !out.Failed() && !out.Unit.IsHeaderTest() && !out.Unit.IsScript() {
 		built.sources = append(built.sources, out.Unit.Source)
 	}
+	if !j.wanted.Minimal && len(j.wanted.Settings) == 0 && !slices.Contains(built.usual, j.Target.Arch) {
+		built.usual = append(built.usual, j.Target.Arch)
+	}
 	built.beyondX86 = built.beyondX86 || j.Target.Arch.Dir != kbuild.DefaultArch.Dir
 	if strings.Contains(j.Kbuild.Compiler(), "clang") {
 		built.byClang = true

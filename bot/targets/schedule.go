@@ -62,6 +62,8 @@ type Schedule struct {
 type build struct {
 	target  *target
 	sources []string
+	// usual are the architectures that have done so with no further setting.
+	usual []*kbuild.Arch
 	// byClang means that any target has used that, and beyondX86 that one is for another architecture.
 	byClang, beyondX86 bool
 }

@@ -42,7 +42,9 @@ func (s *configSearch) change() reach.Change {
 	limits := s.span.Limits
 	c := reach.Change{Old: s.span.Start, New: s.span.Tip, MostConfigs: limits.Small, MostSources: limits.Reconfigured}
 	c.BuiltFor, c.Elsewhere = map[string]*kbuild.Arch{}, map[string]*kbuild.Arch{}
+	c.Usual = map[string][]*kbuild.Arch{}
 	for file, built := range s.built {
+		c.Usual[file] = built.usual
 		c.BuiltFor[file] = built.target.Target.Arch
 		if s.portable != nil && !built.beyondX86 {
 			c.Elsewhere[file] = s.portable

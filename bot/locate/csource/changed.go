@@ -56,12 +56,7 @@ func (c Change) Spelled() []string {
 			continue
 		}
 		kept[old.Names[0]] = true
-		still := c.New[n].members()
-		for _, member := range old.members() {
-			if !slices.ContainsFunc(still, func(other []string) bool { return slices.Equal(member, other) }) {
-				names = append(names, declared(append(slices.Clone(member), ";"))...)
-			}
-		}
+		names = append(names, old.membersNotIn(c.New[n])...)
 	}
 	for _, it := range c.New {
 		if len(it.Names) > 0 && !kept[it.Names[0]] {
@@ -81,11 +76,25 @@ func (it Item) isSameType(other Item) bool {
 	return len(other.Names) > 0 && other.Names[0] == it.Names[0] && slices.Equal(it.Tokens[:open], other.Tokens[:min(open, len(other.Tokens))])
 }
 
+func (it Item) isEnum() bool { return slices.Contains(it.Body()[:min(2, len(it.Body()))], "enum") }
+
+// membersNotIn returns the names of those that another version of the type lacks, or declares in another way.
+func (it Item) membersNotIn(other Item) []string {
+	var names []string
+	still := other.members()
+	for _, member := range it.members() {
+		if !slices.ContainsFunc(still, func(each []string) bool { return slices.Equal(member, each) }) {
+			names = append(names, declared(append(slices.Clone(member), ";"))...)
+		}
+	}
+	return names
+}
+
 // members returns the tokens of each member of a type, nested ones included. The width of a bit field ends a name
 // as a value does.
 func (it Item) members() [][]string {
 	ends := []string{";", "{", "}"}
-	if slices.Contains(it.Body()[:2], "enum") {
+	if it.isEnum() {
 		ends = append(ends, ",")
 	}
 	all := [][]string{nil}

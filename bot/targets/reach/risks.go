@@ -50,6 +50,8 @@ type Change struct {
 	Files []string
 	// BuiltFor has for those the first architecture that compiled them.
 	BuiltFor map[string]*kbuild.Arch
+	// Usual has for those the architectures whose allmodconfig did, or the like that the user has chosen.
+	Usual map[string][]*kbuild.Arch
 	// Elsewhere has for some an architecture whose allmodconfig lacks them. They may be portable all the same.
 	Elsewhere map[string]*kbuild.Arch
 	Calls     []Call

@@ -14,7 +14,7 @@ func (p *riskPlanner) forHeader(e *edit) {
 		return
 	}
 	change := csource.Changed(p.Old.Read(e.file), p.New.Read(e.file))
-	gone := change.Lost()
+	p.forUnseenUsers(e, change.Incompatible(p.New.Read(e.file)))
 	for _, name := range change.Spelled() {
 		old, now := e.old.translation(e.file, nil), e.now.translation(e.file, nil)
 		lines := e.now.words(e.file)[name]
@@ -22,8 +22,6 @@ func (p *riskPlanner) forHeader(e *edit) {
 		undeclared := now.anyOf(e.file, lines).no
 		lostStub := kconfig.And(old.when(e.file, name, csource.StandsIn), kconfig.Not(now.when(e.file, name, csource.StandsIn)))
 		switch {
-		case len(lines) == 0 && slices.Contains(gone, name): // a member's name would be too common a word
-			p.forAllUsers(e, name, kconfig.Yes)
 		case p.onlyElsewhere(e, kconfig.And(undeclared, declared)):
 			p.forAllUsers(e, name, undeclared)
 		case p.onlyElsewhere(e, lostStub):
@@ -52,11 +50,7 @@ func (p *riskPlanner) forAllUsers(e *edit, name string, condition *kconfig.Expr)
 			users = append(users, header)
 		}
 	}
-	// Where the default target has lost the name too, it has compiled most of them.
-	users = slices.DeleteFunc(users, func(file string) bool {
-		t := e.now.translation(file, nil)
-		return !e.now.builds(file) || p.holdsByDefault(condition) && p.holdsByDefault(t.compilesUse(file, name))
-	})
+	users = slices.DeleteFunc(users, func(file string) bool { return !e.now.builds(file) })
 	for _, user := range p.limit(e.file, users) {
 		p.forUser(e, user, name, condition)
 	}
@@ -85,7 +79,8 @@ func (p *riskPlanner) forUser(e *edit, user, name string, condition *kconfig.Exp
 		if t.built.unnamed {
 			return nil
 		}
-		return &risk{terms: []*kconfig.Expr{condition, t.compilesUse(user, name)}, about: condition, why: whyUsers(name, condition)}
+		why := "users of " + name + " with " + words(condition)
+		return &risk{terms: []*kconfig.Expr{condition, t.compilesUse(user, name)}, about: condition, why: why}
 	})
 	if placed && isC(user) {
 		p.forCall(Call{Arch: e.arch, Source: user, Symbol: name, File: e.file}, condition)
@@ -100,11 +95,4 @@ func (t *translation) compilesUse(file, name string) *kconfig.Expr {
 		used = t.uses(name, mostWrappers)
 	}
 	return kconfig.And(t.reaches(place{file, 0}), used)
-}
-
-func whyUsers(name string, condition *kconfig.Expr) string {
-	if condition.Always() {
-		return "users of " + name + " that allmodconfig leaves out"
-	}
-	return "users of " + name + " with " + words(condition)
 }

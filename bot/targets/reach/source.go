@@ -23,6 +23,7 @@ type source struct {
 	inDir     map[string][]assignment // of all Makefiles in a directory
 	routesTo  map[string][]route
 	mentioned map[[2]string][]csource.Mention // by file and name
+	reachOf   map[string]csource.Reach
 	// listsLeft bounds the uses of variables that are followed, which a Makefile could make endless.
 	listsLeft int
 }
@@ -49,6 +50,7 @@ func (f *files) source(t git.Tree, archDir string, search *csource.Search) *sour
 		inDir:     map[string][]assignment{},
 		routesTo:  map[string][]route{},
 		mentioned: map[[2]string][]csource.Mention{},
+		reachOf:   map[string]csource.Reach{},
 		listsLeft: mostLists,
 	}
 }
@@ -133,6 +135,16 @@ func (s *source) makefiles(dir string) []assignment {
 func (s *source) builds(file string) bool {
 	top, _, _ := strings.Cut(file, "/")
 	return top != "tools" && top != "scripts" && (top != "arch" || strings.HasPrefix(file, s.archDir+"/"))
+}
+
+// sees reports whether a file may be compiled together with a header.
+func (s *source) sees(file, header string) bool {
+	reach, known := s.reachOf[header]
+	if !known {
+		reach = s.search.ReachOf(header)
+		s.reachOf[header] = reach
+	}
+	return s.search.Sees(file, reach)
 }
 
 func (s *source) hasMakefile(dir string) bool { return len(s.makefiles(dir)) > 0 }
