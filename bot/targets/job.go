@@ -64,6 +64,9 @@ func (j *Job) Title() string {
 	return j.Target.Arch.Name
 }
 
+// isUsual reports whether it is for the user's own configuration, be that on another architecture.
+func (j *Job) isUsual() bool { return !j.wanted.Minimal && len(j.wanted.Settings) == 0 }
+
 func (j *Job) runsChecker() bool { return j.scope != nil && j.scope.Checker != nil }
 
 // IsFollower reports whether it only settles what the job before has left open.
@@ -207,18 +210,21 @@ func (j *Job) Compare(ctx context.Context, patch int, start git.Tree, r compare.
 // noteChosen takes what later jobs go by from the objects that were built for each changed file.
 func (j *Job) noteChosen(r *compare.Result) {
 	s := j.schedule
-	seen := map[string]bool{}
+	chosenFor := map[string]string{}
 	for _, change := range r.Before.Kernel.Tree.Diff(r.After.Kernel.Tree) {
 		for _, object := range r.Evidence.ChosenFor(change.Path) {
 			j.noteBuilt(r, change.Path, object)
-			if !seen[object] && r.After.Compiled(object) {
+			if chosenFor[object] == "" && r.After.Compiled(object) {
 				j.calls = append(j.calls, newCalls(r, object, change.Path)...)
 			}
-			seen[object] = true
+			chosenFor[object] = cmp.Or(chosenFor[object], change.Path)
 		}
 		if j.IsOwn() {
 			s.noteNoinstr(r, change.Path)
 		}
+	}
+	if j.isUsual() && !s.settings.Quick {
+		s.losses = append(s.losses, losses(r, chosenFor)...)
 	}
 	for _, sample := range r.Samples {
 		if !slices.ContainsFunc(s.sampled, func(known locate.Sample) bool { return known.File == sample.File }) {
@@ -238,7 +244,7 @@ func (j *Job) noteBuilt(r *compare.Result, file, object string) {
 	if built.target == j.target && !out.Failed() && !out.Unit.IsHeaderTest() && !out.Unit.IsScript() {
 		built.sources = append(built.sources, out.Unit.Source)
 	}
-	if !j.wanted.Minimal && len(j.wanted.Settings) == 0 && !slices.Contains(built.usual, j.Target.Arch) {
+	if j.isUsual() && !slices.Contains(built.usual, j.Target.Arch) {
 		built.usual = append(built.usual, j.Target.Arch)
 	}
 	built.beyondX86 = built.beyondX86 || j.Target.Arch.Dir != kbuild.DefaultArch.Dir

@@ -53,6 +53,8 @@ type Schedule struct {
 	checks   []report.Check
 	// calls are the new ones in each source, as the first target that compiled it has them.
 	calls []reach.Call
+	// losses are those in the user's own configuration, on any architecture.
+	losses []reach.Loss
 	// noinstr has for each changed file the sources with such code.
 	noinstr map[string][]string
 	sampled []locate.Sample

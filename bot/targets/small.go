@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kvet/bot/compare"
+	"kvet/bot/compare/plan"
 	"kvet/bot/kbuild"
 	"kvet/bot/locate"
 	"kvet/bot/report"
@@ -26,6 +27,18 @@ func newCalls(r *compare.Result, object, file string) []reach.Call {
 		calls = append(calls, call)
 	}
 	return calls
+}
+
+// losses returns the symbols whose users the link or modpost may now object to. chosenFor has the changed file of each object.
+func losses(r *compare.Result, chosenFor map[string]string) []reach.Loss {
+	var all []reach.Loss
+	for _, in := range (rules.Comparison{Before: r.Before.Program.Linkage, After: r.After.Program.Linkage}).Ask() {
+		isForUsers := in.Kind == rules.Users || in.Kind == rules.UsersInModules
+		if old := r.Before.Output(in.Object); old != nil && isForUsers && (in.Rule == "link" || in.Rule == "section") {
+			all = append(all, reach.Loss{File: chosenFor[in.Object], Source: old.Unit.Source, Symbol: in.Symbol})
+		}
+	}
+	return all
 }
 
 // addCalls takes those in the sources that no earlier job has compiled.
@@ -57,6 +70,7 @@ func (s *configSearch) change() reach.Change {
 		}
 	}
 	c.Calls = slices.DeleteFunc(slices.Clone(s.calls), func(call reach.Call) bool { return missing[call.Symbol] })
+	c.Losses = slices.DeleteFunc(plan.Distinct(s.losses), func(loss reach.Loss) bool { return missing[loss.Symbol] })
 	if !s.settings.Quick {
 		c.Files = s.lines.CodeFiles()
 	}

@@ -85,12 +85,12 @@ func (p *Plan) cutShort(file string, wants []*Want) Gap {
 	return gap
 }
 
-// Distinct keeps the first of equal names.
-func Distinct(names []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		repeated := seen[name]
-		seen[name] = true
+// Distinct keeps the first of equal values.
+func Distinct[T comparable](values []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(slices.Clone(values), func(value T) bool {
+		repeated := seen[value]
+		seen[value] = true
 		return repeated
 	})
 }

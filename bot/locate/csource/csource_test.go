@@ -311,7 +311,7 @@ func FuzzSource(f *testing.F) {
 		if LineOf(src, []string{"a", "b"}) > len(linediff.Split(src)) {
 			t.Error("a line lies past the end")
 		}
-		Changed(src, nil).Incompatible(src)
+		Incompatible(src, src[:len(src)/2])
 		lines := Lines(src)
 		if len(lines) != len(linediff.Split(src)) || len(Probe(src, lines)) < len(src) {
 			t.Error("lines were lost")

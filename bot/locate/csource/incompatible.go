@@ -2,6 +2,7 @@ package csource
 
 import (
 	"slices"
+	"strings"
 )
 
 // An Interface is a name that a header offers.
@@ -9,38 +10,44 @@ type Interface struct {
 	Name string
 	// Of is the struct or union that it is a member of, or "".
 	Of string
+	// New means that the header did not offer it before, so it breaks only a file that has its own.
+	New bool
 }
 
-// Incompatible returns those whose users may no longer compile: what has gone from the header, or has other
-// parameters or another type. A new body or a new value does not count.
-func (c Change) Incompatible(after []byte) []Interface {
-	var all []Interface
-	add := func(each Interface) {
-		if !slices.Contains(all, each) {
-			all = append(all, each)
-		}
-	}
+// Incompatible returns those of a header whose users may no longer compile: what has gone, what has other
+// parameters or another type, and what is new. A new body or a new value does not count.
+func Incompatible(before, after []byte) []Interface {
+	c := Changed(before, after)
 	now := Items(after)
-	offered := Change{New: now}.Names()
+	had, offered := Change{Old: Items(before)}.Names(), Change{New: now}.Names()
+	signatures := map[string]bool{}
+	for _, it := range now {
+		signatures[it.signature()] = true
+	}
+	var all []Interface
 	for _, old := range c.Old {
 		if n := slices.IndexFunc(c.New, old.isSameType); n >= 0 && !old.isEnum() {
 			for _, member := range old.membersNotIn(c.New[n]) {
-				add(Interface{member, old.Names[0]})
+				all = append(all, Interface{Name: member, Of: old.Names[0]})
 			}
 			continue
 		}
-		hasSameHead := func(other Item) bool {
-			return slices.Equal(old.Names, other.Names) && slices.Equal(old.head(), other.head())
-		}
-		stays := old.isEnum() || slices.ContainsFunc(now, hasSameHead)
+		stays := old.isEnum() || signatures[old.signature()]
 		for _, name := range old.Names {
-			if !stays || !slices.Contains(offered, name) {
-				add(Interface{Name: name})
+			if _, isOffered := slices.BinarySearch(offered, name); !stays || !isOffered {
+				all = append(all, Interface{Name: name})
 			}
+		}
+	}
+	for _, name := range (Change{New: c.New}).Names() {
+		if _, isOld := slices.BinarySearch(had, name); !isOld {
+			all = append(all, Interface{Name: name, New: true})
 		}
 	}
 	return all
 }
+
+func (it Item) signature() string { return strings.Join(slices.Concat(it.Names, it.head()), " ") }
 
 // head returns the tokens that a user depends on. Of a macro's, those are only the commas between its parameters.
 func (it Item) head() []string {

@@ -50,11 +50,12 @@ type Change struct {
 	Files []string
 	// BuiltFor has for those the first architecture that compiled them.
 	BuiltFor map[string]*kbuild.Arch
-	// Usual has for those the architectures whose allmodconfig did, or the like that the user has chosen.
+	// Usual has for those all architectures that did so in the user's own configuration.
 	Usual map[string][]*kbuild.Arch
 	// Elsewhere has for some an architecture whose allmodconfig lacks them. They may be portable all the same.
 	Elsewhere map[string]*kbuild.Arch
 	Calls     []Call
+	Losses    []Loss
 	// MostConfigs bounds the configurations of each architecture, and MostSources the untouched sources for one risk.
 	MostConfigs, MostSources int
 }
@@ -129,6 +130,10 @@ func (f *Finder) Small(ctx context.Context, c Change) ([]*Small, []plan.Gap, err
 				step(e)
 			}
 		}
+	}
+	mostConfigs := len(p.configs) + (c.MostConfigs+1)/2
+	for _, file := range c.Files {
+		p.forUnseenUsers(file, mostConfigs)
 	}
 	return p.configs, p.gaps, cmp.Or(p.err, ctx.Err())
 }

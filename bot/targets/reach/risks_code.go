@@ -25,7 +25,7 @@ func (p *riskPlanner) throughIncluder(e *edit, file string, riskOf func(*transla
 		if r == nil {
 			return false
 		}
-		r.file, r.arch, r.sources = e.file, e.arch, []string{way.main}
+		r.file, r.arch, r.sources = e.file, e.arch, append(r.sources, way.main)
 		if p.place(r) {
 			return true
 		}

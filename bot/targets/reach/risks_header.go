@@ -14,7 +14,6 @@ func (p *riskPlanner) forHeader(e *edit) {
 		return
 	}
 	change := csource.Changed(p.Old.Read(e.file), p.New.Read(e.file))
-	p.forUnseenUsers(e, change.Incompatible(p.New.Read(e.file)))
 	for _, name := range change.Spelled() {
 		old, now := e.old.translation(e.file, nil), e.now.translation(e.file, nil)
 		lines := e.now.words(e.file)[name]

@@ -13,24 +13,33 @@ import (
 	"kvet/bot/targets/kconfig"
 )
 
-// Who changes a prototype or renames a member mends the users that their own build breaks. Those that stay behind are
-// in a driver for another architecture, or under an #if that allmodconfig does not meet.
+// Who changes a prototype, renames a member or drops an export mends the users that their own build breaks. Those
+// that stay behind are in a driver for another architecture, or under an #if that allmodconfig does not meet.
 
-// A use is a line with a changed name. It stands for all those under the same conditions.
+// A use is a line with a need. It stands for all those under the same conditions.
 type use struct {
 	place
-	name string
+	need
 }
 
-// forUnseenUsers builds the uses that no allmodconfig has compiled, and lists those that it cannot.
-func (p *riskPlanner) forUnseenUsers(e *edit, changed []csource.Interface) {
-	namesIn := p.namers(e, changed)
-	files := e.now.search.Near(slices.Sorted(maps.Keys(namesIn)), e.file)
+// forUnseenUsers builds the uses of what a changed file takes away that no allmodconfig has compiled, and lists
+// those that it cannot.
+func (p *riskPlanner) forUnseenUsers(changed string, mostConfigs int) {
+	arch := cmp.Or(p.BuiltFor[changed], kbuild.ArchOwning(changed), p.Main.Arch)
+	needsOf := p.needs(changed, arch)
+	if len(needsOf) == 0 {
+		return
+	}
+	e := p.on(&edit{file: changed}, arch, changed)
+	if e == nil {
+		return
+	}
+	files := e.now.search.Near(slices.Sorted(maps.Keys(needsOf)), changed)
 	mostRead := min(len(files), 4*p.MostSources)
 	left := slices.Clone(files[mostRead:])
-	mostConfigs, built := len(p.configs)+(p.MostConfigs+1)/2, 0
+	built := 0
 	for _, file := range files[:mostRead] {
-		unseen := slices.DeleteFunc(p.usesIn(e, file, namesIn[file]), func(u use) bool { return p.isSeen(e, u) })
+		unseen := slices.DeleteFunc(p.usesIn(e, file, needsOf[file]), func(u use) bool { return p.isSeen(e, u) || !p.isReal(e, u) })
 		isLeft := func(u use) bool { return len(p.configs) >= mostConfigs || built >= p.MostSources || !p.placeUse(e, u) }
 		switch {
 		case slices.ContainsFunc(unseen, isLeft):
@@ -41,41 +50,29 @@ func (p *riskPlanner) forUnseenUsers(e *edit, changed []csource.Interface) {
 	}
 	if len(left) > 0 {
 		const reason = "what changed may have users in an architecture or a configuration that was not built"
-		p.gaps = append(p.gaps, plan.Gap{File: e.file, Reason: reason, LeftOut: left, Rule: "build"})
+		p.gaps = append(p.gaps, plan.Gap{File: changed, Reason: reason, LeftOut: left, Rule: "build"})
 	}
 }
 
-// namers returns the names that each file of the kernel spells out. Any architecture may use a header of include/.
-func (p *riskPlanner) namers(e *edit, changed []csource.Interface) map[string][]string {
-	search := e.now.search
-	if len(changed) > 0 && strings.HasPrefix(e.file, "include/") {
-		every, err := p.Search(p.ctx, kbuild.EveryArch, p.New)
-		if p.err = cmp.Or(p.err, err); err != nil {
-			return nil
+// isReal reports false if the file means something else by the name.
+func (p *riskPlanner) isReal(e *edit, u use) bool {
+	if u.definer != "" {
+		mentions := e.now.mentions(u.file, u.name)
+		isUse := func(m csource.Mention) bool { return m.Role == csource.Uses }
+		isOwn := func(m csource.Mention) bool {
+			return m.Role == csource.Provides || m.Role == csource.StandsIn && isC(u.file)
 		}
-		search = every
+		return slices.ContainsFunc(mentions, isUse) && !slices.ContainsFunc(mentions, isOwn)
 	}
-	namesIn := map[string][]string{}
-	for _, each := range changed {
-		files := slices.Concat(search.SourcesWith(each.Name), search.HeadersWith(each.Name))
-		// Many types have a member of the same name.
-		const rare = 32
-		needsType := each.Of != "" && len(files) > rare
-		for _, file := range files {
-			isKernelCode := (isC(file) || path.Ext(file) == ".h") && (e.now.builds(file) || strings.HasPrefix(file, "arch/"))
-			if file != e.file && isKernelCode && (!needsType || search.Has(file, each.Of)) {
-				namesIn[file] = append(namesIn[file], each.Name)
-			}
-		}
+	own := p.on(e, p.archesFor(e, u.file)[0], u.file)
+	if own == nil { // it is of an architecture that kvet does not know
+		return isGlobal(e.file)
 	}
-	return namesIn
+	return own.now.sees(u.file, e.file)
 }
 
 // usesIn leaves out the branches that the change touches, as those have evidence of their own.
-func (p *riskPlanner) usesIn(e *edit, file string, names []string) []use {
-	if own := p.on(e, p.archesFor(e, file)[0], file); own != nil && !own.now.sees(file, e.file) {
-		return nil
-	}
+func (p *riskPlanner) usesIn(e *edit, file string, needs []need) []use {
 	f := e.now.cFile(file)
 	known := map[*csource.Branch]bool{}
 	if slices.Contains(p.Files, file) {
@@ -88,12 +85,11 @@ func (p *riskPlanner) usesIn(e *edit, file string, names []string) []use {
 		}
 	}
 	var uses []use
-	for _, name := range names {
-		for _, line := range e.now.words(file)[name] {
+	for _, n := range needs {
+		for _, line := range f.oneForEachBranch(slices.Concat(e.now.words(file)[n.name], f.includes[n.name])) {
 			if !known[f.branchAt(line)] {
-				uses = append(uses, use{place{file, line}, name})
+				uses = append(uses, use{place{file, line}, n})
 			}
-			known[f.branchAt(line)] = true
 		}
 	}
 	return uses
@@ -121,36 +117,50 @@ func (p *riskPlanner) on(e *edit, arch *kbuild.Arch, file string) *edit {
 	return &edit{file: e.file, arch: arch, now: s}
 }
 
-// isSeen reports whether an allmodconfig that was built for the header compiles the use. So it does for one that
+// isSeen reports whether an allmodconfig that was built for the changed file compiles the use. So it does for one that
 // nothing can compile.
 func (p *riskPlanner) isSeen(e *edit, u use) bool {
 	// Only the core of the kernel asks for macros that another architecture may define.
 	if !isCore(u.file) && e.now.translation(u.file, nil).active(u.place).yes.Never() {
 		return true
 	}
-	return slices.ContainsFunc(p.Usual[e.file], func(arch *kbuild.Arch) bool {
+	return slices.ContainsFunc(append([]*kbuild.Arch{p.Main.Arch}, p.Usual[e.file]...), func(arch *kbuild.Arch) bool {
 		there := p.on(e, arch, u.file)
 		usual, err := p.blankOf(p.New, platform{toolchain: toolchain{arch: arch}})
 		if there == nil || err != nil || !there.now.builds(u.file) {
 			return false
 		}
 		routes := there.now.routes(u.file)
-		// A header that nothing is known to include has no user that could break.
-		return len(routes) == 0 && !strings.HasPrefix(u.file, "arch/") || slices.ContainsFunc(routes, func(r route) bool {
+		// A header that nothing includes cannot break. Of an architecture's headers, others may have includers.
+		isUnused := len(routes) == 0 && !strings.HasPrefix(u.file, "arch/") && !strings.Contains(u.file, "/asm-generic/")
+		return isUnused || slices.ContainsFunc(routes, func(r route) bool {
 			return usual.Holds(there.now.translation(r.main, r.includes).reaches(u.place))
 		})
 	})
 }
 
-// placeUse reports false if no architecture that has a compiler can build it.
+// placeUse reports false if it may break where nothing is built. What an architecture's own file offers concerns no other.
 func (p *riskPlanner) placeUse(e *edit, u use) bool {
-	return slices.ContainsFunc(p.archesFor(e, u.file), func(arch *kbuild.Arch) bool {
+	placed := slices.ContainsFunc(p.archesFor(e, u.file), func(arch *kbuild.Arch) bool {
 		if arch == nil || p.whyUnusable(arch) != nil {
 			return false
 		}
 		there := p.on(e, arch, u.file)
-		return there != nil && p.throughIncluder(there, u.file, func(t *translation) *risk {
-			return &risk{terms: []*kconfig.Expr{t.reaches(u.place)}, why: "users of " + u.name + " that allmodconfig leaves out"}
-		})
+		// Only a module misses an export.
+		return there != nil && (u.definer != "" && p.placeUseOn(there, u, true) || p.placeUseOn(there, u, false))
+	})
+	return placed || e.arch.Owns(e.file) && p.whyUnusable(e.arch) == nil
+}
+
+func (p *riskPlanner) placeUseOn(e *edit, u use, asModule bool) bool {
+	return p.throughIncluder(e, u.file, func(t *translation) *risk {
+		r := &risk{terms: []*kconfig.Expr{t.reaches(u.place)}, why: "users of " + u.name + " that allmodconfig leaves out"}
+		if asModule {
+			r.terms = slices.Insert(r.terms, 0, t.built.module, kconfig.Not(t.built.builtIn))
+		}
+		if u.definer != "" {
+			r.sources = []string{u.definer}
+		}
+		return r
 	})
 }
