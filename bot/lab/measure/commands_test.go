@@ -40,6 +40,10 @@ func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
 			continue
 		}
 		script := strings.Join(f.Commands, "\n")
+		if setting("COMMANDS", "") == "objects" && strings.Contains(script, " vmlinux ") {
+			fmt.Printf("    not run, as it links: %s: %s\n", f.File, f.Message)
+			continue
+		}
 		if _, ran := logs[script]; !ran {
 			w.checkOut(commit)
 			logs[script] = w.run(script)
