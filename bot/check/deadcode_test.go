@@ -8,6 +8,16 @@ import (
 	"kvet/bot/report"
 )
 
+func TestACompileErrorHidesNoCallThatAnIfdefHasFreed(t *testing.T) {
+	t.Parallel()
+	const user = "kernel/freed.c"
+	base := append(built(user, "#include <linux/freed.h>\n#ifdef CONFIG_POWER\nstruct hook hook = { 1 };\nint start(void) { return hook_call(); }\n#endif\n"),
+		inEntry("POWER", `(\tbool.*\n)`, "${2}\tdepends on SMP\n"), lab.Append("drivers/power.c", "int hook_call(void) { return 1; }\n"),
+		lab.Create("include/linux/freed.h", "#ifdef CONFIG_SMP\nstruct hook { int a; };\nint hook_call(void);\n#endif\n"))
+	r := newSmallBench(t).review(t, base, patch{lab.Replace(user, `(?s)#ifdef CONFIG_POWER\n(.*)#endif\n`, "$1")})
+	lab.Contains(t, report.Text(r, false), "incomplete type (for x86-64 with CONFIG_SMP=n)", "`hook_call' (for x86-64 with CONFIG_POWER=n)")
+}
+
 func TestDeadCodeHidesNoLostDependency(t *testing.T) {
 	t.Parallel()
 	b := newSmallBench(t)

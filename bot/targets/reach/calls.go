@@ -32,12 +32,17 @@ func (p *riskPlanner) forCall(call Call, given ...*kconfig.Expr) bool {
 	if fault.Never() || !p.reader.MayHold(p.New, arch.MakeName(), path.Base(arch.Dir), fault, append(callees, call.Source)) {
 		return false
 	}
+	wished := func(*risk) wishes {
+		// Without its prototype, the source would not get as far as the link.
+		declared := s.translation(call.Source, nil).declared(call.Symbol)
+		return wishes{sure: append([]*kconfig.Expr{declared}, p.withoutDeadCode(s, call.Source)...)}
+	}
 	return p.place(&risk{
 		file:            call.File,
 		sources:         []string{call.Source},
 		arch:            arch,
 		terms:           append(given, fault),
-		wishes:          func(*risk) wishes { return wishes{sure: p.withoutDeadCode(s, call.Source)} },
+		wishes:          wished,
 		why:             call.Source + " without " + call.Symbol,
 		lacksDependency: call.File == call.Source,
 	})
@@ -152,6 +157,17 @@ func (t *translation) stubbed(name string, withValue bool) *kconfig.Expr {
 			if m.Role == csource.StandsIn && (m.Returns || !withValue) {
 				all = kconfig.Or(all, t.keeps(file, m))
 			}
+		}
+	}
+	return all
+}
+
+// declared returns the condition for a header to declare the name.
+func (t *translation) declared(name string) *kconfig.Expr {
+	all := kconfig.No
+	for _, header := range t.headersNaming(name) {
+		if t.search.Declares(header, name) {
+			all = kconfig.Or(all, t.anyOf(header, t.words(header)[name]).yes)
 		}
 	}
 	return all

@@ -112,8 +112,8 @@ func (p *riskPlanner) forConditions(e *edit) {
 }
 
 // where places the risk that a line is compiled under a condition. Line 0 stands for the file.
-func (p *riskPlanner) where(e *edit, line int, conditionOf func(*translation) *kconfig.Expr) {
-	p.throughIncluder(e, e.file, func(t *translation) *risk {
+func (p *riskPlanner) where(e *edit, line int, conditionOf func(*translation) *kconfig.Expr) (placed bool) {
+	return p.throughIncluder(e, e.file, func(t *translation) *risk {
 		condition := conditionOf(t)
 		if condition.Always() || condition.Never() || condition.TooLarge() {
 			return nil
@@ -130,8 +130,22 @@ func (p *riskPlanner) forMovedCondition(e *edit, line keptLine) {
 	if t := e.now.translation(e.file, nil); was(t).yes.Equal(is(t).yes) {
 		return
 	}
-	p.where(e, line.now, func(t *translation) *kconfig.Expr { return was(t).no })
+	if p.where(e, line.now, func(t *translation) *kconfig.Expr { return was(t).no }) && isC(e.file) {
+		p.forFreedCalls(e, line, was(e.now.translation(e.file, nil)).no)
+	}
 	p.where(e, 0, func(t *translation) *kconfig.Expr { return kconfig.And(was(t).yes, is(t).no) })
+}
+
+// forFreedCalls is for those in a branch that is now compiled under more conditions. To the default target they are not new.
+func (p *riskPlanner) forFreedCalls(e *edit, line keptLine, newly *kconfig.Expr) {
+	old := e.old.cFile(e.file)
+	isInBranch := func(n int) bool { return old.branchAt(n) == old.branchAt(line.old) }
+	linesOf := e.old.words(e.file)
+	for _, name := range slices.Sorted(maps.Keys(linesOf)) {
+		if slices.ContainsFunc(linesOf[name], isInBranch) && len(e.now.translation(e.file, nil).headersNaming(name)) > 0 {
+			p.forCall(Call{Arch: e.arch, Source: e.file, Symbol: name, File: e.file}, newly)
+		}
+	}
 }
 
 // forName is for a name on an added line, which an #if may leave undeclared or give a stub.
