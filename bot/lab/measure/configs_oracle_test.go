@@ -142,8 +142,8 @@ func (o *configOracle) complaints(slip configSlip, commit string) []configCompla
 var diagnostic = regexp.MustCompile(`: (?:warning|error): `)
 
 // tags has Kbuild tell what each object is a part of: M for a module, Y for vmlinux, and N for neither. It compiles
-// whatever it is asked for by name, so success does not tell.
-const tags = `quiet_modtag=$(if $(part-of-module),[M],$(if $(part-of-builtin),[Y],[N]))`
+// whatever it is asked for by name, so success does not tell. obj-y counts for nothing in a directory that is entered for modules.
+const tags = `quiet_modtag=$(if $(part-of-module),[M],$(if $(and $(need-builtin),$(part-of-builtin)),[Y],[N]))`
 
 var tagged = regexp.MustCompile(`(?:CC|AS) \[([MYN])\] +(\S+\.o)\b`)
 
