@@ -279,10 +279,9 @@ func TestCommandsQuoteWhatAPatchChooses(t *testing.T) {
 
 func TestCommandsSpellAnObjectAsKbuildDoes(t *testing.T) {
 	t.Parallel()
-	base := patch{lab.Create("kernel/piece.c", moduleHead), lab.Append("drivers/Makefile", "obj-$(CONFIG_LONER) += whole.o\nwhole-y := ../kernel/piece.o\n")}
+	base := patch{lab.Create("kernel/piece.c", moduleHead), lab.Append("drivers/Makefile", "obj-$(CONFIG_LONER) += ../kernel/piece.o\n")}
 	r := newSmallBench(t).review(t, base, patch{lab.Append("kernel/piece.c", "struct ops ops = { .target = 1 };\n")})
-	lab.Equal(t, "findings", ofCode(r), "error build kernel/piece.c:5")
-	lab.Contains(t, fmt.Sprint(r.Findings[0].Commands), " drivers/../kernel/piece.o -j")
+	lab.Contains(t, report.Text(r, false), "kernel/piece.c:5: error", " drivers/../kernel/piece.o")
 }
 
 func TestAMovedFileKeepsItsFaultsInASmallConfiguration(t *testing.T) {

@@ -88,7 +88,7 @@ func (u *Unit) Goals() []string {
 	case u.IsHeaderTest() || u.IsScript() || !u.Linked:
 		return []string{"-k", "all"}
 	case strings.Contains(u.target, "/../"): // as for the display code of amdgpu
-		return []string{u.target}
+		return []string{strings.TrimPrefix(u.target, "./")}
 	case !within(u.Object, u.Dir.Path):
 		return []string{"-k", "all"}
 	}
