@@ -165,7 +165,7 @@ func TestSmallConfigurations(t *testing.T) {
 		{"a driver is opened to an architecture", patch{inEntry("PORTS", `\tdepends on HAS_PORTS\n`, "\tdepends on HAS_PORTS || COMPILE_TEST\n")},
 			"1 error build ports.c:6 with fix", "ARCH=arm64&CONFIG_HAS_PORTS=n&+\tdepends on HAS_PORTS\n"},
 		{"a Makefile builds a library in fewer configurations", patch{lab.Replace("drivers/Makefile", `CONFIG_LIB\)`, "CONFIG_USER)")},
-			"1 error link other.c:5; unchecked Makefile", "lib_call"},
+			"1 error link other.c:5", "lib_call"},
 		{"a Makefile builds a source in more", patch{lab.Replace("drivers/Makefile", `CONFIG_SLAVE\)`, "CONFIG_LONER)")},
 			"1 error build slave.c:5", "CONFIG_TARGET=n"},
 		{"an #ifdef is dropped", patch{lab.Replace("kernel/cpus.c", `#ifdef CONFIG_SMP\n(\tcpus.*\n)#endif\n`, "$1")},
@@ -180,7 +180,7 @@ func TestSmallConfigurations(t *testing.T) {
 			lab.Replace(busH, `^int cable_call\(void\)`, "int cable_call(int)"), lab.Replace("drivers/cable.c", `\(void\)`, "(int n)"), lab.Replace(clientC, `cable_call\(`, "cable_call(1"),
 		}, "1 error build user.c:9", "too many arguments"},
 		{"a definition goes under an #ifdef", patch{lab.Replace("drivers/lib.c", `(?s)int lib_call.*`, "#ifdef CONFIG_SMP\n${0}#endif\n")},
-			"1 error link other.c:5", "CONFIG_SMP=n"},
+			"1 error link other.c:5; 1 error link user.c:9", "CONFIG_SMP=n"},
 		{"portable code uses what only x86 has", patch{lab.Append(otherC, "int (*in)(void) = port;\n")}, "1 error build other.c:6", "ARCH=arm64"},
 		{"a sound change", patch{lab.Append(clientC, "int spare;\n")}, "", ""},
 	} {

@@ -32,6 +32,10 @@ func (p *riskPlanner) forCall(call Call, given ...*kconfig.Expr) bool {
 	if fault.Never() || !p.reader.MayHold(p.New, arch.MakeName(), path.Base(arch.Dir), fault, append(callees, call.Source)) {
 		return false
 	}
+	sources := []string{call.Source}
+	if slices.Contains(callees, call.File) { // the caller is as it was, so only that object shows what is lost
+		sources = append(sources, call.File)
+	}
 	wished := func(*risk) wishes {
 		// Without its prototype, the source would not get as far as the link.
 		declared := s.translation(call.Source, nil).declared(call.Symbol)
@@ -39,7 +43,7 @@ func (p *riskPlanner) forCall(call Call, given ...*kconfig.Expr) bool {
 	}
 	return p.place(&risk{
 		file:            call.File,
-		sources:         []string{call.Source},
+		sources:         sources,
 		arch:            arch,
 		terms:           append(given, fault),
 		wishes:          wished,
