@@ -144,8 +144,8 @@ func (j *Job) explain(ctx context.Context, r *compare.Result) error {
 		if f.Commands, err = j.commands(r, *f); err != nil {
 			return err
 		}
-		if n := slices.IndexFunc(r.New, rules.Finding.IsCompileError); n >= 0 && f.Undefined() {
-			f.Advice += " make gets to the link only once " + r.New[n].Object + " compiles."
+		if object := stopsTheLink(r); object != "" && f.Undefined() {
+			f.Advice += " make gets to the link only once " + object + " compiles."
 		}
 		if j.small == nil || r.After == nil {
 			continue
@@ -166,6 +166,19 @@ func (j *Job) explain(ctx context.Context, r *compare.Result) error {
 		f.Advice = strings.TrimSpace(f.Advice + showsWith(f.Settings, how))
 	}
 	return nil
+}
+
+// stopsTheLink returns an object of vmlinux or of a module that no longer compiles, or "".
+func stopsTheLink(r *compare.Result) string {
+	if r.After == nil {
+		return ""
+	}
+	for _, f := range r.New {
+		if out := r.After.Output(f.Object); out != nil && out.Failed() && out.Unit.Linked {
+			return f.Object
+		}
+	}
+	return ""
 }
 
 func showsWith(settings []string, how string) string {

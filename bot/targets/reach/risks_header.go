@@ -43,6 +43,9 @@ func (p *riskPlanner) onlyElsewhere(e *edit, condition *kconfig.Expr) bool {
 // compiled there may break, be it a source or an inline function that nobody calls.
 func (p *riskPlanner) forAllUsers(e *edit, name string, condition *kconfig.Expr) {
 	found := e.now.search.Users(p.ctx, csource.Question{Names: []string{name}, Header: e.file, Near: e.file})
+	if found.Partial {
+		p.leave(&risk{file: e.file}, name+" has more users than were followed, which may break with "+words(condition))
+	}
 	users := slices.DeleteFunc(found.Sources, func(file string) bool { return !isC(file) })
 	for _, header := range found.Headers {
 		if e.now.search.Has(header, name) {
