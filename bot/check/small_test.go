@@ -153,7 +153,7 @@ func TestSmallConfigurations(t *testing.T) {
 			"1 error build slave.c:5 with fix", "CONFIG_TARGET=n&+\tselect TARGET\n"},
 		{"one object does not compile, and one would not link", patch{
 			inEntry("SLAVE", `\tselect TARGET\n`, "\tselect HELPER\n"), inEntry("HELPER", `\tselect LIB\n`, ""),
-		}, "1 error build slave.c:5; 1 error link other.c:5 with fix", "only once drivers/slave.o compiles"},
+		}, "1 error build slave.c:5; 1 error link other.c:5 with fix", "only once drivers/slave.c compiles&install -D /dev/null ../kvet-build/drivers/slave.c make &rm ../kvet-build/drivers/slave.c"},
 		{"the object belongs to a selector", patch{inEntry("HELPER", `\tselect LIB\n`, "")},
 			"1 error link other.c:5 with fix", "CONFIG_LIB=n"},
 		{"it belongs to what is selected", patch{inEntry("FILES", `\tdepends on BUS\n`, "")},
@@ -219,6 +219,37 @@ func TestASourceWithNoSmallConfigurationIsListed(t *testing.T) {
 	}
 	r := newSmallBench(t).review(t, base, patch{lab.Append("drivers/far.c", "int far;\n")})
 	lab.Contains(t, fmt.Sprint(r.Unchecked), "drivers/far.c no small configuration was found")
+}
+
+func TestALostDependencyThatTheSearchGivesUpOnIsListed(t *testing.T) {
+	t.Parallel()
+	base := patch{lab.Append("Kconfig", "config STEP0\n\tdef_bool y\nconfig FAR\n\ttristate \"x\"\n\tdepends on BUS\n\tdepends on STEP70\n")}
+	for n := range 70 {
+		base = append(base, lab.Append("Kconfig", fmt.Sprintf("config STEP%d\n\tbool \"x\"\n\tdepends on STEP%d\n", n+1, n)))
+	}
+	r := newSmallBench(t).review(t, base, patch{inEntry("FAR", `\tdepends on BUS\n`, "")})
+	lab.Contains(t, fmt.Sprint(r.Unchecked), "the search for a configuration to check FAR without BUS gave up")
+}
+
+// The model cannot know what a shell command gives in a configuration that has not been made.
+func TestAConfigurationThatKconfigSettlesOtherwiseIsListed(t *testing.T) {
+	t.Parallel()
+	base := patch{
+		lab.Append("Kconfig", "config ASKED\n\ttristate \"x\"\n\tdepends on BUS\n\tdepends on SMP || $(shell,echo n)\n"),
+		lab.Create("drivers/asked.c", moduleHead+"int asked(void) { return bus_call(); }\n"),
+		lab.Append("drivers/Makefile", "obj-$(CONFIG_ASKED) += asked.o\n"),
+	}
+	r := newSmallBench(t).review(t, base, patch{inEntry("ASKED", `\tdepends on BUS\n`, "")})
+	lab.Contains(t, fmt.Sprint(r.Unchecked), "Kconfig did not give the configuration that was proposed to check ASKED without BUS")
+}
+
+func TestASymbolThatLdAndModpostBothMissIsOneFault(t *testing.T) {
+	t.Parallel()
+	base := patch{lab.Append(otherC, "int only_with_power(void);\n#ifdef CONFIG_POWER\nint (*powered)(void) = only_with_power;\n#endif\n"),
+		lab.Append("drivers/power.c", "int only_with_power(void) { return 0; }\nEXPORT_SYMBOL(only_with_power);\n")}
+	r := newSmallBench(t).review(t, base, patch{lab.Replace(otherC, `#ifdef CONFIG_POWER\n(.*\n)#endif\n`, "$1")})
+	lab.Equal(t, "findings", len(r.Findings), 1)
+	lab.Contains(t, report.Text(r, false), "only_with_power", "CONFIG_POWER=n")
 }
 
 func TestQuickLeavesOutThePrecautions(t *testing.T) {

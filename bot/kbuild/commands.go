@@ -8,8 +8,9 @@ import (
 )
 
 // Commands returns the lines for a shell that configure the target without kvet, and then make the goals. Given
-// the .config that they lead to, they leave out the settings that have no effect.
-func (t Target) Commands(dotConfig string, goals []string) ([]string, error) {
+// the .config that they lead to, they leave out the settings that have no effect. For that one run of make, the
+// sources to skip are empty: it looks for each in the build directory first.
+func (t Target) Commands(dotConfig string, goals []string, skip ...string) ([]string, error) {
 	k, err := readKconfig(t)
 	if err != nil {
 		return nil, err
@@ -33,8 +34,14 @@ func (t Target) Commands(dotConfig string, goals []string) ([]string, error) {
 	default:
 		commands = append(commands, makeWith(k.target), write+" >>"+dir+"/.config", makeWith("olddefconfig"))
 	}
+	for _, source := range skip {
+		commands = append(commands, "install -D /dev/null "+quoteAll([]string{dir + "/" + source}))
+	}
 	if len(goals) > 0 {
 		commands = append(commands, makeWith(goals...)+" -j$(nproc)")
+	}
+	for _, source := range skip {
+		commands = append(commands, "rm "+quoteAll([]string{dir + "/" + source}))
 	}
 	return commands, nil
 }

@@ -1,6 +1,7 @@
 package kbuild
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -51,6 +52,17 @@ func (r *Results) Add(out *Output, read []string) {
 
 // Output returns that of the object, or nil if it was not asked for or this kernel lacks it.
 func (r *Results) Output(object string) *Output { return r.outputs[object] }
+
+// Failures returns the outputs of the units that did not compile, in the order of their objects.
+func (r *Results) Failures() []*Output {
+	var failures []*Output
+	for _, object := range slices.Sorted(maps.Keys(r.outputs)) {
+		if out := r.outputs[object]; out != nil && out.Failed() {
+			failures = append(failures, out)
+		}
+	}
+	return failures
+}
 
 // Failed reports whether the object was tried and did not compile.
 func (r *Results) Failed(object string) bool {

@@ -302,6 +302,7 @@ func (j *Job) Finish(ctx context.Context, err error) error {
 	j.hasEvidence = j.hasEvidence || !j.IsOwn() && slices.ContainsFunc(j.lines.Records(), isCompiled)
 	s.left.Add(j.wanted.String(), j.later...)
 	s.addCalls(j.calls)
+	j.noteUnmet()
 	s.followWithKCFI(ctx, j)
 	return nil
 }

@@ -20,6 +20,10 @@ func sameFault(a, b rules.Finding) bool {
 	if a.IsCompileError() && b.IsCompileError() && a.Check != b.Check && a.Object == b.Object {
 		return true
 	}
+	// ld misses a symbol where its user is built in, and modpost where that is a module.
+	if a.Undefined() && b.Undefined() && a.Object == b.Object && a.Target == b.Target {
+		return true
+	}
 	if a.Scope().InSource() && a.Scope() != rules.KconfigScope && a.Line > 0 {
 		return a.File == b.File && a.Line == b.Line
 	}
@@ -35,11 +39,11 @@ func isWorse(a, b rules.Finding) bool {
 func isPlainer(small, other rules.Finding) bool {
 	a, errA := kbuild.ParseVariant(small.Variant)
 	b, errB := kbuild.ParseVariant(other.Variant)
-	if errA != nil || errB != nil || !a.Minimal || small.Message != other.Message {
+	if errA != nil || errB != nil || !a.Minimal {
 		return false
 	}
 	if b.Minimal {
-		return len(small.Variant) < len(other.Variant)/2
+		return small.Message == other.Message && len(small.Variant) < len(other.Variant)/2
 	}
 	return other.Undefined() && len(b.Settings) > 0
 }
@@ -57,9 +61,10 @@ func merge(earlier, more []rules.Finding) []rules.Finding {
 					continue
 				}
 				paired[n] = true
-				if isWorse(f, all[n]) {
+				switch plainer := isPlainer(f, all[n]); {
+				case isWorse(f, all[n]), plainer && f.Message != all[n].Message && !isWorse(all[n], f):
 					all[n] = f
-				} else if isPlainer(f, all[n]) {
+				case plainer && f.Message == all[n].Message:
 					all[n].Variant, all[n].BuiltFor, all[n].Commands = f.Variant, f.BuiltFor, f.Commands
 				}
 				return true

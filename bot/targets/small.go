@@ -81,9 +81,7 @@ func (s *configSearch) forRisks(ctx context.Context) ([]*Job, error) {
 	s.learn()
 	configs, gaps, err := s.finder.Small(ctx, s.change())
 	for _, gap := range gaps {
-		for _, patch := range s.lines.PatchesOf(gap.File) {
-			s.lines.Note(patch, gap)
-		}
+		s.noteForFile(gap)
 		s.left.Add("", gap.Later...)
 	}
 	var jobs []*Job
@@ -144,8 +142,8 @@ func (j *Job) explain(ctx context.Context, r *compare.Result) error {
 		if f.Commands, err = j.commands(r, *f); err != nil {
 			return err
 		}
-		if object := stopsTheLink(r); object != "" && f.Undefined() {
-			f.Advice += " make gets to the link only once " + object + " compiles."
+		if broken := stopTheLink(r); len(broken) > 0 && f.Undefined() && !f.IsCompileError() {
+			f.Advice += " make gets to the link only once " + broken[0] + " compiles, so the commands skip that."
 		}
 		if j.small == nil || r.After == nil {
 			continue
@@ -168,17 +166,18 @@ func (j *Job) explain(ctx context.Context, r *compare.Result) error {
 	return nil
 }
 
-// stopsTheLink returns an object of vmlinux or of a module that no longer compiles, or "".
-func stopsTheLink(r *compare.Result) string {
+// stopTheLink returns the sources of vmlinux or of a module that are known not to compile.
+func stopTheLink(r *compare.Result) []string {
 	if r.After == nil {
-		return ""
+		return nil
 	}
-	for _, f := range r.New {
-		if out := r.After.Output(f.Object); out != nil && out.Failed() && out.Unit.Linked {
-			return f.Object
+	var sources []string
+	for _, out := range r.After.Failures() {
+		if out.Unit.Linked {
+			sources = append(sources, out.Unit.Source)
 		}
 	}
-	return ""
+	return plan.Distinct(sources)
 }
 
 func showsWith(settings []string, how string) string {
@@ -191,7 +190,7 @@ func showsWith(settings []string, how string) string {
 
 // commands returns those that configure the target, and then make what has the finding.
 func (j *Job) commands(r *compare.Result, f rules.Finding) ([]string, error) {
-	var goals []string
+	var goals, skip []string
 	switch scope := f.Scope(); {
 	case scope == rules.KconfigScope:
 	case r.After == nil || f.Object == "":
@@ -204,10 +203,35 @@ func (j *Job) commands(r *compare.Result, f rules.Finding) ([]string, error) {
 		if f.Check == rules.ExtraWarnings {
 			goals = slices.Insert(goals, 0, "W=1")
 		}
-	case r.After.Kernel.Enabled("MODULES"):
-		goals = []string{"-k", "vmlinux", "modules"}
 	default:
-		goals = []string{"-k", "vmlinux"}
+		goals, skip = linkGoals(r, f), stopTheLink(r)
 	}
-	return j.Target.Commands(j.dotConfig(), goals)
+	return j.Target.Commands(j.dotConfig(), goals, skip...)
+}
+
+// linkGoals leaves the modules out where the fault is for ld to name. modpost runs first, and may stop at theirs.
+func linkGoals(r *compare.Result, f rules.Finding) []string {
+	out := r.After.Output(f.Object)
+	isForLd := f.Undefined() && out != nil && out.Unit.Module == ""
+	if isForLd || !r.After.Kernel.Enabled("MODULES") {
+		return []string{"-k", "vmlinux"}
+	}
+	return []string{"-k", "vmlinux", "modules"}
+}
+
+// noteUnmet lists what a small configuration was made for, and does not have once Kconfig has settled it.
+func (j *Job) noteUnmet() {
+	if j.small == nil || j.latest == nil || j.latest.Tree != j.schedule.span.Tip {
+		return
+	}
+	for _, gap := range j.finder.Unmet(j.small, j.latest.Tree, j.dotConfig()) {
+		j.schedule.noteForFile(gap)
+	}
+}
+
+// noteForFile lists a gap for each patch that changes its file.
+func (s *Schedule) noteForFile(gap plan.Gap) {
+	for _, patch := range s.lines.PatchesOf(gap.File) {
+		s.lines.Note(patch, gap)
+	}
 }

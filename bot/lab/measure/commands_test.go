@@ -5,6 +5,7 @@ package measure
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,9 +33,9 @@ func (w *workTree) checkOut(commit string) {
 }
 
 // showFindings runs the commands that a report gives for its findings on further targets, and counts those that
-// they show. It fails the test for any other.
+// they show. It fails the test for any other. What a script prints is kept for the next run.
 func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
-	logs := map[string]string{}
+	tree := lab.Run(w.t, w.dir, "git", "rev-parse", commit+"^{tree}")
 	for _, f := range r.Findings {
 		if f.Variant == "" || f.Check != "" && f.Check != rules.Clang && f.Check != rules.ExtraWarnings {
 			continue
@@ -44,11 +45,11 @@ func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
 			fmt.Printf("    not run, as it links: %s: %s\n", f.File, f.Message)
 			continue
 		}
-		if _, ran := logs[script]; !ran {
+		log := kept(w.t, filepath.Join(lab.Dir(w.t, "commands"), hash(tree, script)), func() string {
 			w.checkOut(commit)
-			logs[script] = w.run(script)
-		}
-		if log := logs[script]; shows(log, f) {
+			return w.run(script)
+		})
+		if shows(log, f) {
 			fmt.Printf("    shown: %s: %s (%s)\n", f.File, f.Message, f.BuiltFor)
 			shown++
 		} else {
@@ -60,7 +61,7 @@ func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
 
 var kindOfBuild = regexp.MustCompile(`ARCH=\w+|LLVM=\S+|all\w+config|\bMODULES=y|\bvmlinux\b`)
 
-// run has scripts of one kind share their build directory, as a user's would. That spares a part of each link.
+// run has scripts of one kind share their build directory, as a user's would. That and ccache spare much of each link.
 func (w *workTree) run(script string) (log string) {
 	kind := kindOfBuild.FindAllString(script, -1)
 	slices.Sort(kind)
@@ -68,7 +69,10 @@ func (w *workTree) run(script string) (log string) {
 	lab.Must(w.t, os.MkdirAll(kept, 0o755))
 	lab.Must(w.t, os.Rename(kept, used))
 	// Kbuild unexports LC_ALL, so it takes the other two to make gcc's quotes plain.
-	o := lab.Finish(w.t, lab.Command(w.dir, "env", "LANG=C", "LC_CTYPE=C", "LC_ALL=C", "timeout", "30m", "sh", "-c", script))
+	cmd := lab.Command(w.dir, "env", "LANG=C", "LC_CTYPE=C", "LC_ALL=C",
+		"PATH=/usr/lib/ccache:"+os.Getenv("PATH"), "CCACHE_DIR="+lab.Dir(w.t, "ccache"), "CCACHE_BASEDIR="+filepath.Dir(w.dir), "CCACHE_NOHASHDIR=1",
+		"timeout", "30m", "sh", "-c", script)
+	o := lab.Finish(w.t, cmd)
 	lab.Must(w.t, os.Rename(used, kept))
 	return o.Stdout + o.Stderr
 }

@@ -32,7 +32,9 @@ func TestMutationsOfConfigurations(t *testing.T) {
 	const leastFound = 95
 	r := lab.CloneKernel(t)
 	o := newConfigOracle(t, r.Dir)
-	var total struct{ Sites, Faulty, Complaints, Found, Listed, Silent, Shown int }
+	var total struct{ Sites, Faulty, Complaints, Found, Listed, Silent int }
+	var commits []string
+	var reports []*report.Report
 	for _, slip := range o.chooseSlips()[numberSetting(t, "FIRST", 1)-1:] {
 		commit := r.Commit("master", signedOff, lab.Create(slip.file, slip.apply(o.lines(slip.file))))
 		checked, cost := checkAsUser(t, r.Dir, "--no-fix", "master.."+commit)
@@ -44,25 +46,35 @@ func TestMutationsOfConfigurations(t *testing.T) {
 		for _, f := range checked.Findings {
 			fmt.Printf("    kvet: %s: %s (%s)\n", f.File, f.Message, f.Settings)
 		}
+		for _, u := range checked.Unchecked {
+			fmt.Printf("    unchecked: %s: %s\n", u.File, u.Reason)
+		}
 		for _, c := range complaints {
 			switch {
 			case slices.ContainsFunc(checked.Findings, c.isFoundBy):
 				total.Found++
 			case slices.ContainsFunc(checked.Unchecked, func(u evidence.Unchecked) bool { return u.File == slip.file || u.File == c.Source }):
 				total.Listed++
-				fmt.Printf("    missed, and listed as unchecked: %+v\n    %v\n", c, checked.Unchecked)
+				fmt.Printf("    missed, and listed as unchecked: %+v\n", c)
 			default:
 				total.Silent++
 				t.Errorf("%s: MISSED: %+v", slip, c)
 			}
 		}
-		if setting("COMMANDS", "yes") != "no" {
-			total.Shown += o.tree.showFindings(commit, checked)
-		}
+		commits = append(commits, commit)
+		reports = append(reports, checked)
 		fmt.Printf("    so far: %+v\n", total)
 	}
 	if 100*total.Found < leastFound*total.Complaints {
 		t.Errorf("kvet found %d of %d complaints, which is less than %d%%", total.Found, total.Complaints, leastFound)
+	}
+	if setting("COMMANDS", "yes") == "no" {
+		return
+	}
+	shown := 0
+	for n, commit := range commits {
+		shown += o.tree.showFindings(commit, reports[n])
+		fmt.Printf("    the commands of %d sites have shown %d findings\n", n+1, shown)
 	}
 }
 

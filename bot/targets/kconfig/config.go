@@ -49,6 +49,8 @@ type Config struct {
 	bounds   *bounds
 	// evaluated counts the operators since the last question was put.
 	evaluated int
+	// gaveUp means that the last search has reached one of its limits.
+	gaveUp bool
 }
 
 // mostEvaluated bounds the work for one question, as Kconfig files can come from a stranger's patch. A kernel's take

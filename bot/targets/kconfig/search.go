@@ -39,18 +39,22 @@ const mostSteps = 3000
 // Require adds at most that many settings, so that the condition holds along with those required before. If it finds
 // none, it reports false and changes nothing.
 func (c *Config) Require(e *Expr, mostSettings int) bool {
-	if e.TooLarge() {
+	if c.gaveUp = e.TooLarge(); c.gaveUp {
 		return false
 	}
 	c.begin()
 	s := search{Config: c, kept: slices.Clone(c.required), stepsLeft: mostSteps, mostSettings: len(c.settings) + mostSettings}
 	wanted := atLeast(e, M)
 	if !s.try(way{goals: []goal{wanted}}, wanted) {
+		c.gaveUp = c.gaveUp || s.stepsLeft < 0 || c.exhausted()
 		return false
 	}
 	c.required = wanted.appendParts(c.required)
 	return true
 }
+
+// GaveUp reports, after Require has failed, whether that was for its limits. The condition may then be possible.
+func (c *Config) GaveUp() bool { return c.gaveUp }
 
 // appendParts appends the goals that are all met if g is, and only then.
 func (g goal) appendParts(parts []goal) []goal {
@@ -201,6 +205,7 @@ func (s *search) set(answer setting) bool {
 		return true
 	}
 	if len(s.settings) >= s.mostSettings {
+		s.gaveUp = true
 		return false
 	}
 	s.settings = append(s.settings, answer)

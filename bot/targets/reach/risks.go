@@ -147,6 +147,20 @@ func (f *Finder) Fewer(ctx context.Context, c Change, shared *Small, source stri
 	return p.configs, cmp.Or(p.err, ctx.Err())
 }
 
+// Unmet returns a gap for each changed file with a risk that the configuration was to meet, and that Kconfig's own
+// .config does not. The model has then been wrong.
+func (f *Finder) Unmet(s *Small, t git.Tree, dotConfig string) []plan.Gap {
+	settled := f.model(t, s.arch.MakeName(), s.arch.Dir).Settled(kconfig.ReadValues(dotConfig))
+	var gaps []plan.Gap
+	for _, r := range s.risks {
+		isListed := slices.ContainsFunc(gaps, func(gap plan.Gap) bool { return gap.File == r.file })
+		if !isListed && !settled.Holds(kconfig.And(r.terms...)) {
+			gaps = append(gaps, plan.Gap{File: r.file, Reason: "Kconfig did not give the configuration that was proposed to check " + r.why, Rule: "link"})
+		}
+	}
+	return gaps
+}
+
 func (s *Small) risksOf(source string) []*risk {
 	return slices.DeleteFunc(slices.Clone(s.risks), func(r *risk) bool {
 		return !slices.Contains(r.sources, source) && (source != "" || len(r.sources) > 0)
@@ -180,13 +194,23 @@ func (p *riskPlanner) holdsByDefault(e *kconfig.Expr) bool {
 // meet returns the least configuration in which the terms hold, or nil if it finds none. The search takes no
 // setting back, so their order can matter.
 func (p *riskPlanner) meet(t git.Tree, arch *kbuild.Arch, terms ...*kconfig.Expr) *kconfig.Config {
+	config, _ := p.tryToMeet(t, arch, terms)
+	return config
+}
+
+// tryToMeet is meet, and also reports whether the search has given up in both orders.
+func (p *riskPlanner) tryToMeet(t git.Tree, arch *kbuild.Arch, terms []*kconfig.Expr) (_ *kconfig.Config, gaveUp bool) {
 	config := p.least(t, arch)
+	if config == nil || config.Require(kconfig.And(terms...), manySettings) {
+		return config, false
+	}
+	gaveUp = config.GaveUp()
 	backward := slices.Clone(terms)
 	slices.Reverse(backward)
-	if config != nil && (config.Require(kconfig.And(terms...), manySettings) || len(terms) > 1 && config.Require(kconfig.And(backward...), manySettings)) {
-		return config
+	if len(terms) > 1 && config.Require(kconfig.And(backward...), manySettings) {
+		return config, false
 	}
-	return nil
+	return nil, gaveUp && config.GaveUp()
 }
 
 // place reports whether any configuration meets the risk. It then is in one, or else a gap.
@@ -224,7 +248,10 @@ func (p *riskPlanner) joinAsIs(r *risk, all *kconfig.Expr) bool {
 }
 
 func (p *riskPlanner) search(r *risk) bool {
-	config := p.meet(p.New, r.arch, r.terms...)
+	config, gaveUp := p.tryToMeet(p.New, r.arch, r.terms)
+	if gaveUp && r.lacksDependency {
+		p.leave(r, "the search for a configuration to check "+r.why+" gave up")
+	}
 	if config == nil {
 		return false
 	}
