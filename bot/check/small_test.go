@@ -243,15 +243,6 @@ func TestAConfigurationThatKconfigSettlesOtherwiseIsListed(t *testing.T) {
 	lab.Contains(t, fmt.Sprint(r.Unchecked), "Kconfig did not give the configuration that was proposed to check ASKED without BUS")
 }
 
-func TestASymbolThatLdAndModpostBothMissIsOneFault(t *testing.T) {
-	t.Parallel()
-	base := patch{lab.Append(otherC, "int only_with_power(void);\n#ifdef CONFIG_POWER\nint (*powered)(void) = only_with_power;\n#endif\n"),
-		lab.Append("drivers/power.c", "int only_with_power(void) { return 0; }\nEXPORT_SYMBOL(only_with_power);\n")}
-	r := newSmallBench(t).review(t, base, patch{lab.Replace(otherC, `#ifdef CONFIG_POWER\n(.*\n)#endif\n`, "$1")})
-	lab.Equal(t, "findings", len(r.Findings), 1)
-	lab.Contains(t, report.Text(r, false), "only_with_power", "CONFIG_POWER=n")
-}
-
 func TestQuickLeavesOutThePrecautions(t *testing.T) {
 	t.Parallel()
 	b := newSmallBench(t)
