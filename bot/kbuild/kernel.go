@@ -150,7 +150,7 @@ func (k *Kernel) findPrepared(ctx context.Context) error {
 }
 
 func (b *Builder) preparedKey() string {
-	return b.keyDir("prepared", b.kconfig.target, b.kconfig.settings, b.prepareScript(), kconfigName)
+	return b.keyDir("prepared", b.kconfig.target, b.kconfig.settings, b.prepareScript(), kconfigHeader, kconfigName)
 }
 
 // HasPrepared reports whether Kernel is sure to need no make prepare. For a patched tree that is known only

@@ -22,6 +22,7 @@ import (
 // modpost, sorttable and the architecture's tools see a few objects at most, so they are built with -O0.
 // Kbuild writes elfconfig.h again for each configuration, which would rebuild modpost. So that header gets its old
 // time back if it comes out the same. Kbuild itself does as much for devicetable-offsets.h.
+// fixdep ties a host program to each CONFIG_ that it mentions, though few of them can see the configuration.
 // The empty files in include/config only mark symbols as changed, and make needs none from the past. Kconfig writes a
 // missing auto.conf along with the .config, which spares its second run. It then marks every symbol, even if none has changed.
 //
@@ -29,13 +30,19 @@ import (
 // that of the real configuration all the same, as it tells which warnings are errors. Host programs never get
 // -Werror, so WERROR makes no difference to their commands, and another configuration can reuse them.
 const prepareScript = `
-target=$1 jobs=$2 lenient=$3 fresh=$4; shift 4
+target=$1 jobs=$2 lenient=$3 fresh=$4 header=$5; shift 5
 if [ -d ../seed ]; then
 	cp -a ../seed/. .; find . -type f -exec touch -d "$fresh" {} +
 fi
 if [ -d ../programs ]; then
-	cp -a ../programs/. .; rm -f scripts/mod/empty.o scripts/mod/*.s; find . -type f -exec touch -r .. {} +
+	cp -a ../programs/. .; rm -f scripts/mod/empty.o scripts/mod/*.s
+	grep -rL --include='.*.o.cmd' -e linux/kconfig.h -e generated/autoconf.h . | xargs -r sed -i '/wildcard include.config/d'
+	find . -type f -exec touch -r .. {} +
 fi
+printf %s "$header" >../kconfig.h; touch -d @1 ../kconfig.h
+[ -n "$header" ] || rm -rf answers
+mkdir -p answers
+set -- "$@" HOSTCFLAGS_expr.o='-include ../kconfig.h' HOSTCFLAGS_preprocess.o='-include ../kconfig.h'
 [ ! -f scripts/mod/elfconfig.h ] || cp -p scripts/mod/elfconfig.h ..
 for flags in KBUILD_HOSTCFLAGS KBUILD_HOSTLDFLAGS; do
 	set -- "$@" --eval="scripts/% arch/%: $flags := \$(filter-out -Werror %--fatal-warnings,\$($flags))"
@@ -87,84 +94,6 @@ func (b *Builder) variables() []string {
 	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.Target.Make...)
 }
 
-// A seed is the base's prepared output, from which a patched tree starts.
-type seed struct {
-	mounts []sandbox.Input
-	// Having run the patch's code, the build cannot be believed about its inputs, so it inherits these.
-	inputs []string
-	// configured means that the patch changes nothing that the .config depends on.
-	configured bool
-	kconfigLog string
-	// fresh is the time that its files get. The checkout may have been written long after the base was prepared.
-	fresh time.Time
-}
-
-// hostPrograms returns those that another target has built from the same base, such as Kconfig and modpost. They are
-// most of the cost of a small configuration. make still builds any whose command differs.
-func (b *Builder) hostPrograms() []sandbox.Input {
-	if b.first == nil || !b.Box.Confined() {
-		return nil
-	}
-	donor := b.likestPrepared()
-	if donor == nil {
-		return nil
-	}
-	var inputs []sandbox.Input
-	for _, dir := range []string{"scripts", b.Target.Arch.Dir + "/tools"} {
-		host := filepath.Join(donor.output(), dir)
-		if _, err := os.Stat(host); err == nil {
-			inputs = append(inputs, sandbox.Input{Name: "programs/" + dir, Host: host})
-		}
-	}
-	return inputs
-}
-
-// likestPrepared returns the base kernel of the latest target with the same compiler, as LLVM=1 also chooses the host's.
-// Failing that, it is the first target's, or nil.
-func (b *Builder) likestPrepared() *Kernel {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, other := range slices.Backward(b.first.siblings) {
-		if other.Compiler() == b.Compiler() && b.Compiler() != b.first.Compiler() && other.baseKernel != nil {
-			return other.baseKernel
-		}
-	}
-	return b.first.baseKernel
-}
-
-// seedFromBase also makes the inputs that the patch changes look newer than the seed.
-func (k *Kernel) seedFromBase(ctx context.Context) (seed, error) {
-	b := k.builder
-	if k.Tree.Hash == b.base.Hash {
-		return seed{mounts: b.hostPrograms()}, b.sync(ctx, k.Tree)
-	}
-	base, err := b.Kernel(ctx, b.base)
-	if err != nil {
-		return seed{}, err
-	}
-	s := seed{mounts: []sandbox.Input{{Name: "seed", Host: base.output()}}, configured: true}
-	s.kconfigLog, err = base.KconfigLog()
-	if err != nil {
-		return seed{}, err
-	}
-	var changed []string
-	for input, was := range base.prepared.inputs {
-		s.inputs = append(s.inputs, input)
-		if k.state(input) == was {
-			continue
-		}
-		changed = append(changed, input)
-		if !IsCode(input) && !strings.HasSuffix(input, "/") {
-			s.configured = false
-		}
-	}
-	if err := b.sync(ctx, k.Tree); err != nil {
-		return seed{}, err
-	}
-	s.fresh = time.Now()
-	return s, b.checkout.touch(k.Tree, changed, s.fresh.Add(time.Millisecond))
-}
-
 func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
 	b := k.builder
 	from, err := k.seedFromBase(ctx)
@@ -190,7 +119,7 @@ func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
 	b.Progress("preparing "+name, 0, 0)
 	result, err := b.run(ctx, k.Tree, sandbox.Job{
 		Script: b.prepareScript(),
-		Args:   append([]string{target, strconv.Itoa(b.Jobs), strings.Join(b.lenientVariables(), " "), from.fresh.Format(time.RFC3339Nano)}, b.variables()...),
+		Args:   append([]string{target, strconv.Itoa(b.Jobs), strings.Join(b.lenientVariables(), " "), from.fresh.Format(time.RFC3339Nano), from.kconfigHeader}, b.variables()...),
 		Inputs: append(from.mounts, sandbox.Input{Name: "settings", Host: settings}),
 		Output: "result",
 		Into:   scratch,

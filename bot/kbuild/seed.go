@@ -1,0 +1,115 @@
+package kbuild
+
+import (
+	"context"
+	_ "embed"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"kvet/bot/kbuild/sandbox"
+)
+
+// Little of make prepare depends on the configuration or on a patch, so each run starts from an earlier one's output.
+
+// kconfigHeader has Kconfig keep the toolchain's answers in the directory "answers".
+//
+//go:embed kconfig.h.in
+var kconfigHeader string
+
+// A seed is that output. For a patched tree it is the base's, and for the base it is a part of another target's.
+type seed struct {
+	mounts []sandbox.Input
+	// Having run the patch's code, the build cannot be believed about its inputs, so it inherits these.
+	inputs []string
+	// configured means that the patch changes nothing that the .config depends on.
+	configured bool
+	kconfigLog string
+	// fresh is the time that its files get. The checkout may have been written long after the base was prepared.
+	fresh time.Time
+	// kconfigHeader is empty if the patch changes a program, such as Kconfig or a script that it asks.
+	kconfigHeader string
+}
+
+// hostPrograms returns those that another target has built from the same base, such as Kconfig and modpost. They are
+// most of the cost of a small configuration. make still builds any whose command differs.
+func (b *Builder) hostPrograms() []sandbox.Input {
+	if b.first == nil || !b.Box.Confined() {
+		return nil
+	}
+	donor := b.likestPrepared()
+	if donor == nil {
+		return nil
+	}
+	dirs := []string{"scripts", b.Target.Arch.Dir + "/tools"}
+	if b.hasToolsOf(donor.builder) {
+		dirs = append(dirs, "answers")
+	}
+	var inputs []sandbox.Input
+	for _, dir := range dirs {
+		host := filepath.Join(donor.output(), dir)
+		if _, err := os.Stat(host); err == nil {
+			inputs = append(inputs, sandbox.Input{Name: "programs/" + dir, Host: host})
+		}
+	}
+	return inputs
+}
+
+// hasToolsOf reports whether two targets differ at most in their configurations.
+func (b *Builder) hasToolsOf(other *Builder) bool {
+	return b.Target.Arch == other.Target.Arch && b.toolchain.identity == other.toolchain.identity
+}
+
+// likestPrepared returns the base kernel of the latest target with the same tools, or else the same compiler, as LLVM=1
+// also chooses the host's. Failing that, it is the first target's, or nil.
+func (b *Builder) likestPrepared() *Kernel {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	hasCompilerOf := func(other *Builder) bool { return other.Compiler() == b.Compiler() }
+	for _, isLike := range []func(*Builder) bool{b.hasToolsOf, hasCompilerOf} {
+		for _, other := range slices.Backward(append([]*Builder{b.first}, b.first.siblings...)) {
+			if other.baseKernel != nil && isLike(other) {
+				return other.baseKernel
+			}
+		}
+	}
+	return b.first.baseKernel
+}
+
+// seedFromBase also makes the inputs that the patch changes look newer than the seed.
+func (k *Kernel) seedFromBase(ctx context.Context) (seed, error) {
+	b := k.builder
+	if k.Tree.Hash == b.base.Hash {
+		return seed{mounts: b.hostPrograms(), kconfigHeader: kconfigHeader}, b.sync(ctx, k.Tree)
+	}
+	base, err := b.Kernel(ctx, b.base)
+	if err != nil {
+		return seed{}, err
+	}
+	s := seed{mounts: []sandbox.Input{{Name: "seed", Host: base.output()}}, configured: true, kconfigHeader: kconfigHeader}
+	s.kconfigLog, err = base.KconfigLog()
+	if err != nil {
+		return seed{}, err
+	}
+	var changed []string
+	for input, was := range base.prepared.inputs {
+		s.inputs = append(s.inputs, input)
+		if k.state(input) == was {
+			continue
+		}
+		changed = append(changed, input)
+		if !IsCode(input) && !strings.HasSuffix(input, "/") {
+			s.configured = false
+		}
+		if slices.Contains(k.programs, input) && !IsKconfig(input) {
+			s.kconfigHeader = ""
+		}
+	}
+	if err := b.sync(ctx, k.Tree); err != nil {
+		return seed{}, err
+	}
+	s.fresh = time.Now()
+	return s, b.checkout.touch(k.Tree, changed, s.fresh.Add(time.Millisecond))
+}
