@@ -321,3 +321,13 @@ func TestFindingsShareTheirCommands(t *testing.T) {
 	lab.Contains(t, text, "`bus_call'", "`lib_call'", "The commands above show this too.", "-j$(nproc)")
 	lab.Equal(t, "sets of commands", strings.Count(text, "mkdir"), 1)
 }
+
+func TestAChangeInAnInactiveBranchHasNoUsers(t *testing.T) {
+	t.Parallel()
+	b := newSmallBench(t)
+	b.Further = targets.Choice{}
+	breaksStub := patch{lab.Replace(busH, `static inline int power_call\(void\)`, "static inline int power_call(int n)")}
+	lab.Equal(t, "objects", b.review(t, nil, breaksStub).Objects, 1)
+	overrides := patch{lab.Replace(clientC, `^#include <linux/bus.h>`, "#undef CONFIG_POWER\n$0")}
+	lab.Contains(t, summary(b.review(t, overrides, breaksStub)), "error build user.c")
+}

@@ -34,3 +34,43 @@ func TestModpostIsBuiltAgainOnlyForAnotherKindOfObject(t *testing.T) {
 		lab.Equal(t, arch.Name+": it is the same program", bytes.Equal(small.Generated(modpostProgram), usual.Generated(modpostProgram)), isAlike)
 	}
 }
+
+func TestKconfigAsksTheToolsAgainOnlyIfTheyMayAnswerOtherwise(t *testing.T) {
+	r := lab.CloneKernel(t)
+	const asks = "config ASKED\n\tstring\n\tdefault \"$(shell,od -An -N8 -tx8 /dev/urandom)\"\n"
+	first := r.Commit("master", "ask", lab.Append("Kconfig", asks))
+	entry := r.Commit(first, "entry", lab.Append("Kconfig", "config ONE_MORE\n\tdef_bool y\n"))
+	makefile := r.Commit(first, "makefile", lab.Append("scripts/Makefile.compiler", "# more\n"))
+	repo, err := git.Open(r.Dir)
+	lab.Must(t, err)
+	treeOf := func(commit string) git.Tree {
+		c, err := repo.Resolve(commit)
+		lab.Must(t, err)
+		return c.Tree
+	}
+	box, err := sandbox.New(t.Context(), sandbox.DefaultLimits)
+	lab.Must(t, err)
+	small := Target{Arch: DefaultArch, Kconfig: []string{"allnoconfig"}}
+	b, err := Open(t.Context(), Options{Cache: t.TempDir(), Box: box}, small, treeOf(first))
+	lab.Must(t, err)
+	defer b.Close()
+	answer := func(b *Builder, commit string) string {
+		k, err := b.Kernel(t.Context(), treeOf(commit))
+		lab.Must(t, err)
+		return k.symbols["ASKED"]
+	}
+	sibling := func(v Variant) *Builder {
+		s, err := b.Sibling(t.Context(), small.Configured(v))
+		lab.Must(t, err)
+		return s
+	}
+
+	usual := answer(b, first)
+	lab.Equal(t, "the length of the answer", len(usual) > 16, true)
+	withSMP := sibling(Variant{Arch: DefaultArch, Minimal: true, Settings: []string{"CONFIG_SMP=y"}})
+	lab.Equal(t, "in another configuration", answer(withSMP, first), usual)
+	lab.Equal(t, "relocs is compiled again", strings.Contains(lab.Read(t, withSMP.baseKernel.prepared.dir+"/log"), "relocs_32.c"), false)
+	lab.Equal(t, "with another entry", answer(b, entry), usual)
+	lab.Equal(t, "the same with another Makefile", answer(b, makefile) == usual, false)
+	lab.Equal(t, "the same for i386", answer(sibling(Variant{Arch: I386, Minimal: true}), first) == usual, false)
+}

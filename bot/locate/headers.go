@@ -61,7 +61,7 @@ func (hs *Headers) forUsers(generated []string) []*plan.Want {
 			continue
 		}
 		h := &header{name: c.Path, causes: []string{c.Path}, replaced: !c.Old.IsFile() || !c.New.IsFile()}
-		h.change = csource.Changed(l.before.Tree.Read(c.Path), l.after.Tree.Read(c.Path))
+		h.change = csource.Changed(l.asConfigured(l.before, c.Path), l.asConfigured(l.after, c.Path))
 		if h.replaced || len(h.change.Items()) > 0 {
 			add(h)
 		}
@@ -73,6 +73,29 @@ func (hs *Headers) forUsers(generated []string) []*plan.Want {
 		add(&header{name: name, causes: l.causes(name), change: csource.Changed(l.before.Generated(name), l.after.Generated(name))})
 	}
 	return append(namers, users...)
+}
+
+// asConfigured returns a header without the branches that no source of the target can see. A change there has no users.
+func (l *Locator) asConfigured(k *kbuild.Kernel, header string) []byte {
+	text := k.Tree.Read(header)
+	if strings.Contains(header, "/uapi/") { // which is also compiled with no configuration
+		return text
+	}
+	return csource.WithoutInactive(text, l.setting)
+}
+
+// setting knows the Kconfig symbols that both trees have alike, unless some code or Makefile overrides them.
+func (l *Locator) setting(macro string) (defined, known bool) {
+	symbol, isSymbol := strings.CutPrefix(macro, "CONFIG_")
+	if !isSymbol || l.before.Enabled(symbol) != l.after.Enabled(symbol) {
+		return false, false
+	}
+	s := l.search
+	overriders := slices.Concat(s.Undefining(macro), s.MakefilesUsing("U"+macro))
+	if !l.after.Enabled(symbol) {
+		overriders = slices.Concat(s.Defining(macro), s.MakefilesUsing("D"+macro))
+	}
+	return l.after.Enabled(symbol), len(overriders) == 0
 }
 
 func (hs *Headers) newWant(h *header, limit plan.Limit, relation string) *plan.Want {

@@ -25,7 +25,9 @@ type Branch struct {
 	// Guard is the macro of an #ifndef that is the file's include guard.
 	Guard string
 
-	end int // the offset just after the directive
+	previous *Branch // in the same #if
+	// lastLine is that of the directive, and end the offset just after it.
+	lastLine, end int
 }
 
 // Ifdef returns the macro of a plain #ifdef, or "".
@@ -92,7 +94,7 @@ func (r *lineReader) readLogicalLine() {
 	}
 	last := r.lineAt(r.at - 1)
 	if len(directive) > 1 {
-		r.followDirective(directive[1:], first+1)
+		r.followDirective(directive[1:], first+1, last+1)
 	}
 	r.sawCode = r.sawCode || tokens > 0
 	for n := first; n <= last; n++ {
@@ -101,8 +103,8 @@ func (r *lineReader) readLogicalLine() {
 	}
 }
 
-func (r *lineReader) followDirective(words []string, line int) {
-	opened := &Branch{Line: line, Directive: "#" + strings.Join(words, " "), end: r.at}
+func (r *lineReader) followDirective(words []string, line, lastLine int) {
+	opened := &Branch{Line: line, Directive: "#" + strings.Join(words, " "), lastLine: lastLine, end: r.at}
 	switch name := words[0]; {
 	case name == "if" || name == "ifdef" || name == "ifndef":
 		if name == "ifndef" && len(words) == 2 && !r.sawCode && r.nextDefines(words[1]) {
@@ -113,6 +115,7 @@ func (r *lineReader) followDirective(words []string, line int) {
 	case r.branch == nil:
 	case name == "else" || strings.HasPrefix(name, "elif"):
 		opened.Parent = r.branch.Parent
+		opened.previous = r.branch
 		r.branch = opened
 	case name == "endif":
 		r.branch = r.branch.Parent
