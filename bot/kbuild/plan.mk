@@ -36,6 +36,11 @@ ifdef kvet-is-apart
 vmlinux: ;
 endif
 
+# Kbuild looks through all modules of the directory each time that a command names its own. Once for each object will do.
+$(eval kvet-modname-multi = $(value modname-multi))
+kvet-remember = $(if $(filter undefined,$(origin kvet-of-$@)),$(eval kvet-of-$$@ := $$(kvet-modname-multi)))
+override modname-multi = $(kvet-remember)$(kvet-of-$@)
+
 # make expands SHELL for every recipe, with the target's own variables in scope.
 override SHELL = $(if $@,$(info kvet needs $@ $^ $|))/bin/sh
 override MAKE = :
