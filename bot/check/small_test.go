@@ -331,3 +331,18 @@ func TestAChangeInAnInactiveBranchHasNoUsers(t *testing.T) {
 	overrides := patch{lab.Replace(clientC, `^#include <linux/bus.h>`, "#undef CONFIG_POWER\n$0")}
 	lab.Contains(t, summary(b.review(t, overrides, breaksStub)), "error build user.c")
 }
+
+// The inline function is behind a macro, and under a condition of its own.
+func TestOneIncluderDoesForTheCallersOfAnInlineFunctionThatBreaks(t *testing.T) {
+	t.Parallel()
+	const inline = "#include <linux/bus.h>\n#ifdef CONFIG_SMP\nstatic inline int powered(void) { return POWER(); }\n#else\n#define powered() 0\n#endif\n"
+	base := patch{lab.Replace(busH, `^struct ops`, "#define POWER() power_call()\n$0"), lab.Create("include/linux/powered.h", inline)}
+	for n := range 12 {
+		base = append(base, built(fmt.Sprintf("kernel/caller%d.c", n), fmt.Sprintf("#include <linux/powered.h>\nint caller%d(void) { return powered(); }\n", n))...)
+	}
+	r := newSmallBench(t).review(t, base, patch{lab.Replace(busH, `static inline int power_call.*\n`, "")})
+	lab.Contains(t, report.Text(r, false), "implicit declaration of function 'power_call'", "in kernel/caller0.o")
+	_, ofSmall, _ := strings.Cut(r.Log, "# For x86-64 allnoconfig")
+	lab.Contains(t, ofSmall, "kernel/caller0.o")
+	lab.Equal(t, "a small configuration has the last caller", strings.Contains(ofSmall, "kernel/caller9.o"), false)
+}

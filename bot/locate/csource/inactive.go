@@ -21,8 +21,8 @@ func WithoutInactive(src []byte, setting Setting) []byte {
 		n++
 		if _, seen := inactive[b]; b != nil && !seen {
 			holds, known := b.holds(setting)
-			taken[b] = taken[b.previous] || known && holds
-			inactive[b] = inactive[b.Parent] || taken[b.previous] || known && !holds
+			taken[b] = taken[b.Previous] || known && holds
+			inactive[b] = inactive[b.Parent] || taken[b.Previous] || known && !holds
 		}
 		if b != nil && n <= b.lastLine {
 			b = b.Parent

@@ -22,10 +22,11 @@ type Branch struct {
 	Line      int // of the directive, from 1
 	Directive string
 	Parent    *Branch
+	// Previous leads from an #else or #elif to the branch before it.
+	Previous *Branch
 	// Guard is the macro of an #ifndef that is the file's include guard.
 	Guard string
 
-	previous *Branch // in the same #if
 	// lastLine is that of the directive, and end the offset just after it.
 	lastLine, end int
 }
@@ -115,7 +116,7 @@ func (r *lineReader) followDirective(words []string, line, lastLine int) {
 	case r.branch == nil:
 	case name == "else" || strings.HasPrefix(name, "elif"):
 		opened.Parent = r.branch.Parent
-		opened.previous = r.branch
+		opened.Previous = r.branch
 		r.branch = opened
 	case name == "endif":
 		r.branch = r.branch.Parent

@@ -97,6 +97,17 @@ func Offsets(src []byte) map[string][]int {
 	return offsets
 }
 
+// Declarations returns the offsets of a header's items that have that name.
+func (s *Search) Declarations(header, name string) []int {
+	var offsets []int
+	for _, it := range s.items(header) {
+		if slices.Contains(it.Names, name) {
+			offsets = append(offsets, it.start)
+		}
+	}
+	return offsets
+}
+
 // Declares reports whether a header has the name as that of an item, or of a type's member.
 func (s *Search) Declares(header, name string) bool {
 	return slices.ContainsFunc(s.items(header), func(it Item) bool {

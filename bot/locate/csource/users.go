@@ -23,6 +23,8 @@ type Question struct {
 	Header string
 	// Near is the file that changed. Sources near it rank higher.
 	Near string
+	// OnlyMacros stops at inline functions, whose headers are then among the answer's.
+	OnlyMacros bool
 }
 
 // An Answer lists sources, the most telling first.
@@ -31,6 +33,8 @@ type Answer struct {
 	// Headers are those with declarations or inline functions that use the names. The compiler judges
 	// these wherever the header is included, even if no source uses them.
 	Headers []string
+	// Names are all that were followed.
+	Names []string
 	// Partial means that the search was cut short, so there are more.
 	Partial bool
 }
@@ -114,7 +118,13 @@ func (s *Search) Users(ctx context.Context, q Question) Answer {
 		in.addEveryIncluder()
 	}
 	delete(in.headers, q.Header)
-	return Answer{Sources: s.rank(in.sources, q.Near), Headers: slices.Sorted(maps.Keys(in.headers)), Partial: in.partial}
+	answer := Answer{Sources: s.rank(in.sources, q.Near), Headers: slices.Sorted(maps.Keys(in.headers)), Partial: in.partial}
+	for _, l := range in.leads {
+		if l.kind == nameLead && l.arguments == nil {
+			answer.Names = append(answer.Names, l.name)
+		}
+	}
+	return answer
 }
 
 func (in *inquiry) followLeads() {
@@ -300,7 +310,7 @@ func (in *inquiry) passOn(header string, it Item, l lead) {
 		in.headers[header] = true
 	}
 	// A macro that only declares a symbol passes on no reference to it.
-	if !emits && it.Kind == Expansion && l.isSymbol() {
+	if !emits && it.Kind == Expansion && l.isSymbol() || in.OnlyMacros && it.Kind == Declaration {
 		return
 	}
 	for _, name := range it.Names {

@@ -16,8 +16,6 @@ type cFile struct {
 	lines []csource.Line
 	// starts has the offset of each line.
 	starts []int
-	// previous leads from an #else or #elif to the branch before it.
-	previous map[*csource.Branch]*csource.Branch
 	// definitions are its #defines and #undefs, by macro, and includes the lines of its #includes, by base name.
 	definitions map[string][]definition
 	includes    map[string][]int
@@ -34,21 +32,13 @@ type definition struct {
 func readCFile(text []byte) *cFile {
 	f := &cFile{
 		lines:       csource.Lines(text),
-		previous:    map[*csource.Branch]*csource.Branch{},
 		definitions: map[string][]definition{},
 		includes:    map[string][]int{},
 	}
-	lastWithin := map[*csource.Branch]*csource.Branch{}
 	offset := 0
 	for line := range bytes.Lines(text) {
 		n := len(f.starts)
 		f.starts = append(f.starts, offset)
-		if b := f.lines[n].Branch; b != nil && b.Line == n+1 {
-			if strings.HasPrefix(b.Directive, "#el") {
-				f.previous[b] = lastWithin[b.Parent]
-			}
-			lastWithin[b.Parent] = b
-		}
 		if !f.lines[n].Continued && bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) {
 			f.note(csource.Directive(text[offset:]), n+1)
 		}
@@ -134,7 +124,7 @@ func (t *translation) active(at place) test {
 	all := testOf(kconfig.Yes)
 	for b := f.branchAt(at.line); b != nil && t.stepsLeft > 0; b = b.Parent {
 		all = t.taken(at.file, b).and(all)
-		for earlier := f.previous[b]; earlier != nil && t.stepsLeft > 0; earlier = f.previous[earlier] {
+		for earlier := b.Previous; earlier != nil && t.stepsLeft > 0; earlier = earlier.Previous {
 			all = t.taken(at.file, earlier).not().and(all)
 		}
 	}

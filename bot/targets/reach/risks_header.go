@@ -22,7 +22,9 @@ func (p *riskPlanner) forHeader(e *edit) {
 		lostStub := kconfig.And(old.when(e.file, name, csource.StandsIn), kconfig.Not(now.when(e.file, name, csource.StandsIn)))
 		switch {
 		case p.onlyElsewhere(e, kconfig.And(undeclared, declared)):
-			p.forAllUsers(e, name, undeclared)
+			p.forUndeclared(e, name, undeclared)
+		case p.onlyElsewhere(e, lostStub) && p.meet(p.New, e.arch, lostStub, now.declares(e.file, name)) == nil:
+			p.forUndeclared(e, name, lostStub)
 		case p.onlyElsewhere(e, lostStub):
 			p.forAllUsers(e, name, lostStub)
 		}
@@ -34,25 +36,66 @@ func (p *riskPlanner) forHeader(e *edit) {
 	}
 }
 
+// declares returns the condition for a header to have a prototype of the name, or a definition.
+func (t *translation) declares(header, name string) *kconfig.Expr {
+	var lines []int
+	for _, offset := range t.search.Declarations(header, name) {
+		lines = append(lines, t.cFile(header).lineAt(offset))
+	}
+	return t.anyOf(header, lines).yes
+}
+
 // onlyElsewhere reports whether a condition can hold, and does not in the default target.
 func (p *riskPlanner) onlyElsewhere(e *edit, condition *kconfig.Expr) bool {
 	return !condition.Never() && !p.holdsByDefault(condition) && p.meet(p.New, e.arch, condition) != nil
 }
 
-// forAllUsers is for a name that has lost its declaration or its stub under a condition. Each user that can be
-// compiled there may break, be it a source or an inline function that nobody calls.
-func (p *riskPlanner) forAllUsers(e *edit, name string, condition *kconfig.Expr) {
-	found := e.now.search.Users(p.ctx, csource.Question{Names: []string{name}, Header: e.file, Near: e.file})
-	if found.Partial {
-		p.leave(&risk{file: e.file}, name+" has more users than were followed, which may break with "+words(condition))
+// forUndeclared is for a name that has lost its declaration under a condition. An inline function that uses it then
+// breaks in any source that includes its header, so one of those does for all of its callers.
+func (p *riskPlanner) forUndeclared(e *edit, name string, condition *kconfig.Expr) {
+	search := e.now.search
+	declaresToo := func(header string) bool { return header != e.file && search.Declares(header, name) }
+	if slices.ContainsFunc(e.now.translation(e.file, nil).headersNaming(name), declaresToo) {
+		p.forAllUsers(e, name, condition)
+		return
 	}
-	users := slices.DeleteFunc(found.Sources, func(file string) bool { return !isC(file) })
+	found := p.usersOf(e, csource.Question{Names: []string{name}, OnlyMacros: true}, condition)
+	for _, header := range append(found.Headers, e.file) {
+		var lines []int
+		for _, used := range found.Names {
+			lines = append(lines, e.now.words(header)[used]...)
+		}
+		for _, line := range e.now.cFile(header).oneForEachBranch(lines) {
+			p.forUse(e, header, name, condition, func(t *translation) *kconfig.Expr { return t.reaches(place{header, line}) })
+		}
+	}
+	for _, source := range p.limit(e.file, found.Sources) {
+		p.forUser(e, source, name, condition)
+	}
+}
+
+// usersOf returns the sources in C and the headers that use one name of the edit, as far as they can be built.
+func (p *riskPlanner) usersOf(e *edit, q csource.Question, condition *kconfig.Expr) csource.Answer {
+	q.Header, q.Near = e.file, e.file
+	found := e.now.search.Users(p.ctx, q)
+	if found.Partial {
+		p.leave(&risk{file: e.file}, q.Names[0]+" has more users than were followed, which may break with "+words(condition))
+	}
+	found.Sources = slices.DeleteFunc(found.Sources, func(file string) bool { return !isC(file) || !e.now.builds(file) })
+	found.Headers = slices.DeleteFunc(found.Headers, func(file string) bool { return !e.now.builds(file) })
+	return found
+}
+
+// forAllUsers is for a name that has lost its stub under a condition. Each user that can be compiled there may
+// break, be it a source or an inline function that nobody calls.
+func (p *riskPlanner) forAllUsers(e *edit, name string, condition *kconfig.Expr) {
+	found := p.usersOf(e, csource.Question{Names: []string{name}}, condition)
+	users := found.Sources
 	for _, header := range found.Headers {
 		if e.now.search.Has(header, name) {
 			users = append(users, header)
 		}
 	}
-	users = slices.DeleteFunc(users, func(file string) bool { return !e.now.builds(file) })
 	for _, user := range p.limit(e.file, users) {
 		p.forUser(e, user, name, condition)
 	}
@@ -77,17 +120,22 @@ func (p *riskPlanner) forSomeCallers(e *edit, name string, condition *kconfig.Ex
 // forUser reports whether a file can use the name under the condition. If so, it is built there, and also
 // without the name's definition.
 func (p *riskPlanner) forUser(e *edit, user, name string, condition *kconfig.Expr) bool {
-	placed := p.throughIncluder(e, user, func(t *translation) *risk {
-		if t.built.unnamed {
-			return nil
-		}
-		why := "users of " + name + " with " + words(condition)
-		return &risk{terms: []*kconfig.Expr{condition, t.compilesUse(user, name)}, about: condition, why: why}
-	})
+	placed := p.forUse(e, user, name, condition, func(t *translation) *kconfig.Expr { return t.compilesUse(user, name) })
 	if placed && isC(user) {
 		p.forCall(Call{Arch: e.arch, Source: user, Symbol: name, File: e.file}, condition)
 	}
 	return placed
+}
+
+// forUse places the risk that a file's use of the name is compiled under the condition.
+func (p *riskPlanner) forUse(e *edit, user, name string, condition *kconfig.Expr, compiled func(*translation) *kconfig.Expr) bool {
+	return p.throughIncluder(e, user, func(t *translation) *risk {
+		if t.built.unnamed {
+			return nil
+		}
+		why := "users of " + name + " with " + words(condition)
+		return &risk{terms: []*kconfig.Expr{condition, compiled(t)}, about: condition, why: why}
+	})
 }
 
 // compilesUse returns the condition for the compiler to see a use of the name in a file: the source, or one that it includes.
