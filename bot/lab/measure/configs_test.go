@@ -51,7 +51,7 @@ func TestMutationsOfConfigurations(t *testing.T) {
 		}
 		for _, c := range complaints {
 			switch {
-			case slices.ContainsFunc(checked.Findings, c.isFoundBy):
+			case slices.ContainsFunc(checked.Findings, c.isFoundBy), o.isFoundInHeader(slip, commit, c, checked.Findings):
 				total.Found++
 			case slices.ContainsFunc(checked.Unchecked, func(u evidence.Unchecked) bool { return u.File == slip.file || u.File == c.Source }):
 				total.Listed++
@@ -86,6 +86,30 @@ func (c configComplaint) isFoundBy(f rules.Finding) bool {
 		return f.Rule == "link" && f.Target == c.Symbol
 	}
 	return (f.Rule == "build" || f.Rule == "compiler") && (f.File == c.Source || slices.Contains(append(f.OtherObjects, f.Object), objectOf(c.Source)))
+}
+
+var placedDiagnostic = regexp.MustCompile(`(?m)^(\S+):(\d+):\d+: (?:warning|error): (.*?)(?: \[-W.*)?$`)
+
+// isFoundInHeader reports whether kvet gives all that the compiler says of a source, on the same lines. An error
+// in a header is the same in each includer, and kvet names only some of those.
+func (o *configOracle) isFoundInHeader(slip configSlip, commit string, c configComplaint, findings []rules.Finding) bool {
+	if c.Symbol != "" || c.Config != slip.off+"=n" {
+		return false
+	}
+	o.tree.checkOut(commit)
+	o.configure(o.down(slip, "n"))
+	log, _ := o.makeTagged("-k", []string{c.Source})
+	said := placedDiagnostic.FindAllStringSubmatch(strings.NewReplacer(o.tree.dir+"/", "", "‘", "'", "’", "'").Replace(log), -1)
+	for _, m := range said {
+		fmt.Printf("    make, for %s: %s\n", c.Source, m[0])
+		isSame := func(f rules.Finding) bool {
+			return f.File == m[1] && fmt.Sprint(f.Line) == m[2] && strings.Contains(f.Message, m[3])
+		}
+		if !slices.ContainsFunc(findings, isSame) {
+			return false
+		}
+	}
+	return len(said) > 0
 }
 
 func objectOf(source string) string { return strings.TrimSuffix(source, ".c") + ".o" }
