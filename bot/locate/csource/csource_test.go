@@ -75,7 +75,10 @@ func TestSearch(t *testing.T) {
 	lab.Equal(t, "users", s.Users(t.Context(), Question{Names: []string{"INNER"}}), Answer{
 		Sources: []string{"arch/x86/e.S", "kernel/via_asm.c", "kernel/via_inline.c"},
 		Headers: []string{"include/linux/a.h", "include/linux/emit.h"},
+		Names:   []string{"INNER", "outer"},
 	})
+	onlyMacros := s.Users(t.Context(), Question{Names: []string{"INNER"}, OnlyMacros: true})
+	lab.Equal(t, "users through macros", onlyMacros.Sources, []string{"arch/x86/e.S", "kernel/via_asm.c"})
 	referrers := Question{Symbols: []string{"stub_entry"}}
 	lab.Equal(t, "referrers", s.Users(t.Context(), referrers).Sources, []string{"arch/x86/e.S", "kernel/pasted.c"})
 	lab.Equal(t, "definers", s.Offers("odd"), []Offer{{Source: "kernel/defines.c", Defines: true}})
