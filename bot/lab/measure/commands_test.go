@@ -61,7 +61,7 @@ func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
 
 var kindOfBuild = regexp.MustCompile(`ARCH=\w+|LLVM=\S+|all\w+config|\bMODULES=y|\bvmlinux\b`)
 
-// run has scripts of one kind share their build directory, as a user's would. That and ccache spare much of each link.
+// run has scripts of one kind share their build directory, as a user's would. That spares a part of each link.
 func (w *workTree) run(script string) (log string) {
 	kind := kindOfBuild.FindAllString(script, -1)
 	slices.Sort(kind)
@@ -69,11 +69,12 @@ func (w *workTree) run(script string) (log string) {
 	lab.Must(w.t, os.MkdirAll(kept, 0o755))
 	lab.Must(w.t, os.Rename(kept, used))
 	// Kbuild unexports LC_ALL, so it takes the other two to make gcc's quotes plain.
-	cmd := lab.Command(w.dir, "env", "LANG=C", "LC_CTYPE=C", "LC_ALL=C",
-		"PATH=/usr/lib/ccache:"+os.Getenv("PATH"), "CCACHE_DIR="+lab.Dir(w.t, "ccache"), "CCACHE_BASEDIR="+filepath.Dir(w.dir), "CCACHE_NOHASHDIR=1",
-		"timeout", "30m", "sh", "-c", script)
-	o := lab.Finish(w.t, cmd)
+	o := lab.Finish(w.t, lab.Command(w.dir, "env", "LANG=C", "LC_CTYPE=C", "LC_ALL=C", "timeout", "30m", "sh", "-c", script))
 	lab.Must(w.t, os.Rename(used, kept))
+	const timedOut = 124
+	if o.Status == timedOut { // which is no answer to keep
+		w.t.Fatalf("these commands took too long:\n%s", script)
+	}
 	return o.Stdout + o.Stderr
 }
 
