@@ -22,7 +22,8 @@ import (
 // modpost, sorttable and the architecture's tools see a few objects at most, so they are built with -O0.
 // Kbuild writes elfconfig.h again for each configuration, which would rebuild modpost. So that header gets its old
 // time back if it comes out the same. Kbuild itself does as much for devicetable-offsets.h.
-// fixdep ties a host program to each CONFIG_ that it mentions, though few of them can see the configuration.
+// fixdep ties a host program to each CONFIG_ that it mentions. Those ties are cut unless it includes the configuration.
+// Kconfig is built with kconfig.h.in. Without that header, the answers that it has kept are dropped.
 // The empty files in include/config only mark symbols as changed, and make needs none from the past. Kconfig writes a
 // missing auto.conf along with the .config, which spares its second run. It then marks every symbol, even if none has changed.
 //

@@ -173,7 +173,7 @@ func stopTheLink(r *compare.Result) []string {
 	}
 	var sources []string
 	for _, out := range r.After.Failures() {
-		if out.Unit.Linked {
+		if out.Unit.Linked && kbuild.IsCode(out.Unit.Source) { // a generated object has its Makefile or a script there
 			sources = append(sources, out.Unit.Source)
 		}
 	}
