@@ -31,7 +31,7 @@ func (dec *decider) announce(tx *store.Tx, chosen *selection) string {
 	chosen.wanted = slices.DeleteFunc(chosen.wanted, toldOf(tx, r))
 	for _, findings := range byMail(chosen) {
 		l := dec.thread(chosen, findings, chosen.audience(findings...))
-		earlier := tx.MailWithID(l.draft.ID)
+		earlier := tx.Outbox().WithID(l.draft.ID)
 		if earlier.State == store.Dropped {
 			l.draft.ID = dec.voice.MessageID(fmt.Sprint(l.draft.ID, " ", r.ID)) // the commit has come back
 		}
@@ -39,13 +39,13 @@ func (dec *decider) announce(tx *store.Tx, chosen *selection) string {
 			chosen.holdBack("its commit has had its mail", func(f rules.Finding) bool { return slices.Contains(idsOf(findings), f.ID) })
 		}
 	}
-	return view.DescribeScan(chosen.whole, len(tx.MailsOf(r.ID)))
+	return view.DescribeScan(chosen.whole, len(tx.Outbox().OfReview(r.ID)))
 }
 
 // toldOf returns a test for whether a mail about the tree has told of a finding, for a commit of the same subject.
 // The commit's hash is another tomorrow.
 func toldOf(tx *store.Tx, r *store.Review) func(rules.Finding) bool {
-	mails := slices.DeleteFunc(tx.MailsOfLineage(r), func(m *store.Mail) bool { return m.State == store.Dropped && m.Review != r.ID })
+	mails := slices.DeleteFunc(tx.Outbox().OfLineage(r), func(m *store.Mail) bool { return m.State == store.Dropped && m.Review != r.ID })
 	reports := map[int64]*report.Report{}
 	return func(f rules.Finding) bool {
 		return slices.ContainsFunc(mails, func(m *store.Mail) bool {
@@ -53,7 +53,7 @@ func toldOf(tx *store.Tx, r *store.Review) func(rules.Finding) bool {
 				return false
 			}
 			if reports[m.Review] == nil {
-				reports[m.Review] = cmp.Or(tx.Report(m.Review), &report.Report{})
+				reports[m.Review] = cmp.Or(tx.Reviews().Report(m.Review), &report.Report{})
 			}
 			return slices.ContainsFunc(reports[m.Review].Findings, func(told rules.Finding) bool { return told.ID == f.ID && told.Subject == f.Subject })
 		})

@@ -44,9 +44,9 @@ func (dec *decider) reply(tx *store.Tx, chosen *selection) (reason string) {
 	if len(chosen.wanted) == 0 {
 		return "not answered: " + chosen.explain()
 	}
-	earlier := len(tx.MailsOf(r.ID))
-	for _, l := range dec.replies(tx, chosen, d, tx.MailsOfLineage(r)) {
-		if r.Kind == store.Series && tx.MailWithID(l.draft.ID).ID != 0 {
+	earlier := len(tx.Outbox().OfReview(r.ID))
+	for _, l := range dec.replies(tx, chosen, d, tx.Outbox().OfLineage(r)) {
+		if r.Kind == store.Series && tx.Outbox().WithID(l.draft.ID).ID != 0 {
 			// An earlier round, or the series that this one borrows the patch from, has used that ID.
 			l.draft.ID = dec.voice.MessageID(fmt.Sprint(l.inReplyTo(), " ", r.ID, " ", r.Subject.Round))
 		}
@@ -57,7 +57,7 @@ func (dec *decider) reply(tx *store.Tx, chosen *selection) (reason string) {
 
 // explainAnswer says what becomes of the review's mails, but for that many earlier ones.
 func (dec *decider) explainAnswer(tx *store.Tx, r *store.Review, earlier int, d *policy.Decision) string {
-	all := tx.MailsOf(r.ID)
+	all := tx.Outbox().OfReview(r.ID)
 	if len(all) <= earlier {
 		return "not answered: all that it found has been reported before"
 	}
@@ -109,7 +109,7 @@ func (dec *decider) replies(tx *store.Tx, chosen *selection, d *policy.Decision,
 
 // answeredBefore reports whether the earlier mail was about a series that had this very patch.
 func answeredBefore(tx *store.Tx, earlier *store.Mail, patch *mail.Message) bool {
-	return slices.Contains(tx.Peek(earlier.Review).Subject.Patches, patch.ID)
+	return slices.Contains(tx.Reviews().Peek(earlier.Review).Subject.Patches, patch.ID)
 }
 
 // alreadyReported maps the ID of each finding that was reported on any version of the series to its mail.

@@ -20,14 +20,14 @@ const askAgainAfter = 30 * time.Minute
 func (in *intake) fetchMissingParts(ctx context.Context) error {
 	var lacking []*store.Review
 	err := in.env.store.Do(ctx, func(tx *store.Tx) {
-		for _, r := range tx.InState(store.Waiting) {
+		for _, r := range tx.Reviews().InState(store.Waiting) {
 			if ask := r.Subject.AskArchive; ask.IsZero() || ask.After(in.env.Now()) {
 				continue
 			}
-			r = tx.Review(r.ID) // locks it
+			r = tx.Reviews().Get(r.ID) // locks it
 			if r.ID != 0 {
 				r.Subject.AskArchive = in.env.Now().Add(askAgainAfter)
-				tx.Save(r)
+				tx.Reviews().Save(r)
 				lacking = append(lacking, r)
 			}
 		}

@@ -23,7 +23,7 @@ var errBacklogStuck = errors.New("a whole round has not made the backlog smaller
 
 // saveBacklog keeps what a day's scan has left.
 func saveBacklog(tx *store.Tx, r *store.Review, result *report.Report) {
-	tx.SaveBacklog(&store.Backlog{Backlog: result.Scan.Backlog, Tree: r.Sender, Review: r.ID, Day: r.Subject.New})
+	tx.Backlogs().Save(&store.Backlog{Backlog: result.Scan.Backlog, Tree: r.Sender, Review: r.ID, Day: r.Subject.New})
 }
 
 // workOffBacklog does one round, and records it.
@@ -49,12 +49,12 @@ func (s *scanner) workOffBacklog(ctx context.Context, c *chore) error {
 	left := result.Scan.Backlog
 	err = s.env.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) {
 		// A day's scan that has begun meanwhile has the same backlog, and will find the same.
-		if !c.stillWanted(tx, tx.IdleWork(c.watch.Name)) {
+		if !c.stillWanted(tx, tx.Chores().Get(c.watch.Name)) {
 			return
 		}
 		next := *c.backlog
 		next.Backlog = left
-		tx.SaveBacklog(&next)
+		tx.Backlogs().Save(&next)
 		s.recordLate(tx, c.backlog, result, time.Since(begun))
 	})
 	s.env.wakeCoordinator()
@@ -76,12 +76,12 @@ func (s *scanner) recordLate(tx *store.Tx, backlog *store.Backlog, round *report
 		Arrived: s.env.Now(),
 		Subject: store.Subject{Old: backlog.Day, New: backlog.Day, Late: true},
 	}
-	if earlier := tx.LateScans(tx.Peek(backlog.Review)); len(earlier) > 0 {
-		r = tx.Review(earlier[len(earlier)-1].ID)
-		scan.AddEarlierRounds(round, tx.Report(r.ID), backlog.Backlog)
+	if earlier := tx.Scans().Late(tx.Reviews().Peek(backlog.Review)); len(earlier) > 0 {
+		r = tx.Reviews().Get(earlier[len(earlier)-1].ID)
+		scan.AddEarlierRounds(round, tx.Reviews().Report(r.ID), backlog.Backlog)
 	}
 	r.Seconds += took.Seconds()
-	tx.Save(r)
+	tx.Reviews().Save(r)
 	recordReport(tx, r, round, s.env.Now())
-	tx.Save(r)
+	tx.Reviews().Save(r)
 }

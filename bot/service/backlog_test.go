@@ -89,7 +89,7 @@ func TestALateFaultFollowsThePolicy(t *testing.T) {
 			b.leaveFault(strings.Replace(drivers, "public", mode, 1))
 			b.idleUntilNoBacklog()
 			b.expect()
-			b.query(func(tx *store.Tx) { lab.Equal(t, "the mail", tx.Mail(1).State, want) })
+			b.query(func(tx *store.Tx) { lab.Equal(t, "the mail", tx.Outbox().Get(1).State, want) })
 			lab.Equal(t, "shown", strings.Contains(b.readEverything()["/next"], "1 new"), mode == "shadow")
 		})
 	}
@@ -126,8 +126,8 @@ func TestABacklogWhoseStartIsGoneIsNotDroppedInSilence(t *testing.T) {
 	b.moveMachine()
 	b.idleUntilNoBacklog()
 	b.query(func(tx *store.Tx) {
-		lab.Equal(t, "late", tx.Peek(3).Subject.Late, true)
-		lab.Contains(t, fmt.Sprint(tx.Report(3).Unchecked), b.sources[4], "no longer in the repository")
+		lab.Equal(t, "late", tx.Reviews().Peek(3).Subject.Late, true)
+		lab.Contains(t, fmt.Sprint(tx.Reviews().Report(3).Unchecked), b.sources[4], "no longer in the repository")
 	})
 }
 
@@ -188,7 +188,7 @@ func TestAPullRequestIsBoundedAndSharesNothing(t *testing.T) {
 	lab.Contains(t, b.states("clean clean"), "1 of 6 changed files")
 	b.expectBacklog(0)
 	b.query(func(tx *store.Tx) {
-		lab.Equal(t, "the report's backlog", tx.Report(2).Scan.Waiting, 0)
+		lab.Equal(t, "the report's backlog", tx.Reviews().Report(2).Scan.Waiting, 0)
 		var shared int
 		lab.Must(t, tx.SQL.QueryRow("SELECT count(*) FROM summaries").Scan(&shared))
 		lab.Equal(t, "summaries in the store", shared, 0)

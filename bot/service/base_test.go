@@ -62,8 +62,8 @@ func post(r *lab.Repo, base, subject, trailers string, edits ...lab.Edit) string
 // newest returns the last review, and why its base was chosen.
 func (b *bench) newest() (r *store.Review, why string) {
 	b.query(func(tx *store.Tx) {
-		r = tx.Reviews(store.NoBound, 1)[0]
-		why = tx.Report(r.ID).Base.Why
+		r = tx.Reviews().Newest(store.NoBound, 1)[0]
+		why = tx.Reviews().Report(r.ID).Base.Why
 	})
 	return r, why
 }

@@ -23,11 +23,11 @@ func whyOverCap(tx *store.Tx, caps config.Policy, m *store.Mail, now time.Time) 
 	if len(m.Delivered) > 0 {
 		return "" // it has been counted
 	}
-	r := tx.Peek(m.Review)
+	r := tx.Reviews().Peek(m.Review)
 	today, toSender := 0, 0
 	received := map[string]int{}
-	for _, sent := range tx.SentSince(now.Add(-24 * time.Hour)) {
-		about := tx.Peek(sent.Review)
+	for _, sent := range tx.Outbox().SentSince(now.Add(-24 * time.Hour)) {
+		about := tx.Reviews().Peek(sent.Review)
 		if capGroup(about) != capGroup(r) {
 			continue
 		}

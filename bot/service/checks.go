@@ -61,7 +61,7 @@ func askForChecks(tx *store.Tx, r *store.Review, d *policy.Decision) {
 // review comes last.
 func (p *checkPoster) verdict(tx *store.Tx, r *store.Review, number int) (checks []patchwork.Check, public bool) {
 	current := p.policy.current(tx)
-	d := current.Audience(tx.Case(r))
+	d := current.Audience(tx.Reviews().Case(r))
 	check := patchwork.Check{State: "warning", Context: "kvet", TargetURL: p.env.page(r, d)}
 	check.Description = "not reviewed: " + string(r.State) // which must not look like success
 	switch {
@@ -180,7 +180,7 @@ func (p *checkPoster) updateCheck(ctx context.Context, c *store.Check) error {
 	var checks []patchwork.Check
 	var public bool
 	err := p.env.store.Do(ctx, func(tx *store.Tx) {
-		r = tx.Peek(c.Review)
+		r = tx.Reviews().Peek(c.Review)
 		checks, public = p.verdict(tx, r, c.Number)
 	})
 	if err != nil {

@@ -27,7 +27,7 @@ type commander struct {
 func (cmd *commander) runCommands(ctx context.Context, lookup mail.LookupTXT) error {
 	for {
 		var c *store.Command
-		err := cmd.env.store.Do(ctx, func(tx *store.Tx) { c = tx.NextCommand(cmd.env.Now()) })
+		err := cmd.env.store.Do(ctx, func(tx *store.Tx) { c = tx.Commands().Next(cmd.env.Now()) })
 		if err != nil || c.ID == 0 {
 			return err
 		}
@@ -35,7 +35,7 @@ func (cmd *commander) runCommands(ctx context.Context, lookup mail.LookupTXT) er
 		if errors.Is(err, errPanic) {
 			c.Outcome = "refused: " + err.Error()
 			cmd.env.log.Warn("command", "outcome", c.Outcome)
-			err = cmd.env.store.Do(ctx, func(tx *store.Tx) { tx.SaveCommand(c) })
+			err = cmd.env.store.Do(ctx, func(tx *store.Tx) { tx.Commands().Save(c) })
 		}
 		if err != nil {
 			return err
@@ -51,7 +51,7 @@ func (cmd *commander) runCommandMail(ctx context.Context, c *store.Command, look
 		switch {
 		case parseErr != nil:
 			c.Outcome = "refused: " + parseErr.Error()
-		case tx.Decided(store.Token, policy.Token(message)) != "":
+		case tx.Decisions().Value(store.Token, policy.Token(message)) != "":
 			c.Outcome = cmd.confirm(tx, c, message)
 		case errors.Is(signatureErr, mail.ErrTryLater) && cmd.env.Now().Sub(c.Received) < 24*time.Hour:
 			c.Due = cmd.env.Now().Add(5 * time.Minute)
@@ -63,7 +63,7 @@ func (cmd *commander) runCommandMail(ctx context.Context, c *store.Command, look
 			proven := &provenMail{commander: cmd, tx: tx, message: message, proof: proof, date: message.Date, received: c.Received}
 			c.Outcome = proven.runAll()
 		}
-		tx.SaveCommand(c)
+		tx.Commands().Save(c)
 	})
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func mailKey(from string, m *mail.Message) string { return policy.Mailbox(from) 
 func (m *provenMail) runAll() string {
 	const week = 7 * 24 * time.Hour
 	for _, key := range []string{m.proof.Digest, mailKey(m.proof.From, m.message)} {
-		if m.tx.Decided(store.Obeyed, key) != "" {
+		if m.tx.Decisions().Value(store.Obeyed, key) != "" {
 			return "ignored: this mail has counted once already"
 		}
 	}
@@ -155,12 +155,12 @@ func (cmd *commander) addAnswer(tx *store.Tx, draft *mail.Draft, received time.T
 	case predatesRestore(tx, received):
 		doubt(tx, m)
 	}
-	tx.AddMail(m)
+	tx.Outbox().Add(m)
 }
 
 // decide records a decision in the sender's name. An empty value takes one back.
 func (m *provenMail) decide(topic store.Topic, about, value string) {
-	m.tx.Decide(topic, store.Decision{About: about, Value: value, By: m.proof.From, When: m.date})
+	m.tx.Decisions().Record(topic, store.Decision{About: about, Value: value, By: m.proof.From, When: m.date})
 }
 
 // outcome runs a command, and says what came of it.

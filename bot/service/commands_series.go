@@ -43,8 +43,8 @@ func (m *provenMail) answeredReview() (*store.Review, error) {
 		return nil, errNoThread
 	}
 	// References may be unsigned, so only the mail that it answers and that one's own parents count.
-	for _, id := range m.tx.Ancestry(m.message.InReplyTo()) {
-		if r := m.tx.Review(m.tx.ReviewOfMail(id)); r.ID != 0 && r.Kind != store.Reply {
+	for _, id := range m.tx.Messages().Ancestry(m.message.InReplyTo()) {
+		if r := m.tx.Reviews().Get(m.tx.Messages().ReviewOf(id)); r.ID != 0 && r.Kind != store.Reply {
 			return r, nil
 		}
 	}
@@ -71,12 +71,12 @@ func (m *provenMail) fromAuthorOrMaintainer(r *store.Review) bool {
 func authorsAndPaths(tx *store.Tx, r *store.Review) (authors, paths []string) {
 	authors = []string{r.Sender}
 	paths = r.Paths()
-	if series, err := tx.Series(r); err == nil {
+	if series, err := tx.Messages().Series(r); err == nil {
 		for _, patch := range series.Patches {
 			authors = append(authors, patch.Author.Email)
 		}
 	}
-	result := tx.Report(r.ID)
+	result := tx.Reviews().Report(r.ID)
 	if r.Kind != store.Scan || result == nil {
 		return authors, paths
 	}
@@ -92,11 +92,11 @@ func authorsAndPaths(tx *store.Tx, r *store.Review) (authors, paths []string) {
 // markInvalid silences a finding. The argument is its ID, which a remark may follow.
 func (m *provenMail) markInvalid(r *store.Review, argument string) error {
 	id, _, _ := strings.Cut(strings.ToLower(argument), " ")
-	result := m.tx.Report(r.ID)
+	result := m.tx.Reviews().Report(r.ID)
 	if result == nil || !slices.ContainsFunc(result.Findings, func(f rules.Finding) bool { return f.ID == id }) {
 		return errors.New("the series has no finding with that ID")
 	}
-	m.tx.MarkInvalid(r, id, m.proof.From, m.date)
+	m.tx.Decisions().MarkInvalid(r, id, m.proof.From, m.date)
 	return nil
 }
 
@@ -111,12 +111,12 @@ func (m *provenMail) recheck(r *store.Review) error {
 	case !slices.Contains(finished, r.State):
 		return fmt.Errorf("it is %s", r.State)
 	}
-	if _, err := m.tx.Series(r); err != nil {
+	if _, err := m.tx.Messages().Series(r); err != nil {
 		return err
 	}
 	r.MoveTo(store.Waiting, "")
 	r.Arrived = m.received
 	r.Subject.Round++
-	m.tx.Save(r)
+	m.tx.Reviews().Save(r)
 	return nil
 }

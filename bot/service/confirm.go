@@ -26,16 +26,16 @@ const (
 // askBack asks for a command to be confirmed, or else refuses it or puts it off. doubt is why it is not proven.
 func (cmd *commander) askBack(tx *store.Tx, c *store.Command, m *mail.Message, doubt error) {
 	now, address := cmd.env.Now(), policy.Mailbox(m.From.Email)
-	asked := tx.Decision(store.Asked, address)
+	asked := tx.Decisions().Get(store.Asked, address)
 	switch why := cmd.whyNotAsk(tx, m); {
-	case tx.Decided(store.Obeyed, mailKey(address, m)) != "" || asked.Value == m.ID:
+	case tx.Decisions().Value(store.Obeyed, mailKey(address, m)) != "" || asked.Value == m.ID:
 		c.Outcome = "ignored: it is another copy of a mail that has been dealt with"
 	case why != "":
 		c.Outcome = fmt.Sprintf("refused: %v, and %s", doubt, why)
 	case now.Sub(asked.When) >= askEvery:
 		token := rand.Text()
-		tx.Decide(store.Asked, store.Decision{About: address, Value: m.ID, When: now})
-		tx.Decide(store.Token, store.Decision{About: token, Value: fmt.Sprint(c.ID), By: address, When: now})
+		tx.Decisions().Record(store.Asked, store.Decision{About: address, Value: m.ID, When: now})
+		tx.Decisions().Record(store.Token, store.Decision{About: token, Value: fmt.Sprint(c.ID), By: address, When: now})
 		cmd.addAnswer(tx, cmd.question(tx, m, token), c.Received)
 		c.Outcome = fmt.Sprintf("%s is asked to confirm it, as %v", m.From.Email, doubt)
 	case asked.When.Before(c.Received.Add(time.Second)) && now.Sub(c.Received) < tokenLife:
@@ -57,7 +57,7 @@ func (cmd *commander) whyNotAsk(tx *store.Tx, m *mail.Message) string {
 		return "it has no command that kvet knows"
 	case isList:
 		return "its sender may be a list"
-	case !book.IsMaintainer(from) && !tx.HasWrittenTo(from):
+	case !book.IsMaintainer(from) && !tx.Outbox().HasWrittenTo(from):
 		return "its sender is not in MAINTAINERS, and has had no mail from kvet"
 	case cmd.policy.current(tx).OptedOut(from) && !slices.Contains(commands, "opt-in me"):
 		return "its sender has opted out"
@@ -105,16 +105,16 @@ func (cmd *commander) question(tx *store.Tx, m *mail.Message, token string) *mai
 
 // confirm runs the commands whose token has come back, and says what came of them.
 func (cmd *commander) confirm(tx *store.Tx, c *store.Command, answer *mail.Message) string {
-	token := tx.Decision(store.Token, policy.Token(answer))
+	token := tx.Decisions().Get(store.Token, policy.Token(answer))
 	id, _ := strconv.ParseInt(token.Value, 10, 64) // kvet has written it
-	asked := tx.Command(id)
+	asked := tx.Commands().Get(id)
 	original, err := mail.Parse(asked.Raw)
 	switch {
 	case token.By != answer.From.Mailbox():
 		return "refused: its token was sent to another address"
 	case cmd.env.Now().Sub(token.When) > tokenLife || err != nil:
 		return "refused: its token is too old"
-	case tx.Message(cmd.voice.MessageID(token.About)).Serial != 0:
+	case tx.Messages().Get(cmd.voice.MessageID(token.About)).Serial != 0:
 		return "refused: its token has been on a list"
 	}
 	proof := mail.Proof{From: strings.ToLower(original.From.Email), Thread: true, Digest: "confirmed " + token.Value}

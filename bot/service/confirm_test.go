@@ -24,7 +24,7 @@ func (b *bench) answer(from string, question lab.Received) string {
 }
 
 func (b *bench) optedOut(name string) (yes bool) {
-	b.query(func(tx *store.Tx) { yes = tx.Decided(store.OptedOut, name+"@example.org") != "" })
+	b.query(func(tx *store.Tx) { yes = tx.Decisions().Value(store.OptedOut, name+"@example.org") != "" })
 	return yes
 }
 
@@ -106,7 +106,7 @@ func TestASignatureWithoutTheThreadProvesOnlySomeCommands(t *testing.T) {
 	lab.Contains(t, question.Body, "mute, for the series")
 	b.run(b.answer("author", question))
 	lab.Contains(t, b.expect("author").Body, "mute: done")
-	b.query(func(tx *store.Tx) { lab.Equal(t, "muted", tx.Muted(tx.Peek(1)), true) })
+	b.query(func(tx *store.Tx) { lab.Equal(t, "muted", tx.Decisions().Muted(tx.Reviews().Peek(1)), true) })
 
 	// The copy whose signature a list has broken needs no question.
 	signed := b.signedWithoutThread(b.letter("arm-owner", "", lab.ID(t, patch), "#kvet opt-out ARM64 PORT"))

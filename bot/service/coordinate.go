@@ -47,10 +47,10 @@ func (s *Service) advance(ctx context.Context, state store.State, run stage) err
 				for _, due := range batch {
 					current = due.ID
 					// An earlier one of the batch may have superseded it.
-					r := tx.Review(due.ID)
+					r := tx.Reviews().Get(due.ID)
 					if r.State == state {
 						run(ctx, tx, r)
-						tx.Save(r)
+						tx.Reviews().Save(r)
 					}
 				}
 			})
@@ -69,15 +69,15 @@ func (s *Service) advance(ctx context.Context, state store.State, run stage) err
 
 func (s *Service) due(tx *store.Tx, state store.State) []*store.Review {
 	if state == store.Ready {
-		return tx.NextTurns(s.Now(), batchSize)
+		return tx.Reviews().NextTurns(s.Now(), batchSize)
 	}
-	return tx.Due(state, s.Now(), batchSize)
+	return tx.Reviews().Due(state, s.Now(), batchSize)
 }
 
 func (s *Service) failReview(ctx context.Context, id int64, cause error) error {
 	return s.store.Do(ctx, func(tx *store.Tx) {
-		r := tx.Review(id)
+		r := tx.Reviews().Get(id)
 		s.conclude(r, store.Failed, cause.Error())
-		tx.Save(r)
+		tx.Reviews().Save(r)
 	})
 }

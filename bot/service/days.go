@@ -24,7 +24,7 @@ func (q *queue) isDayOfWatchedTree(r *store.Review) bool {
 
 // takeTurn reports whether a scan is to be queued now, and if so sets its start. A scan never goes stale.
 func (q *queue) takeTurn(tx *store.Tx, r *store.Review) bool {
-	earlier := tx.ScansBefore(r)
+	earlier := tx.Scans().Before(r)
 	for _, other := range earlier {
 		if !other.State.InProgress() {
 			continue
@@ -41,7 +41,7 @@ func (q *queue) takeTurn(tx *store.Tx, r *store.Review) bool {
 	if r.Attempt == 0 {
 		r.Reason = ""
 	}
-	if r.Attempt >= attemptsPerDay && slices.ContainsFunc(tx.ScansAfter(r), isWaitingDay) {
+	if r.Attempt >= attemptsPerDay && slices.ContainsFunc(tx.Scans().After(r), isWaitingDay) {
 		q.env.leaveToNextScan(r, r.Reason)
 		return false
 	}

@@ -52,7 +52,7 @@ func (w watcher) leave(r store.Review, from, to store.Tag) {
 	r.Kind, r.Sender, r.Title, r.Arrived = store.Scan, "linux-next", to.Name, w.now
 	r.Subject = store.Subject{Old: from, New: to}
 	w.query(func(tx *store.Tx) {
-		tx.Save(&r)
+		tx.Reviews().Save(&r)
 		tx.Cursors().Save(&store.Cursor{Source: "tree linux-next", Position: to.Name + " " + to.Commit})
 	})
 }
@@ -65,8 +65,8 @@ func (w watcher) scanned(want string) {
 	w.t.Helper()
 	got := ""
 	w.query(func(tx *store.Tx) {
-		for _, r := range tx.Reviews(store.NoBound, 100) {
-			if result := tx.Report(r.ID); result != nil && r.Kind == store.Scan {
+		for _, r := range tx.Reviews().Newest(store.NoBound, 100) {
+			if result := tx.Reviews().Report(r.ID); result != nil && r.Kind == store.Scan {
 				got = strings.ReplaceAll(result.Title, "next-202601", "") + " " + got
 			}
 		}

@@ -26,7 +26,7 @@ func (b *bench) trouble(codes map[string]int) {
 func (b *bench) mailIs(id int64, state store.MailState, reason string) {
 	b.t.Helper()
 	b.query(func(tx *store.Tx) {
-		m := tx.Mail(id)
+		m := tx.Outbox().Get(id)
 		lab.Equal(b.t, "state", m.State, state)
 		lab.Contains(b.t, m.Reason, reason)
 	})

@@ -17,30 +17,30 @@ func relatedMail(tx *store.Tx, series *mail.Series) []*mail.Message {
 		return slices.ContainsFunc(related, func(m *mail.Message) bool { return m.ID == id })
 	}
 	addSeries := func(r *store.Review) {
-		if other, err := tx.Series(r); err == nil {
+		if other, err := tx.Messages().Series(r); err == nil {
 			related = append(related, other.Messages()...)
 		}
 	}
 	add := func(id string) {
 		if !has(id) {
-			addSeries(tx.Peek(tx.Message(id).Review))
+			addSeries(tx.Reviews().Peek(tx.Messages().Get(id).Review))
 		}
-		if m, err := tx.Parsed(id); err == nil && !has(id) {
+		if m, err := tx.Messages().Parsed(id); err == nil && !has(id) {
 			related = append(related, m)
 		}
 	}
-	for _, id := range tx.Ancestry(series.First().ID)[1:] {
+	for _, id := range tx.Messages().Ancestry(series.First().ID)[1:] {
 		add(id)
 	}
 	stated := series.Base().Prerequisites
 	for _, p := range slices.Concat(stated[:min(len(stated), mail.MaxPatches)], series.Footing(related).Dependencies) {
 		switch p.Kind {
 		case mail.ByPatchID:
-			add(tx.WithPatchID(p.ID).Envelope.ID)
+			add(tx.Messages().WithPatchID(p.ID).Envelope.ID)
 		case mail.ByMessageID:
 			add(p.ID)
 		case mail.ByTitle:
-			for _, r := range tx.RecentlyTitled(p.ID) {
+			for _, r := range tx.Reviews().RecentlyTitled(p.ID) {
 				addSeries(r)
 			}
 		}

@@ -79,6 +79,6 @@ func TestDependenciesAreApplied(t *testing.T) {
 	b.run(saying("Depends-on: <"+id+">", user(6, mistake)))
 	lab.Contains(t, b.expect(authorsList).Body, "a_mistake")
 	b.query(func(tx *store.Tx) {
-		lab.Equal(t, "applied again after it was merged", len(tx.Report(7).Base.Dependencies), 0)
+		lab.Equal(t, "applied again after it was merged", len(tx.Reviews().Report(7).Base.Dependencies), 0)
 	})
 }

@@ -19,7 +19,7 @@ func (in *intake) group(ctx context.Context) error {
 		var batch []*store.Message
 		err := in.env.catchPanic(func() error {
 			return in.env.store.Do(ctx, func(tx *store.Tx) {
-				batch = tx.Ungrouped(limit)
+				batch = tx.Messages().Ungrouped(limit)
 				in.groupBatch(tx, batch)
 			})
 		})
@@ -65,7 +65,7 @@ func (in *intake) groupBatch(tx *store.Tx, batch []*store.Message) {
 func (in *intake) setAside(ctx context.Context, m *store.Message, cause error) error {
 	problem := fmt.Sprintf("<%s> cannot be grouped: %v", m.Envelope.ID, cause)
 	in.env.log.Warn("kept a message that cannot be read", "source", m.Source, "problem", problem)
-	return in.env.store.Do(ctx, func(tx *store.Tx) { tx.MarkUnreadable(m.Envelope.ID, problem) })
+	return in.env.store.Do(ctx, func(tx *store.Tx) { tx.Messages().MarkUnreadable(m.Envelope.ID, problem) })
 }
 
 func sender(e *mail.Envelope) string { return strings.ToLower(e.From.Email) }
@@ -118,8 +118,8 @@ func fileAlone(tx *store.Tx, m *store.Message, kind store.Kind, state store.Stat
 		Arrived: m.Received,
 		Subject: store.Subject{Cover: m.Envelope.ID},
 	}
-	tx.Save(r)
-	tx.Assign(m.Envelope.ID, r.ID)
+	tx.Reviews().Save(r)
+	tx.Messages().Assign(m.Envelope.ID, r.ID)
 }
 
 // relatedMessages returns the parts, and the messages that may be of one series with any of them.
@@ -127,7 +127,7 @@ func fileAlone(tx *store.Tx, m *store.Message, kind store.Kind, state store.Stat
 func relatedMessages(tx *store.Tx, parts []*store.Message) []*store.Message {
 	const maxOpenSeries = 8
 	last := parts[len(parts)-1]
-	related := tx.ThreadAround(last)
+	related := tx.Messages().ThreadAround(last)
 	// The parts of a series may have been sent without threading.
 	searched := map[int]bool{}
 	for _, m := range parts {
@@ -136,9 +136,9 @@ func relatedMessages(tx *store.Tx, parts []*store.Message) []*store.Message {
 			continue
 		}
 		searched[total] = true
-		for _, r := range tx.OpenSeries(sender(&m.Envelope), total, maxOpenSeries) {
+		for _, r := range tx.Reviews().OpenSeries(sender(&m.Envelope), total, maxOpenSeries) {
 			if r.Thread != m.Thread {
-				related = append(related, tx.Parts(r.ID)...)
+				related = append(related, tx.Messages().Parts(r.ID)...)
 			}
 		}
 	}

@@ -125,7 +125,7 @@ func (b *bench) states(want string) (reasons string) {
 	b.t.Helper()
 	got := ""
 	b.query(func(tx *store.Tx) {
-		for _, r := range tx.Reviews(store.NoBound, 100) {
+		for _, r := range tx.Reviews().Newest(store.NoBound, 100) {
 			got, reasons = " "+string(r.State)+got, r.Reason+"\n"+reasons
 		}
 	})
@@ -170,7 +170,7 @@ func (b *bench) letter(from, domain, parent, body string) string {
 func (b *bench) outcome(text string) (outcome string) {
 	b.run(text)
 	b.query(func(tx *store.Tx) {
-		for _, c := range tx.Commands(1) {
+		for _, c := range tx.Commands().Newest(1) {
 			if strings.ReplaceAll(string(c.Raw), "\r", "") == strings.ReplaceAll(text, "\r", "") {
 				outcome = c.Outcome
 			}

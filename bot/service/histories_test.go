@@ -131,7 +131,7 @@ func TestNoRouteTellsOfAPrivateSubsystemsFaults(t *testing.T) {
 
 			secrets := 0
 			b.query(func(tx *store.Tx) {
-				for _, r := range tx.Reviews(store.NoBound, 99) {
+				for _, r := range tx.Reviews().Newest(store.NoBound, 99) {
 					secrets += len(r.Subject.Secret)
 				}
 			})

@@ -45,7 +45,7 @@ func (s *scanner) doChore(ctx context.Context, w config.Watch, warmAfter time.Du
 		return nil
 	}
 	var kind store.Chore
-	err := s.env.store.Do(ctx, func(tx *store.Tx) { kind = s.nextChore(tx, w, tx.PeekIdleWork(w.Name)) })
+	err := s.env.store.Do(ctx, func(tx *store.Tx) { kind = s.nextChore(tx, w, tx.Chores().Peek(w.Name)) })
 	if err != nil || kind == "" {
 		return err
 	}
@@ -67,10 +67,10 @@ func (s *scanner) doChore(ctx context.Context, w config.Watch, warmAfter time.Du
 
 // nextChore returns "" if there is none to begin now.
 func (s *scanner) nextChore(tx *store.Tx, w config.Watch, state *store.IdleWork) store.Chore {
-	if state.Due.After(s.env.Now()) || len(tx.QueuedScans()) > 0 {
+	if state.Due.After(s.env.Now()) || len(tx.Scans().Queued()) > 0 {
 		return ""
 	}
-	backlog := tx.BacklogOutline(w.Name)
+	backlog := tx.Backlogs().Outline(w.Name)
 	cold := w.Warms() && lastTag(tx, w).Commit != state.Warmed.Commit
 	switch {
 	case backlog.Unbuildable:
@@ -87,11 +87,11 @@ func (s *scanner) nextChore(tx *store.Tx, w config.Watch, state *store.IdleWork)
 func (s *scanner) claimChore(ctx context.Context, w config.Watch, kind store.Chore) (*chore, error) {
 	var c *chore
 	err := s.env.store.Do(ctx, func(tx *store.Tx) {
-		state := tx.IdleWork(w.Name)
+		state := tx.Chores().Get(w.Name)
 		if s.nextChore(tx, w, state) != kind {
 			return
 		}
-		c = &chore{kind: kind, watch: w, day: lastTag(tx, w), holder: rand.Text(), backlog: tx.Backlog(w.Name)}
+		c = &chore{kind: kind, watch: w, day: lastTag(tx, w), holder: rand.Text(), backlog: tx.Backlogs().Get(w.Name)}
 		if kind == store.WorkOffBacklog {
 			c.day = c.backlog.Day
 		}
@@ -100,7 +100,7 @@ func (s *scanner) claimChore(ctx context.Context, w config.Watch, kind store.Cho
 		state.Day = c.day
 		state.Progress = store.Progress{}
 		state.Due = s.env.Now().Add(leaseTime)
-		tx.SaveIdleWork(w.Name, state)
+		tx.Chores().Save(w.Name, state)
 	})
 	return c, err
 }
@@ -108,8 +108,8 @@ func (s *scanner) claimChore(ctx context.Context, w config.Watch, kind store.Cho
 // stillWanted is false once another worker has taken over, or the scan of a day needs the workers. It locks
 // the backlog first, so no scan can take that between this answer and the end of the transaction.
 func (c *chore) stillWanted(tx *store.Tx, state *store.IdleWork) bool {
-	sameBacklog := tx.Backlog(c.watch.Name).Review == c.backlog.Review
-	return state.Holder == c.holder && sameBacklog && len(tx.QueuedScans()) == 0
+	sameBacklog := tx.Backlogs().Get(c.watch.Name).Review == c.backlog.Review
+	return state.Holder == c.holder && sameBacklog && len(tx.Scans().Queued()) == 0
 }
 
 // runChore does a chore under its lease, and records how it went.
@@ -129,7 +129,7 @@ func (s *scanner) runChore(ctx context.Context, c *chore) error {
 	gaveWay := failure != nil && running.Err() != nil
 
 	storeErr := s.env.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) {
-		state := tx.IdleWork(c.watch.Name)
+		state := tx.Chores().Get(c.watch.Name)
 		if state.Holder != c.holder {
 			return
 		}
@@ -147,7 +147,7 @@ func (s *scanner) runChore(ctx context.Context, c *chore) error {
 		case c.kind == store.Warm:
 			next.Warmed = c.day
 		}
-		tx.SaveIdleWork(c.watch.Name, next)
+		tx.Chores().Save(c.watch.Name, next)
 	})
 	if gaveWay {
 		s.env.log.Info("idle work gives way", "tree", c.watch.Name, "chore", c.kind)
@@ -161,12 +161,12 @@ func (s *scanner) runChore(ctx context.Context, c *chore) error {
 
 func (s *scanner) renewChore(ctx context.Context, c *chore) (wanted bool, err error) {
 	err = s.env.store.Do(ctx, func(tx *store.Tx) {
-		state := tx.IdleWork(c.watch.Name)
+		state := tx.Chores().Get(c.watch.Name)
 		wanted = c.stillWanted(tx, state)
 		if wanted {
 			state.Due = s.env.Now().Add(leaseTime)
 			state.Progress = c.progress.get()
-			tx.SaveIdleWork(c.watch.Name, state)
+			tx.Chores().Save(c.watch.Name, state)
 		}
 	})
 	return wanted, err

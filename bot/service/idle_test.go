@@ -115,7 +115,7 @@ func TestASeriesDoesNotWaitForAScan(t *testing.T) {
 			lab.Eventually(t, "the scan to end", func() bool { return b.watched(s).Work == nil })
 		})
 		b.scanned("01..02")
-		b.query(func(tx *store.Tx) { lab.Equal(t, "attempts at the scan", tx.Peek(1).Attempt, 1) })
+		b.query(func(tx *store.Tx) { lab.Equal(t, "attempts at the scan", tx.Reviews().Peek(1).Attempt, 1) })
 	})
 }
 
@@ -153,7 +153,7 @@ func (b *builder) expectNoYesterday(day int) {
 	b.query(func(tx *store.Tx) {
 		var newest int64
 		lab.Must(b.t, tx.SQL.QueryRow("SELECT max(id) FROM reviews").Scan(&newest))
-		r := tx.Report(newest)
+		r := tx.Reviews().Report(newest)
 		lab.Equal(b.t, "objects checked and compiled", []int{r.Objects, r.Compiled}, []int{2 * len(b.sources), 3 * len(b.sources)})
 	})
 }
@@ -171,9 +171,9 @@ func TestABacklogThatFailsDoesNotKeepADayCold(t *testing.T) {
 	b.set("", "", drivers)
 	// Its start has to be fetched, and the tree is out of reach.
 	b.query(func(tx *store.Tx) {
-		backlog := tx.Backlog("linux-next")
+		backlog := tx.Backlogs().Get("linux-next")
 		backlog.Left[0].Since = strings.Repeat("a", 40)
-		tx.SaveBacklog(backlog)
+		tx.Backlogs().Save(backlog)
 	})
 	lab.Must(t, os.Rename(b.remote.Dir, b.dir+"/elsewhere"))
 	b.serving(func(s *service.Service) {

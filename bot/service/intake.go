@@ -152,12 +152,12 @@ func (in *intake) storeMessage(tx *store.Tx, from *store.Cursor, d mail.Delivery
 		return
 	}
 	received := in.env.arrival(tx, from, m.Date)
-	tx.AddMessage(&store.Message{Envelope: m.Envelope, Source: source, Received: received, PatchID: m.PatchID}, d.Raw)
+	tx.Messages().Add(&store.Message{Envelope: m.Envelope, Source: source, Received: received, PatchID: m.PatchID}, d.Raw)
 	if m.Automatic != "" {
 		noteOwnMail(tx, m.ID)
 	}
 	if hasCommands {
-		tx.AddCommand(d.Raw, received)
+		tx.Commands().Add(d.Raw, received)
 	}
 }
 
@@ -165,7 +165,7 @@ func (in *intake) storeUnreadable(tx *store.Tx, source string, d mail.Delivery, 
 	digest := sha256.Sum256(append([]byte(d.Refused), d.Raw...))
 	stored := &store.Message{Source: source, Received: in.env.Now(), Problem: problem}
 	stored.Envelope.ID = fmt.Sprintf("%x@kvet.invalid", digest)
-	if tx.AddMessage(stored, d.Raw) {
+	if tx.Messages().Add(stored, d.Raw) {
 		in.env.log.Warn("kept a message that cannot be read", "source", source, "problem", problem)
 	}
 }

@@ -81,12 +81,12 @@ func (q *queue) requeueInterrupted(ctx context.Context, tx *store.Tx) {
 	if q.env.store.Shared {
 		return // other workers may be alive, and only the leases tell which
 	}
-	for _, r := range tx.InState(store.Queued) {
+	for _, r := range tx.Reviews().InState(store.Queued) {
 		job, err := q.jobs.JobGetTx(ctx, tx.SQL, r.Job)
 		if err == nil && job.State == rivertype.JobStateAvailable {
 			continue // it was never started
 		}
 		r.MoveTo(store.Ready, interrupted)
-		tx.Save(r)
+		tx.Reviews().Save(r)
 	}
 }

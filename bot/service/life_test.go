@@ -39,8 +39,8 @@ func TestLifeOfASeries(t *testing.T) {
 			b.run()
 			b.expect()
 			b.query(func(tx *store.Tx) {
-				kept := tx.Unreadable(10)
-				lab.Equal(t, "kept", fmt.Sprint(len(kept), string(tx.Raw(kept[1].Envelope.ID))), "2X: y\r\n\r\nnot mail")
+				kept := tx.Messages().Unreadable(10)
+				lab.Equal(t, "kept", fmt.Sprint(len(kept), string(tx.Messages().Raw(kept[1].Envelope.ID))), "2X: y\r\n\r\nnot mail")
 			})
 			lab.Equal(t, "by rule", strings.Count(b.page("/?rule=archcc&subsystem=arm64+port"), `href="/reviews/`), 2)
 			lab.Contains(t, b.page("/?rule=arch%25"), "No series matches")
@@ -100,13 +100,13 @@ func TestServerTrouble(t *testing.T) {
 
 	// As after a death between the server's acceptance and the record of it.
 	b.query(func(tx *store.Tx) {
-		m := tx.Mail(1)
+		m := tx.Outbox().Get(1)
 		m.State = store.Sending
-		tx.Move(m, store.Sent)
+		tx.Outbox().Move(m, store.Sent)
 	})
 	b.run()
 	b.expect()
-	b.query(func(tx *store.Tx) { lab.Equal(t, "state", tx.Mail(1).State, store.Uncertain) })
+	b.query(func(tx *store.Tx) { lab.Equal(t, "state", tx.Outbox().Get(1).State, store.Uncertain) })
 }
 
 func (b *bench) day(remote *lab.Repo, tag string, edits ...lab.Edit) {

@@ -14,15 +14,15 @@ func (s *Service) Approve(ctx context.Context, id int64) error {
 	return s.store.Do(ctx, func(tx *store.Tx) {
 		m := operatorsMail(tx, id, func(m *store.Mail) bool { return m.State == store.Held || m.State == store.Uncertain })
 		release(tx, m, "approved by the operator")
-		r := tx.Review(m.Review)
+		r := tx.Reviews().Get(m.Review)
 		if r.Kind == store.Scan || !r.Subject.Withheld {
 			return
 		}
 		// Once all that it has to say is approved for the list, the report is public too.
-		r.Subject.Withheld = slices.ContainsFunc(tx.MailsOf(r.ID), func(m *store.Mail) bool {
+		r.Subject.Withheld = slices.ContainsFunc(tx.Outbox().OfReview(r.ID), func(m *store.Mail) bool {
 			return !m.Public || m.State == store.Held || m.State == store.Dropped
 		})
-		tx.Save(r)
+		tx.Reviews().Save(r)
 	})
 }
 
@@ -48,7 +48,7 @@ func canRetry(m *store.Mail) bool {
 func (s *Service) RetryRejected(ctx context.Context) (int, error) {
 	var mails []*store.Mail
 	err := s.store.Do(ctx, func(tx *store.Tx) {
-		mails = tx.RejectedMails()
+		mails = tx.Outbox().Rejected()
 		for _, m := range mails {
 			release(tx, m, retried)
 		}
@@ -63,14 +63,14 @@ func (s *Service) Drop(ctx context.Context, id int64) error {
 		m := operatorsMail(tx, id, func(m *store.Mail) bool { return slices.Contains(unsettled, m.State) })
 		from := m.State
 		m.Abandon("dropped by the operator")
-		tx.Move(m, from)
+		tx.Outbox().Move(m, from)
 	})
 }
 
 // operatorsMail returns the mail that the operator has named. It fails the transaction if there is
 // none, or if the action does not apply to it.
 func operatorsMail(tx *store.Tx, id int64, applies func(*store.Mail) bool) *store.Mail {
-	m := tx.Mail(id)
+	m := tx.Outbox().Get(id)
 	if m.ID == 0 {
 		tx.Fail(fmt.Errorf("the outbox has no mail %d", id))
 	} else if !applies(m) {
@@ -87,5 +87,5 @@ func release(tx *store.Tx, m *store.Mail, reason string) {
 	m.Due = time.Time{}
 	m.Approved = true
 	m.Refused = nil
-	tx.Move(m, from)
+	tx.Outbox().Move(m, from)
 }

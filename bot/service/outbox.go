@@ -57,14 +57,14 @@ func (dec *decider) addToOutbox(tx *store.Tx, r *store.Review, l letter) bool {
 	if predatesRestore(tx, knownSince(tx, r, l.findings)) {
 		doubt(tx, m)
 	}
-	return tx.AddMail(m)
+	return tx.Outbox().Add(m)
 }
 
 func (dec *decider) firstMailState(tx *store.Tx, r *store.Review, d *policy.Decision, recipients []string) (state store.MailState, reason string) {
 	// Each mail of a scan is a thread of its own, and the replies to a series count together.
 	var earlier []*store.Mail
 	if r.Kind != store.Scan {
-		earlier = slices.DeleteFunc(tx.MailsOf(r.ID), func(m *store.Mail) bool { return m.State == store.Dropped })
+		earlier = slices.DeleteFunc(tx.Outbox().OfReview(r.ID), func(m *store.Mail) bool { return m.State == store.Dropped })
 	}
 	limit := dec.env.config.Policy.PerSeries
 	switch {

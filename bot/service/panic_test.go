@@ -16,7 +16,9 @@ func TestAPanicFailsOnlyItsCommand(t *testing.T) {
 		lab.Must(t, s.Once(t.Context()))
 	})
 	b.expect(everyone)
-	b.query(func(tx *store.Tx) { lab.Contains(t, tx.Commands(1)[0].Outcome, "a bug in kvet: as the test wishes") })
+	b.query(func(tx *store.Tx) {
+		lab.Contains(t, tx.Commands().Newest(1)[0].Outcome, "a bug in kvet: as the test wishes")
+	})
 }
 
 // kvet never writes a series without patches. Both the worker and the answer trip over one.
@@ -26,10 +28,10 @@ func TestAPanicFailsOnlyItsReview(t *testing.T) {
 			b := newBench(t, public)
 			b.run(b.patch("a", arm))
 			b.query(func(tx *store.Tx) {
-				r := tx.Review(1)
+				r := tx.Reviews().Get(1)
 				r.MoveTo(state, "")
 				r.Subject.Patches = nil
-				tx.Save(r)
+				tx.Reviews().Save(r)
 			})
 			b.run(b.patch("b", arm))
 			lab.Contains(t, b.states("failed faulty"), "a bug in kvet")

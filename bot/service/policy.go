@@ -73,10 +73,10 @@ func (pr *policyReader) current(tx *store.Tx) *policy.Policy {
 
 func (pr *policyReader) loadPolicy(tx *store.Tx) (*policy.Policy, error) {
 	var choices []policy.Choice
-	for _, d := range tx.Decisions(store.SubsystemMode) {
+	for _, d := range tx.Decisions().Standing(store.SubsystemMode) {
 		choices = append(choices, policy.Choice{Entry: d.About, Mode: policy.Mode(d.Value)})
 	}
-	for _, d := range tx.Decisions(store.SubsystemRules) {
+	for _, d := range tx.Decisions().Standing(store.SubsystemRules) {
 		choice := policy.Choice{Entry: d.About}
 		for name := range strings.FieldsSeq(d.Value) {
 			choice.Rules = append(choice.Rules, config.Word(name))
@@ -84,7 +84,7 @@ func (pr *policyReader) loadPolicy(tx *store.Tx) (*policy.Policy, error) {
 		choices = append(choices, choice)
 	}
 	var optedOut []string
-	for _, d := range tx.Decisions(store.OptedOut) {
+	for _, d := range tx.Decisions().Standing(store.OptedOut) {
 		optedOut = append(optedOut, d.About)
 	}
 	return policy.New(pr.config, pr.loadPeople(tx).owners, choices, optedOut)

@@ -56,7 +56,7 @@ func TestNothingIsSentUnlessAsked(t *testing.T) {
 	lab.Write(t, b.dir+"/kvet.toml", settings)
 	b.run()
 	b.expect()
-	b.query(func(tx *store.Tx) { lab.Equal(t, "recorded", tx.CountMails(store.Shadow), 1) })
+	b.query(func(tx *store.Tx) { lab.Equal(t, "recorded", tx.Outbox().Count(store.Shadow), 1) })
 }
 
 func TestModerationAndSigning(t *testing.T) {
@@ -166,7 +166,7 @@ func TestCaps(t *testing.T) {
 	b.now = b.now.Add(73 * time.Hour)
 	b.run()
 	b.expect()
-	b.query(func(tx *store.Tx) { lab.Contains(t, tx.Mails("", 1)[0].Reason, "could not be sent within") })
+	b.query(func(tx *store.Tx) { lab.Contains(t, tx.Outbox().Newest("", 1)[0].Reason, "could not be sent within") })
 }
 
 func TestLoopGuards(t *testing.T) {

@@ -70,10 +70,10 @@ func TestNothingPublicTellsAPrivateResult(t *testing.T) {
 				}
 				var state store.State
 				b.query(func(tx *store.Tx) {
-					state = tx.Peek(1).State
-					r := tx.Review(2)
+					state = tx.Reviews().Peek(1).State
+					r := tx.Reviews().Get(2)
 					r.Seconds = 1 // as the public review does not take the same time twice
-					tx.Save(r)
+					tx.Reviews().Save(r)
 				})
 				return state, b.readEverything(lab.ID(t, clean), replyID)
 			}

@@ -46,7 +46,7 @@ func TestManySeriesInOneThread(t *testing.T) {
 	}
 	b.run()
 	b.query(func(tx *store.Tx) {
-		reviews := tx.Reviews(store.NoBound, 2*count)
+		reviews := tx.Reviews().Newest(store.NoBound, 2*count)
 		lab.Equal(t, "reviews", len(reviews), count)
 		for _, r := range reviews {
 			var want []string

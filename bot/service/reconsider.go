@@ -10,15 +10,15 @@ import (
 
 // reconsiderWaiting has the outbox show at once what a change of the settings means for it.
 func (dec *decider) reconsiderWaiting(tx *store.Tx) {
-	for _, waiting := range tx.WaitingMails() {
-		m := tx.Mail(waiting.ID) // locks it, as the mailer may be at it
+	for _, waiting := range tx.Outbox().Waiting() {
+		m := tx.Outbox().Get(waiting.ID) // locks it, as the mailer may be at it
 		if m.State != waiting.State {
 			continue
 		}
 		// After a panic the mail stays as it is, and the mailer holds it when it meets the same.
 		_ = dec.env.catchPanic(func() error {
 			dec.reconsider(tx, m)
-			tx.Move(m, waiting.State)
+			tx.Outbox().Move(m, waiting.State)
 			return nil
 		})
 	}
@@ -50,7 +50,7 @@ func (dec *decider) reconsider(tx *store.Tx, m *store.Mail) {
 
 // rewrite returns the letter that now takes the mail's place, or says why there is none.
 func (dec *decider) rewrite(tx *store.Tx, m *store.Mail) (l letter, why string) {
-	r := tx.Peek(m.Review)
+	r := tx.Reviews().Peek(m.Review)
 	chosen, err := selectFindings(tx, dec.policy.current(tx), r)
 	if err != nil {
 		return l, "kvet cannot tell who may hear of it now: " + err.Error()
@@ -59,7 +59,7 @@ func (dec *decider) rewrite(tx *store.Tx, m *store.Mail) (l letter, why string) 
 	mentioned := slices.Clone(m.Findings)
 	var earlier []*store.Mail
 	if r.Kind == store.Series {
-		earlier = slices.DeleteFunc(tx.MailsOfLineage(r), func(other *store.Mail) bool { return other.ID >= m.ID })
+		earlier = slices.DeleteFunc(tx.Outbox().OfLineage(r), func(other *store.Mail) bool { return other.ID >= m.ID })
 	}
 	for _, other := range earlier {
 		mentioned = append(mentioned, other.Findings...)

@@ -53,9 +53,9 @@ func TestWaitingMailLosesOnlyTheFindingThatIsNoLongerWanted(t *testing.T) {
 	b := newBench(t, public+"rules = ['all']")
 	b.run(b.cleanPatch("a"))
 	b.trouble(map[string]int{"mail": 451})
-	b.query(func(tx *store.Tx) { tx.SetStopped(true) })
+	b.query(func(tx *store.Tx) { tx.Settings().SetStopped(true) })
 	b.finds(agreed, unagreed)
-	b.query(func(tx *store.Tx) { tx.SetStopped(false) })
+	b.query(func(tx *store.Tx) { tx.Settings().SetStopped(false) })
 	b.trouble(nil)
 	b.configure("", public)
 	b.run()
@@ -107,11 +107,11 @@ func TestARestoreRepeatsNoMail(t *testing.T) {
 	w.now = w.now.Add(time.Hour)
 	w.run()
 	w.expect()
-	w.query(func(tx *store.Tx) { lab.Equal(t, "uncertain", tx.CountMails(store.Uncertain), 4) })
+	w.query(func(tx *store.Tx) { lab.Equal(t, "uncertain", tx.Outbox().Count(store.Uncertain), 4) })
 
 	w.run(string(sent[0].Raw), w.patch("after the restore", arm))
 	w.expect(everyone)
 	w.query(func(tx *store.Tx) {
-		lab.Equal(t, "uncertain once one is seen on the list", tx.CountMails(store.Uncertain), 3)
+		lab.Equal(t, "uncertain once one is seen on the list", tx.Outbox().Count(store.Uncertain), 3)
 	})
 }

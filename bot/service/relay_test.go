@@ -64,7 +64,9 @@ func TestJunkDoesNotSilenceOtherAuthors(t *testing.T) {
 	}
 	b.run()
 	lab.Equal(t, "replies to the junk", len(b.answered()), 5)
-	b.query(func(tx *store.Tx) { lab.Contains(t, tx.Mail(7).Reason, "cap on mails about the patches of junk") })
+	b.query(func(tx *store.Tx) {
+		lab.Contains(t, tx.Outbox().Get(7).Reason, "cap on mails about the patches of junk")
+	})
 	genuine := b.patch("genuine", arm)
 	b.run(genuine)
 	lab.Equal(t, "replies after that", b.answered()[5:], []string{lab.ID(t, genuine)})

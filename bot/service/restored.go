@@ -18,7 +18,7 @@ func (e *env) arrival(tx *store.Tx, source *store.Cursor, dated time.Time) time.
 	if !source.Polled.IsZero() {
 		return now
 	}
-	restored := tx.Restored()
+	restored := tx.Settings().Restored()
 	if restored.IsZero() || dated.After(restored) && !dated.After(now) {
 		return now
 	}
@@ -31,7 +31,7 @@ func knownSince(tx *store.Tx, r *store.Review, findings []rules.Finding) time.Ti
 	if !slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Late }) {
 		return since
 	}
-	for _, day := range tx.ScansBefore(r) {
+	for _, day := range tx.Scans().Before(r) {
 		leftThem := slices.ContainsFunc(findings, func(f rules.Finding) bool { return f.Since == day.Subject.Old.Commit })
 		if leftThem && day.Arrived.Before(since) {
 			since = day.Arrived
@@ -41,7 +41,7 @@ func knownSince(tx *store.Tx, r *store.Review, findings []rules.Finding) time.Ti
 }
 
 func predatesRestore(tx *store.Tx, when time.Time) bool {
-	restored := tx.Restored()
+	restored := tx.Settings().Restored()
 	return !restored.IsZero() && !when.After(restored)
 }
 
@@ -49,7 +49,7 @@ func predatesRestore(tx *store.Tx, when time.Time) bool {
 func doubt(tx *store.Tx, m *store.Mail) {
 	switch {
 	case m.State != store.Pending && m.State != store.Held:
-	case tx.Message(m.MessageID).Serial != 0:
+	case tx.Messages().Get(m.MessageID).Serial != 0:
 		m.State, m.Reason = store.Sent, seenOnList
 	case m.State == store.Held:
 		m.Reason += "; " + store.MayHaveBeenSent
@@ -62,8 +62,8 @@ const seenOnList = "it has come back from a list"
 
 // noteOwnMail settles the fate of a mail of the bot's that has come back from a list.
 func noteOwnMail(tx *store.Tx, id string) {
-	if m := tx.MailWithID(id); m.State == store.Uncertain {
+	if m := tx.Outbox().WithID(id); m.State == store.Uncertain {
 		m.State, m.Reason = store.Sent, seenOnList
-		tx.Move(m, store.Uncertain)
+		tx.Outbox().Move(m, store.Uncertain)
 	}
 }

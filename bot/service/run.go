@@ -99,7 +99,7 @@ func (s *Service) finishReviews(ctx context.Context) error {
 		}
 		unfinished := 0
 		err := s.store.Do(ctx, func(tx *store.Tx) {
-			unfinished = len(tx.Due(store.Ready, s.Now(), 1)) + tx.Count(store.Queued) + tx.Count(store.Reviewed)
+			unfinished = len(tx.Reviews().Due(store.Ready, s.Now(), 1)) + tx.Reviews().Count(store.Queued) + tx.Reviews().Count(store.Reviewed)
 		})
 		if err != nil || unfinished == 0 {
 			return err

@@ -39,8 +39,8 @@ var errNoReport = errors.New("it has no report")
 
 // selectFindings puts each finding of a review to the policy.
 func selectFindings(tx *store.Tx, p *policy.Policy, r *store.Review) (*selection, error) {
-	s := &selection{review: r, whole: tx.Report(r.ID), policy: p, facts: tx.Case(r)}
-	series, err := tx.Series(r)
+	s := &selection{review: r, whole: tx.Reviews().Report(r.ID), policy: p, facts: tx.Reviews().Case(r)}
+	series, err := tx.Messages().Series(r)
 	if err != nil || s.whole == nil {
 		return nil, cmp.Or(err, errNoReport)
 	}
@@ -64,7 +64,7 @@ func (s *selection) judge() {
 // addFacts adds those that bear only on mail.
 func (s *selection) addFacts(tx *store.Tx) {
 	r := s.review
-	s.facts.Muted = r.Kind != store.Scan && tx.Muted(r)
+	s.facts.Muted = r.Kind != store.Scan && tx.Decisions().Muted(r)
 	for _, patch := range s.series.Patches {
 		if policy.NotForMerging(patch) {
 			s.facts.Hacks = append(s.facts.Hacks, patch.Number())
@@ -72,15 +72,15 @@ func (s *selection) addFacts(tx *store.Tx) {
 	}
 	for _, fault := range report.Faults(s.whole.Findings) {
 		// Marking one of a fault's findings marks the whole fault.
-		if slices.ContainsFunc(fault.Findings(), func(f rules.Finding) bool { return tx.MarkedInvalid(r, f.ID) }) {
+		if slices.ContainsFunc(fault.Findings(), func(f rules.Finding) bool { return tx.Decisions().MarkedInvalid(r, f.ID) }) {
 			s.facts.Invalid = append(s.facts.Invalid, idsOf(fault.Findings())...)
 		}
 	}
 	if r.Kind != store.Scan {
 		return
 	}
-	for _, later := range tx.ScansAfter(r) {
-		if result := tx.Report(later.ID); result != nil {
+	for _, later := range tx.Scans().After(r) {
+		if result := tx.Reviews().Report(later.ID); result != nil {
 			s.facts.Gone = append(s.facts.Gone, idsOf(scan.Outdated(s.whole.Findings, result))...)
 		}
 	}

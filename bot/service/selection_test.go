@@ -27,12 +27,12 @@ func (b *bench) cleanPatch(title string, options ...string) string {
 func (b *bench) finds(findings ...rules.Finding) {
 	b.t.Helper()
 	b.query(func(tx *store.Tx) {
-		r := tx.Reviews(store.NoBound, 1)[0]
-		result := tx.Report(r.ID)
+		r := tx.Reviews().Newest(store.NoBound, 1)[0]
+		result := tx.Reviews().Report(r.ID)
 		result.Findings = findings
-		tx.SaveReport(r.ID, result)
+		tx.Reviews().SaveReport(r.ID, result)
 		r.MoveTo(store.Reviewed, "")
-		tx.Save(r)
+		tx.Reviews().Save(r)
 	})
 	b.run()
 }
@@ -148,7 +148,7 @@ func TestRulesByMail(t *testing.T) {
 	b.command("arm-owner", anyMail, "rules ARM64 PORT default", "done")
 	b.query(func(tx *store.Tx) {
 		var states []store.MailState
-		for _, m := range slices.Concat(tx.MailsOf(2), tx.MailsOf(3)) {
+		for _, m := range slices.Concat(tx.Outbox().OfReview(2), tx.Outbox().OfReview(3)) {
 			states = append(states, m.State)
 		}
 		lab.Equal(t, "the waiting mails", states, []store.MailState{store.Dropped, store.Held})

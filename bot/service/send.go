@@ -51,10 +51,10 @@ func (ml *mailer) setUp() error {
 
 // markUncertain leaves to the operator the mails whose fate was never recorded.
 func (ml *mailer) markUncertain(tx *store.Tx) {
-	for _, m := range tx.Mails(store.Sending, batchSize) {
+	for _, m := range tx.Outbox().Newest(store.Sending, batchSize) {
 		m.State = store.Uncertain
 		m.Reason = "kvet could not record whether the server accepted it"
-		tx.Move(m, store.Sending)
+		tx.Outbox().Move(m, store.Sending)
 		ml.env.log.Warn("a mail may or may not have been sent; see kvet outbox", "mail", m.ID)
 	}
 }
@@ -71,7 +71,7 @@ func (ml *mailer) sendDue(ctx context.Context) error {
 			ml.claim.Check(tx)
 			ml.markUncertain(tx)
 			if !ml.env.stopped(tx) {
-				m = tx.NextMail(ml.env.Now())
+				m = tx.Outbox().Next(ml.env.Now())
 			}
 		})
 		if err != nil || m.ID == 0 {
@@ -92,19 +92,19 @@ func (ml *mailer) holdAfterPanic(ctx context.Context, m *store.Mail, cause error
 	ml.env.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), cause)
 	m.State = store.Held
 	m.Reason = cause.Error()
-	return ml.env.store.Do(ctx, func(tx *store.Tx) { tx.Move(m, store.Pending) })
+	return ml.env.store.Do(ctx, func(tx *store.Tx) { tx.Outbox().Move(m, store.Pending) })
 }
 
 // sendIfAllowed makes the last checks before a mail goes out. They may rewrite, drop, hold or delay it.
 func (ml *mailer) sendIfAllowed(ctx context.Context, m *store.Mail) error {
 	allowed := false
 	err := ml.env.store.Do(ctx, func(tx *store.Tx) {
-		*m = *tx.Mail(m.ID)
+		*m = *tx.Outbox().Get(m.ID)
 		if m.State != store.Pending {
 			return
 		}
 		allowed = ml.mayGo(tx, m)
-		tx.Move(m, store.Pending)
+		tx.Outbox().Move(m, store.Pending)
 	})
 	if err != nil || !allowed {
 		return err
@@ -114,7 +114,7 @@ func (ml *mailer) sendIfAllowed(ctx context.Context, m *store.Mail) error {
 
 // mayGo leaves in the mail why it may not.
 func (ml *mailer) mayGo(tx *store.Tx, m *store.Mail) bool {
-	now, r := ml.env.Now(), tx.Peek(m.Review)
+	now, r := ml.env.Now(), tx.Reviews().Peek(m.Review)
 	if why := ml.whyNotNewest(tx, r); why != "" && !m.Approved {
 		m.Written = now // this wait does not make it stale
 		m.Due, m.Reason = now.Add(5*time.Second), why
@@ -146,7 +146,7 @@ func (ml *mailer) whyNotNewest(tx *store.Tx, r *store.Review) string {
 	if r.Kind != store.Scan || !watched {
 		return ""
 	}
-	later := tx.ScansAfter(r)
+	later := tx.Scans().After(r)
 	if n := slices.IndexFunc(later, isWaitingDay); n >= 0 {
 		return "it waits for the scan of " + later[n].Title
 	}
@@ -189,7 +189,7 @@ func (ml *mailer) send(ctx context.Context, m *store.Mail) error {
 		ml.applyFailure(m, failure)
 		ml.env.logFailure(ctx, fmt.Sprintf("mail %d", m.ID), failure)
 	}
-	return ml.env.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) { tx.Move(m, storedState) })
+	return ml.env.store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) { tx.Outbox().Move(m, storedState) })
 }
 
 // applyReceipt notes who has got the mail. It returns an error unless the mail is done with.
@@ -234,8 +234,8 @@ func (ml *mailer) markSending(ctx context.Context, m store.Mail) error {
 	m.Sent = ml.env.Now()
 	return ml.env.store.Do(ctx, func(tx *store.Tx) {
 		ml.claim.Check(tx)
-		rewritten := !bytes.Equal(tx.Mail(m.ID).Raw, m.Raw)
-		if ml.env.stopped(tx) || rewritten || !tx.Move(&m, store.Pending) {
+		rewritten := !bytes.Equal(tx.Outbox().Get(m.ID).Raw, m.Raw)
+		if ml.env.stopped(tx) || rewritten || !tx.Outbox().Move(&m, store.Pending) {
 			tx.Fail(errWithdrawn)
 		}
 	})

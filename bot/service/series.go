@@ -15,21 +15,21 @@ func (in *intake) fileSeries(tx *store.Tx, series *mail.Series, stored messagesB
 	if r.Open() {
 		describeSeries(r, series, stored)
 		in.scheduleTriage(r, series, stored)
-		tx.Save(r)
+		tx.Reviews().Save(r)
 		if r.Lineage == 0 {
 			r.Lineage = r.ID // which a new review has only once it is saved
-			tx.Save(r)
+			tx.Reviews().Save(r)
 		}
 	}
 	for _, m := range parts {
 		if stored[m.ID].Review != r.ID {
-			tx.Assign(m.ID, r.ID)
+			tx.Messages().Assign(m.ID, r.ID)
 		}
 	}
 	// Parts that seemed to be of different series have now turned out to be of one.
 	for _, other := range existing {
-		if other.ID != r.ID && other.Open() && len(tx.Parts(other.ID)) == 0 {
-			tx.Delete(other.ID)
+		if other.ID != r.ID && other.Open() && len(tx.Messages().Parts(other.ID)) == 0 {
+			tx.Reviews().Delete(other.ID)
 		}
 	}
 }
@@ -55,7 +55,7 @@ func reviewsOf(tx *store.Tx, parts []*mail.Message, stored messagesByID) []*stor
 		id := stored[m.ID].Review
 		if id != 0 && !seen[id] {
 			seen[id] = true
-			reviews = append(reviews, tx.Review(id))
+			reviews = append(reviews, tx.Reviews().Get(id))
 		}
 	}
 	return reviews

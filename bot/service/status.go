@@ -37,18 +37,18 @@ func (s *Service) Status(ctx context.Context, limit int) (*Status, error) {
 		status.Sources = tx.Cursors().All()
 		status.Watched = s.WatchedTrees(tx)
 		for _, state := range store.States {
-			status.States[state] = tx.Count(state)
+			status.States[state] = tx.Reviews().Count(state)
 		}
 		for _, state := range store.MailStates {
-			status.Outbox[state] = tx.CountMails(state)
+			status.Outbox[state] = tx.Outbox().Count(state)
 		}
-		for _, r := range tx.Reviews(store.NoBound, limit) {
+		for _, r := range tx.Reviews().Newest(store.NoBound, limit) {
 			status.Reviews = append(status.Reviews, view.Summarise(tx, r))
 		}
-		for _, c := range tx.Commands(limit) {
+		for _, c := range tx.Commands().Newest(limit) {
 			status.Commands = append(status.Commands, c.Received.Format(timeWithZone)+" "+c.Outcome)
 		}
-		for _, m := range tx.Unreadable(limit) {
+		for _, m := range tx.Messages().Unreadable(limit) {
 			status.Unreadable = append(status.Unreadable, fmt.Sprintf("%s from %s: %s", m.Received.Format(timeWithZone), m.Source, m.Problem))
 		}
 	})

@@ -20,7 +20,7 @@ func stopFile(c *config.Config) string { return filepath.Join(c.State, "STOP") }
 // stopped reports whether the emergency stop is on.
 func (e *env) stopped(tx *store.Tx) bool {
 	_, err := os.Lstat(stopFile(e.config))
-	return err == nil || tx.Stopped()
+	return err == nil || tx.Settings().Stopped()
 }
 
 // Stop turns the emergency stop on: no mail goes out, and no check is posted.
@@ -55,7 +55,7 @@ func storeStop(ctx context.Context, c *config.Config, on bool) error {
 		return err
 	}
 	defer db.Close()
-	return db.Do(ctx, func(tx *store.Tx) { tx.SetStopped(on) })
+	return db.Do(ctx, func(tx *store.Tx) { tx.Settings().SetStopped(on) })
 }
 
 func removeStopFile(c *config.Config) error {

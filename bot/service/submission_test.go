@@ -60,7 +60,7 @@ func TestACommandUnderASuggestionIsForTheSeries(t *testing.T) {
 	suggestion := b.under(submission, "Re: [PATCH] a", b.patch("b", arm))
 	b.run(submission, suggestion)
 	b.command("author", lab.ID(t, suggestion), "mute", "done")
-	b.query(func(tx *store.Tx) { lab.Equal(t, "muted", tx.Decided(store.Muted, "1"), "yes") })
+	b.query(func(tx *store.Tx) { lab.Equal(t, "muted", tx.Decisions().Value(store.Muted, "1"), "yes") })
 }
 
 // withExtra returns a faulty patch, and a faulty "2/1" that applies only on top of it.

@@ -57,13 +57,13 @@ func (w *worker) loadTask(tx *store.Tx, r *store.Review) *task {
 
 func (w *worker) fillTask(tx *store.Tx, t *task) error {
 	t.policy = w.policy.current(tx)
-	series, err := tx.Series(t.review)
+	series, err := tx.Messages().Series(t.review)
 	if err != nil {
 		return err
 	}
 	t.series = series
 	if t.review.Kind == store.Scan {
-		t.backlog = tx.Backlog(t.review.Sender).Backlog
+		t.backlog = tx.Backlogs().Get(t.review.Sender).Backlog
 	}
 	if t.review.Kind != store.Series {
 		return nil

@@ -22,7 +22,7 @@ func (dec *decider) triage(_ context.Context, tx *store.Tx, r *store.Review) {
 	if r.Lineage == 0 {
 		r.Lineage = r.ID
 	}
-	series, err := tx.Series(r)
+	series, err := tx.Messages().Series(r)
 	if err != nil {
 		dec.env.conclude(r, store.Failed, err.Error())
 		return
@@ -80,7 +80,7 @@ func assign(r *store.Review, p *policy.Policy, series *mail.Series) *policy.Deci
 // relateVersions joins the series to its other versions, and supersedes all but the newest.
 func (dec *decider) relateVersions(tx *store.Tx, r *store.Review) {
 	const maxEarlier = 40
-	for _, other := range tx.BySender(r.Sender, maxEarlier) {
+	for _, other := range tx.Reviews().BySender(r.Sender, maxEarlier) {
 		if other.ID == r.ID || other.Kind != store.Series || other.Subject.Outline == nil {
 			continue
 		}
@@ -92,9 +92,9 @@ func (dec *decider) relateVersions(tx *store.Tx, r *store.Review) {
 			if r.Lineage == r.ID || other.Lineage < r.Lineage {
 				r.Lineage = other.Lineage // under which its mail and the commands on it are found
 			}
-			other = tx.Review(other.ID) // locks it
+			other = tx.Reviews().Get(other.ID) // locks it
 			dec.supersede(tx, other, mine)
-			tx.Save(other)
+			tx.Reviews().Save(other)
 		case theirs.Supersedes(mine):
 			r.Lineage = other.Lineage
 			dec.supersede(tx, r, theirs)
@@ -111,10 +111,10 @@ func (dec *decider) supersede(tx *store.Tx, r *store.Review, by mail.Outline) {
 	if r.Subject.Successor == "" {
 		r.Subject.Successor = by.IDs[0]
 	}
-	for _, m := range tx.MailsOf(r.ID) {
+	for _, m := range tx.Outbox().OfReview(r.ID) {
 		if from := m.State; from == store.Pending || from == store.Held {
 			m.Abandon(reason)
-			tx.Move(m, from)
+			tx.Outbox().Move(m, from)
 		}
 	}
 }

@@ -19,7 +19,7 @@ func TestStoreOfFormat1OpensWhole(t *testing.T) {
 			b := newBench(t)
 			b.configure(b.install("format1", database), public, "[[subsystem]]\nentry = 'RISC-V PORT'\nmode = 'moderated'")
 			b.expectFormat1Contents()
-			b.query(func(tx *store.Tx) { b.now = tx.Peek(6).Due.Add(time.Hour) })
+			b.query(func(tx *store.Tx) { b.now = tx.Reviews().Peek(6).Due.Add(time.Hour) })
 			b.run()
 			b.states("faulty faulty faulty skipped faulty faulty")
 			b.expect("author list risc-owner", everyone, everyone)
@@ -41,8 +41,8 @@ func TestStoreOfFormat2OpensWhole(t *testing.T) {
 			b.states("faulty faulty faulty queued")
 			w.scanned("01..02")
 			b.query(func(tx *store.Tx) {
-				lab.Equal(t, "sent and pending", []int{tx.CountMails(store.Sent), tx.CountMails(store.Pending)}, []int{2, 1})
-				b.now = tx.Peek(4).Due.Add(time.Hour)
+				lab.Equal(t, "sent and pending", []int{tx.Outbox().Count(store.Sent), tx.Outbox().Count(store.Pending)}, []int{2, 1})
+				b.now = tx.Reviews().Peek(4).Due.Add(time.Hour)
 			})
 
 			// This tree has other commits under those tags, so the old job ends by leaving its day to the next.
@@ -69,7 +69,7 @@ func TestStoreOfFormat3OpensWhole(t *testing.T) {
 			top := b.install("format3", database)
 			b.configure(top, public+"severity = 'warning'")
 			b.states("faulty faulty faulty faulty faulty")
-			b.query(func(tx *store.Tx) { b.now = tx.Peek(5).Arrived.Add(time.Minute) })
+			b.query(func(tx *store.Tx) { b.now = tx.Reviews().Peek(5).Arrived.Add(time.Minute) })
 			b.run()
 			b.expect(armPeople, everyone)
 			pages := b.readEverything()
@@ -108,7 +108,7 @@ func TestStoreOfFormat1ServesAsABackup(t *testing.T) {
 	file := lab.Write(t, b.dir+"/backup", original)
 	b.with(func(s *service.Service) { lab.Must(t, s.Store().Restore(t.Context(), file, b.now)) })
 	b.states("faulty faulty faulty skipped faulty waiting")
-	b.query(func(tx *store.Tx) { lab.Equal(t, "approved", tx.Mail(3).Approved, true) })
+	b.query(func(tx *store.Tx) { lab.Equal(t, "approved", tx.Outbox().Get(3).Approved, true) })
 	lab.Equal(t, "the file is as it was", lab.Read(t, file) == original, true)
 }
 
@@ -117,22 +117,22 @@ func (b *bench) expectFormat1Contents() {
 	b.states("faulty faulty faulty skipped faulty waiting")
 	b.query(func(tx *store.Tx) {
 		var mails []string
-		for _, m := range tx.Mails("", 9) {
+		for _, m := range tx.Outbox().Newest("", 9) {
 			mails = append(mails, fmt.Sprint(m.Subject, ": ", m.State, " ", m.Approved))
 		}
 		lab.Equal(t, "outbox", mails, []string{
 			"Re: [PATCH] pending: pending false", "Re: [PATCH] approved: pending true",
 			"Re: [PATCH] held: held false", "Re: [PATCH] sent: sent false",
 		})
-		first := tx.Peek(1)
-		series, err := tx.Series(first)
+		first := tx.Reviews().Peek(1)
+		series, err := tx.Messages().Series(first)
 		lab.Must(t, err)
 		lab.Equal(t, "the stored patch", series.Patches[0].Paths(), []string{arm})
-		finding := tx.Report(1).Findings[0]
-		lab.Equal(t, "its finding", []string{finding.Rule, finding.ID}, []string{"archcc", tx.Mail(1).Findings[0]})
-		lab.Equal(t, "its reply's time", tx.Mail(1).Written, first.Arrived)
-		lab.Equal(t, "muted", tx.Decided(store.Muted, first.LineageKey()), "yes")
-		lab.Equal(t, "opted out", tx.Decided(store.OptedOut, "tired@example.org"), "yes")
-		lab.Equal(t, "commands, unreadable mail and cursors", []int{len(tx.Commands(9)), len(tx.Unreadable(9)), len(tx.Cursors().All())}, []int{2, 1, 1})
+		finding := tx.Reviews().Report(1).Findings[0]
+		lab.Equal(t, "its finding", []string{finding.Rule, finding.ID}, []string{"archcc", tx.Outbox().Get(1).Findings[0]})
+		lab.Equal(t, "its reply's time", tx.Outbox().Get(1).Written, first.Arrived)
+		lab.Equal(t, "muted", tx.Decisions().Value(store.Muted, first.LineageKey()), "yes")
+		lab.Equal(t, "opted out", tx.Decisions().Value(store.OptedOut, "tired@example.org"), "yes")
+		lab.Equal(t, "commands, unreadable mail and cursors", []int{len(tx.Commands().Newest(9)), len(tx.Messages().Unreadable(9)), len(tx.Cursors().All())}, []int{2, 1, 1})
 	})
 }

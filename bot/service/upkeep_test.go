@@ -83,8 +83,8 @@ func TestRetention(t *testing.T) {
 			b.query(func(tx *store.Tx) { log = tx.Texts().Add("a log", b.now) })
 			kept := func() (all []bool) {
 				b.query(func(tx *store.Tx) {
-					hasText := func(m string) bool { return tx.Raw(strings.Trim(lab.ID(t, m), "<>")) != nil }
-					all = []bool{hasText(old), hasText(waiting), tx.Mail(1).Raw != nil, tx.Mail(2).Raw != nil, tx.Texts().Has(log)}
+					hasText := func(m string) bool { return tx.Messages().Raw(strings.Trim(lab.ID(t, m), "<>")) != nil }
+					all = []bool{hasText(old), hasText(waiting), tx.Outbox().Get(1).Raw != nil, tx.Outbox().Get(2).Raw != nil, tx.Texts().Has(log)}
 				})
 				return all
 			}
@@ -114,10 +114,10 @@ func TestBackupAndRestore(t *testing.T) {
 	lab.Fails(t, b.try(b.patch("unsent", arm)), "451")
 	b.trouble(nil)
 	b.query(func(tx *store.Tx) { // as if it were being reviewed again
-		r := tx.Review(1)
+		r := tx.Reviews().Get(1)
 		r.State = store.Queued
 		r.Due = b.now.Add(time.Hour)
-		tx.Save(r)
+		tx.Reviews().Save(r)
 	})
 	for n, top := range []string{usePostgres(lab.Postgres(t)), "state = 'new'"} {
 		file := fmt.Sprint(b.dir, "/backup", n)

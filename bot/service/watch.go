@@ -34,7 +34,7 @@ func (f *fetcher) pollWatch(ctx context.Context, w config.Watch) error {
 	var seen []string
 	err := f.env.store.Do(ctx, func(tx *store.Tx) {
 		last = lastTag(tx, w)
-		seen = tx.SeenTags(w.Name)
+		seen = tx.Settings().SeenTags(w.Name)
 	})
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (f *fetcher) pollWatch(ctx context.Context, w config.Watch) error {
 		if fetchErr == nil {
 			newest := askForScans(tx, w, last, days, f.env.arrival(tx, cursor, time.Time{}))
 			cursor.Position = newest.Name + " " + newest.Commit
-			tx.SetSeenTags(w.Name, names)
+			tx.Settings().SetSeenTags(w.Name, names)
 		}
 		cursor.Note(f.env.Now(), fetchErr)
 		tx.Cursors().Save(cursor)
@@ -58,7 +58,7 @@ func askForScans(tx *store.Tx, w config.Watch, last store.Tag, days []store.Tag,
 	previous := last
 	for _, day := range days {
 		if last.Commit != "" && day.Commit != previous.Commit {
-			tx.Save(&store.Review{
+			tx.Reviews().Save(&store.Review{
 				Kind:    store.Scan,
 				State:   store.Ready,
 				Sender:  w.Name,

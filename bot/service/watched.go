@@ -56,10 +56,10 @@ func (w Watched) Waiting() string {
 // WatchedTrees describes each of the configuration's.
 func (s *Service) WatchedTrees(tx *store.Tx) []Watched {
 	all := []Watched{}
-	scans := tx.QueuedScans()
+	scans := tx.Scans().Queued()
 	for _, watch := range s.config.Watches {
-		idle := tx.PeekIdleWork(watch.Name)
-		backlog := tx.BacklogOutline(watch.Name)
+		idle := tx.Chores().Peek(watch.Name)
+		backlog := tx.Backlogs().Outline(watch.Name)
 		w := Watched{
 			Name:        watch.Name,
 			Backlog:     backlog.Files,

@@ -46,7 +46,7 @@ func (w *worker) runJob(ctx context.Context, job reviewJob) error {
 	// The outcome is recorded even if the bot is being stopped.
 	ctx = context.WithoutCancel(ctx)
 	return w.env.store.Do(ctx, func(tx *store.Tx) {
-		r := tx.Review(job.Review)
+		r := tx.Reviews().Get(job.Review)
 		if !job.wantedBy(r) {
 			return
 		}
@@ -81,7 +81,7 @@ func (w *worker) runJob(ctx context.Context, job reviewJob) error {
 			r.MoveTo(store.Ready, failure.Error())
 			r.Due = w.env.Now().Add(backoff(r.Attempt))
 		}
-		tx.Save(r)
+		tx.Reviews().Save(r)
 	})
 }
 
@@ -106,14 +106,14 @@ func (w *worker) performInTime(ctx context.Context, t *task) (*report.Report, er
 func (w *worker) claimTask(ctx context.Context, job reviewJob) (*task, error) {
 	var t *task
 	err := w.env.store.Do(ctx, func(tx *store.Tx) {
-		r := tx.Review(job.Review)
+		r := tx.Reviews().Get(job.Review)
 		if !job.wantedBy(r) {
 			return
 		}
 		r.Started = true
 		r.Subject.Progress = store.Progress{} // of a worker that died
 		w.queue.extendLease(r)
-		tx.Save(r)
+		tx.Reviews().Save(r)
 		t = w.loadTask(tx, r)
 	})
 	return t, err
@@ -124,18 +124,18 @@ func recordReport(tx *store.Tx, r *store.Review, result *report.Report, now time
 	r.Rules = view.RuleNames(result)
 	r.Subject.Config = tx.Texts().Add(result.DotConfig, now)
 	r.Subject.Log = tx.Texts().Add(result.Log, now)
-	tx.SaveReport(r.ID, result)
+	tx.Reviews().SaveReport(r.ID, result)
 }
 
 // renewLease also stores how far the task has got.
 func (w *worker) renewLease(ctx context.Context, job reviewJob, t *task) (wanted bool, err error) {
 	err = w.env.store.Do(ctx, func(tx *store.Tx) {
-		r := tx.Review(job.Review)
+		r := tx.Reviews().Get(job.Review)
 		wanted = job.wantedBy(r)
 		if wanted {
 			w.queue.extendLease(r)
 			r.Subject.Progress = t.progress.get()
-			tx.Save(r)
+			tx.Reviews().Save(r)
 		}
 	})
 	return wanted, err

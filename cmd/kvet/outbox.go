@@ -39,7 +39,7 @@ func outboxCommand() *cobra.Command {
 		if wanted == "any" {
 			wanted = ""
 		}
-		if err := s.Store().Do(ctx, func(tx *store.Tx) { mails = append(mails, tx.Mails(wanted, *limit)...) }); err != nil {
+		if err := s.Store().Do(ctx, func(tx *store.Tx) { mails = append(mails, tx.Outbox().Newest(wanted, *limit)...) }); err != nil {
 			return err
 		}
 		if format.value == "json" {
@@ -66,7 +66,7 @@ func outboxCommand() *cobra.Command {
 
 func showMail(s *service.Service, ctx context.Context, id int64) error {
 	var m *store.Mail
-	if err := s.Store().Do(ctx, func(tx *store.Tx) { m = tx.Mail(id) }); err != nil {
+	if err := s.Store().Do(ctx, func(tx *store.Tx) { m = tx.Outbox().Get(id) }); err != nil {
 		return err
 	}
 	if m.ID == 0 {

@@ -127,7 +127,7 @@ func newStubSite(t *testing.T, database string) *stubSite {
 	}
 	// This is what "#kvet mute" leaves. The command itself would need a key in the DNS.
 	site.change(t, func(tx *store.Tx) {
-		tx.Decide(store.Muted, store.Decision{About: tx.Peek(1).LineageKey(), Value: "yes"})
+		tx.Decisions().Record(store.Muted, store.Decision{About: tx.Reviews().Peek(1).LineageKey(), Value: "yes"})
 	})
 	lab.Start(t, lab.Command("", "kvet", "serve", "--config", settings), address, syscall.SIGTERM)
 	return site
@@ -145,12 +145,12 @@ func (s *stubSite) change(t *testing.T, work func(*store.Tx)) {
 func addDays(tx *store.Tx) {
 	for day := range 50 {
 		r := &store.Review{Kind: store.Scan, State: store.Faulty, Title: time.Date(2026, 2, 1+day, 0, 0, 0, 0, time.UTC).Format("next-20060102")}
-		tx.Save(r)
+		tx.Reviews().Save(r)
 		var findings []rules.Finding
 		for n := range 1 + day%12 {
 			findings = append(findings, rules.Finding{ID: fmt.Sprint(n), Severity: rules.Error})
 		}
-		tx.SaveReport(r.ID, &report.Report{Findings: findings, Fixed: findings[:day%3%len(findings)]})
+		tx.Reviews().SaveReport(r.ID, &report.Report{Findings: findings, Fixed: findings[:day%3%len(findings)]})
 	}
 }
 
@@ -159,14 +159,14 @@ func addWork(tx *store.Tx) {
 	const tree = "linux-next"
 	day := store.Tag{Name: "next-20260103"}
 	left := []report.Leftover{{Files: []string{"kernel/box.c", "kernel/math.c"}}}
-	tx.SaveBacklog(&store.Backlog{Backlog: report.Backlog{Left: left}, Tree: tree, Day: day})
-	work := tx.IdleWork(tree)
+	tx.Backlogs().Save(&store.Backlog{Backlog: report.Backlog{Left: left}, Tree: tree, Day: day})
+	work := tx.Chores().Get(tree)
 	work.Holder = "another machine"
 	work.Chore = store.WorkOffBacklog
 	work.Day = day
 	work.Due = time.Now().Add(time.Hour)
 	work.Progress = store.ProgressOf(compare.Progress{Stage: "compiling what has changed", Done: 1200, Total: 4800, Left: 95 * time.Minute})
-	tx.SaveIdleWork(tree, work)
+	tx.Chores().Save(tree, work)
 }
 
 // applies checks that git takes the diff on top of the shadowed series.

@@ -79,7 +79,7 @@ func (f *farm) report(database, state string) (r *report.Report) {
 	lab.Must(f.t, err)
 	defer db.Close()
 	lab.Eventually(f.t, "the report", func() bool {
-		lab.Must(f.t, db.Do(f.t.Context(), func(tx *store.Tx) { r = tx.Report(1) }))
+		lab.Must(f.t, db.Do(f.t.Context(), func(tx *store.Tx) { r = tx.Reviews().Report(1) }))
 		return r != nil
 	})
 	r.Scan.GitSeconds = 0

@@ -70,12 +70,12 @@ func addReview(tx *store.Tx, n int, random *rand.Rand) {
 		r.State, r.Rules, r.Subject.Worst = store.Faulty, []string{"sls"}, rules.Error
 		result.Findings = []rules.Finding{{ID: "a", Rule: "sls", Severity: rules.Error, Patch: 1, File: name + "/a.c"}}
 	}
-	tx.Save(r)
-	tx.SaveReport(r.ID, result)
-	tx.AddMessage(&store.Message{Envelope: mail.Envelope{ID: id}}, nil)
-	tx.Assign(id, r.ID)
+	tx.Reviews().Save(r)
+	tx.Reviews().SaveReport(r.ID, result)
+	tx.Messages().Add(&store.Message{Envelope: mail.Envelope{ID: id}}, nil)
+	tx.Messages().Assign(id, r.ID)
 	if r.State == store.Faulty {
-		tx.AddMail(&store.Mail{MessageID: "reply." + id, Review: r.ID, State: store.Sent, Public: true, Findings: []string{"a"}})
+		tx.Outbox().Add(&store.Mail{MessageID: "reply." + id, Review: r.ID, State: store.Sent, Public: true, Findings: []string{"a"}})
 	}
 }
 

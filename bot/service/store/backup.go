@@ -89,8 +89,8 @@ func (s *Store) Restore(ctx context.Context, name string, now time.Time) error {
 		tx.exec("UPDATE outbox SET reason = reason || '; ' || $1 WHERE state = 'held'", MayHaveBeenSent)
 		tx.exec("UPDATE cursors SET polled = 0")
 		tx.exec("UPDATE listed_for SET settings = ''")
-		tx.set(restoreSetting, now.Format(time.RFC3339))
-		tx.SetStopped(true)
+		tx.Settings().set(restoreSetting, now.Format(time.RFC3339))
+		tx.Settings().SetStopped(true)
 	})
 }
 

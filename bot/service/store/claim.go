@@ -37,7 +37,7 @@ func (s *Store) Claim(ctx context.Context) (*Claim, error) {
 		return nil, err
 	}
 	c.token = rand.Text()
-	if err := s.Do(ctx, func(tx *Tx) { tx.set(serverSetting, c.token) }); err != nil {
+	if err := s.Do(ctx, func(tx *Tx) { tx.Settings().set(serverSetting, c.token) }); err != nil {
 		c.Release()
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (s *Store) Claim(ctx context.Context) (*Claim, error) {
 
 // Check fails the transaction with ErrTakenOver if there is a newer claim.
 func (c *Claim) Check(tx *Tx) {
-	if c.store.Shared && tx.setting(serverSetting) != c.token {
+	if c.store.Shared && tx.Settings().get(serverSetting) != c.token {
 		tx.Fail(ErrTakenOver)
 	}
 }

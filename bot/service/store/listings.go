@@ -14,8 +14,13 @@ type Count struct {
 	Value int64
 }
 
-// changed asks for a review to be listed again. It only adds a row, so it waits for no other transaction.
-func (t *Tx) changed(review int64) { t.exec("INSERT INTO unlisted (review_id) VALUES ($1)", review) }
+// Listings are what the pages' lists and totals are read from.
+type Listings struct{ tx *Tx }
+
+// outdate asks for a review to be listed again. It only adds a row, so it waits for no other transaction.
+func (all Listings) outdate(review int64) {
+	all.tx.exec("INSERT INTO unlisted (review_id) VALUES ($1)", review)
+}
 
 // A ListingRound is some of the reviews that are to be listed again.
 type ListingRound struct {
@@ -34,18 +39,18 @@ type listedFor struct {
 // Idle reports whether there is nothing to do.
 func (r ListingRound) Idle() bool { return len(r.Reviews) == 0 && r.from == r.to }
 
-func (t *Tx) listedFor() listedFor {
+func (all Listings) listedFor() listedFor {
 	fields := func(l *listedFor) []any { return []any{&l.settings, &l.next} }
-	return *first(rows(t, fields, "SELECT settings, next_id FROM listed_for"))
+	return *first(rows(all.tx, fields, "SELECT settings, next_id FROM listed_for"))
 }
 
-// NextListingRound returns the reviews that have changed, and then the newest of those that were listed
+// NextRound returns the reviews that have changed, and then the newest of those that were listed
 // for other settings.
-func (t *Tx) NextListingRound(settings string, limit int) ListingRound {
-	round := ListingRound{from: t.listedFor()}
+func (all Listings) NextRound(settings string, limit int) ListingRound {
+	round := ListingRound{from: all.listedFor()}
 	type change struct{ id, review int64 }
 	fields := func(c *change) []any { return []any{&c.id, &c.review} }
-	for _, c := range rows(t, fields, "SELECT id, review_id FROM unlisted ORDER BY id LIMIT $1", 10*limit) {
+	for _, c := range rows(all.tx, fields, "SELECT id, review_id FROM unlisted ORDER BY id LIMIT $1", 10*limit) {
 		if !slices.Contains(round.Reviews, c.review) {
 			if len(round.Reviews) == limit {
 				break
@@ -56,7 +61,7 @@ func (t *Tx) NextListingRound(settings string, limit int) ListingRound {
 	}
 	round.to = round.from
 	if round.from.settings != settings {
-		round.to = listedFor{settings, value[int64](t, "SELECT coalesce(max(id), 0) FROM reviews")}
+		round.to = listedFor{settings, value[int64](all.tx, "SELECT coalesce(max(id), 0) FROM reviews")}
 	}
 	for ; round.to.next >= 0 && len(round.Reviews) < limit; round.to.next-- {
 		round.Reviews = append(round.Reviews, round.to.next)
@@ -64,15 +69,15 @@ func (t *Tx) NextListingRound(settings string, limit int) ListingRound {
 	return round
 }
 
-// FinishListingRound stores a listing for each of the round's reviews, unless another process was quicker.
-func (t *Tx) FinishListingRound(round ListingRound, listings []Listing) {
+// FinishRound stores a listing for each of the round's reviews, unless another process was quicker.
+func (all Listings) FinishRound(round ListingRound, listings []Listing) {
 	const advance = "UPDATE listed_for SET settings = $1, next_id = $2 WHERE settings = $3 AND next_id = $4"
-	if !t.exec(advance, round.to.settings, round.to.next, round.from.settings, round.from.next) {
+	if !all.tx.exec(advance, round.to.settings, round.to.next, round.from.settings, round.from.next) {
 		return
 	}
 	gains := map[string]int64{}
 	for n, id := range round.Reviews {
-		old := t.replaceListing(id, listings[n])
+		old := all.replace(id, listings[n])
 		for _, c := range old.Counts {
 			gains[c.Total] -= c.Value
 		}
@@ -82,36 +87,36 @@ func (t *Tx) FinishListingRound(round ListingRound, listings []Listing) {
 	}
 	for name, gain := range gains {
 		if gain != 0 {
-			t.exec("INSERT INTO totals VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = totals.value + $2", name, gain)
+			all.tx.exec("INSERT INTO totals VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = totals.value + $2", name, gain)
 		}
 	}
 	for _, id := range round.changes {
-		t.exec("DELETE FROM unlisted WHERE id = $1", id)
+		all.tx.exec("DELETE FROM unlisted WHERE id = $1", id)
 	}
 }
 
-func (t *Tx) replaceListing(review int64, l Listing) (old *Listing) {
-	old = first(rows(t, func(l *Listing) []any { return []any{asJSON(l)} }, "SELECT content FROM listings WHERE review_id = $1", review))
+func (all Listings) replace(review int64, l Listing) (old *Listing) {
+	old = first(rows(all.tx, func(l *Listing) []any { return []any{asJSON(l)} }, "SELECT content FROM listings WHERE review_id = $1", review))
 	if slices.Equal(old.Lists, l.Lists) && slices.Equal(old.Counts, l.Counts) {
 		return old
 	}
 	for _, name := range old.Lists {
-		t.exec("DELETE FROM lists WHERE name = $1 AND review_id = $2", name, review)
+		all.tx.exec("DELETE FROM lists WHERE name = $1 AND review_id = $2", name, review)
 	}
 	for _, name := range l.Lists {
-		t.exec("INSERT INTO lists VALUES ($1, $2) ON CONFLICT DO NOTHING", name, review)
+		all.tx.exec("INSERT INTO lists VALUES ($1, $2) ON CONFLICT DO NOTHING", name, review)
 	}
-	t.exec("INSERT INTO listings VALUES ($1, $2) ON CONFLICT (review_id) DO UPDATE SET content = $2", review, asJSON(&l))
+	all.tx.exec("INSERT INTO listings VALUES ($1, $2) ON CONFLICT (review_id) DO UPDATE SET content = $2", review, asJSON(&l))
 	return old
 }
 
 // Listed returns the newest reviews of a list whose IDs are below that one.
-func (t *Tx) Listed(list string, before int64, limit int) []*Review {
-	return t.reviews(`WHERE id IN (SELECT review_id FROM lists WHERE name = $1 AND review_id < $2 ORDER BY review_id DESC LIMIT $3)
+func (all Listings) Listed(list string, before int64, limit int) []*Review {
+	return all.tx.Reviews().where(`WHERE id IN (SELECT review_id FROM lists WHERE name = $1 AND review_id < $2 ORDER BY review_id DESC LIMIT $3)
 		ORDER BY id DESC`, list, before, limit)
 }
 
 // Total returns the sum of all listings' shares of a total.
-func (t *Tx) Total(name string) int64 {
-	return value[int64](t, "SELECT value FROM totals WHERE name = $1", name)
+func (all Listings) Total(name string) int64 {
+	return value[int64](all.tx, "SELECT value FROM totals WHERE name = $1", name)
 }

@@ -27,81 +27,84 @@ func (m *Message) fields() []any {
 	return []any{&m.Serial, asJSON(&m.Envelope), &m.Source, seconds{&m.Received}, &m.Problem, &m.Thread, &m.PatchID, &m.Review}
 }
 
-// AddMessage stores a mail, unless one with its ID is there. It files it under the root of its thread.
-func (t *Tx) AddMessage(m *Message, raw []byte) (added bool) {
+// Messages are the mails that have been received.
+type Messages struct{ tx *Tx }
+
+// Add stores a mail, unless one with its ID is there. It files it under the root of its thread.
+func (all Messages) Add(m *Message, raw []byte) (added bool) {
 	e := &m.Envelope
-	m.Thread = t.threadRoot(e)
+	m.Thread = all.threadRoot(e)
 	needsGrouping := m.Problem == "" && (e.Part() || e.Pull != nil || e.ReplyWithDiff)
-	return t.exec(`INSERT INTO messages (message_id, source, received, problem, envelope, thread, patch_id, review_id, grouped, raw)
+	return all.tx.exec(`INSERT INTO messages (message_id, source, received, problem, envelope, thread, patch_id, review_id, grouped, raw)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9) ON CONFLICT (message_id) DO NOTHING`,
 		e.ID, m.Source, asSeconds(m.Received), m.Problem, asJSON(e), m.Thread, m.PatchID, boolColumn(!needsGrouping), raw)
 }
 
 // threadRoot prefers the thread of the stored parent, as many mailers cut References short.
-func (t *Tx) threadRoot(e *mail.Envelope) string {
+func (all Messages) threadRoot(e *mail.Envelope) string {
 	if len(e.Parents) == 0 {
 		return e.ID
 	}
-	if parent := t.Message(e.InReplyTo()); parent.Thread != "" {
+	if parent := all.Get(e.InReplyTo()); parent.Thread != "" {
 		return parent.Thread
 	}
 	return e.Parents[0]
 }
 
 // MarkUnreadable records that a stored mail cannot be used after all, and takes it out of its thread.
-func (t *Tx) MarkUnreadable(id, problem string) {
-	t.exec("UPDATE messages SET problem = $2, thread = '', grouped = 1 WHERE message_id = $1", id, problem)
+func (all Messages) MarkUnreadable(id, problem string) {
+	all.tx.exec("UPDATE messages SET problem = $2, thread = '', grouped = 1 WHERE message_id = $1", id, problem)
 }
 
-// Message returns the mail with that ID, or a zero one.
-func (t *Tx) Message(id string) *Message {
-	return first(rows(t, (*Message).fields, messageColumns+"WHERE message_id = $1", id))
+// Get returns the mail with that ID, or a zero one.
+func (all Messages) Get(id string) *Message {
+	return first(rows(all.tx, (*Message).fields, messageColumns+"WHERE message_id = $1", id))
 }
 
 // Raw returns the text of a mail, or nil if that has been pruned.
-func (t *Tx) Raw(id string) []byte {
-	return value[[]byte](t, "SELECT raw FROM messages WHERE message_id = $1", id)
+func (all Messages) Raw(id string) []byte {
+	return value[[]byte](all.tx, "SELECT raw FROM messages WHERE message_id = $1", id)
 }
 
 // Ungrouped returns the oldest patches, covers, pull requests and replies with diffs that have not been looked at.
-func (t *Tx) Ungrouped(limit int) []*Message {
-	return rows(t, (*Message).fields, messageColumns+"WHERE grouped = 0 ORDER BY id LIMIT $1", limit)
+func (all Messages) Ungrouped(limit int) []*Message {
+	return rows(all.tx, (*Message).fields, messageColumns+"WHERE grouped = 0 ORDER BY id LIMIT $1", limit)
 }
 
 // ThreadAround returns the mails of m's thread, oldest first. Of a huge thread it returns those that
 // came near enough to m to be of one series with it.
-func (t *Tx) ThreadAround(m *Message) []*Message {
-	return rows(t, (*Message).fields, messageColumns+
+func (all Messages) ThreadAround(m *Message) []*Message {
+	return rows(all.tx, (*Message).fields, messageColumns+
 		"WHERE id IN (SELECT id FROM messages WHERE thread = $1 AND id <= $2 ORDER BY id DESC LIMIT $3) ORDER BY id",
 		m.Thread, m.Serial+mail.MaxPatches, 3*mail.MaxPatches)
 }
 
 // Parts returns the mails that belong to a review.
-func (t *Tx) Parts(review int64) []*Message {
-	return rows(t, (*Message).fields, messageColumns+"WHERE review_id = $1 AND review_id <> 0 ORDER BY id", review)
+func (all Messages) Parts(review int64) []*Message {
+	return rows(all.tx, (*Message).fields, messageColumns+"WHERE review_id = $1 AND review_id <> 0 ORDER BY id", review)
 }
 
 // WithPatchID returns the newest patch that has the patch-id, or a zero message.
-func (t *Tx) WithPatchID(patchID string) *Message {
-	return first(rows(t, (*Message).fields, messageColumns+"WHERE patch_id = $1 AND patch_id <> '' ORDER BY id DESC LIMIT 1", patchID))
+func (all Messages) WithPatchID(patchID string) *Message {
+	return first(rows(all.tx, (*Message).fields, messageColumns+"WHERE patch_id = $1 AND patch_id <> '' ORDER BY id DESC LIMIT 1", patchID))
 }
 
 // Unreadable returns the newest mails that could not be read.
-func (t *Tx) Unreadable(limit int) []*Message {
-	return rows(t, (*Message).fields, messageColumns+"WHERE problem <> '' ORDER BY id DESC LIMIT $1", limit)
+func (all Messages) Unreadable(limit int) []*Message {
+	return rows(all.tx, (*Message).fields, messageColumns+"WHERE problem <> '' ORDER BY id DESC LIMIT $1", limit)
 }
 
 // Assign records which review a mail belongs to.
-func (t *Tx) Assign(id string, review int64) {
-	t.exec("UPDATE messages SET review_id = $2, grouped = 1 WHERE message_id = $1", id, review)
+func (all Messages) Assign(id string, review int64) {
+	all.tx.exec("UPDATE messages SET review_id = $2, grouped = 1 WHERE message_id = $1", id, review)
 }
 
 // Ancestry returns the ID, and then those of the mails above it in its thread, the nearest first.
-func (t *Tx) Ancestry(id string) []string {
+func (all Messages) Ancestry(id string) []string {
 	const most = 50
 	ids := []string{id}
 	for n := 0; n < len(ids) && len(ids) < most; n++ {
-		for _, parent := range slices.Backward(t.Message(ids[n]).Envelope.Parents) {
+		for _, parent := range slices.Backward(all.Get(ids[n]).Envelope.Parents) {
 			if !slices.Contains(ids, parent) {
 				ids = append(ids, parent)
 			}
@@ -110,9 +113,9 @@ func (t *Tx) Ancestry(id string) []string {
 	return ids[:min(len(ids), most)]
 }
 
-// ReviewOfMail returns the review that a received mail or one of the bot's own belongs to, or 0.
-func (t *Tx) ReviewOfMail(id string) int64 {
-	return max(t.Message(id).Review, t.MailWithID(id).Review)
+// ReviewOf returns the review that a received mail or one of the bot's own belongs to, or 0.
+func (all Messages) ReviewOf(id string) int64 {
+	return max(all.Get(id).Review, all.tx.Outbox().WithID(id).Review)
 }
 
 // pruneBatch keeps the first pruning of a large store from locking out all other work.

@@ -32,8 +32,8 @@ func (p place) writeFormat3(t *testing.T) {
 
 func expectFormat3Contents(t *testing.T, s *Store) {
 	lab.Must(t, s.Do(t.Context(), func(tx *Tx) {
-		lab.Equal(t, "the scan that left the backlog", tx.Backlog("linux-next").Review, 7)
-		lab.Equal(t, "its files", tx.BacklogOutline("linux-next").Files, 12)
+		lab.Equal(t, "the scan that left the backlog", tx.Backlogs().Get("linux-next").Review, 7)
+		lab.Equal(t, "its files", tx.Backlogs().Outline("linux-next").Files, 12)
 	}))
 	_, err := s.db.Exec("SELECT 1 FROM trusted_trees")
 	lab.Fails(t, err, "trusted_trees")

@@ -74,91 +74,94 @@ func (m *Mail) fields() []any {
 	}
 }
 
-func (t *Tx) mails(where string, args ...any) []*Mail {
-	return rows(t, (*Mail).fields, `SELECT id, message_id, review_id, state, reason, public, subject, recipients, findings,
-		due, attempt, sent, raw, written, approved, delivered, refused FROM outbox `+where, args...)
+// An Outbox has the mails that the bot has written.
+type Outbox struct{ tx *Tx }
+
+func (all Outbox) where(clause string, args ...any) []*Mail {
+	return rows(all.tx, (*Mail).fields, `SELECT id, message_id, review_id, state, reason, public, subject, recipients, findings,
+		due, attempt, sent, raw, written, approved, delivered, refused FROM outbox `+clause, args...)
 }
 
-// AddMail puts a mail into the outbox, unless one with its Message-ID has ever been there.
-func (t *Tx) AddMail(m *Mail) (added bool) {
-	t.changed(m.Review)
-	return t.exec(`INSERT INTO outbox (message_id, review_id, state, reason, public, subject, recipients, findings, due, attempt, sent, raw, written)
+// Add puts a mail into the outbox, unless one with its Message-ID has ever been there.
+func (all Outbox) Add(m *Mail) (added bool) {
+	all.tx.Listings().outdate(m.Review)
+	return all.tx.exec(`INSERT INTO outbox (message_id, review_id, state, reason, public, subject, recipients, findings, due, attempt, sent, raw, written)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0, 0, $9, $10) ON CONFLICT (message_id) DO NOTHING`,
 		m.MessageID, m.Review, string(m.State), m.Reason, boolColumn(m.Public), m.Subject, lines{&m.Recipients}, lines{&m.Findings},
 		m.Raw, asSeconds(m.Written))
 }
 
 // Move stores a mail as it now is, if it is still in the state from.
-func (t *Tx) Move(m *Mail, from MailState) (moved bool) {
-	t.changed(m.Review)
-	return t.exec(`UPDATE outbox SET state = $3, reason = $4, due = $5, attempt = $6, sent = $7, approved = $8, delivered = $9,
+func (all Outbox) Move(m *Mail, from MailState) (moved bool) {
+	all.tx.Listings().outdate(m.Review)
+	return all.tx.exec(`UPDATE outbox SET state = $3, reason = $4, due = $5, attempt = $6, sent = $7, approved = $8, delivered = $9,
 		refused = $10, public = $11, subject = $12, recipients = $13, findings = $14, raw = $15, written = $16
 		WHERE id = $1 AND state = $2`,
 		m.ID, string(from), string(m.State), m.Reason, asSeconds(m.Due), m.Attempt, asSeconds(m.Sent), boolColumn(m.Approved), lines{&m.Delivered},
 		lines{&m.Refused}, boolColumn(m.Public), m.Subject, lines{&m.Recipients}, lines{&m.Findings}, m.Raw, asSeconds(m.Written))
 }
 
-// WaitingMails returns those that are pending or held.
-func (t *Tx) WaitingMails() []*Mail {
-	return t.mails("WHERE state IN ('pending', 'held') ORDER BY id")
+// Waiting returns those that are pending or held.
+func (all Outbox) Waiting() []*Mail {
+	return all.where("WHERE state IN ('pending', 'held') ORDER BY id")
 }
 
 // HasWrittenTo reports whether a mail about a review has gone out to the address.
-func (t *Tx) HasWrittenTo(address string) bool {
-	return value[int](t, `SELECT 1 FROM outbox WHERE state = 'sent' AND review_id <> 0 AND lower(recipients) LIKE $1 ESCAPE '!' LIMIT 1`,
+func (all Outbox) HasWrittenTo(address string) bool {
+	return value[int](all.tx, `SELECT 1 FROM outbox WHERE state = 'sent' AND review_id <> 0 AND lower(recipients) LIKE $1 ESCAPE '!' LIMIT 1`,
 		containing(strings.ToLower(address))) == 1
 }
 
-// Mail returns a mail, or a zero one. No other transaction can change it before this one ends.
-func (t *Tx) Mail(id int64) *Mail {
-	t.exec("UPDATE outbox SET attempt = attempt WHERE id = $1", id)
-	return first(t.mails("WHERE id = $1", id))
+// Get returns a mail, or a zero one. No other transaction can change it before this one ends.
+func (all Outbox) Get(id int64) *Mail {
+	all.tx.exec("UPDATE outbox SET attempt = attempt WHERE id = $1", id)
+	return first(all.where("WHERE id = $1", id))
 }
 
-// RejectedMails returns the mails that are held because the server has refused them.
-func (t *Tx) RejectedMails() []*Mail {
-	return t.mails("WHERE state = 'held' AND attempt > 0 ORDER BY id")
+// Rejected returns the mails that are held because the server has refused them.
+func (all Outbox) Rejected() []*Mail {
+	return all.where("WHERE state = 'held' AND attempt > 0 ORDER BY id")
 }
 
-// MailWithID returns the mail with that Message-ID, or a zero one.
-func (t *Tx) MailWithID(messageID string) *Mail {
-	return first(t.mails("WHERE message_id = $1", messageID))
+// WithID returns the mail with that Message-ID, or a zero one.
+func (all Outbox) WithID(messageID string) *Mail {
+	return first(all.where("WHERE message_id = $1", messageID))
 }
 
-// Mails returns the newest mails in a state, or with "" in any.
-func (t *Tx) Mails(state MailState, limit int) []*Mail {
+// Newest returns the newest mails in a state, or with "" in any.
+func (all Outbox) Newest(state MailState, limit int) []*Mail {
 	if state == "" {
-		return t.mails("ORDER BY id DESC LIMIT $1", limit)
+		return all.where("ORDER BY id DESC LIMIT $1", limit)
 	}
-	return t.mails("WHERE state = $1 ORDER BY id DESC LIMIT $2", string(state), limit)
+	return all.where("WHERE state = $1 ORDER BY id DESC LIMIT $2", string(state), limit)
 }
 
-// NextMail returns the oldest mail that is due to be sent, or a zero one.
-func (t *Tx) NextMail(now time.Time) *Mail {
-	return first(t.mails("WHERE state = 'pending' AND due <= $1 ORDER BY id LIMIT 1", asSeconds(now)))
+// Next returns the oldest mail that is due to be sent, or a zero one.
+func (all Outbox) Next(now time.Time) *Mail {
+	return first(all.where("WHERE state = 'pending' AND due <= $1 ORDER BY id LIMIT 1", asSeconds(now)))
 }
 
-// MailsOf returns the mails about one review.
-func (t *Tx) MailsOf(review int64) []*Mail {
-	return t.mails("WHERE review_id = $1 ORDER BY id", review)
+// OfReview returns the mails about one review.
+func (all Outbox) OfReview(review int64) []*Mail {
+	return all.where("WHERE review_id = $1 ORDER BY id", review)
 }
 
-// MailsOfLineage returns the mails about all versions of a series.
-func (t *Tx) MailsOfLineage(r *Review) []*Mail {
-	return t.mails("WHERE review_id IN (SELECT id FROM reviews WHERE sender = $1 AND lineage = $2) ORDER BY id", r.Sender, r.Lineage)
+// OfLineage returns the mails about all versions of a series.
+func (all Outbox) OfLineage(r *Review) []*Mail {
+	return all.where("WHERE review_id IN (SELECT id FROM reviews WHERE sender = $1 AND lineage = $2) ORDER BY id", r.Sender, r.Lineage)
 }
 
 // SentSince returns the mails that went out, or may have, since then.
-func (t *Tx) SentSince(since time.Time) []*Mail {
-	return t.mails("WHERE sent <> 0 AND sent > $1", asSeconds(since))
+func (all Outbox) SentSince(since time.Time) []*Mail {
+	return all.where("WHERE sent <> 0 AND sent > $1", asSeconds(since))
 }
 
-// CountMails returns the number of mails in a state.
-func (t *Tx) CountMails(state MailState) int {
-	return value[int](t, "SELECT count(*) FROM outbox WHERE state = $1", string(state))
+// Count returns the number of mails in a state.
+func (all Outbox) Count(state MailState) int {
+	return value[int](all.tx, "SELECT count(*) FROM outbox WHERE state = $1", string(state))
 }
 
 // CountAnswersToCommands returns the number of those that are in a state.
-func (t *Tx) CountAnswersToCommands(state MailState) int {
-	return value[int](t, "SELECT count(*) FROM outbox WHERE review_id = 0 AND state = $1", string(state))
+func (all Outbox) CountAnswersToCommands(state MailState) int {
+	return value[int](all.tx, "SELECT count(*) FROM outbox WHERE review_id = 0 AND state = $1", string(state))
 }

@@ -152,21 +152,24 @@ func (r *Review) fields() []any {
 	}
 }
 
-func (t *Tx) reviews(where string, args ...any) []*Review {
-	return rows(t, (*Review).fields, reviewColumns+where, args...)
+// Reviews are those of series and of scans.
+type Reviews struct{ tx *Tx }
+
+func (all Reviews) where(clause string, args ...any) []*Review {
+	return rows(all.tx, (*Review).fields, reviewColumns+clause, args...)
 }
 
-// Review returns a review, or a zero one. No other transaction can change it before this one ends.
-func (t *Tx) Review(id int64) *Review {
-	t.exec("UPDATE reviews SET attempt = attempt WHERE id = $1", id) // FOR UPDATE, in a form that SQLite has too
-	return t.Peek(id)
+// Get returns a review, or a zero one. No other transaction can change it before this one ends.
+func (all Reviews) Get(id int64) *Review {
+	all.tx.exec("UPDATE reviews SET attempt = attempt WHERE id = $1", id) // FOR UPDATE, in a form that SQLite has too
+	return all.Peek(id)
 }
 
 // Peek returns a review, or a zero one, for reading only.
-func (t *Tx) Peek(id int64) *Review { return first(t.reviews("WHERE id = $1", id)) }
+func (all Reviews) Peek(id int64) *Review { return first(all.where("WHERE id = $1", id)) }
 
 // Save stores a review. A new one gets its ID.
-func (t *Tx) Save(r *Review) {
+func (all Reviews) Save(r *Review) {
 	args := []any{
 		string(r.Kind), string(r.State), r.Reason, r.Sender, r.Title, r.Total, r.Thread, r.Lineage, asSeconds(r.Arrived), asSeconds(r.Due),
 		r.Attempt, r.Job, asJSON(&r.Subject), lines{&r.Subsystems}, lines{&r.Rules}, r.Seconds, boolColumn(r.Subject.Withheld),
@@ -175,73 +178,73 @@ func (t *Tx) Save(r *Review) {
 	const columns = "(kind, state, reason, sender, title, total, thread, lineage, arrived, due, attempt, job_id, subject, subsystems, rules, seconds, withheld, started"
 	const values = "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18"
 	if r.ID == 0 {
-		r.ID = value[int64](t, "INSERT INTO reviews "+columns+", report) VALUES "+values+", 'null') RETURNING id", args...)
+		r.ID = value[int64](all.tx, "INSERT INTO reviews "+columns+", report) VALUES "+values+", 'null') RETURNING id", args...)
 	} else {
-		t.exec("UPDATE reviews SET "+columns+") = "+values+") WHERE id = $19", append(args, r.ID)...)
+		all.tx.exec("UPDATE reviews SET "+columns+") = "+values+") WHERE id = $19", append(args, r.ID)...)
 	}
-	t.changed(r.ID)
+	all.tx.Listings().outdate(r.ID)
 }
 
 // Delete removes a review that turned out to be a part of another.
-func (t *Tx) Delete(id int64) {
-	t.exec("DELETE FROM reviews WHERE id = $1", id)
-	t.changed(id)
+func (all Reviews) Delete(id int64) {
+	all.tx.exec("DELETE FROM reviews WHERE id = $1", id)
+	all.tx.Listings().outdate(id)
 }
 
 // Due returns the reviews in a state whose time has come, oldest first.
-func (t *Tx) Due(state State, now time.Time, limit int) []*Review {
-	return t.reviews("WHERE state = $1 AND due <= $2 ORDER BY due, id LIMIT $3", string(state), asSeconds(now), limit)
+func (all Reviews) Due(state State, now time.Time, limit int) []*Review {
+	return all.where("WHERE state = $1 AND due <= $2 ORDER BY due, id LIMIT $3", string(state), asSeconds(now), limit)
 }
 
 // InState returns all reviews in a state, through its index.
-func (t *Tx) InState(state State) []*Review {
-	return t.reviews("WHERE state = $1 ORDER BY due, id", string(state))
+func (all Reviews) InState(state State) []*Review {
+	return all.where("WHERE state = $1 ORDER BY due, id", string(state))
 }
 
 // NextTurns returns, of each sender who has no job waiting for a worker, the oldest review that is ready and due.
-func (t *Tx) NextTurns(now time.Time, limit int) []*Review {
-	return t.reviews(`WHERE id IN (SELECT min(id) FROM reviews WHERE state = 'ready' AND due <= $1 GROUP BY sender)
+func (all Reviews) NextTurns(now time.Time, limit int) []*Review {
+	return all.where(`WHERE id IN (SELECT min(id) FROM reviews WHERE state = 'ready' AND due <= $1 GROUP BY sender)
 		AND sender NOT IN (SELECT sender FROM reviews WHERE state = 'queued' AND started = 0)
 		ORDER BY id LIMIT $2`, asSeconds(now), limit)
 }
 
 // OpenSeries returns a sender's newest series of that many patches that may still gain parts.
-func (t *Tx) OpenSeries(sender string, total, limit int) []*Review {
-	return t.reviews("WHERE sender = $1 AND total = $2 AND state IN ('waiting', 'incomplete') ORDER BY id DESC LIMIT $3", sender, total, limit)
+func (all Reviews) OpenSeries(sender string, total, limit int) []*Review {
+	return all.where("WHERE sender = $1 AND total = $2 AND state IN ('waiting', 'incomplete') ORDER BY id DESC LIMIT $3", sender, total, limit)
 }
 
 // BySender returns a sender's newest reviews.
-func (t *Tx) BySender(sender string, limit int) []*Review {
-	return t.reviews("WHERE sender = $1 ORDER BY id DESC LIMIT $2", sender, limit)
+func (all Reviews) BySender(sender string, limit int) []*Review {
+	return all.where("WHERE sender = $1 ORDER BY id DESC LIMIT $2", sender, limit)
 }
 
-// Reviews returns the newest reviews whose IDs are below that one.
-func (t *Tx) Reviews(before int64, limit int) []*Review {
-	return t.reviews("WHERE id < $1 ORDER BY id DESC LIMIT $2", before, limit)
+// Newest returns the newest reviews whose IDs are below that one.
+func (all Reviews) Newest(before int64, limit int) []*Review {
+	return all.where("WHERE id < $1 ORDER BY id DESC LIMIT $2", before, limit)
 }
 
 // NoBound is above every ID.
 const NoBound = math.MaxInt64
 
 // RecentlyTitled returns the series of the last few weeks that have the title.
-func (t *Tx) RecentlyTitled(title string) []*Review {
-	return t.reviews("WHERE id > (SELECT max(id) FROM reviews) - 10000 AND kind = 'series' AND title = $1 ORDER BY id LIMIT 20", title)
+func (all Reviews) RecentlyTitled(title string) []*Review {
+	return all.where("WHERE id > (SELECT max(id) FROM reviews) - 10000 AND kind = 'series' AND title = $1 ORDER BY id LIMIT 20", title)
 }
 
 // Count returns the number of reviews in a state.
-func (t *Tx) Count(state State) int {
-	return value[int](t, "SELECT count(*) FROM reviews WHERE state = $1", string(state))
+func (all Reviews) Count(state State) int {
+	return value[int](all.tx, "SELECT count(*) FROM reviews WHERE state = $1", string(state))
 }
 
 // Report returns a review's report, or nil if it has none.
-func (t *Tx) Report(id int64) *report.Report {
+func (all Reviews) Report(id int64) *report.Report {
 	type row struct{ report *report.Report }
 	fields := func(r *row) []any { return []any{asJSON(&r.report)} }
-	return first(rows(t, fields, "SELECT report FROM reviews WHERE id = $1", id)).report
+	return first(rows(all.tx, fields, "SELECT report FROM reviews WHERE id = $1", id)).report
 }
 
 // SaveReport stores a review's report.
-func (t *Tx) SaveReport(id int64, r *report.Report) {
-	t.exec("UPDATE reviews SET report = $2 WHERE id = $1", id, asJSON(&r))
-	t.changed(id)
+func (all Reviews) SaveReport(id int64, r *report.Report) {
+	all.tx.exec("UPDATE reviews SET report = $2 WHERE id = $1", id, asJSON(&r))
+	all.tx.Listings().outdate(id)
 }

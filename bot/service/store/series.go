@@ -8,17 +8,17 @@ import (
 )
 
 // Series reads the mail of a review.
-func (t *Tx) Series(r *Review) (*mail.Series, error) {
+func (all Messages) Series(r *Review) (*mail.Series, error) {
 	series := &mail.Series{Version: r.Subject.Version, Total: r.Total, UnderPull: r.Subject.UnderPull}
 	if r.Subject.Cover != "" {
-		cover, err := t.Parsed(r.Subject.Cover)
+		cover, err := all.Parsed(r.Subject.Cover)
 		if err != nil {
 			return nil, err
 		}
 		series.Cover = cover
 	}
 	for _, id := range r.Subject.Patches {
-		m, err := t.Parsed(id)
+		m, err := all.Parsed(id)
 		if err != nil {
 			return nil, err
 		}
@@ -28,8 +28,8 @@ func (t *Tx) Series(r *Review) (*mail.Series, error) {
 }
 
 // Parsed reads a mail that has been received.
-func (t *Tx) Parsed(id string) (*mail.Message, error) {
-	raw := t.Raw(id)
+func (all Messages) Parsed(id string) (*mail.Message, error) {
+	raw := all.Raw(id)
 	if raw == nil {
 		return nil, fmt.Errorf("the text of <%s> has been pruned; see retention.mail", id)
 	}
@@ -37,9 +37,9 @@ func (t *Tx) Parsed(id string) (*mail.Message, error) {
 }
 
 // Case returns what decides whether the pages may show a review and its findings.
-func (t *Tx) Case(r *Review) policy.Case {
+func (all Reviews) Case(r *Review) policy.Case {
 	c := policy.Case{Withheld: r.Subject.Withheld, Secret: r.Subject.Secret, Unproven: r.Subject.Unproven}
-	mails := t.MailsOf(r.ID)
+	mails := all.tx.Outbox().OfReview(r.ID)
 	approved := 0
 	for _, m := range mails {
 		if m.Approved && m.Public && m.State != Dropped {
@@ -57,7 +57,7 @@ func (t *Tx) Case(r *Review) policy.Case {
 		return c
 	}
 	c.Authors = []string{r.Sender}
-	if series, err := t.Series(r); err == nil {
+	if series, err := all.tx.Messages().Series(r); err == nil {
 		c.Posting = policy.PostingOf(c.Paths, series.Messages())
 	}
 	return c

@@ -45,7 +45,7 @@ func TestTables(t *testing.T) {
 		for name, part := range parts {
 			t.Run(name, func(t *testing.T) {
 				err := s.Do(t.Context(), func(tx *Tx) {
-					lab.Equal(t, "left by another part", len(tx.Reviews(NoBound, 1))+len(tx.Mails("", 1)), 0)
+					lab.Equal(t, "left by another part", len(tx.Reviews().Newest(NoBound, 1))+len(tx.Outbox().Newest("", 1)), 0)
 					part(t, tx)
 					tx.Fail(errUndo)
 				})
@@ -61,17 +61,17 @@ func patch(id string, parents ...string) *Message {
 
 func testMessages(t *testing.T, tx *Tx) {
 	const raw = "bytes \x00\xff stay"
-	lab.Equal(t, "added", tx.AddMessage(patch("a"), []byte(raw)), true)
-	lab.Equal(t, "a cross-post is added", tx.AddMessage(patch("a"), []byte("with a footer")), false)
-	lab.Equal(t, "text", string(tx.Raw("a")), raw)
-	tx.AddMessage(patch("b", "a"), nil)
-	tx.AddMessage(patch("c", "b"), nil) // whose References were cut short
-	lab.Equal(t, "mails in the thread", len(tx.ThreadAround(tx.Message("b"))), 3)
-	tx.Assign("a", 7)
-	tx.MarkUnreadable("b", "a reason with \x00 and \xff")
-	lab.Equal(t, "ungrouped", tx.Ungrouped(9), []*Message{tx.Message("c")})
-	lab.Equal(t, "review", tx.ReviewOfMail("a"), 7)
-	lab.Equal(t, "reason", tx.Unreadable(9)[0].Problem, "a reason with  and \uFFFD")
+	lab.Equal(t, "added", tx.Messages().Add(patch("a"), []byte(raw)), true)
+	lab.Equal(t, "a cross-post is added", tx.Messages().Add(patch("a"), []byte("with a footer")), false)
+	lab.Equal(t, "text", string(tx.Messages().Raw("a")), raw)
+	tx.Messages().Add(patch("b", "a"), nil)
+	tx.Messages().Add(patch("c", "b"), nil) // whose References were cut short
+	lab.Equal(t, "mails in the thread", len(tx.Messages().ThreadAround(tx.Messages().Get("b"))), 3)
+	tx.Messages().Assign("a", 7)
+	tx.Messages().MarkUnreadable("b", "a reason with \x00 and \xff")
+	lab.Equal(t, "ungrouped", tx.Messages().Ungrouped(9), []*Message{tx.Messages().Get("c")})
+	lab.Equal(t, "review", tx.Messages().ReviewOf("a"), 7)
+	lab.Equal(t, "reason", tx.Messages().Unreadable(9)[0].Problem, "a reason with  and \uFFFD")
 }
 
 func testReviews(t *testing.T, tx *Tx) {
@@ -80,69 +80,69 @@ func testReviews(t *testing.T, tx *Tx) {
 		Arrived: noon, Due: noon.Add(time.Hour), Attempt: 4, Job: 5, Started: true, Subject: Subject{Patches: []string{"a", "b"}},
 		Subsystems: []string{"x86", "ARM64 PORT"}, Rules: []string{"sls"}, Seconds: 1.5,
 	}
-	tx.Save(r)
-	lab.Equal(t, "review", tx.Review(r.ID), r)
-	lab.Equal(t, "due early", len(tx.Due(Waiting, noon, 9)), 0)
-	lab.Equal(t, "due on time", len(tx.Due(Waiting, r.Due, 9)), 1)
-	lab.Equal(t, "report before there is one", tx.Report(r.ID), nil)
-	tx.SaveReport(r.ID, &report.Report{Findings: []rules.Finding{{ID: "0123"}}})
+	tx.Reviews().Save(r)
+	lab.Equal(t, "review", tx.Reviews().Get(r.ID), r)
+	lab.Equal(t, "due early", len(tx.Reviews().Due(Waiting, noon, 9)), 0)
+	lab.Equal(t, "due on time", len(tx.Reviews().Due(Waiting, r.Due, 9)), 1)
+	lab.Equal(t, "report before there is one", tx.Reviews().Report(r.ID), nil)
+	tx.Reviews().SaveReport(r.ID, &report.Report{Findings: []rules.Finding{{ID: "0123"}}})
 	r.MoveTo(Faulty, "")
-	tx.Save(r)
-	lab.Equal(t, "finding", tx.Report(r.ID).Findings[0].ID, "0123")
-	lab.Equal(t, "counts", []int{tx.Count(Waiting), tx.Count(Faulty)}, []int{0, 1})
+	tx.Reviews().Save(r)
+	lab.Equal(t, "finding", tx.Reviews().Report(r.ID).Findings[0].ID, "0123")
+	lab.Equal(t, "counts", []int{tx.Reviews().Count(Waiting), tx.Reviews().Count(Faulty)}, []int{0, 1})
 }
 
 func testListings(t *testing.T, tx *Tx) {
 	list := func(settings string, l Listing) []int64 {
-		round := tx.NextListingRound(settings, 9)
+		round := tx.Listings().NextRound(settings, 9)
 		listings := make([]Listing, len(round.Reviews))
 		for n, id := range round.Reviews {
-			if tx.Peek(id).ID != 0 {
+			if tx.Reviews().Peek(id).ID != 0 {
 				listings[n] = l
 			}
 		}
-		tx.FinishListingRound(round, listings)
+		tx.Listings().FinishRound(round, listings)
 		return round.Reviews
 	}
 	a, b := &Review{Title: "a"}, &Review{Title: "b"}
-	tx.Save(a)
-	tx.Save(b)
+	tx.Reviews().Save(a)
+	tx.Reviews().Save(b)
 	for len(list("first", Listing{Lists: []string{"x"}, Counts: []Count{{"n", 2}}})) > 0 {
 	}
-	lab.Equal(t, "listed", tx.Listed("x", NoBound, 9), []*Review{tx.Peek(b.ID), tx.Peek(a.ID)})
-	lab.Equal(t, "below an ID", len(tx.Listed("x", b.ID, 9)), 1)
-	lab.Equal(t, "total", tx.Total("n"), 4)
+	lab.Equal(t, "listed", tx.Listings().Listed("x", NoBound, 9), []*Review{tx.Reviews().Peek(b.ID), tx.Reviews().Peek(a.ID)})
+	lab.Equal(t, "below an ID", len(tx.Listings().Listed("x", b.ID, 9)), 1)
+	lab.Equal(t, "total", tx.Listings().Total("n"), 4)
 
-	tx.AddMail(&Mail{Review: a.ID})
+	tx.Outbox().Add(&Mail{Review: a.ID})
 	lab.Equal(t, "after a change", list("first", Listing{Counts: []Count{{"n", 5}}}), []int64{a.ID})
-	lab.Equal(t, "listed and total", []int64{int64(len(tx.Listed("x", NoBound, 9))), tx.Total("n")}, []int64{1, 7})
+	lab.Equal(t, "listed and total", []int64{int64(len(tx.Listings().Listed("x", NoBound, 9))), tx.Listings().Total("n")}, []int64{1, 7})
 	list("second", Listing{})
-	lab.Equal(t, "the total for other settings", tx.Total("n"), 0)
+	lab.Equal(t, "the total for other settings", tx.Listings().Total("n"), 0)
 }
 
 func testOutbox(t *testing.T, tx *Tx) {
-	tx.AddMail(&Mail{MessageID: "held", State: Held})
-	lab.Equal(t, "added", tx.AddMail(&Mail{MessageID: "m", State: Pending}), true)
-	lab.Equal(t, "added twice", tx.AddMail(&Mail{MessageID: "m", State: Pending}), false)
-	m := tx.NextMail(noon)
+	tx.Outbox().Add(&Mail{MessageID: "held", State: Held})
+	lab.Equal(t, "added", tx.Outbox().Add(&Mail{MessageID: "m", State: Pending}), true)
+	lab.Equal(t, "added twice", tx.Outbox().Add(&Mail{MessageID: "m", State: Pending}), false)
+	m := tx.Outbox().Next(noon)
 	lab.Equal(t, "next", m.MessageID, "m")
 	m.Due = noon.Add(time.Hour)
-	tx.Move(m, Pending)
-	lab.Equal(t, "next while it is delayed", tx.NextMail(noon).ID, 0)
+	tx.Outbox().Move(m, Pending)
+	lab.Equal(t, "next while it is delayed", tx.Outbox().Next(noon).ID, 0)
 	m.State = Sent
 	m.Sent = noon
-	lab.Equal(t, "moved from a state that it is not in", tx.Move(m, Held), false)
-	lab.Equal(t, "moved", tx.Move(m, Pending), true)
-	lab.Equal(t, "sent since", []int{len(tx.SentSince(noon.Add(-time.Second))), len(tx.SentSince(noon))}, []int{1, 0})
+	lab.Equal(t, "moved from a state that it is not in", tx.Outbox().Move(m, Held), false)
+	lab.Equal(t, "moved", tx.Outbox().Move(m, Pending), true)
+	lab.Equal(t, "sent since", []int{len(tx.Outbox().SentSince(noon.Add(-time.Second))), len(tx.Outbox().SentSince(noon))}, []int{1, 0})
 }
 
 func testDecisions(t *testing.T, tx *Tx) {
-	tx.Decide(Muted, Decision{About: "1", Value: "yes", When: noon})
-	tx.Decide(Muted, Decision{About: "1", When: noon.Add(-time.Hour)})
-	lab.Equal(t, "after an older command", tx.Decided(Muted, "1"), "yes")
-	lab.Equal(t, "on another topic", tx.Decided(Invalid, "1"), "")
-	tx.Decide(Muted, Decision{About: "1", When: noon.Add(time.Hour)})
-	lab.Equal(t, "standing after a newer one", len(tx.Decisions(Muted)), 0)
+	tx.Decisions().Record(Muted, Decision{About: "1", Value: "yes", When: noon})
+	tx.Decisions().Record(Muted, Decision{About: "1", When: noon.Add(-time.Hour)})
+	lab.Equal(t, "after an older command", tx.Decisions().Value(Muted, "1"), "yes")
+	lab.Equal(t, "on another topic", tx.Decisions().Value(Invalid, "1"), "")
+	tx.Decisions().Record(Muted, Decision{About: "1", When: noon.Add(time.Hour)})
+	lab.Equal(t, "standing after a newer one", len(tx.Decisions().Standing(Muted)), 0)
 }
 
 func TestOnlyOneProcessServes(t *testing.T) {
@@ -193,14 +193,14 @@ func TestReadersAndWritersDoNotWaitForEachOther(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, p place) {
 		s, other := p.open(t), p.open(t)
 		lab.Must(t, s.Read(t.Context(), func(reading *Tx) {
-			lab.Equal(t, "stopped at first", reading.Stopped(), false)
-			lab.Must(t, other.Do(t.Context(), func(tx *Tx) { tx.SetStopped(true) }))
-			lab.Equal(t, "stopped, as of the same moment", reading.Stopped(), false)
+			lab.Equal(t, "stopped at first", reading.Settings().Stopped(), false)
+			lab.Must(t, other.Do(t.Context(), func(tx *Tx) { tx.Settings().SetStopped(true) }))
+			lab.Equal(t, "stopped, as of the same moment", reading.Settings().Stopped(), false)
 		}))
 		lab.Must(t, s.Do(t.Context(), func(writing *Tx) {
-			writing.SetStopped(false)
-			lab.Must(t, s.Read(t.Context(), func(tx *Tx) { lab.Equal(t, "stopped", tx.Stopped(), true) }))
+			writing.Settings().SetStopped(false)
+			lab.Must(t, s.Read(t.Context(), func(tx *Tx) { lab.Equal(t, "stopped", tx.Settings().Stopped(), true) }))
 		}))
-		lab.Fails(t, s.Read(t.Context(), func(tx *Tx) { tx.SetStopped(true) }), "read")
+		lab.Fails(t, s.Read(t.Context(), func(tx *Tx) { tx.Settings().SetStopped(true) }), "read")
 	})
 }

@@ -125,18 +125,3 @@ func value[T any](t *Tx, query string, args ...any) T {
 	fields := func(v *T) []any { return []any{v} }
 	return *first(rows(t, fields, query, args...))
 }
-
-// Batches returns those of the transaction.
-func (t *Tx) Batches() Batches { return Batches{t} }
-
-// Checks returns those of the transaction.
-func (t *Tx) Checks() Checks { return Checks{t} }
-
-// Cursors returns those of the transaction.
-func (t *Tx) Cursors() Cursors { return Cursors{t} }
-
-// Texts returns those of the transaction.
-func (t *Tx) Texts() Texts { return Texts{t} }
-
-// Summaries returns those of the transaction.
-func (t *Tx) Summaries() Summaries { return Summaries{t} }

@@ -19,7 +19,7 @@ func UpdateListings(ctx context.Context, db *store.Store, open func(*store.Tx) V
 	var listings []store.Listing
 	err = db.Read(ctx, func(tx *store.Tx) {
 		v := open(tx)
-		round = tx.NextListingRound(fmt.Sprint(v.Policy.Digest(), v.ShowPrivate), roundSize)
+		round = tx.Listings().NextRound(fmt.Sprint(v.Policy.Digest(), v.ShowPrivate), roundSize)
 		for _, id := range round.Reviews {
 			listings = append(listings, v.listing(id))
 		}
@@ -27,7 +27,7 @@ func UpdateListings(ctx context.Context, db *store.Store, open func(*store.Tx) V
 	if err != nil || round.Idle() {
 		return false, err
 	}
-	return true, db.Do(ctx, func(tx *store.Tx) { tx.FinishListingRound(round, listings) })
+	return true, db.Do(ctx, func(tx *store.Tx) { tx.Listings().FinishRound(round, listings) })
 }
 
 func (v View) listing(id int64) store.Listing {
@@ -37,7 +37,7 @@ func (v View) listing(id int64) store.Listing {
 	var answersToCommands counts
 	if id == 0 && v.ShowPrivate {
 		for _, state := range store.MailStates {
-			answersToCommands.add(MailsIn(state), v.Tx.CountAnswersToCommands(state))
+			answersToCommands.add(MailsIn(state), v.Tx.Outbox().CountAnswersToCommands(state))
 		}
 	}
 	return store.Listing{Counts: answersToCommands}

@@ -65,7 +65,7 @@ func (v View) Newest(q Query, before int64, limit int) []*Review {
 
 func (v View) candidates(q Query, before int64, limit int) []*store.Review {
 	if q == (Query{}) {
-		return v.Tx.Reviews(before, limit)
+		return v.Tx.Reviews().Newest(before, limit)
 	}
-	return v.Tx.Listed(q.list(), before, limit)
+	return v.Tx.Listings().Listed(q.list(), before, limit)
 }

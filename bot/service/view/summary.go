@@ -39,7 +39,7 @@ const (
 func Summarise(tx *store.Tx, r *store.Review) Summary {
 	severity := r.Subject.Worst
 	if severity == "" && r.State == store.Faulty {
-		if result := tx.Report(r.ID); result != nil {
+		if result := tx.Reviews().Report(r.ID); result != nil {
 			severity = result.Worst()
 		}
 	}

@@ -15,7 +15,7 @@ import (
 type Total string
 
 // Total returns a count, which is a moment behind the reviews.
-func (v View) Total(t Total) int { return int(v.Tx.Total(string(t))) }
+func (v View) Total(t Total) int { return int(v.Tx.Listings().Total(string(t))) }
 
 // ReviewsIn counts the reviews in a state.
 func ReviewsIn(state store.State) Total { return Total("reviews " + state) }

@@ -44,7 +44,7 @@ type Review struct {
 }
 
 // Review returns one by its ID, or a zero one.
-func (v View) Review(id int64) *Review { return v.show(v.Tx.Peek(id)) }
+func (v View) Review(id int64) *Review { return v.show(v.Tx.Reviews().Peek(id)) }
 
 func (v View) show(r *store.Review) *Review {
 	shown := &Review{Summary: Summarise(v.Tx, r), Successor: r.Subject.Successor, Day: r.Subject.New.Name, Late: r.Subject.Late}
@@ -55,7 +55,7 @@ func (v View) show(r *store.Review) *Review {
 	if r.ID == 0 {
 		return shown
 	}
-	c := v.Tx.Case(r)
+	c := v.Tx.Reviews().Case(r)
 	if !v.ShowPrivate && v.Policy.Withholds(c) && (c.Withheld || r.State != store.Skipped) {
 		v.withhold(shown)
 		return shown
@@ -102,24 +102,24 @@ func (v View) withhold(r *Review) {
 	if r.Kind != store.Scan {
 		r.Subsystems = all.Subsystems
 		// A request to review it again moves its time, and is likelier after a reply.
-		r.Arrived = v.Tx.Message(r.MessageID).Received
+		r.Arrived = v.Tx.Messages().Get(r.MessageID).Received
 	}
 }
 
 func (v View) addResult(shown *Review, r *store.Review) {
-	shown.Report = v.Tx.Report(r.ID)
-	shown.Mails = slices.DeleteFunc(v.Tx.MailsOf(r.ID), func(m *store.Mail) bool { return !m.Public && !v.ShowPrivate })
+	shown.Report = v.Tx.Reviews().Report(r.ID)
+	shown.Mails = slices.DeleteFunc(v.Tx.Outbox().OfReview(r.ID), func(m *store.Mail) bool { return !m.Public && !v.ShowPrivate })
 	shown.Unproven = r.Subject.Unproven
 	shown.Unmailed = r.Subject.Unmailed
 	shown.BaseSure = r.Subject.BaseSure
-	shown.Muted = v.Tx.Muted(r)
+	shown.Muted = v.Tx.Decisions().Muted(r)
 	shown.Config = r.Subject.Config
 	shown.Log = r.Subject.Log
 	if shown.Report == nil {
 		return
 	}
 	for _, f := range shown.Report.Findings {
-		if v.Tx.MarkedInvalid(r, f.ID) {
+		if v.Tx.Decisions().MarkedInvalid(r, f.ID) {
 			shown.Invalid = append(shown.Invalid, f.ID)
 		}
 	}
@@ -136,7 +136,7 @@ func (v View) BacklogOf(day *Review) []*Review {
 		return nil
 	}
 	var all []*Review
-	for _, r := range v.Tx.LateScans(v.Tx.Peek(day.ID)) {
+	for _, r := range v.Tx.Scans().Late(v.Tx.Reviews().Peek(day.ID)) {
 		all = append(all, v.show(r))
 	}
 	return all
@@ -145,10 +145,10 @@ func (v View) BacklogOf(day *Review) []*Review {
 // OfMail returns the review of a patch, or of the nearest one above a reply, or a zero one.
 func (v View) OfMail(id string) *Review {
 	found := &Review{}
-	for _, ancestor := range v.Tx.Ancestry(id) {
-		r := v.Review(v.Tx.ReviewOfMail(ancestor))
+	for _, ancestor := range v.Tx.Messages().Ancestry(id) {
+		r := v.Review(v.Tx.Messages().ReviewOf(ancestor))
 		// Anyone can work out the ID of the bot's reply, so one that may not be read is not found either.
-		isReply := v.Tx.Message(ancestor).Review == 0
+		isReply := v.Tx.Messages().Get(ancestor).Review == 0
 		readable := slices.ContainsFunc(v.Readable(r), func(m *store.Mail) bool { return m.MessageID == ancestor })
 		switch {
 		case r.ID == 0 || isReply && !readable:

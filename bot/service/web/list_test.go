@@ -45,8 +45,8 @@ func (v *visitor) add(r store.Review, severities ...rules.Severity) {
 			result.Findings = append(result.Findings, rules.Finding{ID: fmt.Sprint(n), Rule: "sls", Severity: severity})
 			r.Rules = []string{"sls"}
 		}
-		tx.Save(&r)
-		tx.SaveReport(r.ID, result)
+		tx.Reviews().Save(&r)
+		tx.Reviews().SaveReport(r.ID, result)
 	})
 }
 
@@ -117,8 +117,8 @@ func TestSearchTakesWhatPeoplePaste(t *testing.T) {
 	v := visit(t)
 	v.add(store.Review{Title: "wanted", State: store.Clean})
 	v.fill(func(tx *store.Tx) {
-		tx.AddMessage(&store.Message{Envelope: mail.Envelope{ID: id}}, nil)
-		tx.Assign(id, 1)
+		tx.Messages().Add(&store.Message{Envelope: mail.Envelope{ID: id}}, nil)
+		tx.Messages().Assign(id, 1)
 	})
 	for _, form := range pastings {
 		lab.Equal(t, form, matches(rowPattern, v.read("/?id="+url.QueryEscape(paste(form, id)))), []string{"clean wanted"})
@@ -163,10 +163,10 @@ func TestSearchFindsASeriesByAnyReply(t *testing.T) {
 	thread := []string{"patch@example.org", "reply@example.org", "diff@example.org", "thanks@example.org"}
 	v.fill(func(tx *store.Tx) {
 		for n, id := range thread {
-			tx.AddMessage(&store.Message{Envelope: mail.Envelope{ID: id, Parents: thread[max(0, n-1):n]}}, nil)
+			tx.Messages().Add(&store.Message{Envelope: mail.Envelope{ID: id, Parents: thread[max(0, n-1):n]}}, nil)
 		}
-		tx.Assign(thread[0], 1)
-		tx.Assign(thread[2], 2)
+		tx.Messages().Assign(thread[0], 1)
+		tx.Messages().Assign(thread[2], 2)
 	})
 	for _, id := range thread {
 		lab.Equal(t, id, matches(rowPattern, v.read("/?id="+id)), []string{"clean wanted"})

@@ -49,7 +49,7 @@ func (m metrics) read(v view.View) []prometheus.Metric {
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		all = append(all, prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...))
 	}
-	gauge(queueDepth, float64(tx.Count(store.Ready)+tx.Count(store.Queued)))
+	gauge(queueDepth, float64(tx.Reviews().Count(store.Ready)+tx.Reviews().Count(store.Queued)))
 	for _, state := range store.States {
 		gauge(reviewCount, float64(v.Total(view.ReviewsIn(state))), string(state))
 	}

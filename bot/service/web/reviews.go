@@ -52,7 +52,7 @@ func (s *site) review(v view.View, req *http.Request) reviewPage {
 	p := reviewPage{
 		Summary:   r.Summary,
 		MessageID: r.MessageID,
-		Successor: v.Tx.Message(r.Successor).Review,
+		Successor: v.Tx.Messages().Get(r.Successor).Review,
 		Mails:     shownMails(v, r),
 		Invalid:   r.Invalid,
 		BaseSure:  r.BaseSure,
@@ -70,7 +70,7 @@ func (s *site) review(v view.View, req *http.Request) reviewPage {
 		p.Report = r.Report.Folded()
 	}
 	p.Fixes = s.linkedFixes(r, req)
-	p.Files, p.OtherUnchecked = changedFiles(r.Report, v.Tx.Peek(r.ID).Paths())
+	p.Files, p.OtherUnchecked = changedFiles(r.Report, v.Tx.Reviews().Peek(r.ID).Paths())
 	if r.Report.Screened {
 		p.Files = nil
 	}

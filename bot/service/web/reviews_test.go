@@ -25,9 +25,9 @@ func TestMailIsShownWhole(t *testing.T) {
 		Body:    "Before\n---\ndiff --git a/x b/x\n" + strings.Repeat("long=", 300) + "\n-- \nThe signature\n",
 	}
 	v.fill(func(tx *store.Tx) {
-		tx.AddMail(&store.Mail{MessageID: "a", Review: 1, State: store.Held, Public: true, Raw: []byte("Subject: forged\n\n")})
-		tx.AddMail(&store.Mail{MessageID: "b", Review: 1, State: store.Shadow, Public: true, Raw: draft.Bytes()})
-		tx.AddMail(&store.Mail{MessageID: "c", Review: 1, State: store.Sent, Public: true, Recipients: []string{"pruned@example.org"}})
+		tx.Outbox().Add(&store.Mail{MessageID: "a", Review: 1, State: store.Held, Public: true, Raw: []byte("Subject: forged\n\n")})
+		tx.Outbox().Add(&store.Mail{MessageID: "b", Review: 1, State: store.Shadow, Public: true, Raw: draft.Bytes()})
+		tx.Outbox().Add(&store.Mail{MessageID: "c", Review: 1, State: store.Sent, Public: true, Recipients: []string{"pruned@example.org"}})
 	})
 	lab.Contains(t, v.read("/reviews/1"), "Äuthor", "Cc:</b> list@example.org", "Re: ü", draft.Body,
 		"no longer kept. It was addressed to pruned@example.org", "To opt in, write to the operator, operator@example.org")
@@ -90,7 +90,7 @@ func TestAFixClaimsOnlyWhatWasRebuilt(t *testing.T) {
 	v := visit(t, "[web]\nurl = 'https://kvet.example.org'")
 	v.add(store.Review{State: store.Faulty})
 	v.fill(func(tx *store.Tx) {
-		tx.SaveReport(1, &report.Report{
+		tx.Reviews().SaveReport(1, &report.Report{
 			Config:  "defconfig; profile clang: defconfig",
 			Patches: []report.Patch{{Number: 1}, {Number: 2}, {Number: 3}},
 			Findings: []rules.Finding{
@@ -119,7 +119,7 @@ func TestAFaultNamesAllThatIsFoldedIntoIt(t *testing.T) {
 	another := pointer
 	another.ID, another.Object, another.File, another.Line = "d", "d.o", "d.c", 7
 	result := &report.Report{Patches: []report.Patch{{Number: 1}}, Findings: []rules.Finding{ret, twin, pointer, another}}
-	v.fill(func(tx *store.Tx) { tx.SaveReport(1, result) })
+	v.fill(func(tx *store.Tx) { tx.Reviews().SaveReport(1, result) })
 	lab.Contains(t, v.read("/reviews/1"), `Also: a naked return <code class="rule">thunk`, "d.c:7, in d.o: g", "curl -sf http://example.com/reviews/1/fix/1 |")
 }
 

@@ -64,11 +64,11 @@ func (v *visitor) addFaulty(title, text string, withheld bool) {
 		r.Subsystems = []string{"arm"}
 		r.Rules = []string{"sls"}
 		r.Subject = store.Subject{Withheld: withheld, Log: tx.Texts().Add(text, time.Now())}
-		tx.Save(r)
+		tx.Reviews().Save(r)
 		finding := rules.Finding{ID: "0123", Rule: "sls", Severity: rules.Error, Patch: 1, Message: text}
-		tx.SaveReport(r.ID, &report.Report{Patches: []report.Patch{{Number: 1, Subject: title}}, Findings: []rules.Finding{finding}})
+		tx.Reviews().SaveReport(r.ID, &report.Report{Patches: []report.Patch{{Number: 1, Subject: title}}, Findings: []rules.Finding{finding}})
 		reply := mail.Draft{From: mail.Address{Email: "bot@example.org"}, Body: text}
-		tx.AddMail(&store.Mail{MessageID: "reply@example.org", Review: r.ID, State: store.Sent, Public: !withheld, Subject: title, Raw: reply.Bytes()})
+		tx.Outbox().Add(&store.Mail{MessageID: "reply@example.org", Review: r.ID, State: store.Sent, Public: !withheld, Subject: title, Raw: reply.Bytes()})
 	})
 }
 
@@ -116,8 +116,8 @@ func TestListComesInPages(t *testing.T) {
 	v := visit(t)
 	v.fill(func(tx *store.Tx) {
 		for range pageSize + 2 {
-			tx.Save(&store.Review{State: store.Clean})
-			tx.Save(&store.Review{State: store.Skipped})
+			tx.Reviews().Save(&store.Review{State: store.Clean})
+			tx.Reviews().Save(&store.Review{State: store.Skipped})
 		}
 	})
 	var sizes []int
@@ -134,11 +134,11 @@ func TestCounts(t *testing.T) {
 	v := visit(t)
 	v.addFaulty("a", "a fault", false)
 	v.fill(func(tx *store.Tx) {
-		tx.MarkInvalid(tx.Peek(1), "0123", "", time.Now())
-		tx.Save(&store.Review{State: store.Ready})
+		tx.Decisions().MarkInvalid(tx.Reviews().Peek(1), "0123", "", time.Now())
+		tx.Reviews().Save(&store.Review{State: store.Ready})
 		day := &store.Review{Kind: store.Scan, State: store.Clean, Title: "next-20260102"}
-		tx.Save(day)
-		tx.SaveReport(day.ID, &report.Report{Fixed: []rules.Finding{{Rule: "sls", Severity: rules.Error}}})
+		tx.Reviews().Save(day)
+		tx.Reviews().SaveReport(day.ID, &report.Report{Fixed: []rules.Finding{{Rule: "sls", Severity: rules.Error}}})
 	})
 	lab.Contains(t, v.read("/api/subsystems"), `"reviews": 1`, `"faults": 1`, `"invalid": 1`, `"mails_sent": 1`, `"mails_recorded": 0`)
 	lab.Contains(t, v.read("/next"), "next-20260102</a> 0 new, 1 fixed")
