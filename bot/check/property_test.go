@@ -136,7 +136,7 @@ func (b *bench) buildWhole(t *testing.T, target kbuild.Target, emulation string,
 	k, err := builder.Kernel(t.Context(), tree)
 	var units []*kbuild.Unit
 	if err == nil {
-		units, err = k.AllUnits(t.Context())
+		units, err = k.Makefiles.AllUnits(t.Context())
 	}
 	var broken *kbuild.BrokenError
 	if errors.As(err, &broken) {

@@ -76,7 +76,7 @@ func (r *repair) findSources(ctx context.Context) error {
 		k, err := r.rebuilds[0].job.Prepare(ctx, r.tree)
 		var u *kbuild.Unit
 		if err == nil {
-			u, err = k.Unit(ctx, objects[n].Dir, f.Object)
+			u, err = k.Makefiles.Unit(ctx, objects[n].Dir, f.Object)
 		}
 		var broken *kbuild.BrokenError
 		if err != nil && !errors.As(err, &broken) {

@@ -115,7 +115,7 @@ func runDtschema(ctx context.Context, k *kbuild.Kernel, subject string) (*kbuild
 		}
 		return run, nil
 	}
-	root, err := k.Root(ctx)
+	root, err := k.Makefiles.Root(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ mkdir -p "${dir%/*}"
 sh -ec "sparse $CHECKFLAGS -fmax-warnings=unlimited -fmax-errors=unlimited $2"`
 
 func runSparse(ctx context.Context, k *kbuild.Kernel, source string) (*kbuild.Run, error) {
-	dirs, err := k.Around(ctx, source)
+	dirs, err := k.Makefiles.Around(ctx, source)
 	units := slices.DeleteFunc(kbuild.BuiltFrom(dirs, source), (*kbuild.Unit).Generated)
 	if len(units) == 0 {
 		return nil, err

@@ -97,7 +97,7 @@ func (b *Builder) newBuild(k *kbuild.Kernel, r Request) (*Build, error) {
 // take adds a unit to the results, and returns its version. That is other if it has the same inputs, and nil if
 // the kernel lacks the unit or cannot compile it.
 func (b *Build) take(ctx context.Context, wanted plan.Unit, other *version) (*version, error) {
-	u, err := b.Kernel.Unit(ctx, wanted.Dir, wanted.Object)
+	u, err := b.Kernel.Makefiles.Unit(ctx, wanted.Dir, wanted.Object)
 	if u == nil {
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func (b *Builder) Compare(ctx context.Context, r Request) (*Result, error) {
 	}
 	k, err := b.Prepare(ctx, r.Before)
 	if err == nil && broken.Dir != "" {
-		_, err = k.Along(ctx, broken.Dir)
+		_, err = k.Makefiles.Along(ctx, broken.Dir)
 	}
 	if err != nil {
 		return nil, err
@@ -156,7 +156,7 @@ func (c *comparison) addUnasked(ctx context.Context) error {
 		return nil
 	}
 	for _, side := range []*Build{c.before, c.after} {
-		units, err := side.Kernel.AllUnits(ctx)
+		units, err := side.Kernel.Makefiles.AllUnits(ctx)
 		if err != nil {
 			return err
 		}

@@ -84,12 +84,12 @@ func unitsIn(ctx context.Context, k *kbuild.Kernel, wanted []plan.Unit) ([]*kbui
 			dirs = append(dirs, w.Dir+"/")
 		}
 	}
-	if err := k.PlanAlong(ctx, dirs); err != nil {
+	if err := k.Makefiles.PlanAlong(ctx, dirs); err != nil {
 		return nil, err
 	}
 	var units []*kbuild.Unit
 	for _, w := range wanted {
-		u, err := k.Unit(ctx, w.Dir, w.Object)
+		u, err := k.Makefiles.Unit(ctx, w.Dir, w.Object)
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ func (b *Builder) Remember(ctx context.Context, t git.Tree) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	units, err := m.kernel.AllUnits(ctx)
+	units, err := m.kernel.Makefiles.AllUnits(ctx)
 	if err != nil {
 		return 0, err
 	}

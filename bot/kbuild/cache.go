@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -80,19 +81,31 @@ func (b *Builder) keyDir(kind string, request ...string) string {
 	return filepath.Join(b.Cache, kind, key)
 }
 
+// A treeCache is the cache as one kernel sees it. It finds only results that fit that kernel.
+type treeCache struct {
+	kernel *Kernel
+	// programs are the changed files that a build could execute.
+	programs []string
+
+	mu       sync.Mutex
+	states   map[string]string
+	failures map[string]string // the compiler's log, by objectKey
+}
+
 // state describes an input as it is for this kernel, in one word.
-func (k *Kernel) state(input string) string {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	state, known := k.states[input]
+func (c *treeCache) state(input string) string {
+	k := c.kernel
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	state, known := c.states[input]
 	if known {
 		return state
 	}
 	switch {
 	case input == thisProcess:
 		state = processState
-	case k.likeBase(input):
-		return k.base.state(input)
+	case c.likeBase(input):
+		return k.base.cache.state(input)
 	case strings.HasPrefix(input, "="):
 		state = digest(k.symbols[input[1:]], k.symbols[input[1:]+"_MODULE"])[:12]
 	case strings.HasPrefix(input, "/"):
@@ -107,12 +120,13 @@ func (k *Kernel) state(input string) string {
 		c := k.Tree.Lookup(input)
 		state = strconv.FormatUint(uint64(c.Mode), 8) + c.Hash.String()
 	}
-	k.states[strings.Clone(input)] = state // the name is cut from a long list, which must not stay
+	c.states[strings.Clone(input)] = state // the name is cut from a long list, which must not stay
 	return state
 }
 
 // likeBase reports whether an input is known to be as in the base, without a look at it.
-func (k *Kernel) likeBase(input string) bool {
+func (c *treeCache) likeBase(input string) bool {
+	k := c.kernel
 	switch {
 	case k.base == nil:
 		return false
@@ -123,21 +137,21 @@ func (k *Kernel) likeBase(input string) bool {
 }
 
 // lookup finds in a key's directory an intact result whose inputs are all as they are for this kernel.
-func (k *Kernel) lookup(keyDir string) (entry, bool) {
+func (c *treeCache) lookup(keyDir string) (entry, bool) {
 	variants, _ := os.ReadDir(keyDir) // no directory is a miss like any other
 	for _, variant := range variants {
 		dir := filepath.Join(keyDir, variant.Name())
 		list, err := os.ReadFile(filepath.Join(dir, "inputs"))
 		e := entry{dir: dir, list: string(list)}
 		if err != nil || digest(e.list) != variant.Name() {
-			k.builder.discard(dir)
+			c.kernel.builder.discard(dir)
 			continue
 		}
-		if !k.fits(e) {
+		if !c.fits(e) {
 			continue
 		}
 		if !intact(dir) {
-			k.builder.discard(dir)
+			c.kernel.builder.discard(dir)
 			continue
 		}
 		// The time of last use decides what is evicted.
@@ -150,15 +164,15 @@ func (k *Kernel) lookup(keyDir string) (entry, bool) {
 }
 
 // fits compares an entry's list of inputs with this kernel.
-func (k *Kernel) fits(e entry) bool {
-	if _, err := os.Stat(k.proof(e)); err == nil {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		maps.Insert(k.states, listedInputs(e.list))
+func (c *treeCache) fits(e entry) bool {
+	if _, err := os.Stat(c.proof(e)); err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		maps.Insert(c.states, listedInputs(e.list))
 		return true
 	}
 	for input, state := range listedInputs(e.list) {
-		if k.state(input) != state {
+		if c.state(input) != state {
 			return false
 		}
 	}
@@ -169,7 +183,9 @@ const proofsName = "fits"
 
 // proof names an empty file which records that a prepared kernel fits a tree. Finding that out reads
 // a thousand of its directories.
-func (k *Kernel) proof(e entry) string { return filepath.Join(e.dir, proofsName, k.Tree.Hash.String()) }
+func (c *treeCache) proof(e entry) string {
+	return filepath.Join(e.dir, proofsName, c.kernel.Tree.Hash.String())
+}
 
 // scratch returns a directory for a result in the making.
 func (b *Builder) scratch() (string, error) {
@@ -181,17 +197,17 @@ func (b *Builder) scratch() (string, error) {
 }
 
 // keep moves a finished result into the key's directory.
-func (k *Kernel) keep(keyDir, scratch string, inputs []string) (entry, error) {
-	inputs = k.withPrograms(inputs)
+func (c *treeCache) keep(keyDir, scratch string, inputs []string) (entry, error) {
+	inputs = c.withPrograms(inputs)
 	var list strings.Builder
 	const usualLine = 64
 	list.Grow(usualLine * len(inputs))
 	for _, input := range inputs {
-		for _, part := range []string{k.state(input), " ", input, "\n"} {
+		for _, part := range []string{c.state(input), " ", input, "\n"} {
 			list.WriteString(part)
 		}
 	}
-	if err := k.Tree.Repo.Err(); err != nil {
+	if err := c.kernel.Tree.Repo.Err(); err != nil {
 		return entry{}, err
 	}
 	e := entry{dir: filepath.Join(keyDir, digest(list.String())), list: list.String()}
@@ -227,8 +243,8 @@ func publish(scratch, home, inputs string) error {
 }
 
 // withPrograms completes the inputs of a result, and puts them in order.
-func (k *Kernel) withPrograms(inputs []string) []string {
-	inputs = slices.Concat(inputs, k.programs)
+func (c *treeCache) withPrograms(inputs []string) []string {
+	inputs = slices.Concat(inputs, c.programs)
 	for n, input := range inputs {
 		if strings.Contains(input, "\n") { // which no list of lines can name
 			inputs[n] = "."
@@ -241,7 +257,7 @@ func (k *Kernel) withPrograms(inputs []string) []string {
 // Request sums up all that is known of a unit before it is compiled: its configuration, toolchain, command
 // and source, and where its object goes. The caller adds what else its result depends on.
 func (k *Kernel) Request(u *Unit, more string) string {
-	return digest(filepath.Base(k.objectKey(u)), k.builder.kconfig.target, k.builder.kconfig.settings,
+	return digest(filepath.Base(compilation{k, u}.objectKey()), k.builder.kconfig.target, k.builder.kconfig.settings,
 		fmt.Sprint(u.Linked, u.LinkedApart, u.Image, u.validatedLinked), u.Module, u.kbuildWarning, k.objtool.trouble, more)
 }
 
@@ -254,7 +270,7 @@ func (b *Builder) Identity() string {
 func (k *Kernel) Fingerprint(inputs []string) string {
 	parts := make([]string, 0, 2*len(inputs))
 	for _, input := range inputs {
-		parts = append(parts, input, k.state(input))
+		parts = append(parts, input, k.cache.state(input))
 	}
 	return digest(strings.Join(parts, "\n"))
 }

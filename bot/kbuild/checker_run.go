@@ -77,7 +77,7 @@ func (x runner) key(r *Run) []string {
 		key = append(key, file, c.Mode.String(), c.Hash.String())
 	}
 	if r.Like != nil {
-		key = append(key, x.kernel.objectKey(r.Like))
+		key = append(key, compilation{x.kernel, r.Like}.objectKey())
 	}
 	return append(key, x.key(r.Needs)...)
 }
@@ -170,7 +170,7 @@ func (x runner) product(ctx context.Context, r *Run, held git.Tree) (string, err
 	if len(r.Inputs) == 0 {
 		owner = b.newKernel(b.base)
 	}
-	if e, cached := owner.lookup(key); cached {
+	if e, cached := owner.cache.lookup(key); cached {
 		return e.dir, nil
 	}
 	scratch, err := b.scratch()
@@ -185,7 +185,7 @@ func (x runner) product(ctx context.Context, r *Run, held git.Tree) (string, err
 	if err != nil {
 		return "", err
 	}
-	e, err := owner.keep(key, scratch, r.Inputs)
+	e, err := owner.cache.keep(key, scratch, r.Inputs)
 	return e.dir, err
 }
 
@@ -197,7 +197,7 @@ func (x runner) checkInto(ctx context.Context, scratch string, o *Output, held g
 	inputs := slices.Clone(r.Inputs)
 	var object []sandbox.Input
 	if r.Like != nil {
-		err := x.kernel.builder.fill(ctx, held, []order{{x.kernel, r.Like}}, KeepObjects, func(_ int, like *Output) error {
+		err := x.kernel.builder.fill(ctx, held, []compilation{{x.kernel, r.Like}}, KeepObjects, func(_ int, like *Output) error {
 			if like.Failed() {
 				inputs = append(inputs, ".", "/.config")
 				return nil

@@ -58,14 +58,22 @@ func (o *Output) Read() []string {
 	return append(strings.Fields(string(list)), o.Unit.Sources...)
 }
 
+// A compilation is that of one unit of one kernel.
+type compilation struct {
+	kernel *Kernel
+	unit   *Unit
+}
+
 // objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
-func (k *Kernel) objectKey(u *Unit) string {
+func (c compilation) objectKey() string {
+	k := c.kernel
+	u := c.unit
 	if u.run != nil {
 		id, _ := BuildID() // without which no comparison starts
 		return k.builder.keyDir("objects", append(runner{k}.key(u.run), string(id))...)
 	}
-	return k.builder.keyDir("objects", u.target, u.Command(), k.extraCommand(u), k.state(u.Source), strconv.FormatBool(u.generated),
-		u.checkDoc, k.validationKey(u), strings.Join(k.modpostEnv(u), " "))
+	return k.builder.keyDir("objects", u.target, u.Command(), c.extraCommand(), k.cache.state(u.Source), strconv.FormatBool(u.generated),
+		u.checkDoc, c.validationKey(), strings.Join(c.modpostEnv(), " "))
 }
 
 // mallocTuning saves the compiler a little of its time. glibc's malloc keeps one large heap, in huge pages,
@@ -101,12 +109,14 @@ if grep -F "$1:" ../ld.log; then exit 1; fi`
 )
 
 // compileInto leaves the object and its logs in a directory, and returns what went into them.
-func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
-	b, u := k.builder, o.Unit
+func (c compilation) compileInto(ctx context.Context, scratch string, o *Output, held git.Tree) ([]string, error) {
+	k := c.kernel
+	u := c.unit
+	b := k.builder
 	if u.run != nil {
 		return runner{k}.checkInto(ctx, scratch, o, held)
 	}
-	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc, k.extraCommand(u)}, Inputs: k.mounts()}
+	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc, c.extraCommand()}, Inputs: k.mounts()}
 	switch {
 	case u.exportedHeader != "":
 		job = UAPIOf(k).job(u)
@@ -121,7 +131,7 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 			return nil, err
 		}
 	case u.generated:
-		job = k.makeJob(u)
+		job = c.makeJob()
 	case u.IsScript():
 		job.Script += parseScript
 		job.Env = []string{"LD=" + valueOf(u.Dir.env, "LD")}
@@ -133,8 +143,8 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 	if err != nil {
 		return nil, err
 	}
-	k.addObjtool(&job, u)
-	k.addModpost(&job, u)
+	c.addObjtool(&job)
+	c.addModpost(&job)
 	result, err := b.run(ctx, held, job, u.Source)
 	if err != nil {
 		return nil, err
@@ -150,7 +160,7 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 	if info.Size() > MaxObjectSize {
 		return nil, fmt.Errorf("%w: the object is larger than %d MiB", sandbox.ErrLimit, MaxObjectSize>>20)
 	}
-	inputs, err := k.compiledFrom(u, scratch)
+	inputs, err := c.compiledFrom(scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +168,9 @@ func (k *Kernel) compileInto(ctx context.Context, scratch string, o *Output, hel
 }
 
 // makeJob has make build a unit. A header's test is all about its warnings, so it gets the real flags.
-func (k *Kernel) makeJob(u *Unit) sandbox.Job {
+func (c compilation) makeJob() sandbox.Job {
+	k := c.kernel
+	u := c.unit
 	job := sandbox.Job{Script: u.borrowScript() + makeScript, Env: u.Dir.env, Inputs: k.mounts()}
 	job.Args = slices.Concat([]string{u.target, "-j" + strconv.Itoa(k.builder.Jobs)}, u.Dir.arguments, k.builder.variables(), u.withoutImages(k.Tree))
 	if !u.IsHeaderTest() {
@@ -172,7 +184,9 @@ func (k *Kernel) makeJob(u *Unit) sandbox.Job {
 var kernelDocFiles = []string{"scripts/kernel-doc", "scripts/kernel-doc.py", "scripts/lib", "tools/docs", "tools/lib/python"}
 
 // compiledFrom turns fixdep's list into inputs, and records the files of the tree among them.
-func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
+func (c compilation) compiledFrom(result string) ([]string, error) {
+	k := c.kernel
+	u := c.unit
 	if u.deviceTreeFiles != nil {
 		return DeviceTreesOf(k).inputs(u, result)
 	}
@@ -209,13 +223,13 @@ func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 	if u.generated || len(read) == 0 || assemblerIncludes || readsLink {
 		inputs = append(inputs, ".", "/.config")
 	}
-	if k.runsModpost(u) {
+	if c.runsModpost() {
 		inputs = append(inputs, modpostInputs...)
 	}
 	if u.checkDoc != "" {
 		inputs = append(inputs, kernelDocFiles...)
 	}
-	inputs = slices.Concat(inputs, read, k.shadows(u, read))
+	inputs = slices.Concat(inputs, read, c.shadows(read))
 	if err := os.Remove(name); err != nil {
 		return nil, err
 	}
@@ -223,8 +237,8 @@ func (k *Kernel) compiledFrom(u *Unit, result string) ([]string, error) {
 }
 
 // shadows lists the absent files that, if they appeared, would be included in place of those read.
-func (k *Kernel) shadows(u *Unit, read []string) []string {
-	search := append([]string{path.Dir(u.Source)}, k.IncludeDirs(u)...)
+func (c compilation) shadows(read []string) []string {
+	search := append([]string{path.Dir(c.unit.Source)}, c.kernel.IncludeDirs(c.unit)...)
 	var absent []string
 	// Where a directory has no "linux", that one name stands for hundreds of headers.
 	type member struct{ dir, name string }
@@ -242,8 +256,8 @@ func (k *Kernel) shadows(u *Unit, read []string) []string {
 					continue
 				}
 				name := path.Join(earlier, spelled)
-				if !k.Tree.Lookup(name).Exists() {
-					name = firstAbsent(k.Tree, name)
+				if !c.kernel.Tree.Lookup(name).Exists() {
+					name = firstAbsent(c.kernel.Tree, name)
 					absent = append(absent, name)
 					lacking[member{earlier, first}] = name == path.Join(earlier, first)
 				}
@@ -261,28 +275,28 @@ func firstAbsent(t git.Tree, name string) string {
 }
 
 // readLogs fills in what the tools said of an object that compiled.
-func (k *Kernel) readLogs(o *Output) error {
+func (c compilation) readLogs(o *Output) error {
 	if o.Failed() {
 		return nil
 	}
 	var err error
 	o.Warnings, err = readOptional(o.dir, warningsName)
-	o.Warnings += o.Unit.kbuildWarning
+	o.Warnings += c.unit.kbuildWarning
 	extra, extraErr := readOptional(o.dir, extraName)
 	trouble, troubleErr := readOptional(o.dir, troubleName)
-	o.Extra = k.builder.tidy(extra)
-	if o.Unit.run != nil {
+	o.Extra = c.kernel.builder.tidy(extra)
+	if c.unit.run != nil {
 		o.Trouble = trouble
 	}
 	err = errors.Join(err, extraErr, troubleErr)
-	if err == nil && k.runsModpost(o.Unit) {
+	if err == nil && c.runsModpost() {
 		o.Modpost, err = readValidation(o.dir, "modpost")
 	}
-	if err != nil || !o.Unit.validated() {
+	if err != nil || !c.unit.validated() {
 		return err
 	}
-	if k.objtool.trouble != "" {
-		o.Validation.Trouble = k.objtool.trouble
+	if c.kernel.objtool.trouble != "" {
+		o.Validation.Trouble = c.kernel.objtool.trouble
 		return nil
 	}
 	o.Validation, err = readValidation(o.dir, "objtool")

@@ -11,11 +11,13 @@ import (
 // HasExtraWarnings reports whether C is compiled with W=1 too. With the user's own W=, it is not.
 func (k *Kernel) HasExtraWarnings() bool {
 	b := k.builder
-	return b.ExtraWarnings && b.extraWarnings() == "" && k.root != nil && len(k.root.extraFlags) > 0
+	return b.ExtraWarnings && b.extraWarnings() == "" && k.Makefiles.root != nil && len(k.Makefiles.root.extraFlags) > 0
 }
 
 // extraCommand returns the unit's command with W=1, or "" if it gets none.
-func (k *Kernel) extraCommand(u *Unit) string {
+func (c compilation) extraCommand() string {
+	k := c.kernel
+	u := c.unit
 	if !k.HasExtraWarnings() || !u.Linked || !u.hasCommand() || !strings.HasSuffix(u.Source, ".c") {
 		return ""
 	}
@@ -25,13 +27,13 @@ func (k *Kernel) extraCommand(u *Unit) string {
 	if at == 0 {
 		return ""
 	}
-	for _, flag := range lacking(k.root.extraFlags, k.root.plainFlags) {
+	for _, flag := range lacking(k.Makefiles.root.extraFlags, k.Makefiles.root.plainFlags) {
 		if n := slices.Index(words, flag); n >= 0 {
 			words = slices.Delete(words, n, n+1)
 			at = n
 		}
 	}
-	return strings.Join(slices.Insert(words, at, lacking(k.root.plainFlags, k.root.extraFlags)...), " ")
+	return strings.Join(slices.Insert(words, at, lacking(k.Makefiles.root.plainFlags, k.Makefiles.root.extraFlags)...), " ")
 }
 
 // lacking returns the flags that one list has less often than another.

@@ -27,7 +27,7 @@ func compile(t *testing.T, k *stub.Kernel, target kbuild.Target, tree git.Tree, 
 	}
 	var units []*kbuild.Unit
 	for _, object := range objects {
-		u, err := kernel.Unit(t.Context(), "kernel", "kernel/"+object)
+		u, err := kernel.Makefiles.Unit(t.Context(), "kernel", "kernel/"+object)
 		lab.Must(t, err)
 		units = append(units, u)
 	}

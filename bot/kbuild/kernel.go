@@ -9,9 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/sourcegraph/conc/pool"
 
 	"kvet/bot/git"
 )
@@ -19,22 +16,18 @@ import (
 // A Kernel is a tree that has been configured and prepared, so that its objects can be compiled.
 type Kernel struct {
 	Tree git.Tree
+	// Makefiles says what it builds, and how.
+	Makefiles *Makefiles
 
 	builder *Builder
 	// base is the builder's base, once prepared.
 	base *Kernel
 	// differs holds the files that are not as in the base, and their directories.
 	differs  map[string]bool
-	programs []string
+	cache    *treeCache
 	prepared entry
 	objtool  objtool
 	symbols  map[string]string // Kconfig's, from autoconf.h, without the CONFIG_
-	root     *Dir
-	checks   map[string]*Unit
-
-	mu       sync.Mutex
-	states   map[string]string
-	failures map[string]string // the compiler's log, by objectKey
 }
 
 // A BrokenError says that Kbuild itself fails on a tree.
@@ -55,15 +48,13 @@ func (e *BrokenError) Error() string {
 func (b *Builder) newKernel(t git.Tree) *Kernel {
 	changes := b.base.Diff(t)
 	k := &Kernel{
-		Tree:     t,
-		builder:  b,
-		base:     b.baseKernel,
-		programs: programs(changes),
-		differs:  map[string]bool{},
-		checks:   map[string]*Unit{},
-		states:   map[string]string{},
-		failures: map[string]string{},
+		Tree:    t,
+		builder: b,
+		base:    b.baseKernel,
+		differs: map[string]bool{},
 	}
+	k.Makefiles = &Makefiles{kernel: k, checks: map[string]*Unit{}}
+	k.cache = &treeCache{kernel: k, programs: programs(changes), states: map[string]string{}, failures: map[string]string{}}
 	for _, c := range changes {
 		for name := c.Path; !k.differs[name]; name = path.Dir(name) {
 			k.differs[name] = true
@@ -84,7 +75,8 @@ func (b *Builder) Kernel(ctx context.Context, t git.Tree) (*Kernel, error) {
 		return b.baseKernel, nil
 	}
 	k := b.newKernel(t)
-	if err := k.setUp(ctx); err != nil {
+	p := preparation{k}
+	if err := p.setUp(ctx); err != nil {
 		return nil, err
 	}
 	if !k.Enabled(b.Target.Arch.symbol) {
@@ -92,61 +84,13 @@ func (b *Builder) Kernel(ctx context.Context, t git.Tree) (*Kernel, error) {
 	}
 	if isBase && t.Repo.Err() == nil {
 		b.baseKernel = k
-		if err := k.writeProof(); err != nil {
+		if err := p.writeProof(); err != nil {
 			return nil, fmt.Errorf("the cache: %w", err)
 		}
 	}
 	oldest := max(0, len(b.recent)-KernelsKept)
 	b.recent = append(b.recent[oldest:], k)
 	return k, nil
-}
-
-// setUp prepares the tree and builds its objtool, unless the base or the cache has them.
-func (k *Kernel) setUp(ctx context.Context) error {
-	if k.findObjtool() {
-		return k.findPrepared(ctx)
-	}
-	if k.Tree.Hash != k.builder.base.Hash {
-		// Preparing this tree may check out the base, so nothing can run beside it.
-		if err := k.findPrepared(ctx); err != nil || k.findObjtool() {
-			return err
-		}
-		return k.buildObjtool(ctx)
-	}
-	// Much of make prepare runs on one core.
-	both := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
-	both.Go(k.findPrepared)
-	both.Go(k.buildObjtool)
-	return both.Wait()
-}
-
-// findPrepared takes the output of make prepare from the base or the cache, or else makes it.
-func (k *Kernel) findPrepared(ctx context.Context) error {
-	b := k.builder
-	if k.preparedLikeBase() {
-		k.prepared = k.base.prepared
-		k.symbols = k.base.symbols
-		return nil
-	}
-	key := b.preparedKey()
-	var cached bool
-	k.prepared, cached = k.lookup(key)
-	if !cached {
-		if err := k.prepare(ctx, key); err != nil {
-			return err
-		}
-	}
-	// Kernels that are prepared alike share these, which are large.
-	for _, other := range b.recent {
-		if other.prepared.dir == k.prepared.dir {
-			k.prepared = other.prepared
-			k.symbols = other.symbols
-			return nil
-		}
-	}
-	k.prepared.mapInputs()
-	k.symbols = parseAutoconf(string(k.Generated(Autoconf)))
-	return nil
 }
 
 func (b *Builder) preparedKey() string {
@@ -157,18 +101,10 @@ func (b *Builder) preparedKey() string {
 // once Kernel has had the base.
 func (b *Builder) HasPrepared(t git.Tree) bool {
 	if t.Hash != b.base.Hash {
-		return b.newKernel(t).preparedLikeBase()
+		return preparation{b.newKernel(t)}.preparedLikeBase()
 	}
 	proofs, _ := fs.Glob(os.DirFS(b.preparedKey()), path.Join("*", proofsName, t.Hash.String())) // the pattern is sound
 	return len(proofs) > 0
-}
-
-func (k *Kernel) writeProof() error {
-	proof := k.proof(k.prepared)
-	if err := os.MkdirAll(filepath.Dir(proof), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(proof, nil, 0o644)
 }
 
 // Autoconf is the generated header that defines the Kconfig symbols.
@@ -187,23 +123,6 @@ func (k *Kernel) Unapplied() []string {
 
 // KernelsKept is how many of the latest kernels a builder hands out again, with their plans.
 const KernelsKept = 32
-
-// preparedLikeBase reports whether nothing has changed that preparing the base read. It looks only at what
-// differs, where a lookup would go through thousands of inputs for each patch.
-func (k *Kernel) preparedLikeBase() bool {
-	if k.base == nil {
-		return false
-	}
-	for name := range k.differs {
-		for _, input := range []string{name, name + "/"} {
-			was, read := k.base.prepared.inputs[input]
-			if read && k.state(input) != was {
-				return false
-			}
-		}
-	}
-	return true
-}
 
 func parseAutoconf(autoconf string) map[string]string {
 	symbols := map[string]string{}
@@ -239,7 +158,7 @@ func (k *Kernel) GeneratedChanges(other *Kernel) ([]string, error) {
 		return nil, nil
 	}
 	names, err := other.GeneratedHeaders()
-	return slices.DeleteFunc(names, func(name string) bool { return k.state("/"+name) == other.state("/"+name) }), err
+	return slices.DeleteFunc(names, func(name string) bool { return k.cache.state("/"+name) == other.cache.state("/"+name) }), err
 }
 
 // GeneratedHeaders lists those that make prepare has written.

@@ -30,14 +30,16 @@ func modpostFlags(arguments []string) []string {
 }
 
 // HasModpost reports whether the tree's build runs one.
-func (k *Kernel) HasModpost() bool { return k.root != nil && k.root.modpostFlags != nil }
+func (k *Kernel) HasModpost() bool {
+	return k.Makefiles.root != nil && k.Makefiles.root.modpostFlags != nil
+}
 
 // TrimsExports reports whether an export that no module needs leaves no trace in its object, as in Linux 6.1.
 func (k *Kernel) TrimsExports() bool {
 	return k.Enabled("TRIM_UNUSED_KSYMS") && k.Tree.Lookup("scripts/adjust_autoksyms.sh").Exists()
 }
 
-func (k *Kernel) runsModpost(u *Unit) bool { return u.Linked && k.HasModpost() }
+func (c compilation) runsModpost() bool { return c.unit.Linked && c.kernel.HasModpost() }
 
 // modpostFunction defines the shell function "modpost NAME FLAG...". It takes NAME.o and the file symvers in
 // ../link. Status 1 is modpost's verdict, and any other means that it did not get to the end.
@@ -80,20 +82,20 @@ inspect() {
 `
 
 // addModpost lets a job call inspect for the unit.
-func (k *Kernel) addModpost(job *sandbox.Job, u *Unit) {
+func (c compilation) addModpost(job *sandbox.Job) {
 	job.Script = inspectFunction + job.Script
-	job.Env = slices.Concat(job.Env, k.modpostEnv(u))
+	job.Env = slices.Concat(job.Env, c.modpostEnv())
 }
 
 // modpostEnv is all that inspect goes by.
-func (k *Kernel) modpostEnv(u *Unit) []string {
-	if !k.runsModpost(u) {
+func (c compilation) modpostEnv() []string {
+	if !c.runsModpost() {
 		return nil
 	}
 	return []string{
-		"kvet_link=" + cmp.Or(u.ModuleFile, "vmlinux"),
-		"kvet_modpost_flags=" + strings.Join(k.root.modpostFlags, " "),
-		"NM=" + valueOf(k.root.env, "NM"),
+		"kvet_link=" + cmp.Or(c.unit.ModuleFile, "vmlinux"),
+		"kvet_modpost_flags=" + strings.Join(c.kernel.Makefiles.root.modpostFlags, " "),
+		"NM=" + valueOf(c.kernel.Makefiles.root.env, "NM"),
 	}
 }
 

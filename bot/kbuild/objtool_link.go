@@ -34,7 +34,7 @@ func (l Linker) Validate(ctx context.Context, outputs []*Output) (Validation, er
 		request = append(request, o.identity())
 	}
 	key := b.keyDir("objtool", request...)
-	if e, cached := l.kernel.lookup(key); cached {
+	if e, cached := l.kernel.cache.lookup(key); cached {
 		return readValidation(e.dir, "objtool")
 	}
 	scratch, err := b.scratch()
@@ -43,7 +43,7 @@ func (l Linker) Validate(ctx context.Context, outputs []*Output) (Validation, er
 	}
 	defer os.RemoveAll(scratch)
 	job.Into = scratch
-	l.kernel.addObjtool(&job, first.Unit)
+	compilation{l.kernel, first.Unit}.addObjtool(&job)
 	result, err := b.run(ctx, l.kernel.Tree, job, "")
 	if err != nil {
 		return Validation{}, fmt.Errorf("linking %s with what it calls: %w", first.Unit.Object, err)
@@ -51,7 +51,7 @@ func (l Linker) Validate(ctx context.Context, outputs []*Output) (Validation, er
 	if !result.OK() {
 		return first.Validation, nil
 	}
-	e, err := l.kernel.keep(key, scratch, nil)
+	e, err := l.kernel.cache.keep(key, scratch, nil)
 	if err != nil {
 		return Validation{}, err
 	}

@@ -21,7 +21,7 @@ var planMakefile string
 type Dir struct {
 	Path      string
 	Units     []*Unit
-	Subdirs   []*Dir // not planned until Kernel.Plan is called on them
+	Subdirs   []*Dir // not planned until Makefiles.Plan is called on them
 	Makefiles []string
 	// script is the linker script of vmlinux, in the directory that has it.
 	script *Unit
@@ -63,21 +63,21 @@ func readEnv(dir string) ([]string, error) {
 }
 
 // Root returns the top directory, planned.
-func (k *Kernel) Root(ctx context.Context) (*Dir, error) {
-	if k.root == nil {
-		env, err := readEnv(k.prepared.dir)
+func (m *Makefiles) Root(ctx context.Context) (*Dir, error) {
+	if m.root == nil {
+		env, err := readEnv(m.kernel.prepared.dir)
 		if err != nil {
 			return nil, err
 		}
-		k.root = &Dir{Path: ".", arguments: []string{"obj=.", "need-builtin=1", "need-modorder=1"}, env: env}
+		m.root = &Dir{Path: ".", arguments: []string{"obj=.", "need-builtin=1", "need-modorder=1"}, env: env}
 	}
-	if err := k.Plan(ctx, k.root); err != nil {
+	if err := m.Plan(ctx, m.root); err != nil {
 		return nil, err
 	}
-	if len(k.root.Subdirs) == 0 {
+	if len(m.root.Subdirs) == 0 {
 		return nil, errors.New("the top-level Kbuild file lists no directories; kvet needs Linux 6.1 or later")
 	}
-	return k.root, nil
+	return m.root, nil
 }
 
 // A missing source makes the dry run fail too. That shows later, when its object is wanted.
@@ -87,7 +87,8 @@ make -rR -n -k -I "$src" -f ../plan.mk Q=@ quiet=quiet_ "$@" kvet-env kvet-objec
 grep -a '^kvet ' ../log >../result/plan`
 
 // Plan asks Kbuild what it would do in the directory.
-func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
+func (m *Makefiles) Plan(ctx context.Context, d *Dir) error {
+	k := m.kernel
 	if d.planned {
 		return nil
 	}
@@ -96,7 +97,7 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 	if b.plans.recall(k, key, d) {
 		return nil
 	}
-	if e, cached := k.lookup(key); cached {
+	if e, cached := k.cache.lookup(key); cached {
 		if err := readPlan(k, d, e.dir); err != nil {
 			return err
 		}
@@ -131,7 +132,7 @@ func (k *Kernel) Plan(ctx context.Context, d *Dir) error {
 	for _, u := range d.Units {
 		inputs = append(inputs, path.Dir(u.Object)+"/", path.Dir(u.Source)+"/")
 	}
-	_, err = k.keep(key, scratch, inputs)
+	_, err = k.cache.keep(key, scratch, inputs)
 	return err
 }
 

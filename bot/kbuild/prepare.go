@@ -95,9 +95,10 @@ func (b *Builder) variables() []string {
 	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.Target.Make...)
 }
 
-func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
+func (p preparation) prepare(ctx context.Context, keyDir string) error {
+	k := p.kernel
 	b := k.builder
-	from, err := k.seedFromBase(ctx)
+	from, err := p.seedFromBase(ctx)
 	if err != nil {
 		return err
 	}
@@ -131,7 +132,7 @@ func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
 	if !result.OK() {
 		return &BrokenError{Tree: k.Tree, Stage: "make prepare", Log: result.Log}
 	}
-	read, err := k.preparedFrom(scratch)
+	read, err := p.preparedFrom(scratch)
 	if err != nil {
 		return err
 	}
@@ -142,7 +143,7 @@ func (k *Kernel) prepare(ctx context.Context, keyDir string) error {
 	if err := errors.Join(writeLog(scratch, kconfigName, kconfigLog), writeLog(scratch, warningsName, result.Log)); err != nil {
 		return err
 	}
-	k.prepared, err = k.keep(keyDir, scratch, append(from.inputs, read...))
+	k.prepared, err = k.cache.keep(keyDir, scratch, append(from.inputs, read...))
 	return err
 }
 
@@ -150,7 +151,8 @@ var mentionedPath = regexp.MustCompile(`[\w./+-]+`)
 
 // preparedFrom lists the inputs of make prepare: the build system, and every file of the tree that
 // its commands or dependency lists mention.
-func (k *Kernel) preparedFrom(result string) ([]string, error) {
+func (p preparation) preparedFrom(result string) ([]string, error) {
+	k := p.kernel
 	arch := k.builder.Target.Arch
 	inputs := []string{"Makefile", "Kbuild", "./", "include/asm-generic/Kbuild", "include/uapi/asm-generic/Kbuild"}
 	for _, name := range []string{"Makefile", "Kbuild", "include/asm/", "include/uapi/asm/", "include/asm/Kbuild", "include/uapi/asm/Kbuild"} {

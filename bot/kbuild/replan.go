@@ -46,7 +46,7 @@ func (b *knownPlans) recall(k *Kernel, key string, d *Dir) bool {
 	b.mu.Lock()
 	known := b.plans[key]
 	b.mu.Unlock()
-	if known == nil || !k.fits(known.entry) {
+	if known == nil || !k.cache.fits(known.entry) {
 		return false
 	}
 	d.copyFrom(&known.dir)

@@ -79,7 +79,8 @@ func (b *Builder) likestPrepared() *Kernel {
 }
 
 // seedFromBase also makes the inputs that the patch changes look newer than the seed.
-func (k *Kernel) seedFromBase(ctx context.Context) (seed, error) {
+func (p preparation) seedFromBase(ctx context.Context) (seed, error) {
+	k := p.kernel
 	b := k.builder
 	if k.Tree.Hash == b.base.Hash {
 		return seed{mounts: b.hostPrograms(), kconfigHeader: kconfigHeader}, b.sync(ctx, k.Tree)
@@ -96,14 +97,14 @@ func (k *Kernel) seedFromBase(ctx context.Context) (seed, error) {
 	var changed []string
 	for input, was := range base.prepared.inputs {
 		s.inputs = append(s.inputs, input)
-		if k.state(input) == was {
+		if k.cache.state(input) == was {
 			continue
 		}
 		changed = append(changed, input)
 		if !IsCode(input) && !strings.HasSuffix(input, "/") {
 			s.configured = false
 		}
-		if slices.Contains(k.programs, input) && !IsKconfig(input) {
+		if slices.Contains(k.cache.programs, input) && !IsKconfig(input) {
 			s.kconfigHeader = ""
 		}
 	}

@@ -44,7 +44,7 @@ func (l Linker) RunTrial(ctx context.Context, t rules.Trial, outputs []*Output) 
 		return Validation{}, nil
 	}
 	job := sandbox.Job{Script: trialScript, Args: []string{t.Name}, Inputs: l.kernel.mounts(), Output: "result"}
-	job.Env = append(l.kernel.root.lenientEnv(), "kvet_modpost_flags="+strings.Join(l.kernel.root.modpostFlags, " "))
+	job.Env = append(l.kernel.Makefiles.root.lenientEnv(), "kvet_modpost_flags="+strings.Join(l.kernel.Makefiles.root.modpostFlags, " "))
 	inputs := slices.Concat(modpostInputs, []string{modulesCheck})
 	given := []givenFile{{"symvers", t.Symvers}, {"modules.order", t.ModulesOrder}}
 	request := []string{trialScript, t.Name}
@@ -103,7 +103,7 @@ func (l Linker) orphanHandling() string {
 
 // compiledScript returns nil if the tree has no linker script, or a faulty one.
 func (l Linker) compiledScript(ctx context.Context) (*Output, error) {
-	script, err := l.kernel.Script(ctx)
+	script, err := l.kernel.Makefiles.Script(ctx)
 	if script == nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ type givenFile struct{ name, text string }
 
 // runTool runs a job that ends with modpost, unless the cache has its result.
 func (l Linker) runTool(ctx context.Context, key string, job sandbox.Job, given []givenFile, inputs []string) (Validation, error) {
-	if e, cached := l.kernel.lookup(key); cached {
+	if e, cached := l.kernel.cache.lookup(key); cached {
 		return readValidation(e.dir, "modpost")
 	}
 	dir, err := l.kernel.builder.scratch()
@@ -144,7 +144,7 @@ func (l Linker) runTool(ctx context.Context, key string, job sandbox.Job, given 
 		_, _, message := rules.FirstError(result.Log)
 		return Validation{Trouble: fmt.Sprintf("could not be linked for modpost: %.200s", message)}, nil
 	}
-	e, err := l.kernel.keep(key, job.Into, inputs)
+	e, err := l.kernel.cache.keep(key, job.Into, inputs)
 	if err != nil {
 		return Validation{}, err
 	}

@@ -55,7 +55,7 @@ func (h UAPI) source(name string) string {
 // test returns the unit that installs and tests a header, or nil if the build does neither.
 func (h UAPI) test(ctx context.Context, name string) (*Unit, error) {
 	source := h.source(name)
-	root, err := h.kernel.Root(ctx)
+	root, err := h.kernel.Makefiles.Root(ctx)
 	if err != nil || source == "" || !h.kernel.Enabled("HEADERS_INSTALL") || !plainPath.MatchString(strings.ReplaceAll(name, ".", "")) {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (q *question) addOffers(context.Context) error {
 // addScript adds the linker script, which the preprocessor then sums up like any object.
 func (q *question) addScript(ctx context.Context) error {
 	l := q.all.locator
-	script, err := l.after.Script(ctx)
+	script, err := l.after.Makefiles.Script(ctx)
 	if script != nil {
 		l.units[sourceIn{l.after, script.Source}] = []*kbuild.Unit{script}
 		l.units[sourceIn{l.before, script.Source}] = nil

@@ -106,7 +106,7 @@ func (l *Locator) ForSources(ctx context.Context, scope Scope) ([]*plan.Want, er
 	sources = sources[:min(len(sources), l.limits.Objects[plan.Sources])]
 	for _, k := range []*kbuild.Kernel{l.before, l.after} {
 		present := slices.DeleteFunc(slices.Clone(sources), func(source string) bool { return !k.Tree.Lookup(source).Exists() })
-		if err := k.PlanAlong(ctx, present); err != nil {
+		if err := k.Makefiles.PlanAlong(ctx, present); err != nil {
 			return nil, err
 		}
 	}

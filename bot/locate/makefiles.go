@@ -27,11 +27,11 @@ func (l *Locator) forRebuilt(ctx context.Context, generated []string) ([]*plan.W
 		}
 	}
 	// The top Makefile and the architecture's are read by no directory, but set every directory's flags.
-	old, err := l.before.Root(ctx)
+	old, err := l.before.Makefiles.Root(ctx)
 	if err != nil {
 		return nil, err
 	}
-	now, err := l.after.Root(ctx)
+	now, err := l.after.Makefiles.Root(ctx)
 	if err == nil && !old.SameSetting(now) {
 		err = w.walk(ctx, w.newWant(l.causes("")), []string{"."}, true)
 	}
@@ -224,7 +224,7 @@ func (w *dirWalk) compare(ctx context.Context, dir string) (dirChange, error) {
 
 // planned returns the directory, or an empty one if the kernel does not enter it.
 func planned(ctx context.Context, k *kbuild.Kernel, dir string) (*kbuild.Dir, error) {
-	dirs, err := k.Along(ctx, dir)
+	dirs, err := k.Makefiles.Along(ctx, dir)
 	for _, d := range dirs {
 		if d.Path == dir {
 			return d, nil

@@ -32,7 +32,7 @@ func (l *Locator) forOtherSteps() []*plan.Want {
 }
 
 func (l *Locator) scriptUnit(ctx context.Context, _ string) ([]plan.Candidate, error) {
-	script, err := l.after.Script(ctx)
+	script, err := l.after.Makefiles.Script(ctx)
 	if script == nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (l *Locator) scriptUnit(ctx context.Context, _ string) ([]plan.Candidate, e
 func (l *Locator) forHeaderTests(c git.Change) *plan.Want {
 	w := &plan.Want{Limit: plan.Includers, Files: []string{c.Path}, Sources: []string{c.Path}, Relation: "include it in user space"}
 	w.Units = func(ctx context.Context, header string) ([]plan.Candidate, error) {
-		tests, err := l.after.HeaderTests(ctx, header)
+		tests, err := l.after.Makefiles.HeaderTests(ctx, header)
 		var all []plan.Candidate
 		for _, u := range tests {
 			all = append(all, candidateOf(u))

@@ -68,14 +68,14 @@ func admits(k *kbuild.Kernel, reach csource.Reach, source string, u *kbuild.Unit
 // builtFrom looks in the directories on the way to the file, then beside them, then wherever a Makefile
 // names its object: an architecture's kvm builds the sources in virt/kvm.
 func (l *Locator) builtFrom(ctx context.Context, k *kbuild.Kernel, file string) ([]*kbuild.Unit, error) {
-	dirs, err := k.Along(ctx, file)
+	dirs, err := k.Makefiles.Along(ctx, file)
 	if err != nil {
 		return nil, err
 	}
 	if units := kbuild.BuiltFrom(dirs, file); units != nil {
 		return units, nil
 	}
-	dirs, err = k.Around(ctx, file)
+	dirs, err = k.Makefiles.Around(ctx, file)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (l *Locator) readersOf(ctx context.Context, k *kbuild.Kernel, makefile stri
 	}
 	var readers []*kbuild.Dir
 	for _, place := range places {
-		dirs, err := k.Around(ctx, place)
+		dirs, err := k.Makefiles.Around(ctx, place)
 		if err != nil {
 			return nil, err
 		}

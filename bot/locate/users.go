@@ -51,7 +51,7 @@ func (q *question) checkScript(ctx context.Context) error {
 	}
 	if q.all.scriptWords == nil {
 		k := q.all.locator.after
-		script, err := k.Script(ctx)
+		script, err := k.Makefiles.Script(ctx)
 		if script == nil {
 			return err
 		}

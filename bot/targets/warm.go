@@ -49,7 +49,7 @@ func (s Settings) Warm(ctx context.Context, base git.Tree) (*report.Report, erro
 func (t *target) warm(ctx context.Context, base git.Tree) error {
 	k, err := t.Prepare(ctx, base)
 	if err == nil {
-		_, err = k.Along(ctx, t.Target.Arch.Dir+"/kernel")
+		_, err = k.Makefiles.Along(ctx, t.Target.Arch.Dir+"/kernel")
 	}
 	t.latest = k
 	t.hasEvidence = err == nil

@@ -96,7 +96,7 @@ func (d *day) readKernel(t *testing.T) {
 	defer builder.Close()
 	k, err := builder.Kernel(t.Context(), base.Tree)
 	lab.Must(t, err)
-	d.units, err = k.AllUnits(t.Context())
+	d.units, err = k.Makefiles.AllUnits(t.Context())
 	lab.Must(t, err)
 	d.bare = newBareCompiler(t, k, rv.Build.Box.SourcePath(""))
 }

@@ -12,13 +12,21 @@ import (
 	"github.com/sourcegraph/conc/pool"
 )
 
+// Makefiles are those of one kernel. Each is read when its directory is first asked for.
+type Makefiles struct {
+	kernel *Kernel
+	root   *Dir
+	// checks has the checkers' units, by object.
+	checks map[string]*Unit
+}
+
 func within(name, dir string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }
 
 // Along returns the directories that Kbuild passes through on the way to name, planned, from the top down.
-func (k *Kernel) Along(ctx context.Context, name string) ([]*Dir, error) {
-	root, err := k.Root(ctx)
+func (m *Makefiles) Along(ctx context.Context, name string) ([]*Dir, error) {
+	root, err := m.Root(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +34,7 @@ func (k *Kernel) Along(ctx context.Context, name string) ([]*Dir, error) {
 	for n := 0; n < len(directories); n++ {
 		for _, sub := range directories[n].Subdirs {
 			if within(name, sub.Path) {
-				if err := k.Plan(ctx, sub); err != nil {
+				if err := m.Plan(ctx, sub); err != nil {
 					return nil, err
 				}
 				directories = append(directories, sub)
@@ -38,8 +46,8 @@ func (k *Kernel) Along(ctx context.Context, name string) ([]*Dir, error) {
 
 // Around adds to Along the directories beside the way. A large driver is often built from one directory of
 // several below a parent that has no Makefile, as drivers/gpu/drm/amd is.
-func (k *Kernel) Around(ctx context.Context, name string) ([]*Dir, error) {
-	directories, err := k.Along(ctx, name)
+func (m *Makefiles) Around(ctx context.Context, name string) ([]*Dir, error) {
+	directories, err := m.Along(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +61,7 @@ func (k *Kernel) Around(ctx context.Context, name string) ([]*Dir, error) {
 		return directories, nil
 	}
 	for _, sub := range beside {
-		if err := k.Plan(ctx, sub); err != nil {
+		if err := m.Plan(ctx, sub); err != nil {
 			return nil, err
 		}
 	}
@@ -61,17 +69,17 @@ func (k *Kernel) Around(ctx context.Context, name string) ([]*Dir, error) {
 }
 
 // Unit returns the object as the directory builds it, or nil if it does not.
-func (k *Kernel) Unit(ctx context.Context, dir, object string) (*Unit, error) {
+func (m *Makefiles) Unit(ctx context.Context, dir, object string) (*Unit, error) {
 	if IsCheckDir(dir) {
-		return k.checkUnit(ctx, dir, object)
+		return m.checkUnit(ctx, dir, object)
 	}
 	if inDeviceTrees.MatchString(object) {
-		return DeviceTreesOf(k).boardOf(object), nil
+		return DeviceTreesOf(m.kernel).boardOf(object), nil
 	}
 	if dir == exportedHeaders {
-		return UAPIOf(k).test(ctx, strings.TrimSuffix(strings.TrimPrefix(object, dir+"/"), headerTestSuffix)+".h")
+		return UAPIOf(m.kernel).test(ctx, strings.TrimSuffix(strings.TrimPrefix(object, dir+"/"), headerTestSuffix)+".h")
 	}
-	directories, err := k.Along(ctx, dir)
+	directories, err := m.Along(ctx, dir)
 	for _, d := range directories {
 		n := slices.IndexFunc(d.Units, func(u *Unit) bool { return u.Object == object })
 		if n >= 0 && d.Path == dir {
@@ -85,9 +93,9 @@ func (k *Kernel) Unit(ctx context.Context, dir, object string) (*Unit, error) {
 }
 
 // Script returns the linker script of vmlinux, or nil if the tree has none.
-func (k *Kernel) Script(ctx context.Context) (*Unit, error) {
-	dir := k.builder.Target.Arch.Dir + "/kernel"
-	return k.Unit(ctx, dir, dir+"/"+scriptName)
+func (m *Makefiles) Script(ctx context.Context) (*Unit, error) {
+	dir := m.kernel.builder.Target.Arch.Dir + "/kernel"
+	return m.Unit(ctx, dir, dir+"/"+scriptName)
 }
 
 // IncludeDirs returns the directories of the tree that the unit's command names with -I.
@@ -103,8 +111,8 @@ func (k *Kernel) IncludeDirs(u *Unit) []string {
 }
 
 // AllUnits plans every directory, and returns all that the kernel builds.
-func (k *Kernel) AllUnits(ctx context.Context) ([]*Unit, error) {
-	dirs, err := k.planLevels(ctx, func(*Dir) bool { return true })
+func (m *Makefiles) AllUnits(ctx context.Context) ([]*Unit, error) {
+	dirs, err := m.planLevels(ctx, func(*Dir) bool { return true })
 	var units []*Unit
 	for _, d := range dirs {
 		units = append(units, d.Units...)
@@ -136,7 +144,7 @@ func BuiltFrom(directories []*Dir, source string) []*Unit {
 
 // PlanAlong reads, side by side, the Makefiles on the way to all these files. The name of a directory
 // ends in a slash.
-func (k *Kernel) PlanAlong(ctx context.Context, files []string) error {
+func (m *Makefiles) PlanAlong(ctx context.Context, files []string) error {
 	if len(files) == 0 {
 		return nil
 	}
@@ -146,13 +154,13 @@ func (k *Kernel) PlanAlong(ctx context.Context, files []string) error {
 			wanted[dir] = true
 		}
 	}
-	_, err := k.planLevels(ctx, func(d *Dir) bool { return wanted[d.Path] })
+	_, err := m.planLevels(ctx, func(d *Dir) bool { return wanted[d.Path] })
 	return err
 }
 
 // planLevels plans the wanted directories from the top down, and returns them.
-func (k *Kernel) planLevels(ctx context.Context, wanted func(*Dir) bool) ([]*Dir, error) {
-	root, err := k.Root(ctx)
+func (m *Makefiles) planLevels(ctx context.Context, wanted func(*Dir) bool) ([]*Dir, error) {
+	root, err := m.Root(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -160,12 +168,12 @@ func (k *Kernel) planLevels(ctx context.Context, wanted func(*Dir) bool) ([]*Dir
 	for done := 0; done < len(all); {
 		above := all[done:]
 		done = len(all)
-		group := pool.New().WithMaxGoroutines(k.builder.Jobs).WithContext(ctx).WithCancelOnError().WithFirstError()
+		group := pool.New().WithMaxGoroutines(m.kernel.builder.Jobs).WithContext(ctx).WithCancelOnError().WithFirstError()
 		for _, d := range above {
 			for _, sub := range d.Subdirs {
 				if wanted(sub) {
 					all = append(all, sub)
-					group.Go(func(ctx context.Context) error { return k.Plan(ctx, sub) })
+					group.Go(func(ctx context.Context) error { return m.Plan(ctx, sub) })
 				}
 			}
 		}
@@ -177,9 +185,9 @@ func (k *Kernel) planLevels(ctx context.Context, wanted func(*Dir) bool) ([]*Dir
 }
 
 // HeaderTests returns the units with which this configuration tests a header by itself.
-func (k *Kernel) HeaderTests(ctx context.Context, header string) ([]*Unit, error) {
-	if name := UAPIOf(k).ExportedAs(header); name != "" {
-		u, err := UAPIOf(k).test(ctx, name)
+func (m *Makefiles) HeaderTests(ctx context.Context, header string) ([]*Unit, error) {
+	if name := UAPIOf(m.kernel).ExportedAs(header); name != "" {
+		u, err := UAPIOf(m.kernel).test(ctx, name)
 		if u == nil {
 			return nil, err
 		}
@@ -187,8 +195,8 @@ func (k *Kernel) HeaderTests(ctx context.Context, header string) ([]*Unit, error
 	}
 	// Few directories test their headers, and this spares the others a look at their Makefiles.
 	for dir := path.Dir(header); dir != "."; dir = path.Dir(dir) {
-		if bytes.Contains(k.Tree.Read(dir+"/Makefile"), []byte(headerTestSuffix)) {
-			dirs, err := k.Along(ctx, header)
+		if bytes.Contains(m.kernel.Tree.Read(dir+"/Makefile"), []byte(headerTestSuffix)) {
+			dirs, err := m.Along(ctx, header)
 			return slices.DeleteFunc(BuiltFrom(dirs, header), func(u *Unit) bool { return !u.IsHeaderTest() }), err
 		}
 	}
@@ -196,17 +204,17 @@ func (k *Kernel) HeaderTests(ctx context.Context, header string) ([]*Unit, error
 }
 
 // checkUnit returns nil if the kernel has no such subject.
-func (k *Kernel) checkUnit(ctx context.Context, dir, object string) (*Unit, error) {
-	if u, known := k.checks[object]; known {
+func (m *Makefiles) checkUnit(ctx context.Context, dir, object string) (*Unit, error) {
+	if u, known := m.checks[object]; known {
 		return u, nil
 	}
-	n := slices.IndexFunc(k.builder.Checkers, func(c *Checker) bool { return c.Name == path.Base(dir) })
+	n := slices.IndexFunc(m.kernel.builder.Checkers, func(c *Checker) bool { return c.Name == path.Base(dir) })
 	if n < 0 {
 		return nil, fmt.Errorf("there is no checker for %s", object)
 	}
-	c := k.builder.Checkers[n]
+	c := m.kernel.builder.Checkers[n]
 	subject := strings.TrimSuffix(object, " ("+c.Name+")")
-	run, err := c.Run(ctx, k, subject)
+	run, err := c.Run(ctx, m.kernel, subject)
 	if run == nil || err != nil {
 		return nil, err
 	}
@@ -214,6 +222,6 @@ func (k *Kernel) checkUnit(ctx context.Context, dir, object string) (*Unit, erro
 		return nil, err
 	}
 	u := &Unit{Object: object, Dir: &Dir{Path: dir}, Source: subject, Sources: []string{subject}, Check: c.Name, target: object, run: run}
-	k.checks[object] = u
+	m.checks[object] = u
 	return u, nil
 }

@@ -21,13 +21,13 @@ type Batch struct {
 // one of them, and the jobs for the others get their own files mounted over it.
 // Cores that the last round would leave idle go to the units of siblings, which are asked for only then.
 func (b *Builder) CompileAhead(ctx context.Context, batches []Batch, ofSiblings func() []Batch) error {
-	compileAll := func(group []order) error {
+	compileAll := func(group []compilation) error {
 		if len(group) == 0 {
 			return nil
 		}
 		return b.fill(ctx, group[0].kernel.Tree, group, KeepObjects, func(int, *Output) error { return nil })
 	}
-	var group []order
+	var group []compilation
 	for _, batch := range batches {
 		missing := batch.missing()
 		if len(group) > 0 && len(missing) > 0 && !b.canOverlay(group[0].kernel.Tree, batch.Kernel.Tree) {
