@@ -53,7 +53,20 @@ func TestChanges(t *testing.T) {
 	}
 	printCosts(costs)
 
-	p := newPlainTools(t, r.Dir, now)
+	tree := newWorkTree(t, r.Dir)
+	shown := 0
+	for _, c := range changes {
+		for direction, commit := range []string{c.back, c.forth} {
+			shown += tree.showFindings(commit, c.reports[direction])
+		}
+	}
+	fmt.Printf("%d findings on further targets were shown by their own commands.\n", shown)
+	if withPeers() {
+		compareWarnings(t, newPlainTools(t, r.Dir, now), changes)
+	}
+}
+
+func compareWarnings(t *testing.T, p *plainTools, changes []*realChange) {
 	var total warningTally
 	for _, group := range inGroups(changes) {
 		logs := [2]plainLogs{p.answer(group, backward), p.answer(group, forward)}
@@ -63,14 +76,6 @@ func TestChanges(t *testing.T) {
 		}
 	}
 	fmt.Printf("%+v\n", total)
-
-	shown := 0
-	for _, c := range changes {
-		for direction, commit := range []string{c.back, c.forth} {
-			shown += p.tree.showFindings(commit, c.reports[direction])
-		}
-	}
-	fmt.Printf("%d findings on further targets were shown by their own commands.\n", shown)
 }
 
 func printCosts(costs []usage) {
