@@ -203,6 +203,28 @@ func TestSmallConfigurations(t *testing.T) {
 	}
 }
 
+// What is selected could be built without the lost dependency before, but not without what that brings along.
+func TestALostDependencyTakesItsOwnAlong(t *testing.T) {
+	t.Parallel()
+	b := newSmallBench(t)
+	const entries = "config CORE\n\ttristate \"x\"\n\tselect TARGET\nconfig REMOTE\n\ttristate \"x\"\n\tdepends on CORE\n" +
+		"config PORT\n\ttristate \"x\"\n\tdepends on REMOTE\n\tselect TIMER\n"
+	for name, timer := range map[string]string{
+		"its own dependency":    "config TIMER\n\ttristate \"x\"\n\tdepends on CORE\n",
+		"that of its selectors": "config TIMER\n\ttristate\nconfig CLOCK\n\ttristate \"x\"\n\tdepends on CORE\n\tselect TIMER\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			base := patch{
+				lab.Append("Kconfig", entries+timer),
+				lab.Create("drivers/timer.c", moduleHead+"struct ops timer = { .target = 1 };\n"),
+				lab.Append("drivers/Makefile", "obj-$(CONFIG_TIMER) += timer.o\n"),
+			}
+			r := b.review(t, base, patch{inEntry("PORT", `\tdepends on REMOTE\n`, "")})
+			lab.Contains(t, summary(r), "1 error build timer.c:5")
+		})
+	}
+}
+
 func TestAFaultOfTheBaseInASmallConfigurationIsNotThePatchs(t *testing.T) {
 	t.Parallel()
 	r := newSmallBench(t).review(t, patch{lab.Append(otherC, "#ifndef CONFIG_SMP\nstatic int idle;\n#endif\n")}, patch{lab.Append(otherC, "int spare;\n")})

@@ -110,6 +110,23 @@ func (c *Config) Holds(e *Expr) bool {
 	return c.evaluate(e) != N && !c.exhausted()
 }
 
+// Lacks returns a condition for each symbol that another configuration turns up further. It holds while that symbol
+// is no higher than here.
+func (c *Config) Lacks(other *Config) []*Expr {
+	var conditions []*Expr
+	for _, s := range c.model.inOrder {
+		symbol := Symbol(s.name)
+		switch value := c.Value(symbol); {
+		case s.kind == textual, other.Value(symbol) <= value:
+		case value == N:
+			conditions = append(conditions, IsN(symbol))
+		default:
+			conditions = append(conditions, Not(IsY(symbol)))
+		}
+	}
+	return conditions
+}
+
 // Probed returns what the toolchain makes of the symbols that ask it, where the model would expect otherwise. It
 // tells that from a .config that the kernel's Kconfig has written.
 func (m *Model) Probed(dotConfig Values) Values {

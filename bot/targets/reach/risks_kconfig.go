@@ -222,13 +222,17 @@ func (p *riskPlanner) withObjects(d redefinition, r *risk) *risk {
 	return r
 }
 
-// newlySelected returns the symbols that one selects, also through others, and that could not be built in under the
-// risk before. Many a library has no dependency of its own, as all its selectors have that.
+// newlySelected returns the symbols that one selects, also through others, and that could not be built in before
+// without what it has lost. Many a library has no dependency of its own, as all its selectors have that.
 func (p *riskPlanner) newlySelected(d redefinition, r *risk) []string {
+	if len(d.now.Selects) == 0 {
+		return nil
+	}
+	without := p.withoutLost(d, r)
 	var found []string
 	for todo := slices.Clone(d.now.Selects); len(todo) > 0; todo = todo[1:] {
 		name := todo[0].Name
-		if slices.Contains(found, name) || p.meet(p.Old, r.arch, r.about, kconfig.Is(name, kconfig.Y)) != nil {
+		if slices.Contains(found, name) || p.meet(p.Old, r.arch, without, kconfig.Is(name, kconfig.Y)) != nil {
 			continue
 		}
 		found = append(found, name)
@@ -236,6 +240,16 @@ func (p *riskPlanner) newlySelected(d redefinition, r *risk) []string {
 		todo = append(todo, selected.Selects...)
 	}
 	return found
+}
+
+// withoutLost holds where a symbol lacks its lost dependency, and all that came with that.
+func (p *riskPlanner) withoutLost(d redefinition, r *risk) *kconfig.Expr {
+	had := p.meet(p.Old, r.arch, kconfig.Enabled(d.now.Name))
+	has := p.meet(p.New, r.arch, r.terms...)
+	if had == nil || has == nil {
+		return r.about
+	}
+	return kconfig.And(append([]*kconfig.Expr{r.about}, has.Lacks(had)...)...)
 }
 
 // wishesFor wants each source built, and built in if the symbol is. What the symbol was sure to have before the
