@@ -344,6 +344,25 @@ func TestFindingsShareTheirCommands(t *testing.T) {
 	lab.Equal(t, "sets of commands", strings.Count(text, "mkdir"), 1)
 }
 
+func TestAFindingSaysWhereModpostOnlyCountsIt(t *testing.T) {
+	t.Parallel()
+	b := newSmallBench(t)
+	for symbols, isCounted := range map[int]bool{10: false, 11: true} {
+		base := patch{
+			lab.Append("Kconfig", "config WIDE\n\ttristate \"x\"\n\tdepends on m\n\tdepends on BUS\n"),
+			lab.Create("drivers/wide.c", moduleHead),
+			lab.Append("drivers/Makefile", "obj-$(CONFIG_WIDE) += wide.o\n"),
+		}
+		for n := range symbols {
+			base = append(base, lab.Append("drivers/bus.c", fmt.Sprintf("int bus%d(void) { return 1; }\nEXPORT_SYMBOL(bus%[1]d);\n", n)))
+			base = append(base, lab.Append("drivers/wide.c", fmt.Sprintf("int bus%d(void);\nint wide%[1]d(void) { return bus%[1]d(); }\n", n)))
+		}
+		r := b.review(t, base, patch{inEntry("WIDE", `\tdepends on BUS\n`, "")})
+		lab.Equal(t, "findings", len(r.Findings), symbols)
+		lab.Equal(t, "it says so", strings.Contains(r.Findings[0].Advice, "modpost names ten"), isCounted)
+	}
+}
+
 func TestAChangeInAnInactiveBranchHasNoUsers(t *testing.T) {
 	t.Parallel()
 	b := newSmallBench(t)
