@@ -35,7 +35,7 @@ func isWorse(a, b rules.Finding) bool {
 }
 
 // isPlainer reports whether a small configuration is the better one to show a fault in: it has far fewer settings,
-// or it spares the hours that a link of a changed allmodconfig takes.
+// or it spares the hours that a link of allmodconfig takes. A fault that no setting explains stays with its architecture.
 func isPlainer(small, other rules.Finding) bool {
 	a, errA := kbuild.ParseVariant(small.Variant)
 	b, errB := kbuild.ParseVariant(other.Variant)
@@ -45,7 +45,17 @@ func isPlainer(small, other rules.Finding) bool {
 	if b.Minimal {
 		return small.Message == other.Message && len(small.Variant) < len(other.Variant)/2
 	}
-	return other.Undefined() && len(b.Settings) > 0
+	return other.Undefined() && (len(b.Settings) > 0 || len(small.Settings) > 0)
+}
+
+// shownAs moves a finding to the target of a plainer one. It keeps its fix, which the plainer one was not given.
+func shownAs(f, plainer rules.Finding) rules.Finding {
+	f.Variant, f.BuiltFor, f.Check = plainer.Variant, plainer.BuiltFor, plainer.Check
+	f.Commands = plainer.Commands
+	if len(f.Settings) == 0 {
+		f.Settings, f.Advice = plainer.Settings, plainer.Advice
+	}
+	return f
 }
 
 // merge adds one target's findings to those of earlier ones. A fault counts once, with its worst outcome: it is
@@ -65,7 +75,7 @@ func merge(earlier, more []rules.Finding) []rules.Finding {
 				case isWorse(f, all[n]), plainer && f.Message != all[n].Message && !isWorse(all[n], f):
 					all[n] = f
 				case plainer && f.Message == all[n].Message:
-					all[n].Variant, all[n].BuiltFor, all[n].Commands = f.Variant, f.BuiltFor, f.Commands
+					all[n] = shownAs(all[n], f)
 				}
 				return true
 			}

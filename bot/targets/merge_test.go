@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"slices"
 	"testing"
 
 	"kvet/bot/lab"
@@ -19,5 +20,14 @@ func TestASymbolThatLdAndModpostBothMissIsOneFault(t *testing.T) {
 
 	lab.Equal(t, "in two small configurations", merge(byLd, byModpost("lib_call", "x86-64+allnoconfig+CONFIG_USER=m")), byLd)
 	lab.Equal(t, "after allmodconfig, whose link takes hours", merge(byModpost("lib_call", "x86-64+CONFIG_LIB=n"), byLd), byLd)
+	ofARM64 := byModpost("lib_call", "arm64+clang")
+	lab.Equal(t, "with no setting to name", merge(ofARM64, byLd), ofARM64)
+	explained := slices.Clone(byLd)
+	explained[0].Settings = []string{"CONFIG_LIB=n"}
+	lab.Equal(t, "with one", merge(ofARM64, explained), explained)
+	asModule := byModpost("lib_call", "x86-64+allnoconfig+CONFIG_USER=m")
+	asModule[0].Settings = explained[0].Settings
+	lab.Equal(t, "in the same words", merge(ofARM64, asModule), asModule)
+	lab.Equal(t, "after the default target", merge(byModpost("lib_call", ""), explained), byModpost("lib_call", ""))
 	lab.Equal(t, "with another symbol", len(merge(byLd, byModpost("bus_call", "x86-64+allnoconfig+CONFIG_USER=m"))), 2)
 }
