@@ -41,11 +41,12 @@ func (w *workTree) showFindings(commit string, r *report.Report) (shown int) {
 			continue
 		}
 		script := strings.Join(f.Commands, "\n")
-		if setting("COMMANDS", "") == "objects" && strings.Contains(script, " vmlinux ") {
+		file := filepath.Join(lab.Dir(w.t, "commands"), hash(tree, script))
+		if setting("COMMANDS", "") == "objects" && strings.Contains(script, " vmlinux ") && !exists(file) {
 			fmt.Printf("    not run, as it links: %s: %s\n", f.File, f.Message)
 			continue
 		}
-		log := kept(w.t, filepath.Join(lab.Dir(w.t, "commands"), hash(tree, script)), func() string {
+		log := kept(w.t, file, func() string {
 			w.checkOut(commit)
 			return w.run(script)
 		})
