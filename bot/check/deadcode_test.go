@@ -23,7 +23,11 @@ func TestDeadCodeHidesNoLostDependency(t *testing.T) {
 	b := newSmallBench(t)
 	const sleepH = `#ifdef CONFIG_SMP
 #define SET_SLEEP(f) .suspend = f,
+#define may_sleep() (cpus > 1)
+static inline int can_sleep(int n) { return n > 1; }
 #else
+#define may_sleep() (0)
+static inline int can_sleep(int n) { return 0; }
 #define SET_SLEEP(f)
 #endif
 #define TEXT(word) #word
@@ -39,10 +43,12 @@ struct sleep { int (*suspend)(void); };
 	}
 	sleeper := func(text string) lab.Edit { return lab.Create("drivers/sleeper.c", text) }
 	for name, base := range map[string]patch{
-		"a macro drops its argument":     {sleeper(suspends + "struct sleep ops = { SET_SLEEP(suspend) };\n")},
-		"it does so through another":     {sleeper(suspends + "DEFINE_SLEEP(ops, suspend);\n")},
-		"a macro tests the symbol":       {sleeper(suspends + "struct sleep ops = { .suspend = sleep_ptr(suspend) };\n")},
-		"a stub comes with the lost one": {sleeper(moduleHead + "\nint start(void) { return power_call() < 0 ? -1 : bus_call(); }\n"), inEntry("BUS", `(\ttristate.*\n)`, "${2}\tselect POWER\n")},
+		"a macro drops its argument":      {sleeper(suspends + "struct sleep ops = { SET_SLEEP(suspend) };\n")},
+		"it does so through another":      {sleeper(suspends + "DEFINE_SLEEP(ops, suspend);\n")},
+		"a macro tests the symbol":        {sleeper(suspends + "struct sleep ops = { .suspend = sleep_ptr(suspend) };\n")},
+		"a test is a macro on both sides": {sleeper(moduleHead + "#include <linux/sleep.h>\nint start(void) { return may_sleep() ? bus_call() : 0; }\n")},
+		"a test is inline on both sides":  {sleeper(moduleHead + "#include <linux/sleep.h>\nint start(int n) { if (can_sleep(n)) return bus_call(); return 0; }\n")},
+		"a stub comes with the lost one":  {sleeper(moduleHead + "\nint start(void) { return power_call() < 0 ? -1 : bus_call(); }\n"), inEntry("BUS", `(\ttristate.*\n)`, "${2}\tselect POWER\n")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := b.review(t, slices.Concat(common, base), patch{inEntry("SLEEPER", `\tdepends on BUS\n`, "")})

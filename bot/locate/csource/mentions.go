@@ -1,6 +1,7 @@
 package csource
 
 import (
+	"regexp"
 	"bytes"
 	"slices"
 	"strings"
@@ -30,7 +31,11 @@ type Mention struct {
 	Conditional bool
 	// Returns means that it gives its caller a value.
 	Returns bool
+	// SaysNo means that it is a function, or a macro like one, whose value is always 0 or false.
+	SaysNo bool
 }
+
+var saysNo = regexp.MustCompile(`^[^(]*\([^()]*\)(?:\(?(?:0|false)\)?|\{return(?:0|false);\})$`)
 
 // A Role is what an item does with a name.
 type Role uint8
@@ -71,6 +76,7 @@ func (s *Search) Mentions(file, name string) []Mention {
 		}
 		m.TestsConfig = slices.ContainsFunc(body, func(t string) bool { return strings.HasPrefix(t, "CONFIG_") })
 		m.Returns = slices.Contains(body, "return") || it.Kind == Macro
+		m.SaysNo = m.Role == StandsIn && saysNo.MatchString(strings.Join(body, ""))
 		all = append(all, m)
 	}
 	return all

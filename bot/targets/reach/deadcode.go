@@ -5,14 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"kvet/bot/compare/plan"
 	"kvet/bot/locate/csource"
 	"kvet/bot/targets/kconfig"
 )
 
 // withoutDeadCode returns the conditions for a source to keep the code that it has in the default target. The compiler
-// drops what follows a stub that returns an error, and a static that only pm_ptr() or the like is given. An undefined
-// symbol goes with it.
+// drops what follows a stub that returns an error, what is under a test that is always false, and a static that only
+// pm_ptr() or the like is given. An undefined symbol goes with it.
 func (p *riskPlanner) withoutDeadCode(s *source, file string) []*kconfig.Expr {
+	items := csource.Items(s.tree.Read(file))
 	var conditions []*kconfig.Expr
 	for _, name := range slices.Sorted(maps.Keys(s.words(file))) {
 		if symbol, ok := strings.CutPrefix(name, "CONFIG_"); ok {
@@ -21,14 +23,58 @@ func (p *riskPlanner) withoutDeadCode(s *source, file string) []*kconfig.Expr {
 			conditions = append(conditions, kconfig.Not(s.translation(file, nil).stubbed(name, true)))
 		}
 	}
+	for _, name := range testedCalls(items) {
+		conditions = append(conditions, kconfig.Not(s.translation(file, nil).saysNo(name)))
+	}
 	seen := map[string]bool{}
-	for _, macro := range givenStatics(csource.Items(s.tree.Read(file))) {
+	for _, macro := range givenStatics(items) {
 		conditions = append(conditions, s.translation(file, nil).versionsOf(macro, seen)...)
 	}
 	var all []*kconfig.Expr
 	for _, condition := range conditions {
 		if !condition.Always() && !slices.ContainsFunc(all, condition.Equal) && p.holdsByDefault(condition) {
 			all = append(all, condition)
+		}
+	}
+	return all
+}
+
+// testedCalls returns the functions and macros whose value decides whether other code runs, as in "if (dev_is_pci(dev))".
+func testedCalls(items []csource.Item) []string {
+	var names []string
+	for _, item := range items {
+		body := item.Body()
+		var calls []string // those whose parentheses are open
+		ifs := 0
+		for n := 1; n < len(body); n++ {
+			switch word := body[n]; {
+			case word == "(":
+				calls = append(calls, body[n-1])
+				if body[n-1] == "if" {
+					ifs++
+				}
+			case word == ")" && len(calls) > 0:
+				name := calls[len(calls)-1]
+				calls = calls[:len(calls)-1]
+				if name == "if" {
+					ifs--
+				} else if ifs > 0 || n+1 < len(body) && body[n+1] == "?" {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	return plan.Distinct(names)
+}
+
+// saysNo returns the condition for a name to be a macro or an inline function that is always false.
+func (t *translation) saysNo(name string) *kconfig.Expr {
+	all := kconfig.No
+	for _, file := range append(t.headersNaming(name), t.main) {
+		for _, m := range t.mentions(file, name) {
+			if m.SaysNo {
+				all = kconfig.Or(all, t.keeps(file, m))
+			}
 		}
 	}
 	return all
