@@ -1,8 +1,8 @@
 package csource
 
 import (
-	"regexp"
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
