@@ -35,6 +35,7 @@ type Mention struct {
 	SaysNo bool
 }
 
+// saysNo matches the tokens, without spaces, of "#define f(x) (0)" and "static bool f(int x) { return false; }".
 var saysNo = regexp.MustCompile(`^[^(]*\([^()]*\)(?:\(?(?:0|false)\)?|\{return(?:0|false);\})$`)
 
 // A Role is what an item does with a name.

@@ -155,10 +155,15 @@ func (t *translation) refersTo(symbol string, wrappers int) *kconfig.Expr {
 // stubbed returns the condition for a macro or an inline function to stand in for a name, or only for one that
 // returns a value.
 func (t *translation) stubbed(name string, withValue bool) *kconfig.Expr {
+	return t.standsIn(name, func(m csource.Mention) bool { return m.Returns || !withValue })
+}
+
+// standsIn returns the condition for the source to see a macro or an inline function of that name and kind.
+func (t *translation) standsIn(name string, isOfKind func(csource.Mention) bool) *kconfig.Expr {
 	all := kconfig.No
 	for _, file := range append(t.headersNaming(name), t.main) {
 		for _, m := range t.mentions(file, name) {
-			if m.Role == csource.StandsIn && (m.Returns || !withValue) {
+			if m.Role == csource.StandsIn && isOfKind(m) {
 				all = kconfig.Or(all, t.keeps(file, m))
 			}
 		}

@@ -23,8 +23,9 @@ func (p *riskPlanner) withoutDeadCode(s *source, file string) []*kconfig.Expr {
 			conditions = append(conditions, kconfig.Not(s.translation(file, nil).stubbed(name, true)))
 		}
 	}
+	saysNo := func(m csource.Mention) bool { return m.SaysNo }
 	for _, name := range testedCalls(items) {
-		conditions = append(conditions, kconfig.Not(s.translation(file, nil).saysNo(name)))
+		conditions = append(conditions, kconfig.Not(s.translation(file, nil).standsIn(name, saysNo)))
 	}
 	seen := map[string]bool{}
 	for _, macro := range givenStatics(items) {
@@ -65,19 +66,6 @@ func testedCalls(items []csource.Item) []string {
 		}
 	}
 	return plan.Distinct(names)
-}
-
-// saysNo returns the condition for a name to be a macro or an inline function that is always false.
-func (t *translation) saysNo(name string) *kconfig.Expr {
-	all := kconfig.No
-	for _, file := range append(t.headersNaming(name), t.main) {
-		for _, m := range t.mentions(file, name) {
-			if m.SaysNo {
-				all = kconfig.Or(all, t.keeps(file, m))
-			}
-		}
-	}
-	return all
 }
 
 // givenStatics returns the macros that a source hands one of its static functions or variables, outside any function.
