@@ -14,15 +14,15 @@ import (
 // one to compile, which would leave all other cores idle. No verdict comes from this.
 // Cores that are still idle go to the target beside, if there is one and it has the trees prepared.
 func (b *Builder) CompileAhead(ctx context.Context, requests []Request, beside *Builder) error {
-	batches, err := b.planAhead(ctx, requests)
+	patches, err := b.planAhead(ctx, requests)
 	var broken *kbuild.BrokenError
 	if err != nil && !errors.As(err, &broken) { // which is reported in its turn
 		return err
 	}
-	if len(batches) == 0 {
+	if len(patches) == 0 {
 		return nil
 	}
-	return b.Kbuild.CompileAhead(ctx, batches, func() []kbuild.Batch {
+	return b.Kbuild.CompileAhead(ctx, patches, func() []kbuild.Sides {
 		if beside == nil || beside.open(ctx) != nil || !beside.Kbuild.HasPrepared(b.shared.base) {
 			return nil
 		}
@@ -36,9 +36,9 @@ func (b *Builder) CompileAhead(ctx context.Context, requests []Request, beside *
 	})
 }
 
-// planAhead returns the batches so far even with an error.
-func (b *Builder) planAhead(ctx context.Context, requests []Request) ([]kbuild.Batch, error) {
-	var batches []kbuild.Batch
+// planAhead returns those so far even with an error.
+func (b *Builder) planAhead(ctx context.Context, requests []Request) ([]kbuild.Sides, error) {
+	var patches []kbuild.Sides
 	seen := map[plan.Unit]bool{}
 	for _, r := range requests {
 		scope, anything := b.scopeOf(r)
@@ -47,11 +47,11 @@ func (b *Builder) planAhead(ctx context.Context, requests []Request) ([]kbuild.B
 		}
 		before, after, locator, err := b.newLocator(ctx, r)
 		if err != nil {
-			return batches, err
+			return patches, err
 		}
 		wants, err := locator.ForSources(ctx, scope)
 		if err != nil {
-			return batches, err
+			return patches, err
 		}
 		chosen, err := plan.New(r.Limits).Next(ctx, wants)
 		// What one patch leaves is usually what the next finds, so only an object's first patch adds its earlier side.
@@ -62,9 +62,9 @@ func (b *Builder) planAhead(ctx context.Context, requests []Request) ([]kbuild.B
 		oldUnits, oldErr := unitsIn(ctx, before, fresh)
 		newUnits, newErr := unitsIn(ctx, after, chosen)
 		if err := cmp.Or(err, oldErr, newErr); err != nil {
-			return batches, err
+			return patches, err
 		}
-		batches = append(batches, kbuild.Batch{Kernel: before, Units: oldUnits}, kbuild.Batch{Kernel: after, Units: newUnits})
+		patches = append(patches, kbuild.Sides{Before: kbuild.Batch{Kernel: before, Units: oldUnits}, After: kbuild.Batch{Kernel: after, Units: newUnits}})
 	}
-	return batches, nil
+	return patches, nil
 }

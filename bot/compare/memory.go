@@ -112,13 +112,32 @@ func learnBoth(ctx context.Context, before, after *memory, wanted []plan.Unit) e
 	}
 	meter := before.builder.shared.Meter
 	defer meter.Within("compiling", len(oldUnits)+len(newUnits))()
-	if err := before.learn(ctx, oldUnits); err != nil {
+	if err := learnTogether(ctx, before, after, oldUnits, newUnits); err != nil {
+		return err
+	}
+	if err := before.learn(ctx, before.unsettled(oldUnits)); err != nil {
 		return err
 	}
 	// Those that the change does not touch have just been made.
+	newUnits = after.unsettled(newUnits)
 	touched := after.recall(newUnits)
 	meter.drop(len(newUnits) - len(touched))
 	return after.learn(ctx, touched)
+}
+
+// learnTogether takes the units that one run of the compiler can make for both kernels.
+func learnTogether(ctx context.Context, before, after *memory, oldUnits, newUnits []*kbuild.Unit) error {
+	if before.retention == kbuild.DropObjects || before.isForWorkers(oldUnits) {
+		return nil
+	}
+	sides := kbuild.Sides{Before: kbuild.Batch{Kernel: before.kernel, Units: oldUnits}, After: kbuild.Batch{Kernel: after.kernel, Units: newUnits}}
+	return kbuild.StreamTogether(ctx, sides, func(k *kbuild.Kernel, out *kbuild.Output) error {
+		defer before.builder.shared.Meter.Count(1)
+		if k == before.kernel {
+			return before.take(ctx, out)
+		}
+		return after.take(ctx, out)
+	})
 }
 
 // lacking returns the units that have to be compiled, as neither the cache nor other workers have them.
@@ -133,8 +152,7 @@ func (m *memory) lacking(ctx context.Context, wanted []plan.Unit) ([]*kbuild.Uni
 
 // recall looks for the units in the cache, and returns those that it lacks.
 func (m *memory) recall(units []*kbuild.Unit) []*kbuild.Unit {
-	isSettled := func(u *kbuild.Unit) bool { return m.known[u].key != "" || m.failed[u] != nil }
-	units = slices.DeleteFunc(slices.Clone(units), isSettled)
+	units = m.unsettled(units)
 	iter.Iterator[*kbuild.Unit]{MaxGoroutines: m.builder.Kbuild.Jobs}.ForEach(units, func(u **kbuild.Unit) {
 		key := m.key(*u)
 		for _, inputs := range m.cache.Versions(key) {
@@ -145,7 +163,12 @@ func (m *memory) recall(units []*kbuild.Unit) []*kbuild.Unit {
 			}
 		}
 	})
-	return slices.DeleteFunc(units, isSettled)
+	return m.unsettled(units)
+}
+
+// unsettled leaves out the units that are known to have a summary, or not to compile.
+func (m *memory) unsettled(units []*kbuild.Unit) []*kbuild.Unit {
+	return slices.DeleteFunc(slices.Clone(units), func(u *kbuild.Unit) bool { return m.known[u].key != "" || m.failed[u] != nil })
 }
 
 func (m *memory) note(u *kbuild.Unit, name recordName) {
@@ -154,9 +177,14 @@ func (m *memory) note(u *kbuild.Unit, name recordName) {
 	m.known[u] = name
 }
 
+// isForWorkers reports whether there are others, and enough units to share with them.
+func (m *memory) isForWorkers(units []*kbuild.Unit) bool {
+	return m.exchange != nil && len(units) > m.objectsPerBatch()
+}
+
 // learn has the units compiled, by other workers too if they are many.
 func (m *memory) learn(ctx context.Context, units []*kbuild.Unit) error {
-	if m.exchange == nil || len(units) <= m.objectsPerBatch() {
+	if !m.isForWorkers(units) {
 		return m.compile(ctx, units, 1)
 	}
 	if err := m.spread(ctx, units); err != nil {
@@ -168,16 +196,21 @@ func (m *memory) learn(ctx context.Context, units []*kbuild.Unit) error {
 
 // compile summarises the units on this machine. Each counts that much on the meter.
 func (m *memory) compile(ctx context.Context, units []*kbuild.Unit, counts int) error {
-	return kbuild.Stream(ctx, m.kernel, units, m.retention, func(_ int, out *kbuild.Output) error {
+	return kbuild.Stream(ctx, m.kernel, units, m.retention, func(_ *kbuild.Kernel, out *kbuild.Output) error {
 		defer m.builder.shared.Meter.Count(counts)
-		if !out.Failed() {
-			return CatchBugs(func() error { return m.keep(ctx, out) })
-		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.failed[out.Unit] = out
-		return nil
+		return m.take(ctx, out)
 	})
+}
+
+// take remembers an output's summary, or its failure.
+func (m *memory) take(ctx context.Context, out *kbuild.Output) error {
+	if !out.Failed() {
+		return CatchBugs(func() error { return m.keep(ctx, out) })
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.failed[out.Unit] = out
+	return nil
 }
 
 // entry returns the summary of a unit, or nil if that does not compile.

@@ -113,6 +113,8 @@ func (b *Builder) Close() error {
 // Compiler is the first line of the compiler's --version.
 func (b *Builder) Compiler() string { return b.toolchain.compiler }
 
+func (b *Builder) isClang() bool { return strings.Contains(b.toolchain.compiler, "clang") }
+
 // ConfigName describes the configuration in a few words.
 func (b *Builder) ConfigName() string { return b.kconfig.name }
 

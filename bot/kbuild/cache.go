@@ -257,7 +257,7 @@ func (c *treeCache) withPrograms(inputs []string) []string {
 // Request sums up all that is known of a unit before it is compiled: its configuration, toolchain, command
 // and source, and where its object goes. The caller adds what else its result depends on.
 func (k *Kernel) Request(u *Unit, more string) string {
-	return digest(filepath.Base(compilation{k, u}.objectKey()), k.builder.kconfig.target, k.builder.kconfig.settings,
+	return digest(filepath.Base(compilation{kernel: k, unit: u}.objectKey()), k.builder.kconfig.target, k.builder.kconfig.settings,
 		fmt.Sprint(u.Linked, u.LinkedApart, u.Image, u.validatedLinked), u.Module, u.kbuildWarning, k.objtool.trouble, more)
 }
 

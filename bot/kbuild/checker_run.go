@@ -77,7 +77,7 @@ func (x runner) key(r *Run) []string {
 		key = append(key, file, c.Mode.String(), c.Hash.String())
 	}
 	if r.Like != nil {
-		key = append(key, compilation{x.kernel, r.Like}.objectKey())
+		key = append(key, compilation{kernel: x.kernel, unit: r.Like}.objectKey())
 	}
 	return append(key, x.key(r.Needs)...)
 }
@@ -197,7 +197,7 @@ func (x runner) checkInto(ctx context.Context, scratch string, o *Output, held g
 	inputs := slices.Clone(r.Inputs)
 	var object []sandbox.Input
 	if r.Like != nil {
-		err := x.kernel.builder.fill(ctx, held, []compilation{{x.kernel, r.Like}}, KeepObjects, func(_ int, like *Output) error {
+		err := x.kernel.builder.fill(ctx, held, Batch{x.kernel, []*Unit{r.Like}}.tasks(), KeepObjects, func(_ *Kernel, like *Output) error {
 			if like.Failed() {
 				inputs = append(inputs, ".", "/.config")
 				return nil

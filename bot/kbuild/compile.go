@@ -2,6 +2,7 @@ package kbuild
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,12 @@ func (o *Output) Read() []string {
 type compilation struct {
 	kernel *Kernel
 	unit   *Unit
+	// headStart, if set, is what a fork has done of it.
+	headStart *headStart
 }
+
+// firstCommand is the one with W=1, if there is one.
+func (c compilation) firstCommand() string { return cmp.Or(c.extraCommand(), c.unit.Command()) }
 
 // objectKey has the source in its key, so that a lookup does not grow with the versions of it that were seen.
 func (c compilation) objectKey() string {
@@ -83,12 +89,21 @@ const mallocTuning = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad
 
 // fixdep adds to the compiler's list of headers the Kconfig symbols that they mention. objtool and
 // modpost run meanwhile, and never on the file that is kept. Most sources are clean with W=1, and need no other
-// compilation. For the others, that tells which warnings the real build has.
+// compilation. For the others, that tells which warnings the real build has. Nor does one with errors and no warning.
 const (
 	replayScript = `
 dir=./$1; dir=${dir%/*}; mkdir -p "$dir"
 compile() { ` + mallocTuning + ` sh -ec "$1 $KCPPFLAGS"; }
-[ -n "$4" ] && compile "$4" 2>../result/` + extraName + ` && [ ! -s ../result/` + extraName + ` ] || compile "$2"
+extra=../result/` + extraName + `
+if [ -z "$4" ]; then
+	compile "$2"
+elif compile "$4" 2>$extra; then
+	[ ! -s $extra ] || compile "$2"
+elif [ $? = 1 ] && [ "$5" = true ] && grep -q 'error: ' $extra && ! grep -qi 'warning: ' $extra; then
+	cat $extra >&2; exit 1
+else
+	compile "$2"
+fi
 cp "$1" ../result/object
 validate "$1" &
 inspect "$1" &
@@ -116,7 +131,7 @@ func (c compilation) compileInto(ctx context.Context, scratch string, o *Output,
 	if u.run != nil {
 		return runner{k}.checkInto(ctx, scratch, o, held)
 	}
-	job := sandbox.Job{Script: replayScript, Args: []string{u.target, u.Command(), u.checkDoc, c.extraCommand()}, Inputs: k.mounts()}
+	job := c.replayJob()
 	switch {
 	case u.exportedHeader != "":
 		job = UAPIOf(k).job(u)
@@ -165,6 +180,22 @@ func (c compilation) compileInto(ctx context.Context, scratch string, o *Output,
 		return nil, err
 	}
 	return inputs, writeLog(scratch, warningsName, result.Log)
+}
+
+// replayJob runs the command that Kbuild has for a unit.
+func (c compilation) replayJob() sandbox.Job {
+	job := sandbox.Job{Script: replayScript, Inputs: c.kernel.mounts()}
+	plain, extra := c.unit.Command(), c.extraCommand()
+	if c.headStart != nil {
+		job.Inputs = append(job.Inputs, sandbox.Input{Name: "forked", Host: c.headStart.dir})
+		if extra != "" {
+			extra = c.headStart.command
+		} else {
+			plain = c.headStart.command
+		}
+	}
+	job.Args = []string{c.unit.target, plain, c.unit.checkDoc, extra, strconv.FormatBool(c.kernel.extraAddsNoError())}
+	return job
 }
 
 // makeJob has make build a unit. A header's test is all about its warnings, so it gets the real flags.

@@ -1,8 +1,11 @@
 package kbuild
 
 import (
+	"bytes"
 	"slices"
 	"strings"
+
+	"kvet/bot/git"
 )
 
 // W=1 costs no build of its own. The tree's Makefile of warnings is asked what it adds to the flags and what it
@@ -34,6 +37,23 @@ func (c compilation) extraCommand() string {
 		}
 	}
 	return strings.Join(slices.Insert(words, at, lacking(k.Makefiles.root.plainFlags, k.Makefiles.root.extraFlags)...), " ")
+}
+
+// extraAddsNoError reports whether a source that fails with W=1 fails without it too. A patch can test the macro that W=1 sets.
+func (k *Kernel) extraAddsNoError() bool {
+	if !k.HasExtraWarnings() {
+		return false
+	}
+	added := lacking(k.Makefiles.root.plainFlags, k.Makefiles.root.extraFlags)
+	if strings.Contains(strings.Join(added, " "), compilerWerror) {
+		return false
+	}
+	return !k.testsExtraWarnings()
+}
+
+// changesSpell reports whether a source or header in which the tree differs from the base has the word.
+func changesSpell(t git.Tree, changes []git.Change, word string) bool {
+	return slices.ContainsFunc(changes, func(c git.Change) bool { return IsCode(c.Path) && bytes.Contains(t.Read(c.Path), []byte(word)) })
 }
 
 // lacking returns the flags that one list has less often than another.

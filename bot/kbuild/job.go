@@ -7,7 +7,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 
 	"kvet/bot/git"
 	"kvet/bot/kbuild/sandbox"
@@ -140,7 +139,7 @@ func (b *Builder) ruleOutMachine(ctx context.Context, job sandbox.Job, failed sa
 	trouble := machineTrouble(failed.Status)
 	if trouble == "" && !verdict {
 		watch := watchMake
-		if !strings.Contains(b.toolchain.compiler, "clang") { // which does its work in one process
+		if !b.isClang() { // which does its work in one process
 			watch += watchGCC
 		}
 		again, err := b.start(ctx, job, prologue+watch)

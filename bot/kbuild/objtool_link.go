@@ -43,7 +43,7 @@ func (l Linker) Validate(ctx context.Context, outputs []*Output) (Validation, er
 	}
 	defer os.RemoveAll(scratch)
 	job.Into = scratch
-	compilation{l.kernel, first.Unit}.addObjtool(&job)
+	compilation{kernel: l.kernel, unit: first.Unit}.addObjtool(&job)
 	result, err := b.run(ctx, l.kernel.Tree, job, "")
 	if err != nil {
 		return Validation{}, fmt.Errorf("linking %s with what it calls: %w", first.Unit.Object, err)

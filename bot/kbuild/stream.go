@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/sourcegraph/conc/pool"
 
@@ -23,53 +24,74 @@ const (
 
 // Compile compiles units of a kernel, or finds them in the cache.
 func Compile(ctx context.Context, k *Kernel, units ...*Unit) ([]*Output, error) {
-	outputs := make([]*Output, len(units))
-	err := Stream(ctx, k, units, KeepObjects, func(n int, out *Output) error {
+	var mu sync.Mutex
+	byUnit := map[*Unit]*Output{}
+	err := Stream(ctx, k, units, KeepObjects, func(_ *Kernel, out *Output) error {
 		out.Inputs = nil // which are many
-		outputs[n] = out
+		mu.Lock()
+		defer mu.Unlock()
+		byUnit[out.Unit] = out
 		return nil
 	})
+	var outputs []*Output
+	for _, u := range units {
+		outputs = append(outputs, byUnit[u])
+	}
 	return outputs, err
 }
 
-// Stream is Compile, but it hands each output to use as soon as it is there, with the index of its unit.
-// Several calls of use run at once.
-func Stream(ctx context.Context, k *Kernel, units []*Unit, retention Retention, use func(int, *Output) error) error {
-	var compilations []compilation
-	for _, u := range units {
-		compilations = append(compilations, compilation{k, u})
-	}
-	return k.builder.fill(ctx, k.Tree, compilations, retention, use)
+// Stream is Compile, but it hands each output to use as soon as it is there. Several calls of use run at once.
+func Stream(ctx context.Context, k *Kernel, units []*Unit, retention Retention, use func(*Kernel, *Output) error) error {
+	return k.builder.fill(ctx, k.Tree, Batch{k, units}.tasks(), retention, use)
 }
 
-// fill has the checkout hold one tree. Any other of the compilations must be one that canOverlay accepts.
-func (b *Builder) fill(ctx context.Context, held git.Tree, compilations []compilation, retention Retention, use func(int, *Output) error) error {
+// StreamTogether is Stream for those units that one run of the compiler can make for both sides. It leaves the others.
+func StreamTogether(ctx context.Context, s Sides, use func(*Kernel, *Output) error) error {
+	if len(s.Before.Units) == 0 || len(s.After.Units) == 0 || twinsOf(s.Before.Kernel, s.After.Kernel) == nil {
+		return nil
+	}
+	forks := slices.DeleteFunc(missingTasks([]Sides{s}), func(t task) bool { return t.fork == nil })
+	k := s.After.Kernel
+	return k.builder.fill(ctx, k.Tree, forks, KeepObjects, use)
+}
+
+// fill has the checkout hold one tree. Each task must be able to run on that.
+func (b *Builder) fill(ctx context.Context, held git.Tree, tasks []task, retention Retention, use func(*Kernel, *Output) error) error {
 	group := pool.New().WithMaxGoroutines(b.Jobs).WithContext(ctx).WithCancelOnError().WithFirstError()
-	for n, c := range compilations {
+	for n, t := range tasks {
 		group.Go(func(ctx context.Context) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			out, found := c.cached()
-			if !found {
-				b.Progress("compiling "+c.unit.Object, n+1, len(compilations))
-				scratch, err := b.scratch()
-				if err != nil {
-					return err
-				}
-				defer os.RemoveAll(scratch)
-				if err := c.compile(ctx, out, scratch, held, retention); err != nil {
-					return fmt.Errorf("compiling %s: %w", c.unit.Object, err)
-				}
+			announce := sync.OnceFunc(func() { b.Progress("compiling "+t.last().unit.Object, n+1, len(tasks)) })
+			if t.fork != nil {
+				announce()
 			}
-			// What could not be read from the repository looked absent, and nothing may be remembered of that.
-			if err := cmp.Or(c.readLogs(out), c.kernel.Tree.Repo.Err()); err != nil {
-				return err
-			}
-			return use(n, out)
+			return t.do(ctx, held, func(c compilation) error { return c.finish(ctx, held, retention, announce, use) })
 		})
 	}
 	return group.Wait()
+}
+
+// finish hands on the output. It calls announce if the cache lacks that.
+func (c compilation) finish(ctx context.Context, held git.Tree, retention Retention, announce func(), use func(*Kernel, *Output) error) error {
+	out, found := c.cached()
+	if !found {
+		announce()
+		scratch, err := c.kernel.builder.scratch()
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+		if err := c.compile(ctx, out, scratch, held, retention); err != nil {
+			return fmt.Errorf("compiling %s: %w", c.unit.Object, err)
+		}
+	}
+	// What could not be read from the repository looked absent, and nothing may be remembered of that.
+	if err := cmp.Or(c.readLogs(out), c.kernel.Tree.Repo.Err()); err != nil {
+		return err
+	}
+	return use(c.kernel, out)
 }
 
 // cached returns an output that is empty if it reports false.
@@ -112,16 +134,4 @@ func (c compilation) compile(ctx context.Context, out *Output, scratch string, h
 		out.dir = e.dir
 	}
 	return err
-}
-
-// missing returns the compilations for those of a batch's units that have to be compiled.
-func (batch Batch) missing() []compilation {
-	var compilations []compilation
-	for _, u := range batch.Units {
-		compilations = append(compilations, compilation{batch.Kernel, u})
-	}
-	return slices.DeleteFunc(compilations, func(c compilation) bool {
-		_, found := c.cached()
-		return found
-	})
 }
