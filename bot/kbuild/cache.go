@@ -181,8 +181,8 @@ func (c *treeCache) fits(e entry) bool {
 
 const proofsName = "fits"
 
-// proof names an empty file which records that a prepared kernel fits a tree. Finding that out reads
-// a thousand of its directories.
+// proof names a file which records that a prepared kernel fits a base. Finding that out reads
+// a thousand of its directories. The file holds the kernel's family.
 func (c *treeCache) proof(e entry) string {
 	return filepath.Join(e.dir, proofsName, c.kernel.Tree.Hash.String())
 }

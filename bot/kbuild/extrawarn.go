@@ -11,10 +11,40 @@ import (
 // W=1 costs no build of its own. The tree's Makefile of warnings is asked what it adds to the flags and what it
 // leaves out, and each command is changed that way.
 
+// warningsScript writes the script that asks, in the environment that make prepare ends with.
+const warningsScript = `
+cat >../warnings <<'END'
+for name in Kbuild.include Makefile.compiler Makefile.warn Makefile.extrawarn; do
+	[ ! -f "$srctree/scripts/$name" ] || set -- "$@" -f "$srctree/scripts/$name"
+done
+case $* in *warn) ;; *) exit 0 ;; esac
+for level in '' 1; do
+	MAKEFLAGS= make -s -I "$srctree" -f include/config/auto.conf "$@" SHELL=../ask KBUILD_EXTRA_WARN=$level \
+		--eval='KBUILD_CPPFLAGS := $(KBUILD_CPPFLAGS)' --eval='KBUILD_CFLAGS := $(KBUILD_CFLAGS)' \
+		--eval='kvet-ask: ; $(info $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS))' kvet-ask || :
+done >../result/` + warningFlagsName + ` 2>/dev/null
+END`
+
+const warningFlagsName = "warning-flags"
+
+// extraFlags are how W=1 changes a command.
+type extraFlags struct {
+	// known is false for a tree that has no W=1.
+	known          bool
+	added, dropped []string
+}
+
+func readExtraFlags(prepared string) (extraFlags, error) {
+	text, err := readOptional(prepared, warningFlagsName)
+	first, second, _ := strings.Cut(text, "\n")
+	plain, extra := strings.Fields(first), strings.Fields(second)
+	return extraFlags{known: len(extra) > 0, added: lacking(plain, extra), dropped: lacking(extra, plain)}, err
+}
+
 // HasExtraWarnings reports whether C is compiled with W=1 too. With the user's own W=, it is not.
 func (k *Kernel) HasExtraWarnings() bool {
 	b := k.builder
-	return b.ExtraWarnings && b.extraWarnings() == "" && k.Makefiles.root != nil && len(k.Makefiles.root.extraFlags) > 0
+	return b.ExtraWarnings && b.extraWarnings() == "" && k.extraFlags.known
 }
 
 // extraCommand returns the unit's command with W=1, or "" if it gets none.
@@ -30,25 +60,18 @@ func (c compilation) extraCommand() string {
 	if at == 0 {
 		return ""
 	}
-	for _, flag := range lacking(k.Makefiles.root.extraFlags, k.Makefiles.root.plainFlags) {
+	for _, flag := range k.extraFlags.dropped {
 		if n := slices.Index(words, flag); n >= 0 {
 			words = slices.Delete(words, n, n+1)
 			at = n
 		}
 	}
-	return strings.Join(slices.Insert(words, at, lacking(k.Makefiles.root.plainFlags, k.Makefiles.root.extraFlags)...), " ")
+	return strings.Join(slices.Insert(words, at, k.extraFlags.added...), " ")
 }
 
 // extraAddsNoError reports whether a source that fails with W=1 fails without it too. A patch can test the macro that W=1 sets.
 func (k *Kernel) extraAddsNoError() bool {
-	if !k.HasExtraWarnings() {
-		return false
-	}
-	added := lacking(k.Makefiles.root.plainFlags, k.Makefiles.root.extraFlags)
-	if strings.Contains(strings.Join(added, " "), compilerWerror) {
-		return false
-	}
-	return !k.testsExtraWarnings()
+	return !strings.Contains(strings.Join(k.extraFlags.added, " "), compilerWerror) && !k.testsExtraWarnings()
 }
 
 // changesSpell reports whether a source or header in which the tree differs from the base has the word.

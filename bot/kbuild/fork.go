@@ -207,7 +207,9 @@ func readProducts(dir string) (products, error) {
 	return products{dir: dir, deps: deps, log: log, output: output}, errors.Join(depsErr, logErr, outputErr)
 }
 
-func (p products) checksum() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(p.deps+p.log+p.output))) }
+func (p products) checksum() string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(p.deps+p.log+p.output)))
+}
 
 // A headStart stands in for a unit's first command. Its directory appears in the job as ../forked.
 type headStart struct{ dir, command string }

@@ -24,11 +24,12 @@ type Kernel struct {
 	// base is the builder's base, once prepared.
 	base *Kernel
 	// differs holds the files that are not as in the base, and their directories.
-	differs  map[string]bool
-	cache    *treeCache
-	prepared entry
-	objtool  objtool
-	symbols  map[string]string // Kconfig's, from autoconf.h, without the CONFIG_
+	differs    map[string]bool
+	cache      *treeCache
+	prepared   entry
+	objtool    objtool
+	symbols    map[string]string // Kconfig's, from autoconf.h, without the CONFIG_
+	extraFlags extraFlags
 	// testsExtraWarnings reports whether its changed code may tell W=1 from a plain build.
 	testsExtraWarnings func() bool
 }
@@ -81,6 +82,10 @@ func (b *Builder) Kernel(ctx context.Context, t git.Tree) (*Kernel, error) {
 	k := b.newKernel(t)
 	p := preparation{k}
 	if err := p.setUp(ctx); err != nil {
+		return nil, err
+	}
+	var err error
+	if k.extraFlags, err = readExtraFlags(k.prepared.dir); err != nil {
 		return nil, err
 	}
 	if !k.Enabled(b.Target.Arch.symbol) {

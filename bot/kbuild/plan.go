@@ -28,8 +28,6 @@ type Dir struct {
 	// modpostFlags and validatesEntry are set at the top. The flags are nil if the tree's build has no modpost.
 	modpostFlags   []string
 	validatesEntry bool
-	// plainFlags and extraFlags are the warnings' without W=1 and with it, at the top.
-	plainFlags, extraFlags []string
 
 	arguments []string // obj= and what goes with it, for Makefile.build
 	env       []string // as the directory above exports it
@@ -52,7 +50,7 @@ func readEnv(dir string) ([]string, error) {
 	// These belong to one run of make or of the shell, or are set afresh for each job.
 	transient := []string{
 		"", "_", "MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "GNUMAKEFLAGS", "PWD", "OLDPWD", "SHLVL",
-		"PATH", "V", "Q", "quiet", "KBUILD_VERBOSE", "obj", "need-builtin", "need-modorder", "kvet-is-apart", "MAKE",
+		"PATH", "SHELL", "V", "Q", "quiet", "KBUILD_VERBOSE", "obj", "need-builtin", "need-modorder", "kvet-is-apart", "MAKE",
 	}
 	env := slices.DeleteFunc(strings.Split(string(data), "\x00"), func(v string) bool {
 		name, _, _ := strings.Cut(v, "=")

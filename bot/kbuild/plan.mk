@@ -24,12 +24,6 @@ kvet-ask = $(if $(wildcard $(srctree)/$1),$(info kvet makefiles $(srctree)/$1)$(
 ifeq ($(obj),.)
 $(call kvet-ask,scripts/Makefile.modpost,modpost,$$(modpost-args))
 $(call kvet-ask,scripts/Makefile.vmlinux_o,vmlinux-objtool,$$(objtool-args) $$(objtool_args))
-kvet-warn := $(firstword $(wildcard $(srctree)/scripts/Makefile.warn $(srctree)/scripts/Makefile.extrawarn))
-kvet-ask-warnings = $(info kvet $1 $(shell MAKEFLAGS= make -s -I $(srctree) -f include/config/auto.conf \
-	$(addprefix -f ,$(wildcard $(addprefix $(srctree)/scripts/,Kbuild.include Makefile.compiler)) $(kvet-warn)) \
-	--eval='KBUILD_CPPFLAGS := $$(KBUILD_CPPFLAGS)' --eval='KBUILD_CFLAGS := $$(KBUILD_CFLAGS)' \
-	KBUILD_EXTRA_WARN=$2 --eval='kvet-ask: ; $$(info $$(KBUILD_CPPFLAGS) $$(KBUILD_CFLAGS))' kvet-ask))
-$(if $(kvet-warn),$(info kvet makefiles $(kvet-warn))$(call kvet-ask-warnings,warnings,)$(call kvet-ask-warnings,extra-warnings,1))
 endif
 
 ifdef kvet-is-apart

@@ -78,10 +78,6 @@ func (p *planReader) read(kind, rest string) {
 		p.modules = words
 	case kind == "modpost":
 		p.dir.modpostFlags = modpostFlags(words[1:])
-	case kind == "warnings":
-		p.dir.plainFlags = words
-	case kind == "extra-warnings":
-		p.dir.extraFlags = words
 	case kind == "vmlinux-objtool":
 		p.dir.validatesEntry = slices.Contains(words, "--unret")
 	case kind == "shared" && len(words) > 2:

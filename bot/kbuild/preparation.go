@@ -83,5 +83,5 @@ func (p preparation) writeProof() error {
 	if err := os.MkdirAll(filepath.Dir(proof), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(proof, nil, 0o644)
+	return os.WriteFile(proof, []byte(p.kernel.builder.family()), 0o644)
 }

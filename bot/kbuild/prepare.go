@@ -42,7 +42,8 @@ if [ -d ../programs ]; then
 fi
 printf %s "$header" >../kconfig.h; touch -d @1 ../kconfig.h
 [ -n "$header" ] || rm -rf answers
-mkdir -p answers
+mkdir -p answers` + askScript + warningsScript + `
+set -- 'SHELL=$(if $@,/bin/sh,'"$top"'/ask)' "$@" --eval='%.s: export ` + mallocTuning + `'
 set -- "$@" HOSTCFLAGS_expr.o='-include ../kconfig.h' HOSTCFLAGS_preprocess.o='-include ../kconfig.h'
 [ ! -f scripts/mod/elfconfig.h ] || cp -p scripts/mod/elfconfig.h ..
 for flags in KBUILD_HOSTCFLAGS KBUILD_HOSTLDFLAGS; do
@@ -58,7 +59,7 @@ all*) make -s -j$jobs -f "$src/Makefile" "$@" KCONFIG_ALLCONFIG=../settings $tar
    rm -f include/config/auto.conf; cat ../settings >>.config; make -s -j$jobs -f "$src/Makefile" "$@" olddefconfig ;;
 esac
 [ ! -d include/config ] || ! cmp -s .config ../seed/.config || find include/config -type f -size 0 -delete
-capture='@env -0 >../result/env'
+capture='@env -0 >../result/env && sh ../warnings'
 unifdef='$(if $(CONFIG_HEADERS_INSTALL),$(MAKE) $(build)=scripts HOSTCFLAGS_unifdef.o=-O0 scripts/unifdef,:)'
 prepare() { make -j$jobs -f "$src/Makefile" "$@" V=1 --eval="$keep" --eval='kvet-%: prepare0; '"$capture && $unifdef" kvet-env >>../result/log; }
 status=0; prepare "$@" 2>../errors || status=$?
@@ -70,6 +71,22 @@ else
 fi
 find include/config -type f -size 0 -delete
 cd ..; mv obj result/`
+
+// askScript writes the shell for make's $(shell). That keeps the answers to Kbuild's try-run, such as those to
+// cc-option, beside Kconfig's. A question that may read a file is asked each time.
+const askScript = `
+cat >../ask <<'END'
+#!/bin/sh
+case $2 in
+*include*|*scripts/*) ;;
+*'if ('*') >/dev/null 2>&1;'*)
+	answer=${0%/*}/obj/answers/$(printf %s "$2" | md5sum)
+	[ -f "$answer" ] || { /bin/sh "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; }
+	exec cat "$answer"
+esac
+exec /bin/sh "$@"
+END
+chmod +x ../ask`
 
 // prepareScript adds the architecture's own goals. A configuration may lack one, so a pattern rule stands in.
 func (a *Arch) prepareScript() string {

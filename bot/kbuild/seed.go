@@ -3,7 +3,9 @@ package kbuild
 import (
 	"context"
 	_ "embed"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,25 +38,63 @@ type seed struct {
 // hostPrograms returns those that another target has built from the same base, such as Kconfig and modpost. They are
 // most of the cost of a small configuration. make still builds any whose command differs.
 func (b *Builder) hostPrograms() []sandbox.Input {
-	if b.first == nil || !b.Box.Confined() {
+	if !b.Box.Confined() {
 		return nil
 	}
-	donor := b.likestPrepared()
-	if donor == nil {
+	donor, hasSameTools := b.donor()
+	if donor == "" {
 		return nil
 	}
 	dirs := []string{"scripts", b.Target.Arch.Dir + "/tools"}
-	if b.hasToolsOf(donor.builder) {
+	if hasSameTools {
 		dirs = append(dirs, "answers")
 	}
 	var inputs []sandbox.Input
 	for _, dir := range dirs {
-		host := filepath.Join(donor.output(), dir)
+		host := filepath.Join(donor, dir)
 		if _, err := os.Stat(host); err == nil {
 			inputs = append(inputs, sandbox.Input{Name: "programs/" + dir, Host: host})
 		}
 	}
 	return inputs
+}
+
+// donor returns the output of the target that is likest this one, or "".
+func (b *Builder) donor() (output string, hasSameTools bool) {
+	if relative := b.latestOfFamily(); relative != "" {
+		return filepath.Join(relative, "obj"), true
+	}
+	if b.first == nil {
+		return "", false
+	}
+	k := b.likestPrepared()
+	if k == nil {
+		return "", false
+	}
+	return k.output(), b.hasToolsOf(k.builder)
+}
+
+// family is equal for the targets that differ only in some settings, as small configurations do.
+func (b *Builder) family() string {
+	return filepath.Base(b.keyDir("prepared", b.kconfig.target, b.prepareScript(), kconfigHeader))
+}
+
+// latestOfFamily returns the entry of the cache that one of those has last used for the same base, or "".
+func (b *Builder) latestOfFamily() (dir string) {
+	proofs, _ := fs.Glob(os.DirFS(b.Cache), path.Join("prepared/*/*", proofsName, b.base.Hash.String())) // the pattern is sound
+	family := b.family()
+	var latest time.Time
+	for _, name := range proofs {
+		proof := filepath.Join(b.Cache, name)
+		text, _ := os.ReadFile(proof)
+		if info, err := os.Stat(proof); err == nil && string(text) == family && info.ModTime().After(latest) {
+			dir, latest = filepath.Dir(filepath.Dir(proof)), info.ModTime()
+		}
+	}
+	if dir == "" || !intact(dir) {
+		return ""
+	}
+	return dir
 }
 
 // hasToolsOf reports whether two targets differ at most in their configurations.
