@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,10 @@ func TestWarningsOfW1(t *testing.T) {
 		{"so is one that a Makefile turns on", patch{lab.Append("drivers/Makefile", "ccflags-y += -Wunused-but-set-variable\n")},
 			one(lab.Append(driverC, setButUnused)), "1 error compiler driver.c:7"},
 	})
+	onlyWithW1 := patch{lab.Replace("scripts/Makefile.warn", `\+= -Wunused-const-variable`, "$0 -DKBUILD_EXTRA_WARN1")}
+	stops := b.review(t, onlyWithW1, patch{lab.Append(driverC, "#ifdef KBUILD_EXTRA_WARN1\n#error only with W=1\n#endif\n")})
+	lab.Equal(t, "an error of W=1 alone breaks the build", slices.ContainsFunc(stops.Findings, rules.Finding.IsCompileError), false)
+
 	r := b.review(t, nil, patch{lab.Append(driverC, setButUnused)})
 	lab.Equal(t, "its check", r.Findings[0].Check, "W=1")
 	lab.Contains(t, report.Coverage(r), "(also ran W=1)")
@@ -206,4 +211,16 @@ func TestClangDoesNotRepeatAnErrorInItsOwnPlaces(t *testing.T) {
 	r := b.review(t, base, patch{lab.Replace(apiH, "1", "missing"), lab.Append(oneC, "int two;\n")})
 	lab.Equal(t, "findings", ofCode(r), "error build include/linux/api.h:1")
 	lab.Contains(t, report.Coverage(r), "also ran clang")
+}
+
+func TestCheckerRunsOnTheEarlierTreeOnlyIfItComplains(t *testing.T) {
+	t.Parallel()
+	for member, want := range map[string]int{"\t/** @more: more */\n\tint more;\n": 1, "\tint more;\n": 2} {
+		b := newBenchChecking(t, "kernel-doc", append(stub.Borrow(t, "tools/docs/kernel-doc", "tools/lib/python"), lab.Append(driverC, documented))...)
+		b.review(t, nil, patch{lab.Replace(driverC, `^\tint size;\n`, "${0}"+member)})
+		results, err := filepath.Glob(b.Build.Cache + "/objects/*/*/inputs")
+		lab.Must(t, err)
+		runs := slices.DeleteFunc(results, func(name string) bool { return !strings.Contains(lab.Read(t, name), "kernel-doc") })
+		lab.Equal(t, "runs for "+member, len(runs), want)
+	}
 }

@@ -82,7 +82,15 @@ func TestTargetsFollowThePatch(t *testing.T) {
 		},
 		{"a call into x86-64's own code", only64("arch/x86"), []patch{{callsWide}}, "1 error link math.c:7 for i386 [x86-64 i386]"},
 		{"one into other code that i386 lacks", only64("kernel"), []patch{{callsWide}}, "1 error link math.c:7 for i386 [x86-64 i386]"},
-		{"an error on both counts once", nil, []patch{{breaks(mathC)}}, "1 error build math.c:6; unchecked math.c [x86-64 i386]"},
+		{"an error on both", nil, []patch{{breaks(mathC)}}, "1 error build math.c:6; unchecked math.c [x86-64]"},
+		{
+			"one beside a division", nil, []patch{{breaks(driverC), divides}},
+			"1 error build driver.c:5; 1 error link math.c:6; unchecked driver.c for i386 [x86-64 i386]",
+		},
+		{
+			"one that a later patch repairs with a division", nil, []patch{{breaks(mathC)}, {mends(mathC), divides}},
+			"1 warning build math.c:6 fixed by 2; 2 error link math.c:7 for i386 [x86-64 i386]",
+		},
 		{"a branch for 32 bits", nil, []patch{{lab.Append(mathC, "#ifdef CONFIG_X86_32\nint more;\n#endif\n")}}, "[x86-64 i386]"},
 		{"one for neither", nil, []patch{{lab.Append(mathC, "#ifdef CONFIG_OFF\nint more;\n#endif\n")}}, "unchecked math.c [x86-64 i386]"},
 		{"arm64", nil, []patch{{lab.Append(setupC, "int more;\n")}}, "[arm64]"},
@@ -103,6 +111,12 @@ func TestTargetsFollowThePatch(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestErrorOnEveryTargetCountsOnce(t *testing.T) {
+	t.Parallel()
+	b := newBenchFor(t, "i386")
+	lab.Equal(t, "verdict", withTargets(b.review(t, nil, patch{breaks(mathC)})), "1 error build math.c:6; unchecked math.c [x86-64 i386]")
 }
 
 func TestTargetsCanBeLimitedAndAdded(t *testing.T) {

@@ -239,6 +239,11 @@ func (c *comparison) unitOf(object string) *kbuild.Unit {
 
 // compile adds the units to both builds.
 func (c *comparison) compile(ctx context.Context, units []plan.Unit) error {
+	if c.isOnlyForComplaints() {
+		if silent, err := c.takeIfSilent(ctx, units); silent || err != nil {
+			return err
+		}
+	}
 	if err := learnBoth(ctx, c.before.memory, c.after.memory, units); err != nil {
 		return err
 	}

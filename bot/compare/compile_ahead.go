@@ -55,7 +55,8 @@ func (b *Builder) planAhead(ctx context.Context, requests []Request) ([]kbuild.S
 		}
 		chosen, err := plan.New(r.Limits).Next(ctx, wants)
 		// What one patch leaves is usually what the next finds, so only an object's first patch adds its earlier side.
-		fresh := slices.DeleteFunc(slices.Clone(chosen), func(u plan.Unit) bool { return seen[u] })
+		// A checker seldom needs that.
+		fresh := slices.DeleteFunc(slices.Clone(chosen), func(u plan.Unit) bool { return seen[u] || scope.Checker != nil })
 		for _, u := range fresh {
 			seen[u] = true
 		}

@@ -3,10 +3,7 @@ package kbuild
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	_ "embed"
-	"errors"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,7 +23,7 @@ import (
 //go:embed fork.c.in
 var forkLibrary string
 
-// The child is done before the parent reads a byte of the patch. Its checksums are then the first lines of the job's
+// The child is done before the parent reads a byte of the patch. The checksum of its results is then the first line of the job's
 // log, which nothing can take back. So no patch can change what is remembered of the earlier tree.
 const forkScript = `
 mkdir -p "./$2" ../result/earlier ../result/later
@@ -46,6 +43,8 @@ kvet_keep='cp fork.so ../result' LD_PRELOAD=$PWD/fork.so $3 -E here.c >out 2>log
 type fork struct {
 	earlier, later compilation
 	twins          map[string]twin // by the file's name
+	// These are the parts of the command. deps is the file for the list of headers.
+	compiler, deps, flags, source string
 }
 
 // twinsOf returns one for each file in which the kernels differ, or nil if they differ in anything else.
@@ -71,36 +70,31 @@ func twinsOf(before, after *Kernel) map[string]twin {
 	return twins
 }
 
-// pays reports whether the sides have a plain command in common, and work to share.
-func (f fork) pays() bool {
-	old, now := f.earlier.unit, f.later.unit
-	if len(f.twins) == 0 || now.generated || old.generated || f.earlier.firstCommand() != f.later.firstCommand() {
-		return false
+// newFork returns nil unless the sides have a plain command in common, and work to share.
+func newFork(earlier, later compilation, twins map[string]twin) *fork {
+	if len(twins) == 0 || earlier.unit.generated || later.unit.generated {
+		return nil
 	}
-	own, isChanged := f.twins[now.Source]
-	return f.flags() != "" && (own.afterInclude || !isChanged)
+	if own, isChanged := twins[later.unit.Source]; isChanged && !own.afterInclude {
+		return nil
+	}
+	command := later.firstCommand()
+	m := plainCommand.FindStringSubmatch(command)
+	if m == nil || command != earlier.firstCommand() {
+		return nil
+	}
+	return &fork{earlier: earlier, later: later, twins: twins, compiler: m[1], deps: m[2], flags: m[3], source: m[4]}
 }
 
-func (f fork) source() string { return f.later.kernel.builder.source() + "/" + f.later.unit.Source }
-
-// flags returns the command up to its "-c -o OBJECT SOURCE", or "" if it is not of that form or not for C.
-func (f fork) flags() string {
-	flags, isPlain := strings.CutSuffix(strings.TrimSpace(f.later.firstCommand()), " -c -o "+f.later.unit.target+" "+f.source())
-	if !isPlain || !strings.HasSuffix(f.source(), ".c") || !dependencyFile.MatchString(flags) {
-		return ""
-	}
-	return flags
-}
-
-var dependencyFile = regexp.MustCompile(` -Wp,-MM?D,(\S+)`)
+var plainCommand = regexp.MustCompile(`^\s*(.+?) -Wp,-MM?D,(\S+) (.*) -c -o \S+ (\S+\.c)\s*$`)
 
 // command has the compiler print its output. gcc's is for the assembler, which is another program.
-func (f fork) command() string {
-	stage := " -S"
+func (f *fork) command() string {
+	stage := "-S"
 	if f.later.kernel.builder.isClang() {
-		stage = " -c"
+		stage = "-c"
 	}
-	return dependencyFile.ReplaceAllString(f.flags(), " -Wp,-MMD,../result/later/deps") + stage + " -o - " + f.source()
+	return strings.Join([]string{f.compiler, "-Wp,-MMD,../result/later/deps", f.flags, stage, "-o -", f.source}, " ")
 }
 
 // run gives a head start to the sides for which it has one. Those need dir until they have been compiled.
@@ -119,21 +113,17 @@ func (f *fork) run(ctx context.Context, held git.Tree, dir string) error {
 		return err
 	}
 	result, err := b.runOnce(ctx, held, job, f.later.unit.Source)
-	if errors.Is(err, sandbox.ErrLimit) || err == nil && !result.OK() { // each side alone may still get through
-		return nil
-	}
-	if err != nil {
+	if err != nil || !result.OK() { // each side's own job finds out why
 		return err
 	}
 	return f.handOver(results, result.Log)
 }
 
 // library returns its file, or "" if it cannot be built or does not work with the compiler.
-func (f fork) library(ctx context.Context, held git.Tree) (string, error) {
+func (f *fork) library(ctx context.Context, held git.Tree) (string, error) {
 	k := f.earlier.kernel
-	compiler, _, _ := strings.Cut(f.flags(), " -")
 	hostCompiler := cmp.Or(valueOf(f.earlier.unit.Dir.env, "HOSTCC"), "gcc")
-	run := &Run{Script: forkLibraryScript, Args: []string{forkLibrary, hostCompiler, compiler, forkHere}, tools: k.builder.toolchain}
+	run := &Run{Script: forkLibraryScript, Args: []string{forkLibrary, hostCompiler, f.compiler, forkHere}, tools: k.builder.toolchain}
 	dir, err := runner{k}.product(ctx, run, held)
 	if err != nil {
 		return "", err
@@ -145,7 +135,7 @@ func (f fork) library(ctx context.Context, held git.Tree) (string, error) {
 	return library, nil
 }
 
-func (f fork) mountTwins(ctx context.Context, job *sandbox.Job, held git.Tree, dir string) error {
+func (f *fork) mountTwins(ctx context.Context, job *sandbox.Job, held git.Tree, dir string) error {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return err
 	}
@@ -159,73 +149,4 @@ func (f fork) mountTwins(ctx context.Context, job *sandbox.Job, held git.Tree, d
 		job.Overlay = append(job.Overlay, sandbox.Input{Name: file, Host: host})
 	}
 	return nil
-}
-
-// handOver takes only what the compiler is sure to have said of the real files too.
-func (f *fork) handOver(results, jobLog string) error {
-	earlier, earlierErr := readProducts(filepath.Join(results, "earlier"))
-	later, laterErr := readProducts(filepath.Join(results, "later"))
-	status, err := readOptional(results, "status")
-	if err := errors.Join(earlierErr, laterErr, err); err != nil {
-		return err
-	}
-	later.failed = status == "1\n"
-	if strings.HasPrefix(jobLog, earlier.checksum()) && !strings.Contains(earlier.log, twinsPath) && f.undidPatch(earlier.deps) {
-		f.earlier.headStart, earlierErr = f.headStart(earlier)
-	}
-	if (status == "0\n" || later.failed) && !strings.Contains(later.log, twinsPath) {
-		f.later.headStart, laterErr = f.headStart(later)
-	}
-	return errors.Join(earlierErr, laterErr)
-}
-
-// undidPatch reports whether the child has read the earlier text of each changed file that it has read at all.
-func (f fork) undidPatch(deps string) bool {
-	read := strings.Fields(deps)
-	for _, name := range read {
-		file, _ := f.earlier.kernel.builder.treePath(name)
-		for changed, t := range f.twins {
-			if (file == changed || name == t.forkFile()) && !slices.Contains(read, t.endFile()) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// products are what one side of a fork has left in a directory.
-type products struct {
-	dir               string
-	deps, log, output string
-	failed            bool
-}
-
-func readProducts(dir string) (products, error) {
-	deps, depsErr := readOptional(dir, "deps")
-	log, logErr := readOptional(dir, "log")
-	output, outputErr := readOptional(dir, "output")
-	return products{dir: dir, deps: deps, log: log, output: output}, errors.Join(depsErr, logErr, outputErr)
-}
-
-func (p products) checksum() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(p.deps+p.log+p.output)))
-}
-
-// A headStart stands in for a unit's first command. Its directory appears in the job as ../forked.
-type headStart struct{ dir, command string }
-
-var twinFile = regexp.MustCompile(twinsPath + `\S*`)
-
-func (f fork) headStart(p products) (*headStart, error) {
-	target := f.later.unit.target
-	steps := []string{"cat ../forked/log >&2", "cp ../forked/deps " + dependencyFile.FindStringSubmatch(f.flags())[1]}
-	switch {
-	case p.failed:
-		steps[1] = "exit 1"
-	case f.later.kernel.builder.isClang():
-		steps = append(steps, "cp ../forked/output "+target)
-	default:
-		steps = append(steps, f.flags()+" -c -o "+target+" -x assembler ../forked/output")
-	}
-	return &headStart{p.dir, strings.Join(steps, "; ")}, writeLog(p.dir, "deps", twinFile.ReplaceAllString(p.deps, ""))
 }

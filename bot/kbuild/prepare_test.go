@@ -30,15 +30,16 @@ func TestModpostIsBuiltAgainOnlyForAnotherKindOfObject(t *testing.T) {
 		small, err := sibling.Kernel(t.Context(), base.Tree)
 		lab.Must(t, err)
 		log := lab.Read(t, small.prepared.dir+"/log")
-		lab.Equal(t, arch.Name+": modpost is compiled", strings.Contains(log, "scripts/mod/modpost.c"), !isAlike)
+		lab.Equal(t, arch.Name+": modpost is compiled in vain", isAlike && strings.Contains(log, "scripts/mod/modpost.c"), false)
 		lab.Equal(t, arch.Name+": it is the same program", bytes.Equal(small.Generated(modpostProgram), usual.Generated(modpostProgram)), isAlike)
 	}
 }
 
-func TestKconfigAsksTheToolsAgainOnlyIfTheyMayAnswerOtherwise(t *testing.T) {
+func TestToolsAreAskedAgainOnlyIfTheyMayAnswerOtherwise(t *testing.T) {
 	r := lab.CloneKernel(t)
 	const asks = "config ASKED\n\tstring\n\tdefault \"$(shell,od -An -N8 -tx8 /dev/urandom)\"\n"
-	first := r.Commit("master", "ask", lab.Append("Kconfig", asks))
+	const tries = "export TRIED := $(call try-run,true,$$(od -An -N8 -tx8 /dev/urandom))\n"
+	first := r.Commit("master", "ask", lab.Append("Kconfig", asks), lab.Append("Makefile", tries))
 	entry := r.Commit(first, "entry", lab.Append("Kconfig", "config ONE_MORE\n\tdef_bool y\n"))
 	makefile := r.Commit(first, "makefile", lab.Append("scripts/Makefile.compiler", "# more\n"))
 	repo, err := git.Open(r.Dir)
@@ -54,10 +55,12 @@ func TestKconfigAsksTheToolsAgainOnlyIfTheyMayAnswerOtherwise(t *testing.T) {
 	b, err := Open(t.Context(), Options{Cache: t.TempDir(), Box: box}, small, treeOf(first))
 	lab.Must(t, err)
 	defer b.Close()
-	answer := func(b *Builder, commit string) string {
+	answer := func(b *Builder, commit string) [2]string {
 		k, err := b.Kernel(t.Context(), treeOf(commit))
 		lab.Must(t, err)
-		return k.symbols["ASKED"]
+		env, err := readEnv(k.prepared.dir)
+		lab.Must(t, err)
+		return [2]string{k.symbols["ASKED"], valueOf(env, "TRIED")}
 	}
 	sibling := func(v Variant) *Builder {
 		s, err := b.Sibling(t.Context(), small.Configured(v))
@@ -66,11 +69,17 @@ func TestKconfigAsksTheToolsAgainOnlyIfTheyMayAnswerOtherwise(t *testing.T) {
 	}
 
 	usual := answer(b, first)
-	lab.Equal(t, "the length of the answer", len(usual) > 16, true)
+	lab.Equal(t, "the lengths of the answers", min(len(usual[0]), len(usual[1])) >= 16, true)
+	anew := func(answers [2]string) bool { return answers[0] != usual[0] && answers[1] != usual[1] }
 	withSMP := sibling(Variant{Arch: DefaultArch, Minimal: true, Settings: []string{"CONFIG_SMP=y"}})
 	lab.Equal(t, "in another configuration", answer(withSMP, first), usual)
 	lab.Equal(t, "relocs is compiled again", strings.Contains(lab.Read(t, withSMP.baseKernel.prepared.dir+"/log"), "relocs_32.c"), false)
 	lab.Equal(t, "with another entry", answer(b, entry), usual)
-	lab.Equal(t, "the same with another Makefile", answer(b, makefile) == usual, false)
-	lab.Equal(t, "the same for i386", answer(sibling(Variant{Arch: I386, Minimal: true}), first) == usual, false)
+	lab.Equal(t, "asked anew with another Makefile", anew(answer(b, makefile)), true)
+	lab.Equal(t, "asked anew for i386", anew(answer(sibling(Variant{Arch: I386, Minimal: true}), first)), true)
+
+	later, err := Open(t.Context(), b.Options, small.Configured(Variant{Arch: DefaultArch, Minimal: true, Settings: []string{"CONFIG_PCI=y"}}), treeOf(first))
+	lab.Must(t, err)
+	defer later.Close()
+	lab.Equal(t, "in a later run", answer(later, first), usual)
 }

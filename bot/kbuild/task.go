@@ -2,6 +2,7 @@ package kbuild
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -46,7 +47,10 @@ func (s Sides) tasks() []task {
 	twins := twinsOf(s.Before.Kernel, s.After.Kernel)
 	for n, t := range later {
 		old, isOnBothSides := unpaired[t.alone.unit.Object]
-		if f := (&fork{old, t.alone, twins}); isOnBothSides && f.pays() {
+		if !isOnBothSides {
+			continue
+		}
+		if f := newFork(old, t.alone, twins); f != nil {
 			later[n] = task{fork: f}
 			delete(unpaired, old.unit.Object)
 		}
@@ -85,7 +89,7 @@ func (t task) do(ctx context.Context, held git.Tree, finish func(compilation) er
 	}
 	defer os.RemoveAll(dir)
 	if err := t.fork.run(ctx, held, dir); err != nil {
-		return err
+		return fmt.Errorf("compiling %s: %w", t.last().unit.Object, err)
 	}
 	// A source that reads no changed file has no fork, and its one object does for both sides.
 	if err := finish(t.fork.later); err != nil {

@@ -31,6 +31,7 @@ var Env = []string{
 // T is the part of testing.TB that property tests have too.
 type T interface {
 	Helper()
+	Errorf(format string, args ...any)
 	Fatalf(format string, args ...any)
 }
 
@@ -174,7 +175,7 @@ func Contains(t testing.TB, text string, parts ...string) {
 }
 
 // Equal checks that two values are deeply equal. An empty slice is not a nil one.
-func Equal[V any](t testing.TB, what string, got, want V) {
+func Equal[V any](t T, what string, got, want V) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s:\n got %#v\nwant %#v", what, got, want)

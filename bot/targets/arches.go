@@ -52,9 +52,26 @@ func (s *Schedule) forArches(context.Context) ([]*Job, error) {
 		}
 	}
 	if v := (kbuild.Variant{Arch: kbuild.I386}); choice.chooses(v.Arch) && !choice.names(v) {
-		all = append(all, jobFor(v, s.kernelCodeFor(v.Arch), "32-bit code"))
+		files := s.kernelCodeFor(v.Arch)
+		if s.settings.Quick {
+			files = s.withoutBroken(files)
+		}
+		all = append(all, jobFor(v, files, "32-bit code"))
 	}
 	return all, nil
+}
+
+// withoutBroken leaves out the files through which the change is known to break the build. Their lines are unchecked.
+func (s *Schedule) withoutBroken(files []string) []string {
+	broken := map[string]bool{}
+	for _, f := range s.findings() {
+		if f.IsCompileError() && f.Severity == rules.Error && f.FixedBy == 0 {
+			broken[f.Object] = true
+		}
+	}
+	return slices.DeleteFunc(files, func(file string) bool {
+		return slices.ContainsFunc(s.built[file].failed, func(object string) bool { return broken[object] })
+	})
 }
 
 func (s *Schedule) kernelCodeFor(arch *kbuild.Arch) []string {

@@ -244,6 +244,9 @@ func (j *Job) noteBuilt(r *compare.Result, file, object string) {
 	if built.target == j.target && !out.Failed() && !out.Unit.IsHeaderTest() && !out.Unit.IsScript() {
 		built.sources = append(built.sources, out.Unit.Source)
 	}
+	if out.Failed() {
+		built.failed = append(built.failed, object)
+	}
 	if j.isUsual() && !slices.Contains(built.usual, j.Target.Arch) {
 		built.usual = append(built.usual, j.Target.Arch)
 	}

@@ -64,6 +64,8 @@ type Schedule struct {
 type build struct {
 	target  *target
 	sources []string
+	// failed are the objects that did not compile, after some patch.
+	failed []string
 	// usual are the architectures that have done so with no further setting.
 	usual []*kbuild.Arch
 	// byClang means that any target has used that, and beyondX86 that one is for another architecture.
@@ -77,6 +79,9 @@ type stage func(context.Context) ([]*Job, error)
 // NewSchedule returns one that must be closed.
 func (s Settings) NewSchedule(span Span) *Schedule {
 	span.Limits.SearchTime = cmp.Or(s.SearchTime, span.Limits.SearchTime)
+	if s.Quick {
+		span.Limits = span.Limits.Quick()
+	}
 	isSelected := func(file string) bool { return span.Only == nil || slices.Contains(span.Only.Files, file) }
 	options := s.buildOptions()
 	sched := &Schedule{

@@ -67,6 +67,9 @@ func (p *Plan) cutShort(file string, wants []*Want) Gap {
 	gap.LeftOut = Distinct(gap.LeftOut)
 	limit := wants[0].Limit
 	why := cmp.Or(p.whySpent(limit), "the budget for the search ran out")
+	if p.hasHadFew(wants[0]) {
+		why = "a quick check takes only a few"
+	}
 	gap.Later = gap.LeftOut
 	if limit.followsReferences() || unsearched { // only its own object or text tells what to look for
 		gap.Later = []string{file}

@@ -38,6 +38,8 @@ type Limits struct {
 	Configs, Small int
 	// Reconfigured is for the untouched sources that are built in those for one lost dependency or the like.
 	Reconfigured int
+	// Few, if set, is all that a header gets of its users where those are too many for their limit in any case.
+	Few int
 
 	// These two are set only where the user gives a time. Deadline is for the objects of the change, and
 	// SearchTime for those at the other ends of references.
@@ -63,6 +65,15 @@ func ForPatch(budget int) Limits {
 	}
 	return l
 }
+
+// Quick returns the limits for the edit loop. They leave no file unchecked that these would not.
+func (l Limits) Quick() Limits {
+	l.Few = max(1, l.Objects[Users]/8)
+	return l
+}
+
+// mostMisses is the number of sources that may turn out not to be built.
+func (l Limits) mostMisses(limit Limit) int { return 8*l.Objects[limit] + 32 }
 
 // UsualForScan is the number of objects that a scan with no budget compiles for each of Rebuilt, Namers and Users.
 const UsualForScan = 500
@@ -123,7 +134,7 @@ func (p *Plan) whySpent(l Limit) string {
 	switch {
 	case l == Witnesses:
 		return ""
-	case used.cost >= objectCost*p.limits.Objects[l], used.misses >= 8*p.limits.Objects[l]+32:
+	case used.cost >= objectCost*p.limits.Objects[l], used.misses >= p.limits.mostMisses(l):
 		return outOfObjects
 	case l.followsReferences() && isPast(p.searchEnd):
 		return fmt.Sprintf("the time budget of %v ran out", p.limits.SearchTime)
@@ -131,6 +142,14 @@ func (p *Plan) whySpent(l Limit) string {
 		return "the time budget ran out"
 	}
 	return ""
+}
+
+// hasHadFew reports whether a want is for more users of a header than it can ever get, and has got the few that it may.
+func (p *Plan) hasHadFew(w *Want) bool {
+	if p.limits.Few == 0 || w.Gradual || w.Limit != Namers && w.Limit != Users {
+		return false
+	}
+	return len(w.Objects) >= p.limits.Few && len(w.Sources) > p.limits.Objects[w.Limit]+p.limits.mostMisses(w.Limit)
 }
 
 func isPast(t time.Time) bool { return !t.IsZero() && time.Now().After(t) }

@@ -116,7 +116,7 @@ func (p *Plan) Next(ctx context.Context, wants []*Want) ([]Unit, error) {
 }
 
 func (p *Plan) mayGoOn(w *Want, taken int) bool {
-	if w.exhausted() || p.whySpent(w.Limit) != "" {
+	if w.exhausted() || p.whySpent(w.Limit) != "" || p.hasHadFew(w) {
 		return false
 	}
 	if !w.Gradual {

@@ -306,3 +306,17 @@ func TestEverySourceIsChosenOrNotBuiltOrInAGap(t *testing.T) {
 		}
 	})
 }
+
+func TestQuickTakesFewOnlyWhereUsersAreLeftOutAnyway(t *testing.T) {
+	limits := ForPatch(0)
+	most := limits.Objects[Users] + limits.mostMisses(Users)
+	for candidates, want := range map[int]int{20: 20, most: 32, 2 * most: 4} {
+		p := New(limits.Quick())
+		w := wantOf(Users, numbered("user%d.c", candidates)...)
+		lab.Equal(t, fmt.Sprint("objects of ", candidates), len(round(t, p, w)), want)
+		if want == 4 {
+			reason := fmt.Sprintf("a quick check takes only a few: %d more files use it and were not compiled", candidates-want)
+			lab.Equal(t, "the gap", p.Gaps([]*Want{w})[0].Reason, reason)
+		}
+	}
+}
