@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -82,6 +83,9 @@ func readyTargets(r *report.Report) string {
 	text := r.Target()
 	for _, t := range r.Further {
 		text += ", " + t.Name
+		if strings.Contains(t.Variant, "+clang") {
+			text += " with clang"
+		}
 	}
 	for _, u := range r.Unchecked {
 		text += "\n" + report.Clean(u.Reason)
