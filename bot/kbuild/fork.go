@@ -16,15 +16,15 @@ import (
 )
 
 // Most of a compiler's time goes to the headers, which are the same before a patch and after it. So it reads them once,
-// and forks just before the first line that the patch changes. The child goes on with the earlier text, and the parent
+// and forks before the first line that the patch changes. The child goes on with the earlier text, and the parent
 // with the later. What each leaves is a head start for that side's own job, which does the rest in the real tree.
 // Without a head start, that job runs the compiler itself.
 
 //go:embed fork.c.in
 var forkLibrary string
 
-// The child is done before the parent reads a byte of the patch. The checksum of its results is then the first line of the job's
-// log, which nothing can take back. So no patch can change what is remembered of the earlier tree.
+// The child is done before the parent reads a byte of the patch. The checksum of its results is then the first line
+// of the job's log, which nothing can take back. So no patch can change what is remembered of the earlier tree.
 const forkScript = `
 mkdir -p "./$2" ../result/earlier ../result/later
 export kvet_keep='cp ../result/later/* ../result/earlier; cd ../result/earlier; cat deps log output | sha256sum >&3'

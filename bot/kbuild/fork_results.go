@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"kvet/rules"
 )
 
 // handOver takes only what the compiler is sure to have said of the real files too.
@@ -20,11 +22,12 @@ func (f *fork) handOver(results, jobLog string) error {
 	if err := errors.Join(earlierErr, laterErr, err); err != nil {
 		return err
 	}
-	later.failed = status == "1\n"
-	if earlier.areAsLogged(jobLog) && !strings.Contains(earlier.log, twinsPath) && f.undidPatch(earlier.deps) {
+	_, line, _ := rules.FirstError(later.log)
+	later.failed = status == "1\n" && line > 0 // any other failure may be the machine's
+	if earlier.areAsLogged(jobLog) && earlier.isOfRealFiles() && f.undidPatch(earlier.deps) {
 		f.earlier.headStart, earlierErr = f.headStart(earlier)
 	}
-	if (status == "0\n" || later.failed) && !strings.Contains(later.log, twinsPath) {
+	if (status == "0\n" || later.failed) && later.isOfRealFiles() {
 		f.later.headStart, laterErr = f.headStart(later)
 	}
 	return errors.Join(earlierErr, laterErr)
@@ -58,6 +61,11 @@ func readProducts(dir string) (products, error) {
 	deps, depsErr := readOptional(dir, "deps")
 	log, logErr := readOptional(dir, "log")
 	return products{dir: dir, deps: deps, log: log}, errors.Join(depsErr, logErr)
+}
+
+// isOfRealFiles reports whether the log quotes no line of a twin's own, and misses no file that the checkout may only lack so far.
+func (p products) isOfRealFiles() bool {
+	return !strings.Contains(p.log, twinsPath) && !missingFile.MatchString(p.log)
 }
 
 // areAsLogged reports whether the job's log starts with their checksum.

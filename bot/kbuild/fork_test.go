@@ -128,13 +128,15 @@ func TestForkGivesWhatTwoRunsWould(t *testing.T) {
 }
 
 // It runs alone too.
-func TestEarlierSideIsCompiledAgainUnlessTheForkIsSound(t *testing.T) {
+func TestSidesAreCompiledAgainUnlessTheForkIsSound(t *testing.T) {
 	k := stub.New(t)
 	before := stub.Commit(t, k.Base, "base", forkBase...)
 	after := stub.Commit(t, before, "patch", lab.Replace(forkedC, `x\+\+`, "x += 7"))
 	want, _ := bothSides(t, k, markingCompiler(t, `gcc "$@"`), false, before.Tree, after.Tree)
 	for name, script := range map[string]string{
 		"ignores the library":         `LD_PRELOAD= exec gcc "$@"`,
+		"is killed in the fork":       `case $* in *" -S "*) echo "gcc: fatal error: Killed signal" >&2; exit 1; esac; exec gcc "$@"`,
+		"misses a file in the fork":   `case $* in *" -S "*) echo "a.c:1:1: fatal error: a.h: No such file" >&2; exit 1; esac; exec gcc "$@"`,
 		"changes the child's results": `gcc "$@" && if [ -f ../result/earlier/output ]; then cp ../result/later/output ../result/earlier; fi`,
 	} {
 		got, isOneRun := bothSides(t, k, markingCompiler(t, script), true, before.Tree, after.Tree)
