@@ -82,7 +82,8 @@ case $2 in
 *'if ('*') >/dev/null 2>&1;'*)
 	answer=${0%/*}/obj/answers/$(printf %s "$2" | md5sum)
 	[ -f "$answer" ] || { /bin/sh "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; }
-	exec cat "$answer"
+	while IFS= read -r line; do printf '%s\n' "$line"; done <"$answer"
+	exit
 esac
 exec /bin/sh "$@"
 END

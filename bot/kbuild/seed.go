@@ -47,7 +47,7 @@ func (b *Builder) hostPrograms() []sandbox.Input {
 	}
 	dirs := []string{"scripts", b.Target.Arch.Dir + "/tools"}
 	if hasSameTools {
-		dirs = append(dirs, "answers")
+		dirs = append(dirs, "answers", b.Target.Arch.Dir+"/include/generated/uapi") // which no configuration changes
 	}
 	var inputs []sandbox.Input
 	for _, dir := range dirs {
