@@ -63,12 +63,17 @@ func (p *plainMake) build(commit string) (cpu float64) {
 	for n, name := range r.Targets() {
 		v, err := kbuild.ParseVariant(name)
 		lab.Must(p.t, err)
-		goals := []string{"-k", "W=1", "prepare"}
+		goals := []string{"-k", "W=1"}
 		if n == 0 && slices.Contains(r.Checks, report.Check{Name: "sparse"}) {
 			goals = append(goals, "C=1")
 		}
-		for _, m := range loggedObject.FindAllStringSubmatch(logs[n], -1) {
+		objects := loggedObject.FindAllStringSubmatch(logs[n], -1)
+		for _, m := range objects {
 			goals = append(goals, m[1])
+		}
+		// Beside objects, this goal would have Kbuild run make for each of them, and stop at the first that fails.
+		if len(objects) == 0 {
+			goals = append(goals, "prepare")
 		}
 		dir := p.useDir(v)
 		p.tree.checkOut(commit)
