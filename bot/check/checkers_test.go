@@ -53,6 +53,10 @@ func TestWarningsOfW1(t *testing.T) {
 	stops := b.review(t, onlyWithW1, patch{lab.Append(driverC, "#ifdef KBUILD_EXTRA_WARN1\n#error only with W=1\n#endif\n")})
 	lab.Equal(t, "an error of W=1 alone breaks the build", slices.ContainsFunc(stops.Findings, rules.Finding.IsCompileError), false)
 
+	unknownFlag := patch{lab.Replace("scripts/Makefile.warn", `\+= -Wunused-const-variable`, "$0 -fno-such-flag")}
+	newFile := b.review(t, unknownFlag, patch{lab.Create("drivers/more.c", "int more;\n"), lab.Append("drivers/Makefile", "obj-y += more.o\n")})
+	lab.Equal(t, "a flag of W=1 alone breaks the build", slices.ContainsFunc(newFile.Findings, rules.Finding.IsCompileError), false)
+
 	r := b.review(t, nil, patch{lab.Append(driverC, setButUnused)})
 	lab.Equal(t, "its check", r.Findings[0].Check, "W=1")
 	lab.Contains(t, report.Coverage(r), "(also ran W=1)")

@@ -89,21 +89,12 @@ const mallocTuning = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad
 
 // fixdep adds to the compiler's list of headers the Kconfig symbols that they mention. objtool and
 // modpost run meanwhile, and never on the file that is kept. Most sources are clean with W=1, and need no other
-// compilation. For the others, that tells which warnings the real build has. Nor does one with errors and no warning.
+// compilation. For the others, that tells which warnings the real build has.
 const (
 	replayScript = `
 dir=./$1; dir=${dir%/*}; mkdir -p "$dir"
 compile() { ` + mallocTuning + ` sh -ec "$1 $KCPPFLAGS"; }
-extra=../result/` + extraName + `
-if [ -z "$4" ]; then
-	compile "$2"
-elif compile "$4" 2>$extra; then
-	[ ! -s $extra ] || compile "$2"
-elif [ $? = 1 ] && [ "$5" = true ] && grep -q 'error: ' $extra && ! grep -qi 'warning: ' $extra; then
-	cat $extra >&2; exit 1
-else
-	compile "$2"
-fi
+[ -n "$4" ] && compile "$4" 2>../result/` + extraName + ` && [ ! -s ../result/` + extraName + ` ] || compile "$2"
 cp "$1" ../result/object
 validate "$1" &
 inspect "$1" &
@@ -194,7 +185,7 @@ func (c compilation) replayJob() sandbox.Job {
 			plain = c.headStart.command
 		}
 	}
-	job.Args = []string{c.unit.target, plain, c.unit.checkDoc, extra, strconv.FormatBool(c.kernel.extraAddsNoError())}
+	job.Args = []string{c.unit.target, plain, c.unit.checkDoc, extra}
 	return job
 }
 

@@ -1,11 +1,8 @@
 package kbuild
 
 import (
-	"bytes"
 	"slices"
 	"strings"
-
-	"kvet/bot/git"
 )
 
 // W=1 costs no build of its own. The tree's Makefile of warnings is asked what it adds to the flags and what it
@@ -67,16 +64,6 @@ func (c compilation) extraCommand() string {
 		}
 	}
 	return strings.Join(slices.Insert(words, at, k.extraFlags.added...), " ")
-}
-
-// extraAddsNoError reports whether a source that fails with W=1 fails without it too. A patch can test the macro that W=1 sets.
-func (k *Kernel) extraAddsNoError() bool {
-	return !strings.Contains(strings.Join(k.extraFlags.added, " "), compilerWerror) && !k.testsExtraWarnings()
-}
-
-// changesSpell reports whether a source or header in which the tree differs from the base has the word.
-func changesSpell(t git.Tree, changes []git.Change, word string) bool {
-	return slices.ContainsFunc(changes, func(c git.Change) bool { return IsCode(c.Path) && bytes.Contains(t.Read(c.Path), []byte(word)) })
 }
 
 // lacking returns the flags that one list has less often than another.

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"kvet/bot/git"
 )
@@ -30,8 +29,6 @@ type Kernel struct {
 	objtool    objtool
 	symbols    map[string]string // Kconfig's, from autoconf.h, without the CONFIG_
 	extraFlags extraFlags
-	// testsExtraWarnings reports whether its changed code may tell W=1 from a plain build.
-	testsExtraWarnings func() bool
 }
 
 // A BrokenError says that Kbuild itself fails on a tree.
@@ -59,7 +56,6 @@ func (b *Builder) newKernel(t git.Tree) *Kernel {
 	}
 	k.Makefiles = &Makefiles{kernel: k, checks: map[string]*Unit{}}
 	k.cache = &treeCache{kernel: k, programs: programs(changes), states: map[string]string{}, failures: map[string]string{}}
-	k.testsExtraWarnings = sync.OnceValue(func() bool { return changesSpell(t, changes, "KBUILD_EXTRA_WARN") })
 	for _, c := range changes {
 		for name := c.Path; !k.differs[name]; name = path.Dir(name) {
 			k.differs[name] = true
