@@ -37,7 +37,9 @@ if [ -d ../seed ]; then
 fi
 if [ -d ../programs ]; then
 	cp -a ../programs/. .; rm -f scripts/mod/empty.o scripts/mod/*.s
-	grep -rL --include='.*.o.cmd' -e linux/kconfig.h -e generated/autoconf.h . | xargs -r sed -i '/wildcard include.config/d'
+	grep -rl --include='.*.cmd' 'wildcard include.config' . |
+		xargs -r grep -L -e linux/kconfig.h -e generated/autoconf.h |
+		xargs -r sed -i '/wildcard include.config/d'
 	find . -type f -exec touch -r .. {} +
 fi
 printf %s "$header" >../kconfig.h; touch -d @1 ../kconfig.h

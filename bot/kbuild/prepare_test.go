@@ -73,7 +73,11 @@ func TestToolsAreAskedAgainOnlyIfTheyMayAnswerOtherwise(t *testing.T) {
 	anew := func(answers [2]string) bool { return answers[0] != usual[0] && answers[1] != usual[1] }
 	withSMP := sibling(Variant{Arch: DefaultArch, Minimal: true, Settings: []string{"CONFIG_SMP=y"}})
 	lab.Equal(t, "in another configuration", answer(withSMP, first), usual)
-	lab.Equal(t, "relocs is compiled again", strings.Contains(lab.Read(t, withSMP.baseKernel.prepared.dir+"/log"), "relocs_32.c"), false)
+	// relocs is linked from objects, and vdso2c is made of one source.
+	log := lab.Read(t, withSMP.baseKernel.prepared.dir+"/log")
+	for _, source := range []string{"relocs_32.c", "vdso2c.c"} {
+		lab.Equal(t, source+" is compiled again", strings.Contains(log, source), false)
+	}
 	lab.Equal(t, "with another entry", answer(b, entry), usual)
 	lab.Equal(t, "asked anew with another Makefile", anew(answer(b, makefile)), true)
 	lab.Equal(t, "asked anew for i386", anew(answer(sibling(Variant{Arch: I386, Minimal: true}), first)), true)
