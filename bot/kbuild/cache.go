@@ -30,7 +30,7 @@ import (
 // Directories appear by rename and never change, so any number of processes can share them.
 
 // cacheFormat changes whenever a result of an earlier kvet could mislead this one.
-const cacheFormat = "4"
+const cacheFormat = "5"
 
 const thisProcess = "!"
 

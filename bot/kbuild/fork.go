@@ -5,7 +5,6 @@ import (
 	"context"
 	_ "embed"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -26,7 +25,7 @@ var forkLibrary string
 // The child is done before the parent reads a byte of the patch. The checksum of its results is then the first line
 // of the job's log, which nothing can take back. So no patch can change what is remembered of the earlier tree.
 const forkScript = `
-mkdir -p "./$2" ../result/earlier ../result/later
+dir=./$2; mkdir -p "${dir%/*}" ../result/earlier ../result/later
 export kvet_keep='cp ../result/later/* ../result/earlier; cd ../result/earlier; cat deps log output | sha256sum >&3'
 export kvet_drop='echo dropped >&3'
 status=0
@@ -105,7 +104,7 @@ func (f *fork) run(ctx context.Context, held git.Tree, dir string) error {
 		return err
 	}
 	results := filepath.Join(dir, "result")
-	job := sandbox.Job{Script: forkScript, Args: []string{f.command(), path.Dir(f.later.unit.target)}, Output: "result", Into: results}
+	job := sandbox.Job{Script: forkScript, Args: []string{f.command(), f.later.unit.target}, Output: "result", Into: results}
 	job.Inputs = append(f.later.kernel.mounts(), sandbox.Input{Name: "fork.so", Host: library})
 	overlaid, err := b.overlay(ctx, &job, held, f.earlier.kernel.Tree)
 	defer os.RemoveAll(overlaid)

@@ -86,6 +86,10 @@ func TestForkGivesWhatTwoRunsWould(t *testing.T) {
 	ownChange := lab.Replace(forkedC, `x\+\+`, "x += 7")
 	misleads := lab.Replace(forkedC, `^\tx\+\+`, "\t\tx++")
 	type edits = []lab.Edit
+	fromElsewhere := edits{
+		lab.Replace("kernel/Makefile", " math.o", " ../drivers/../kernel/math.o"),
+		lab.Append("kernel/Makefile", "ccflags-y += -Idrivers -Wmissing-include-dirs\n"),
+	}
 	cases := []struct {
 		name        string
 		base, patch edits
@@ -97,6 +101,7 @@ func TestForkGivesWhatTwoRunsWould(t *testing.T) {
 		{"a header and its user", nil, edits{lab.Replace(ownH, `3`, "300"), ownChange}, true},
 		{"a header that is read after the fork", nil, edits{lab.Replace(ownH, `3`, "300"), lab.Replace(forkedC, `^#include "own.h"`, "#define MORE\n$0")}, true},
 		{"one that it does not read", nil, edits{lab.Append("kernel/unread.h", "int more;\n")}, true},
+		{"an object whose path leads through another directory", fromElsewhere, edits{ownChange}, true},
 		{"a new warning about indentation", nil, edits{misleads}, true},
 		{"an old one", edits{misleads}, edits{lab.Replace(forkedC, `^\t\tx\+\+`, "\tx++")}, true},
 		{"text that looks like the fork's own", nil, edits{lab.Append(forkedC, "/*\n#include \"/out/twins/1\"\n*/\n"), ownChange}, true},
