@@ -110,6 +110,30 @@ func TestCostOfHeaders(t *testing.T) {
 	}
 }
 
+// Another header that has a changed name matters only to the sources that include both.
+func TestHeadersThatShareOnlyAName(t *testing.T) {
+	t.Parallel()
+	const ownH = "kernel/own.h"
+	base := patch{
+		lab.Create(ownH, "#define SPARE 1\n"),
+		lab.Replace(mathC, `^#include`, "#include \"own.h\"\n$0"),
+		lab.Append("include/linux/private.h", "enum { SPARE };\n"),
+	}
+	for n := range 9 { // which are too many to compile them all
+		source := fmt.Sprintf("more%d", n)
+		base = append(base, lab.Create("kernel/"+source+".c", "#include \"own.h\"\n"), lab.Append(makefile, "obj-y += "+source+".o\n"))
+	}
+	b := newBench(t)
+	apart := b.review(t, base, patch{lab.Replace(ownH, "1", "2")})
+	lab.Equal(t, "the verdict", summary(apart), "")
+	lab.Equal(t, "the other header's includer is compiled", strings.Contains(apart.Log, "driver.o"), false)
+
+	base = append(base, lab.Replace(ownH, "SPARE", "OTHER"), lab.Append("kernel/more8.c", "#include <linux/private.h>\n"))
+	together := b.review(t, base, patch{lab.Replace(ownH, "OTHER", "SPARE")})
+	lab.Contains(t, summary(together), "error build")
+	lab.Equal(t, "the object with both", together.Findings[0].Object, "kernel/more8.o")
+}
+
 func TestFaultsInBuildFiles(t *testing.T) {
 	newDriver := lab.Create("drivers/new.S", "#include <linux/linkage.h>\nSYM_CODE_START(new)\n\tjmp *%rdi\nSYM_CODE_END(new)\n")
 	checkVerdicts(t, []verdictCase{

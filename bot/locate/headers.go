@@ -38,6 +38,8 @@ type header struct {
 	checkAlone bool
 }
 
+func (h *header) isGenerated() bool { return h.causes[0] != h.name }
+
 // fewIncluders is the number of sources up to which all that include a changed header are compiled,
 // whatever they use of it.
 const fewIncluders = 8
@@ -151,6 +153,10 @@ func (hs *Headers) findUsers(ctx context.Context, h *header) {
 	}
 	sure := slices.DeleteFunc(slices.Clone(h.includers.Sources), h.reach.NeedsFlag)
 	everyIncluder := !h.includers.Partial && len(sure) <= fewIncluders
+	if everyIncluder && len(sure) == len(h.includers.Sources) && len(sure) > 0 { // which leaves nothing to search for
+		h.users.Sources = h.withoutNamers(sure)
+		return
+	}
 	names := plan.Distinct(append(h.change.Spelled(), h.change.Names()...))
 	for _, name := range names {
 		// IS_ENABLED() pastes this on.
@@ -171,10 +177,7 @@ func (hs *Headers) findUsers(ctx context.Context, h *header) {
 		hs.addSample(&sample{header: h.name, of: h, inAssembly: true, dirs: 1}, h.causes)
 	}
 	h.users.Partial = users.Partial
-	h.users.Sources = slices.DeleteFunc(plan.Distinct(users.Sources), func(source string) bool {
-		_, isNamer := h.named[source]
-		return isNamer
-	})
+	h.users.Sources = h.withoutNamers(users.Sources)
 	// The compiler judges another header's own code wherever that is included. So it does a macro there that is
 	// named like a new word.
 	for _, word := range h.change.NewWords() {
@@ -185,6 +188,13 @@ func (hs *Headers) findUsers(ctx context.Context, h *header) {
 		}
 	}
 	for _, other := range plan.Distinct(users.Headers) {
-		hs.addSample(&sample{header: other, dirs: 1, after: h.users}, h.causes)
+		hs.addSample(&sample{header: other, dirs: 1, cause: h}, h.causes)
 	}
+}
+
+func (h *header) withoutNamers(sources []string) []string {
+	return slices.DeleteFunc(plan.Distinct(sources), func(source string) bool {
+		_, isNamer := h.named[source]
+		return isNamer
+	})
 }

@@ -23,8 +23,15 @@ type sample struct {
 	inAssembly bool
 	// earlier means that it is the earlier tree that must read it.
 	earlier bool
-	// after, if set, must be complete for the sample to be worth taking.
-	after *plan.Want
+	// cause is set for a header that has a name of a changed one. Its sample is worth taking only once all users
+	// of that are compiled.
+	cause *header
+}
+
+// needsCause reports whether only a source that includes both headers will do. Most include one whose includers are
+// too many to list, and the readers of a generated one are not known.
+func (s *sample) needsCause() bool {
+	return s.cause != nil && !s.cause.reach.Partial && !s.cause.isGenerated()
 }
 
 // sampleSize returns the number of directories. Something purely added needs few, and a comment one.
@@ -49,6 +56,9 @@ func (hs *Headers) addSample(s *sample, causes []string) {
 	s.Stages = append(s.Stages, func(context.Context) error {
 		h.reach = search.ReachOf(s.header)
 		includers := search.Includers(s.header).Sources
+		if s.needsCause() {
+			includers = slices.DeleteFunc(slices.Clone(s.cause.includers.Sources), func(source string) bool { return !search.Sees(source, h.reach) })
+		}
 		s.Sources = slices.DeleteFunc(slices.Clone(includers), func(source string) bool { return !csource.IsAssembly(source) })
 		if !s.inAssembly {
 			inC := slices.DeleteFunc(includers, csource.IsAssembly)
@@ -98,7 +108,7 @@ func (hs *Headers) Unread(ctx context.Context, before, after *kbuild.Results) ([
 		}
 		enough := len(dirs) >= s.dirs || len(readers) > 0 && len(s.Objects) >= s.dirs
 		givenUp := len(s.Objects) >= mostInVain && s.of != nil
-		if !enough && !givenUp && (s.after == nil || s.after.Complete()) {
+		if !enough && !givenUp && (s.cause == nil || s.cause.users.Complete()) {
 			s.AtOnce = max(0, s.dirs-max(len(dirs), len(s.Objects)))
 			open = append(open, s.Want)
 		}
@@ -110,6 +120,9 @@ func (hs *Headers) Unread(ctx context.Context, before, after *kbuild.Results) ([
 // have stopped compiling.
 func (s *sample) readers(before, after *kbuild.Results) []*kbuild.Unit {
 	outputs := slices.Clone(after.Readers(s.header))
+	if s.needsCause() {
+		outputs = slices.DeleteFunc(outputs, func(out *kbuild.Output) bool { return !slices.Contains(after.Readers(s.cause.name), out) })
+	}
 	objects := s.Objects
 	if s.of != nil && s.of.users != nil {
 		objects = slices.Concat(objects, s.of.namers.Objects, s.of.users.Objects)
@@ -184,7 +197,7 @@ func (hs *Headers) Samples(after *kbuild.Results, hadTurn func(source string) bo
 	for _, h := range hs.changed {
 		left := slices.DeleteFunc(slices.Clone(h.includers.Sources), hadTurn)
 		compiled := after.CountReaders(h.name)
-		if h.causes[0] == h.name && compiled > 0 && (len(left) > 0 || h.includers.Partial) {
+		if !h.isGenerated() && compiled > 0 && (len(left) > 0 || h.includers.Partial) {
 			all = append(all, Sample{h.name, compiled, compiled + len(left), h.includers.Partial})
 		}
 	}

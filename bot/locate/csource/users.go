@@ -82,7 +82,8 @@ type inquiry struct {
 	followed map[leadKey]bool
 	sources  map[string]int // with their distance
 	headers  map[string]bool
-	read     int // headers parsed
+	seen     map[string]bool // whether each header may be compiled together with the Header
+	read     int             // headers parsed
 	partial  bool
 }
 
@@ -97,6 +98,7 @@ func (s *Search) Users(ctx context.Context, q Question) Answer {
 		followed: map[leadKey]bool{},
 		sources:  map[string]int{},
 		headers:  map[string]bool{},
+		seen:     map[string]bool{},
 	}
 	if q.Header != "" {
 		in.reach = s.ReachOf(q.Header)
@@ -183,7 +185,12 @@ func (in *inquiry) found(source string, distance int) {
 // relevant reports whether another header can be compiled together with the Header. A header need not
 // include what it uses, as long as some source includes both.
 func (in *inquiry) relevant(header string) bool {
-	return in.global(header) || in.global(in.Header) || in.Sees(header, in.reach)
+	together, known := in.seen[header]
+	if !known {
+		together = in.global(header) || in.global(in.Header) || in.Sees(header, in.reach)
+		in.seen[header] = together
+	}
+	return together
 }
 
 func (in *inquiry) follow(l lead) {
