@@ -48,9 +48,15 @@ func (s *Search) includers(name string) []includer {
 		switch {
 		case beside == name:
 			found = append(found, includer{file: file})
-		case isAbove(name, file) && bytes.Contains(s.tree.Read(file), []byte("../"+base)):
-			found = append(found, includer{file: file})
 		case beside == file || !s.tree.Lookup(beside).Exists():
+			found = append(found, includer{file: file, byFlag: true})
+		}
+	}
+	for _, file := range s.with(included, "../"+base) {
+		switch {
+		case isAbove(name, file):
+			found = append(found, includer{file: file})
+		case !s.tree.Lookup(path.Join(path.Dir(file), "..", base)).Exists():
 			found = append(found, includer{file: file, byFlag: true})
 		}
 	}

@@ -33,7 +33,7 @@ type Index struct {
 }
 
 const (
-	segmentSuffix, listSuffix = ".terms5", ".files4"
+	segmentSuffix, listSuffix = ".terms6", ".files4"
 	// Headers above this size are register maps. They are a third of the kernel's bytes, and use nothing.
 	largestHeader = 1 << 20
 )

@@ -35,7 +35,7 @@ func term[T string | []byte](mark byte, name T) uint32 {
 // includeKey is the part of a header's path that its includers are found by: the last two elements.
 func includeKey(spelled string) string {
 	dir, base := path.Split(spelled)
-	if parent := path.Base(dir); parent != "." && parent != ".." {
+	if parent := path.Base(dir); parent != "." {
 		return parent + "/" + base
 	}
 	return base
