@@ -132,6 +132,12 @@ func TestHeadersThatShareOnlyAName(t *testing.T) {
 	together := b.review(t, base, patch{lab.Replace(ownH, "OTHER", "SPARE")})
 	lab.Contains(t, summary(together), "error build")
 	lab.Equal(t, "the object with both", together.Findings[0].Object, "kernel/more8.o")
+
+	// Each source may now include both, and only the compiler can tell.
+	base = append(base, lab.Append("kernel/own.h", "#ifdef NEVER\n#include <linux/private.h>\n#endif\n"))
+	b.Budget = 2
+	cut := b.review(t, base, patch{lab.Replace(ownH, "OTHER", "SPARE")})
+	lab.Contains(t, cut.Unchecked[0].Reason, "more files may include it together with include/linux/private.h")
 }
 
 func TestFaultsInBuildFiles(t *testing.T) {

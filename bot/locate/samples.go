@@ -58,6 +58,7 @@ func (hs *Headers) addSample(s *sample, causes []string) {
 		includers := search.Includers(s.header).Sources
 		if s.needsCause() {
 			includers = slices.DeleteFunc(slices.Clone(s.cause.includers.Sources), func(source string) bool { return !search.Sees(source, h.reach) })
+			h.reach = s.cause.reach
 		}
 		s.Sources = slices.DeleteFunc(slices.Clone(includers), func(source string) bool { return !csource.IsAssembly(source) })
 		if !s.inAssembly {
@@ -97,9 +98,15 @@ func (hs *Headers) Unread(ctx context.Context, before, after *kbuild.Results) ([
 			dirs[path.Dir(u.Source)] = true
 		}
 		// A header that nothing has read is a gap, where a limit is the cause.
-		s.Relation = ""
-		if len(readers) == 0 && !s.inAssembly && results.CountReaders(s.header) == 0 {
+		switch {
+		case len(readers) > 0 || s.inAssembly:
+			s.Relation = ""
+		case s.needsCause():
+			s.Relation = "may include it together with " + s.header
+		case results.CountReaders(s.header) == 0:
 			s.Relation = "include " + s.header
+		default:
+			s.Relation = ""
 		}
 		if len(readers) > 0 && s.of != nil && !s.inAssembly {
 			if err := hs.checkAlone(ctx, s.of, readers[0]); err != nil {

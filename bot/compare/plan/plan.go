@@ -70,11 +70,20 @@ type Plan struct {
 	// served has the sources that have had a turn for the change, and is true where their objects are all chosen.
 	served    map[string]bool
 	chosenFor map[string][]string
+	// missed has the sources that gave no object. Finding that out again costs nothing.
+	missed map[string]bool
 }
 
 // New starts with nothing chosen.
 func New(limits Limits) *Plan {
-	return &Plan{limits: limits, begun: time.Now(), chosen: map[Unit]bool{}, served: map[string]bool{}, chosenFor: map[string][]string{}}
+	return &Plan{
+		limits:    limits,
+		begun:     time.Now(),
+		chosen:    map[Unit]bool{},
+		served:    map[string]bool{},
+		chosenFor: map[string][]string{},
+		missed:    map[string]bool{},
+	}
 }
 
 // Add chooses units at no cost to any limit.
@@ -144,7 +153,8 @@ func (p *Plan) takeTurn(ctx context.Context, w *Want) error {
 	source := w.Sources[0]
 	w.Sources = w.Sources[1:]
 	candidates, err := w.Units(ctx, source)
-	if len(candidates) == 0 {
+	if len(candidates) == 0 && !p.missed[source] {
+		p.missed[source] = true
 		p.used[w.Limit].misses++
 	}
 	whole := len(candidates) > 0

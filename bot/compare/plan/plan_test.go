@@ -107,6 +107,7 @@ func TestWhatCountsAgainstALimit(t *testing.T) {
 		{"C", numbered("%d.c", 5), 2, 3},
 		{"assembly, by eighths", numbered("%d.S", 20), 16, 4},
 		{"what is not built, by far less", numbered("off%d.c", 50), 0, 2},
+		{"and only once", slices.Repeat([]string{"off.c"}, 50), 0, 0},
 		{"what is chosen already, not at all", []string{"a.c", "a.c", "a.c", "b.c"}, 2, 0},
 		{"each object of one source", []string{"many.c"}, 2, 3},
 	} {
