@@ -58,7 +58,7 @@ func (hs *Headers) addSample(s *sample, causes []string) {
 		includers := search.Includers(s.header).Sources
 		if s.needsCause() {
 			includers = slices.DeleteFunc(slices.Clone(s.cause.includers.Sources), func(source string) bool { return !search.Sees(source, h.reach) })
-			h.reach = s.cause.reach
+			h.reach = s.cause.reach // these are its includers, so it decides which need a -I
 		}
 		s.Sources = slices.DeleteFunc(slices.Clone(includers), func(source string) bool { return !csource.IsAssembly(source) })
 		if !s.inAssembly {

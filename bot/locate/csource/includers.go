@@ -52,6 +52,7 @@ func (s *Search) includers(name string) []includer {
 			found = append(found, includer{file: file, byFlag: true})
 		}
 	}
+	// "../x.h" means a file further up. Only if the parent directory has none may a -I find another.
 	for _, file := range s.with(included, "../"+base) {
 		switch {
 		case isAbove(name, file):
