@@ -103,7 +103,7 @@ scripts/basic/fixdep "$dir/.${1##*/}.d" "$1" '' >../result/deps
 wait`
 	makeScript = `
 target=$1; shift
-make -rR -s -I "$src" -f "$src/scripts/Makefile.build" Q=@ quiet=silent_ cmd_objtool= "$@" "$target"
+make -rR -s -O -I "$src" -f "$src/scripts/Makefile.build" Q=@ quiet=silent_ cmd_objtool= "$@" "$target"
 cp "$(dirname "$target")/.${target##*/}.cmd" ../result/deps || : >../result/deps
 cp "$target" ../result/object
 validate "$target"

@@ -176,3 +176,37 @@ func TestFreshClonesShareAFewCheckouts(t *testing.T) {
 	lab.Must(t, err)
 	lab.Equal(t, "checkouts", len(checkouts), 8)
 }
+
+// Kbuild's recipe for the seed of RANDSTRUCT also writes a header, which make does not know of.
+func TestFurtherTargetGetsWhatARecipeWritesBesideItsGoal(t *testing.T) {
+	t.Parallel()
+	for header, isSameSeed := range map[string]bool{"randstruct_hash.h": true, "of_a_later_release.h": false} {
+		k := stub.New(t)
+		header = "include/generated/" + header
+		const seed = "scripts/basic/randstruct.seed"
+		recipe := fmt.Sprintf("\t[ -f %[1]s ] || od -N8 /dev/urandom | tee %[1]s >%[2]s\n\tcmp %[1]s %[2]s\n", seed, header)
+		base := stub.Commit(t, k.Base, "seed", lab.Append("Makefile", recipe)).Tree
+		first, err := kbuild.Open(t.Context(), k.Options, stub.Target(), base)
+		lab.Must(t, err)
+		defer first.Close()
+		usual, err := first.Kernel(t.Context(), base)
+		lab.Must(t, err)
+		sibling, err := first.Sibling(t.Context(), first.Target.Configured(kbuild.Variant{Arch: kbuild.I386}))
+		lab.Must(t, err)
+		further, err := sibling.Kernel(t.Context(), base)
+		lab.Must(t, err)
+		lab.Equal(t, header+": the seed is the first target's", string(further.Generated(seed)) == string(usual.Generated(seed)), isSameSeed)
+	}
+}
+
+// clang prints a message in many pieces.
+func TestMessagesOfMakePrepareAreNotMixed(t *testing.T) {
+	t.Parallel()
+	k := stub.New(t)
+	k.Options.Jobs = 2
+	const rules = "prepare0: one two\none two:\n\t@printf $@: >&2; touch $@; until [ -f one -a -f two ]; do :; done; echo ' error: no' >&2; false\n"
+	tip := stub.Commit(t, k.Base, "break", lab.Append("Makefile", rules))
+	_, _, err := compile(t, k, stub.Target(), tip.Tree)
+	lab.Fails(t, err, "one: error: no\n")
+	lab.Fails(t, err, "two: error: no\n")
+}

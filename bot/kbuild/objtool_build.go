@@ -40,7 +40,7 @@ func (t objtool) mount() sandbox.Input {
 // Only objtool.c needs it, to clear a large table. Each release reads these flags from another variable.
 const objtoolScript = `
 flags="$HOSTCFLAGS -O0 -g0 -w"
-make -s -j$1 -C "$src/tools/objtool" O="$PWD" srctree="$src" ARCH=$2 DEBUG=1 CFLAGS_objtool.o=-O2 \
+make -s -O -j$1 -C "$src/tools/objtool" O="$PWD" srctree="$src" ARCH=$2 DEBUG=1 CFLAGS_objtool.o=-O2 \
 	HOSTCFLAGS="$flags" KBUILD_HOSTCFLAGS="$flags" EXTRA_CFLAGS="$flags"
 find . -name '.*.cmd' -exec cat {} + >../result/deps
 mv objtool ../result/`

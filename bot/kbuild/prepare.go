@@ -26,6 +26,7 @@ import (
 // Kconfig is built with kconfig.h.in. Without that header, the answers that it has kept are dropped.
 // The empty files in include/config only mark symbols as changed, and make needs none from the past. Kconfig writes a
 // missing auto.conf along with the .config, which spares its second run. It then marks every symbol, even if none has changed.
+// Without -O, two compilers that fail at once would mix their messages.
 //
 // A newer compiler may warn about any tree, so WERROR must not keep one from being prepared. The environment is
 // that of the real configuration all the same, as it tells which warnings are errors. Host programs never get
@@ -63,7 +64,7 @@ esac
 [ ! -d include/config ] || ! cmp -s .config ../seed/.config || find include/config -type f -size 0 -delete
 capture='@env -0 >../result/env && sh ../warnings'
 unifdef='$(if $(CONFIG_HEADERS_INSTALL),$(MAKE) $(build)=scripts HOSTCFLAGS_unifdef.o=-O0 scripts/unifdef,:)'
-prepare() { make -j$jobs -f "$src/Makefile" "$@" V=1 --eval="$keep" --eval='kvet-%: prepare0; '"$capture && $unifdef" kvet-env >>../result/log; }
+prepare() { make -j$jobs -O -f "$src/Makefile" "$@" V=1 --eval="$keep" --eval='kvet-%: prepare0; '"$capture && $unifdef" kvet-env >>../result/log; }
 status=0; prepare "$@" 2>../errors || status=$?
 if [ $status = 0 ] || ! grep -q -e -Werror -e 'warnings as errors' ../errors; then
 	cat ../errors >&2; [ $status = 0 ] || exit $status
@@ -115,13 +116,26 @@ func (b *Builder) variables() []string {
 	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.Target.Make...)
 }
 
+// prepare calls the base broken only if it fails from clean too. A recipe that an earlier target has run may have
+// written more than the seed holds.
 func (p preparation) prepare(ctx context.Context, keyDir string) error {
-	k := p.kernel
-	b := k.builder
 	from, err := p.seedFromBase(ctx)
 	if err != nil {
 		return err
 	}
+	err = p.prepareFrom(ctx, from, keyDir)
+	var broken *BrokenError
+	isBase := p.kernel.Tree.Hash == p.kernel.builder.base.Hash
+	if isBase && len(from.mounts) > 0 && errors.As(err, &broken) {
+		from.mounts = nil
+		return p.prepareFrom(ctx, from, keyDir)
+	}
+	return err
+}
+
+func (p preparation) prepareFrom(ctx context.Context, from seed, keyDir string) error {
+	k := p.kernel
+	b := k.builder
 	scratch, err := b.scratch()
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ make -s -f "$src/Makefile" "$@" rustavailable >../why 2>&1 ||
 	{ echo "error: $(sed -n '/Please see/q; s/^\*\*\*//p' ../why | xargs -d '\n' | tr -s ' ' | cut -c 2-)"; exit 1; }`
 	rustCratesScript = `
 grep -q ^CONFIG_RUST=y .config || { echo "error: Kconfig does not allow CONFIG_RUST with this toolchain"; exit 1; }
-make -s -j$jobs -f "$src/Makefile" "$@" $lenient cmd_objtool= --eval='kvet-%: ; @$(MAKE) $(build)=` + RustDir + `' kvet-crates`
+make -s -O -j$jobs -f "$src/Makefile" "$@" $lenient cmd_objtool= --eval='kvet-%: ; @$(MAKE) $(build)=` + RustDir + `' kvet-crates`
 )
 
 // withRust adds the make variables for the first rustc on PATH that has the source of its library, and for bindgen.

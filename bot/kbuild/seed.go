@@ -35,6 +35,9 @@ type seed struct {
 	kconfigHeader string
 }
 
+// randstructHash is written by the recipe for scripts/basic/randstruct.seed, and has no rule of its own.
+const randstructHash = "include/generated/randstruct_hash.h"
+
 // hostPrograms returns those that another target has built from the same base, such as Kconfig and modpost. They are
 // most of the cost of a small configuration. make still builds any whose command differs.
 func (b *Builder) hostPrograms() []sandbox.Input {
@@ -45,15 +48,15 @@ func (b *Builder) hostPrograms() []sandbox.Input {
 	if donor == "" {
 		return nil
 	}
-	dirs := []string{"scripts", b.Target.Arch.Dir + "/tools"}
+	parts := []string{"scripts", randstructHash, b.Target.Arch.Dir + "/tools"}
 	if hasSameTools {
-		dirs = append(dirs, "answers", b.Target.Arch.Dir+"/include/generated/uapi") // which no configuration changes
+		parts = append(parts, "answers", b.Target.Arch.Dir+"/include/generated/uapi") // which no configuration changes
 	}
 	var inputs []sandbox.Input
-	for _, dir := range dirs {
-		host := filepath.Join(donor, dir)
+	for _, part := range parts {
+		host := filepath.Join(donor, part)
 		if _, err := os.Stat(host); err == nil {
-			inputs = append(inputs, sandbox.Input{Name: "programs/" + dir, Host: host})
+			inputs = append(inputs, sandbox.Input{Name: "programs/" + part, Host: host})
 		}
 	}
 	return inputs
