@@ -111,8 +111,8 @@ func (hs *Headers) newWant(h *header, limit plan.Limit, relation string) *plan.W
 // not crowd out the others.
 func (hs *Headers) findNamers(h *header) {
 	search := hs.locator.search
-	h.reach = search.ReachOf(h.name)
-	h.includers = search.Includers(h.name)
+	h.reach = search.Includes.ReachOf(h.name)
+	h.includers = search.Includes.Includers(h.name)
 	var lists [][]string
 	for _, name := range h.change.Spelled() {
 		lists = append(lists, search.SourcesWith(name))
@@ -123,7 +123,7 @@ func (hs *Headers) findNamers(h *header) {
 	types := h.change.Names()
 	turn := map[string]int{}
 	for _, sources := range lists {
-		sources = slices.DeleteFunc(sources, func(source string) bool { return !search.Sees(source, h.reach) })
+		sources = slices.DeleteFunc(sources, func(source string) bool { return !search.Includes.Sees(source, h.reach) })
 		// Many types have a member of the same name, so the files that name the type too come first.
 		var likely, others []string
 		for _, source := range search.Near(sources, h.causes[0]) {
@@ -182,7 +182,7 @@ func (hs *Headers) findUsers(ctx context.Context, h *header) {
 	// named like a new word.
 	for _, word := range h.change.NewWords() {
 		for _, other := range l.search.Defining(word) {
-			if kbuild.IsHeader(other) && other != h.name && l.search.MayRedefine(other, h.reach) {
+			if kbuild.IsHeader(other) && other != h.name && l.search.Includes.MayRedefine(other, h.reach) {
 				users.Headers = append(users.Headers, other)
 			}
 		}

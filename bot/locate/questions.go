@@ -191,7 +191,7 @@ func (q *question) members(ctx context.Context) ([]string, error) {
 func (q *question) addAmongMembers(ctx context.Context, a csource.Answer) error {
 	members, err := q.members(ctx)
 	a.Sources = slices.DeleteFunc(a.Sources, func(source string) bool {
-		return members != nil && !slices.Contains(members, source) && !q.search.IsIncluded(source)
+		return members != nil && !slices.Contains(members, source) && !q.search.Includes.IsIncluded(source)
 	})
 	q.addAnswer(a)
 	return err

@@ -54,10 +54,10 @@ func (hs *Headers) addSample(s *sample, causes []string) {
 		s.Limit = plan.Users
 	}
 	s.Stages = append(s.Stages, func(context.Context) error {
-		h.reach = search.ReachOf(s.header)
-		includers := search.Includers(s.header).Sources
+		h.reach = search.Includes.ReachOf(s.header)
+		includers := search.Includes.Includers(s.header).Sources
 		if s.needsCause() {
-			includers = slices.DeleteFunc(slices.Clone(s.cause.includers.Sources), func(source string) bool { return !search.Sees(source, h.reach) })
+			includers = slices.DeleteFunc(slices.Clone(s.cause.includers.Sources), func(source string) bool { return !search.Includes.Sees(source, h.reach) })
 			h.reach = s.cause.reach // these are its includers, so it decides which need a -I
 		}
 		s.Sources = slices.DeleteFunc(slices.Clone(includers), func(source string) bool { return !csource.IsAssembly(source) })

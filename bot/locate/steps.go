@@ -56,7 +56,7 @@ func (l *Locator) forHeaderTests(c git.Change) *plan.Want {
 		return w
 	}
 	for n := 0; n < len(w.Sources); n++ {
-		for _, includer := range l.search.DirectIncluders(w.Sources[n]) {
+		for _, includer := range l.search.Includes.DirectIncluders(w.Sources[n]) {
 			if isExported(includer) && !slices.Contains(w.Sources, includer) {
 				w.Sources = append(w.Sources, includer)
 			}

@@ -45,8 +45,8 @@ func (l *Locator) unitsOf(ctx context.Context, k *kbuild.Kernel, file string) (u
 	case kbuild.IsDeviceTree(file):
 		return kbuild.DeviceTreesOf(k).With(file), true, nil
 	}
-	reach := l.search.ReachOf(file)
-	for _, source := range append([]string{file}, l.search.Includers(file).Sources...) {
+	reach := l.search.Includes.ReachOf(file)
+	for _, source := range append([]string{file}, l.search.Includes.Includers(file).Sources...) {
 		more, err := l.builtFrom(ctx, k, source)
 		if err != nil {
 			return nil, false, err

@@ -91,7 +91,7 @@ func (q *question) addTableReaders() error {
 	}
 	for _, word := range []string{q.Symbol, toolPrefix.ReplaceAllString(q.Symbol, "")} {
 		for _, header := range q.all.generatedWords[word] {
-			q.addAnswer(q.search.Includers(header))
+			q.addAnswer(q.search.Includes.Includers(header))
 		}
 	}
 	return nil

@@ -111,9 +111,9 @@ func TestOnlyIncludersUseAHeader(t *testing.T) {
 	}
 	lab.Equal(t, "users", users("include/linux/a.h"), []string{"kernel/direct.c", "kernel/part.c"})
 	lab.Equal(t, "of a forced header", users("include/linux/everywhere.h"), []string{"kernel/direct.c", "kernel/own.c", "kernel/part.c"})
-	lab.Equal(t, "includers, with those that need a flag last", s.Includers("include/linux/a.h"),
+	lab.Equal(t, "includers, with those that need a flag last", s.Includes.Includers("include/linux/a.h"),
 		Answer{Sources: []string{"kernel/direct.c", "kernel/whole.c", "drivers/flag/bare.c", "drivers/own/namesake.c"}})
-	reach := s.ReachOf("include/linux/a.h")
+	reach := s.Includes.ReachOf("include/linux/a.h")
 	lab.Equal(t, "with the flag", reach.Admits("drivers/flag/bare.c", []string{"include/linux"}), true)
 	lab.Equal(t, "without it", reach.Admits("drivers/own/namesake.c", nil), false)
 }
@@ -131,8 +131,8 @@ func TestWordWithTheHashOfAFileIsNoIncluder(t *testing.T) {
 	}
 	file := "kernel/" + files[term(mentioned, word)]
 	s := searchIn(t, lab.Create(file, "int x;\n"), lab.Create("kernel/other.c", "int "+word+";\n"))
-	lab.Equal(t, "by the index", s.includers(file), []includer{{file: "kernel/other.c"}})
-	lab.Equal(t, "in fact", len(s.Includers(file).Sources), 0)
+	lab.Equal(t, "by the index", s.Includes.includers(file), []includer{{file: "kernel/other.c"}})
+	lab.Equal(t, "in fact", len(s.Includes.Includers(file).Sources), 0)
 }
 
 func TestUsersByPasting(t *testing.T) {

@@ -64,10 +64,10 @@ func (h *hiddenSearch) add(file string) {
 	case kbuild.IsHeader(file):
 		// A header that many sources include can define something only for the one that asks for it.
 		const few = 24
-		includers := h.Includers(file)
+		includers := h.Includes.Includers(file)
 		sources = includers.Sources
 		if includers.Partial || len(sources) > few {
-			sources = filter(h.DirectIncluders(file), func(source string) bool {
+			sources = filter(h.Includes.DirectIncluders(file), func(source string) bool {
 				return !kbuild.IsHeader(source) && (IsAssembly(source) || h.Has(source, "CREATE_TRACE_POINTS"))
 			})
 			sources = append(sources, h.switchingOn(file)...)

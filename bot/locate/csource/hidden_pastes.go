@@ -51,7 +51,7 @@ func (h *hiddenSearch) tryPaste(mark byte, affix, beside, opposite string) {
 		if !kbuild.IsHeader(paster) {
 			// A source may be a template for those that include it, or expand a list in a header beside it.
 			lists := filter(h.HeadersWith(beside), func(header string) bool { return path.Dir(header) == path.Dir(paster) })
-			files := slices.Concat([]string{paster}, h.DirectIncluders(paster), lists)
+			files := slices.Concat([]string{paster}, h.Includes.DirectIncluders(paster), lists)
 			if h.madeOfWords(beside, files...) && h.madeOfWords(opposite, files...) {
 				h.Explained = true
 				h.add(paster)
@@ -138,7 +138,9 @@ func (s *Search) wrappers(header, affix string) []string {
 		// Where a macro is in many headers, they use it. Its wrappers are in those that all can include.
 		headers := s.HeadersWith(macros[n])
 		if len(headers) > few {
-			headers = filter(headers, func(other string) bool { return s.global(other) && !strings.HasPrefix(other, "include/trace/events/") })
+			headers = filter(headers, func(other string) bool {
+				return s.Includes.global(other) && !strings.HasPrefix(other, "include/trace/events/")
+			})
 		}
 		if isSource(header) {
 			headers = nil

@@ -20,6 +20,12 @@ func nearness(a, b string) int {
 	return n
 }
 
+// An IncludeGraph tells which files of a tree may #include which.
+type IncludeGraph struct {
+	search     *Search
+	includedBy map[string][]includer
+}
+
 // An includer is a file that seems to #include another.
 type includer struct {
 	file string
@@ -29,55 +35,58 @@ type includer struct {
 
 // includers returns those of a file. The caller must not change the list. It is kept, as the ways from many
 // headers to their sources lead through the same few hundred others.
-func (s *Search) includers(name string) []includer {
-	found, known := s.includedBy[name]
+func (g *IncludeGraph) includers(name string) []includer {
+	found, known := g.includedBy[name]
 	if known {
 		return found
 	}
 	base := path.Base(name)
-	spelledOut := s.with(included, includeKey(name))
+	spelledOut := g.search.with(included, includeKey(name))
 	// Kbuild generates a wrapper for each generic header that the architecture has no version of.
-	if strings.Contains(name, "asm-generic/") && !s.tree.Lookup(s.index.arch.Dir+"/include/asm/"+base).Exists() {
-		spelledOut = append(spelledOut, s.with(included, "asm/"+base)...)
+	if strings.Contains(name, "asm-generic/") && !g.search.tree.Lookup(g.search.index.arch.Dir+"/include/asm/"+base).Exists() {
+		spelledOut = append(spelledOut, g.search.with(included, "asm/"+base)...)
 	}
 	for _, file := range spelledOut {
 		found = append(found, includer{file: file})
 	}
-	for _, file := range s.with(included, base) {
+	for _, file := range g.search.with(included, base) {
 		beside := path.Join(path.Dir(file), base)
 		switch {
 		case beside == name:
 			found = append(found, includer{file: file})
-		case beside == file || !s.tree.Lookup(beside).Exists():
+		case beside == file || !g.search.tree.Lookup(beside).Exists():
 			found = append(found, includer{file: file, byFlag: true})
 		}
 	}
 	// "../x.h" means a file further up. Only if the parent directory has none may a -I find another.
-	for _, file := range s.with(included, "../"+base) {
+	for _, file := range g.search.with(included, "../"+base) {
 		switch {
 		case isAbove(name, file):
 			found = append(found, includer{file: file})
-		case !s.tree.Lookup(path.Join(path.Dir(file), "..", base)).Exists():
+		case !g.search.tree.Lookup(path.Join(path.Dir(file), "..", base)).Exists():
 			found = append(found, includer{file: file, byFlag: true})
 		}
 	}
 	found = slices.DeleteFunc(found, func(i includer) bool { return i.file == name || kbuild.IsMakefile(i.file) })
-	s.includedBy[name] = found
+	g.includedBy[name] = found
 	return found
 }
 
+// IsIncluded reports whether another source may #include this one.
+func (g *IncludeGraph) IsIncluded(source string) bool { return len(g.includers(source)) > 0 }
+
 // DirectIncluders returns the files that probably have an #include of the named one, the most telling first.
 // It takes a -I for granted where they are few, or near.
-func (s *Search) DirectIncluders(file string) []string {
+func (g *IncludeGraph) DirectIncluders(file string) []string {
 	const few = 8
-	all := s.includers(file)
+	all := g.includers(file)
 	found := map[string]int{}
 	for _, i := range all {
-		if !i.byFlag || !s.global(file) && (len(all) <= few || nearness(i.file, file) >= min(3, strings.Count(file, "/"))) {
+		if !i.byFlag || !g.global(file) && (len(all) <= few || nearness(i.file, file) >= min(3, strings.Count(file, "/"))) {
 			found[i.file] = 1
 		}
 	}
-	return s.rank(found, file)
+	return g.search.rank(found, file)
 }
 
 // A Reach is the files that may include one file, directly or not.
@@ -97,7 +106,7 @@ const byFlagFrom = 100
 const mostIncluded = 400
 
 // ReachOf follows the ways that need no flag first.
-func (s *Search) ReachOf(file string) Reach {
+func (g *IncludeGraph) ReachOf(file string) Reach {
 	r := Reach{distance: map[string]int{}}
 	type step struct {
 		file     string
@@ -114,10 +123,10 @@ func (s *Search) ReachOf(file string) Reach {
 			continue
 		}
 		r.distance[at.file] = at.distance
-		r.Partial = r.Partial || kbuild.IsHeader(at.file) && s.forced(at.file)
-		includers := s.includers(at.file)
+		r.Partial = r.Partial || kbuild.IsHeader(at.file) && g.forced(at.file)
+		includers := g.includers(at.file)
 		if at.file == file || !kbuild.IsHeader(at.file) {
-			includers = s.confirmed(includers, path.Base(at.file))
+			includers = g.confirmed(includers, path.Base(at.file))
 		}
 		if len(includers) > 0 {
 			followed++
@@ -150,44 +159,44 @@ func (r Reach) Admits(source string, includeDirs []string) bool {
 
 // confirmed reads a few files to see that they have the text. The index knows words only by a hash, and
 // one header that is taken for an includer by mistake brings all of its own.
-func (s *Search) confirmed(all []includer, text string) []includer {
+func (g *IncludeGraph) confirmed(all []includer, text string) []includer {
 	const few = 16
 	if len(all) > few {
 		return all
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(i includer) bool { return !bytes.Contains(s.tree.Read(i.file), []byte(text)) })
+	return slices.DeleteFunc(slices.Clone(all), func(i includer) bool { return !bytes.Contains(g.search.tree.Read(i.file), []byte(text)) })
 }
 
 // forced reports whether a Makefile may put the header before whole directories of sources, with -include.
-func (s *Search) forced(header string) bool {
-	return slices.ContainsFunc(s.with(forced, path.Base(header)), func(makefile string) bool {
-		return s.global(header) || nearness(makefile, header) >= min(2, strings.Count(header, "/"))
+func (g *IncludeGraph) forced(header string) bool {
+	return slices.ContainsFunc(g.search.with(forced, path.Base(header)), func(makefile string) bool {
+		return g.global(header) || nearness(makefile, header) >= min(2, strings.Count(header, "/"))
 	})
 }
 
 // global reports whether any source can include the header.
-func (s *Search) global(header string) bool {
-	return strings.HasPrefix(header, "include/") || strings.HasPrefix(header, s.index.arch.Dir+"/include/")
+func (g *IncludeGraph) global(header string) bool {
+	return strings.HasPrefix(header, "include/") || strings.HasPrefix(header, g.search.index.arch.Dir+"/include/")
 }
 
 // Includers returns the sources that include the file, directly or not, the most telling first.
-func (s *Search) Includers(file string) Answer {
-	r := s.ReachOf(file)
+func (g *IncludeGraph) Includers(file string) Answer {
+	r := g.ReachOf(file)
 	sources := map[string]int{}
 	for name, distance := range r.distance {
 		if name != file && !kbuild.IsHeader(name) {
 			sources[name] = distance
 		}
 	}
-	return Answer{Sources: s.rank(sources, file), Partial: r.Partial}
+	return Answer{Sources: g.search.rank(sources, file), Partial: r.Partial}
 }
 
 // Sees reports whether a file may be compiled together with that of the reach, be it as a part of another.
-func (s *Search) Sees(file string, r Reach) bool {
+func (g *IncludeGraph) Sees(file string, r Reach) bool {
 	if _, includes := r.distance[file]; includes || r.Partial {
 		return true
 	}
-	other := s.ReachOf(file)
+	other := g.ReachOf(file)
 	for name := range other.distance {
 		if _, includes := r.distance[name]; includes {
 			return true
@@ -197,15 +206,6 @@ func (s *Search) Sees(file string, r Reach) bool {
 }
 
 // MayRedefine reports whether a header that only some sources can include may come before the file of the reach.
-func (s *Search) MayRedefine(header string, r Reach) bool {
-	return !s.global(header) && !strings.HasPrefix(header, "scripts/") && !strings.HasPrefix(header, "tools/") && s.Sees(header, r)
-}
-
-// Near puts sources in order, the most telling for a change to the file first.
-func (s *Search) Near(sources []string, file string) []string {
-	distances := map[string]int{}
-	for _, source := range sources {
-		distances[source] = 0
-	}
-	return s.rank(distances, file)
+func (g *IncludeGraph) MayRedefine(header string, r Reach) bool {
+	return !g.global(header) && !strings.HasPrefix(header, "scripts/") && !strings.HasPrefix(header, "tools/") && g.Sees(header, r)
 }

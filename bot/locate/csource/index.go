@@ -167,16 +167,16 @@ func (x *Index) Search(ctx context.Context, t git.Tree) (*Search, error) {
 		return nil, err
 	}
 	s := &Search{
-		index:      x,
-		tree:       t,
-		changed:    map[string]bool{},
-		added:      map[git.Hash][]string{},
-		parsed:     map[string][]Item{},
-		found:      map[uint32][]string{},
-		includedBy: map[string][]includer{},
-		pasters:    map[string][]string{},
-		hidden:     map[string]Hidden{},
+		index:   x,
+		tree:    t,
+		changed: map[string]bool{},
+		added:   map[git.Hash][]string{},
+		parsed:  map[string][]Item{},
+		found:   map[uint32][]string{},
+		pasters: map[string][]string{},
+		hidden:  map[string]Hidden{},
 	}
+	s.Includes = &IncludeGraph{search: s, includedBy: map[string][]includer{}}
 	var missing []git.File
 	for _, c := range x.base.Diff(t) {
 		s.changed[c.Path] = true

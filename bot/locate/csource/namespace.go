@@ -25,7 +25,7 @@ func (s *Search) InNamespace(namespace string) func(source string) bool {
 		case kbuild.IsMakefile(file):
 			makefiles = append(makefiles, file)
 		case kbuild.IsHeader(file) && s.hasAny(file, marks):
-			headers = append(headers, s.ReachOf(file))
+			headers = append(headers, s.Includes.ReachOf(file))
 		}
 	}
 	return func(source string) bool {

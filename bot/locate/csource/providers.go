@@ -164,9 +164,6 @@ func isDataDirective(line []string) bool {
 	return line[0] == "." && len(line) > 1 && slices.Contains([]string{"quad", "long", "word", "byte", "extern"}, line[1])
 }
 
-// IsIncluded reports whether another source may #include this one.
-func (s *Search) IsIncluded(source string) bool { return len(s.includers(source)) > 0 }
-
 // Spells reports whether any file has the word.
 func (s *Search) Spells(word string) bool { return len(s.with(mentioned, word)) > 0 }
 

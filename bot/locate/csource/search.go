@@ -11,18 +11,19 @@ import (
 
 // A Search answers questions about one tree.
 type Search struct {
+	Includes *IncludeGraph
+
 	index *Index
 	tree  git.Tree
 	// changed are the paths that are not as in the index's base, and added the new blobs at those.
 	changed map[string]bool
 	added   map[git.Hash][]string
 
-	parsed     map[string][]Item
-	tokens     int // in parsed
-	found      map[uint32][]string
-	includedBy map[string][]includer
-	pasters    map[string][]string
-	hidden     map[string]Hidden
+	parsed  map[string][]Item
+	tokens  int // in parsed
+	found   map[uint32][]string
+	pasters map[string][]string
+	hidden  map[string]Hidden
 }
 
 // Of returns the search of another tree near the same base.
@@ -187,7 +188,7 @@ func (s *Search) pastesOf(name string) []paste {
 			return
 		}
 		// A source's own macro counts only if that source has the stem, or is included by others.
-		pasters = filter(pasters, func(f string) bool { return !isSource(f) || s.Has(f, stem) || s.IsIncluded(f) })
+		pasters = filter(pasters, func(f string) bool { return !isSource(f) || s.Has(f, stem) || s.Includes.IsIncluded(f) })
 		macros := s.pastingMacros(pasters, affix)
 		files := filter(hits, func(f string) bool { return s.pastes(f, stem, macros) })
 		all = append(all, paste{stem, macros, files})

@@ -101,7 +101,7 @@ func (s *Search) Users(ctx context.Context, q Question) Answer {
 		seen:     map[string]bool{},
 	}
 	if q.Header != "" {
-		in.reach = s.ReachOf(q.Header)
+		in.reach = s.Includes.ReachOf(q.Header)
 	}
 	for _, symbol := range q.Symbols {
 		in.add(lead{kind: addressLead, name: symbol})
@@ -177,7 +177,7 @@ func (in *inquiry) found(source string, distance int) {
 	if seen && old <= distance {
 		return
 	}
-	if seen || in.Sees(source, in.reach) {
+	if seen || in.Includes.Sees(source, in.reach) {
 		in.sources[source] = distance
 	}
 }
@@ -187,7 +187,7 @@ func (in *inquiry) found(source string, distance int) {
 func (in *inquiry) relevant(header string) bool {
 	together, known := in.seen[header]
 	if !known {
-		together = in.global(header) || in.global(in.Header) || in.Sees(header, in.reach)
+		together = in.Includes.global(header) || in.Includes.global(in.Header) || in.Includes.Sees(header, in.reach)
 		in.seen[header] = together
 	}
 	return together
@@ -195,7 +195,7 @@ func (in *inquiry) relevant(header string) bool {
 
 func (in *inquiry) follow(l lead) {
 	if l.kind == headerLead {
-		r := in.ReachOf(l.name)
+		r := in.Includes.ReachOf(l.name)
 		in.partial = in.partial || r.Partial
 		for name, distance := range r.distance {
 			if !kbuild.IsHeader(name) {
@@ -345,4 +345,13 @@ func (s *Search) rank(sources map[string]int, near string) []string {
 		}
 	}
 	return slices.SortedFunc(maps.Keys(rank), func(a, b string) int { return cmp.Or(rank[a]-rank[b], cmp.Compare(a, b)) })
+}
+
+// Near puts sources in order, the most telling for a change to the file first.
+func (s *Search) Near(sources []string, file string) []string {
+	distances := map[string]int{}
+	for _, source := range sources {
+		distances[source] = 0
+	}
+	return s.rank(distances, file)
 }

@@ -234,7 +234,7 @@ func (t *translation) anyOf(file string, lines []int) test {
 // mayInclude returns the condition for a header that only one or two others include. Any other may always be read.
 func (t *translation) mayInclude(header string) *kconfig.Expr {
 	const few = 2
-	includers := t.search.DirectIncluders(header)
+	includers := t.search.Includes.DirectIncluders(header)
 	if len(includers) == 0 || len(includers) > few {
 		return kconfig.Yes
 	}

@@ -60,7 +60,7 @@ func (p *riskPlanner) needs(changed string, arch *kbuild.Arch) map[string][]need
 		add(mayBreak(search, each), need{name: each.Name})
 	}
 	if isGone {
-		add(search.DirectIncluders(changed), need{name: path.Base(changed)})
+		add(search.Includes.DirectIncluders(changed), need{name: path.Base(changed)})
 	}
 	return needsOf
 }

@@ -141,10 +141,10 @@ func (s *source) builds(file string) bool {
 func (s *source) sees(file, header string) bool {
 	reach, known := s.reachOf[header]
 	if !known {
-		reach = s.search.ReachOf(header)
+		reach = s.search.Includes.ReachOf(header)
 		s.reachOf[header] = reach
 	}
-	return s.search.Sees(file, reach)
+	return s.search.Includes.Sees(file, reach)
 }
 
 func (s *source) hasMakefile(dir string) bool { return len(s.makefiles(dir)) > 0 }
@@ -214,7 +214,7 @@ func (s *source) includeLines(includer, file string) []int {
 func (s *source) includers(file string) []string {
 	const few = 8
 	var sources, core, headers []string
-	for _, name := range s.search.DirectIncluders(file) {
+	for _, name := range s.search.Includes.DirectIncluders(file) {
 		switch {
 		case strings.HasPrefix(name, "arch/") && !strings.HasPrefix(name, s.archDir+"/"), kbuild.IsLinkerScript(name):
 		case kbuild.IsHeader(name):
