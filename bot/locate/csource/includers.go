@@ -59,11 +59,13 @@ func (g *IncludeGraph) includers(name string) []includer {
 		}
 	}
 	// "../x.h" means a file further up. Only if the parent directory has none may a -I find another.
+	// The index has "../../x.h" under the same key.
 	for _, file := range g.search.with(included, "../"+base) {
+		parentHasOne := g.search.tree.Lookup(path.Join(path.Dir(file), "..", base)).Exists()
 		switch {
 		case isAbove(name, file):
 			found = append(found, includer{file: file})
-		case !g.search.tree.Lookup(path.Join(path.Dir(file), "..", base)).Exists():
+		case !parentHasOne || bytes.Contains(g.search.tree.Read(file), []byte("../../"+base)):
 			found = append(found, includer{file: file, byFlag: true})
 		}
 	}

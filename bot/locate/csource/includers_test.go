@@ -19,12 +19,14 @@ func TestReachFollowsIncludeFlags(t *testing.T) {
 		lab.Create("drivers/own/namesake.c", "#include \"regs.h\"\n"),
 		lab.Create("drivers/own/sub/below.c", "#include \"../regs.h\"\n"),
 		lab.Create("drivers/own/sub/twice.c", "#include \"../regs.h\"\n#include <regs.h>\n"),
+		lab.Create("drivers/own/sub/higher.c", "#include \"../../regs.h\"\n"),
 		lab.Create("drivers/both/both.c", "#include \"regs.h\"\n#include \"../net/card/card.h\"\n"))
 	r := s.Includes.ReachOf("drivers/net/card/regs.h")
 	lab.Equal(t, "partial", r.Partial, false)
 	for source, needsFlag := range map[string]bool{
 		"drivers/net/card/main.c": false, "drivers/net/card/sub/up.c": false, "drivers/both/both.c": false,
 		"drivers/scsi/store/direct.c": true, "drivers/scsi/store/indirect.c": true, "drivers/own/sub/twice.c": true,
+		"drivers/own/sub/higher.c": true,
 	} {
 		lab.Equal(t, source+" is in reach", s.Includes.Sees(source, r), true)
 		lab.Equal(t, source+" needs a flag", r.NeedsFlag(source), needsFlag)
