@@ -25,7 +25,7 @@ type need struct {
 }
 
 // needs returns, for each file of the kernel, those of a changed file that it spells out.
-func (p *riskPlanner) needs(changed string, arch *kbuild.Arch) map[string][]need {
+func (p usersPlanner) needs(changed string, arch *kbuild.Arch) map[string][]need {
 	losses := slices.DeleteFunc(slices.Clone(p.Losses), func(l Loss) bool { return l.File != changed })
 	wasHeader := kbuild.IsHeader(changed) && p.Old.Lookup(changed).IsFile() && len(p.platforms(changed)) > 0
 	isGone := wasHeader && !p.New.Lookup(changed).IsFile()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 
 	"kvet/bot/compare/plan"
 	"kvet/bot/git"
@@ -68,11 +69,11 @@ type riskPlanner struct {
 // The likeliest risks come first, as the configurations may run out.
 func (f *Finder) Small(ctx context.Context, c Change) ([]*Small, []plan.Gap, error) {
 	p := &riskPlanner{packer: f.newPacker(ctx, c), edits: map[string]*edit{}}
-	p.forKconfig()
+	kconfigPlanner{p}.forKconfig()
 	for _, call := range c.Calls {
 		p.forCall(call)
 	}
-	for _, step := range []func(*edit){p.forSmallest, p.forMakefile, p.forOtherWay, p.forOtherArch, p.forConditions, p.forHeader} {
+	for _, step := range []func(*edit){p.forSmallest, p.forMakefile, p.forOtherWay, p.forOtherArch, p.forConditions, headerPlanner{p}.forHeader} {
 		for _, file := range c.Files {
 			if e := p.editOf(file); e != nil {
 				step(e)
@@ -81,7 +82,7 @@ func (f *Finder) Small(ctx context.Context, c Change) ([]*Small, []plan.Gap, err
 	}
 	mostConfigs := len(p.configs) + (c.MostConfigs+1)/2
 	for _, file := range c.Files {
-		p.forUnseenUsers(file, mostConfigs)
+		usersPlanner{p}.forUnseenUsers(file, mostConfigs)
 	}
 	return p.configs, p.gaps, cmp.Or(p.err, ctx.Err())
 }
@@ -103,6 +104,13 @@ func (p *riskPlanner) sourceOf(t git.Tree, arch *kbuild.Arch, file string) *sour
 	s, err := p.source(p.ctx, t, arch, file)
 	p.err = err
 	return s
+}
+
+// otherArches returns those that read a Kconfig file, but for one.
+func (p *riskPlanner) otherArches(file string, known *kbuild.Arch) []*kbuild.Arch {
+	return slices.DeleteFunc(slices.Clone(kbuild.Arches), func(arch *kbuild.Arch) bool {
+		return arch == known || !arch.IsIn(p.New) || !arch.Builds(path.Dir(file))
+	})
 }
 
 // limit returns as many of some untouched sources as may be built for a changed file, and lists the rest.

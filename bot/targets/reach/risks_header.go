@@ -8,8 +8,11 @@ import (
 	"kvet/bot/targets/kconfig"
 )
 
+// A headerPlanner finds the risks of a changed header.
+type headerPlanner struct{ *riskPlanner }
+
 // forHeader is for the untouched users of what a header changes.
-func (p *riskPlanner) forHeader(e *edit) {
+func (p headerPlanner) forHeader(e *edit) {
 	if !kbuild.IsHeader(e.file) || !p.Old.Lookup(e.file).IsFile() {
 		return
 	}
@@ -46,13 +49,13 @@ func (t *translation) declares(header, name string) *kconfig.Expr {
 }
 
 // onlyElsewhere reports whether a condition can hold, and does not in the default target.
-func (p *riskPlanner) onlyElsewhere(e *edit, condition *kconfig.Expr) bool {
+func (p headerPlanner) onlyElsewhere(e *edit, condition *kconfig.Expr) bool {
 	return !condition.Never() && !p.holdsByDefault(condition) && p.meet(p.New, e.arch, condition) != nil
 }
 
 // forUndeclared is for a name that has lost its declaration under a condition. An inline function that uses it then
 // breaks in any source that includes its header, so one of those does for all of its callers.
-func (p *riskPlanner) forUndeclared(e *edit, name string, condition *kconfig.Expr) {
+func (p headerPlanner) forUndeclared(e *edit, name string, condition *kconfig.Expr) {
 	search := e.now.search
 	declaresToo := func(header string) bool { return header != e.file && search.Declares(header, name) }
 	if slices.ContainsFunc(e.now.translation(e.file, nil).headersNaming(name), declaresToo) {
@@ -75,7 +78,7 @@ func (p *riskPlanner) forUndeclared(e *edit, name string, condition *kconfig.Exp
 }
 
 // usersOf returns the sources in C and the headers that use one name of the edit, as far as they can be built.
-func (p *riskPlanner) usersOf(e *edit, q csource.Question, condition *kconfig.Expr) csource.Answer {
+func (p headerPlanner) usersOf(e *edit, q csource.Question, condition *kconfig.Expr) csource.Answer {
 	q.Header, q.Near = e.file, e.file
 	found := e.now.search.Users(p.ctx, q)
 	if found.Partial {
@@ -88,7 +91,7 @@ func (p *riskPlanner) usersOf(e *edit, q csource.Question, condition *kconfig.Ex
 
 // forAllUsers is for a name that has lost its stub under a condition. Each user that can be compiled there may
 // break, be it a source or an inline function that nobody calls.
-func (p *riskPlanner) forAllUsers(e *edit, name string, condition *kconfig.Expr) {
+func (p headerPlanner) forAllUsers(e *edit, name string, condition *kconfig.Expr) {
 	found := p.usersOf(e, csource.Question{Names: []string{name}}, condition)
 	users := found.Sources
 	for _, header := range found.Headers {
@@ -103,7 +106,7 @@ func (p *riskPlanner) forAllUsers(e *edit, name string, condition *kconfig.Expr)
 
 // forSomeCallers is for a branch that has its own version of a name. What breaks one caller there breaks the
 // others too, so a few will do.
-func (p *riskPlanner) forSomeCallers(e *edit, name string, condition *kconfig.Expr) {
+func (p headerPlanner) forSomeCallers(e *edit, name string, condition *kconfig.Expr) {
 	const enough, mostTried = 3, 64
 	callers := slices.DeleteFunc(e.now.search.SourcesWith(name), func(file string) bool { return !isC(file) || !e.now.builds(file) })
 	placed := 0
@@ -119,7 +122,7 @@ func (p *riskPlanner) forSomeCallers(e *edit, name string, condition *kconfig.Ex
 
 // forUser reports whether a file can use the name under the condition. If so, it is built there, and also
 // without the name's definition.
-func (p *riskPlanner) forUser(e *edit, user, name string, condition *kconfig.Expr) bool {
+func (p headerPlanner) forUser(e *edit, user, name string, condition *kconfig.Expr) bool {
 	placed := p.forUse(e, user, name, condition, func(t *translation) *kconfig.Expr { return t.compilesUse(user, name) })
 	if placed && isC(user) {
 		p.forCall(Call{Arch: e.arch, Source: user, Symbol: name, File: e.file}, condition)
@@ -128,7 +131,7 @@ func (p *riskPlanner) forUser(e *edit, user, name string, condition *kconfig.Exp
 }
 
 // forUse places the risk that a file's use of the name is compiled under the condition.
-func (p *riskPlanner) forUse(e *edit, user, name string, condition *kconfig.Expr, compiled func(*translation) *kconfig.Expr) bool {
+func (p headerPlanner) forUse(e *edit, user, name string, condition *kconfig.Expr, compiled func(*translation) *kconfig.Expr) bool {
 	return p.throughIncluder(e, user, func(t *translation) *risk {
 		if t.built.unnamed {
 			return nil

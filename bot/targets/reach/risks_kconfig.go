@@ -8,6 +8,9 @@ import (
 	"kvet/bot/targets/kconfig"
 )
 
+// A kconfigPlanner finds the risks of changed Kconfig entries.
+type kconfigPlanner struct{ *riskPlanner }
+
 // A redefinition is a symbol that the change defines anew or in another way, on one architecture.
 type redefinition struct {
 	// old has no name if the symbol is new.
@@ -19,7 +22,7 @@ type redefinition struct {
 }
 
 // forKconfig looks at what the changed Kconfig files newly allow.
-func (p *riskPlanner) forKconfig() {
+func (p kconfigPlanner) forKconfig() {
 	byArch := map[*kbuild.Arch][]string{}
 	for _, file := range p.Files {
 		if kbuild.IsKconfig(file) && len(p.platforms(file)) > 0 {
@@ -42,7 +45,7 @@ func (p *riskPlanner) forKconfig() {
 	}
 }
 
-func (p *riskPlanner) redefinitions(arch *kbuild.Arch, files []string) []redefinition {
+func (p kconfigPlanner) redefinitions(arch *kbuild.Arch, files []string) []redefinition {
 	old, now := p.model(p.Old, arch.MakeName(), arch.Dir), p.model(p.New, arch.MakeName(), arch.Dir)
 	var all []redefinition
 	for _, name := range now.ChangedSince(old) {
@@ -65,7 +68,7 @@ func (d redefinition) risk(why string, terms ...*kconfig.Expr) *risk {
 	return &risk{file: d.file, arch: d.arch, terms: terms, about: terms[0], why: why, entry: d.now.Name, evenIfMet: true}
 }
 
-func (p *riskPlanner) hasRiskFor(entry string) bool {
+func (p kconfigPlanner) hasRiskFor(entry string) bool {
 	return slices.ContainsFunc(p.configs, func(s *Small) bool {
 		return slices.ContainsFunc(s.risks, func(r *risk) bool { return r.entry == entry })
 	})
@@ -73,7 +76,7 @@ func (p *riskPlanner) hasRiskFor(entry string) bool {
 
 // forLostDependencies builds the symbol with each lost one off, and built in with that as a module. A bool is built
 // in even if what it depends on is a module.
-func (p *riskPlanner) forLostDependencies(d redefinition) {
+func (p kconfigPlanner) forLostDependencies(d redefinition) {
 	if d.old.Name == "" {
 		return
 	}
@@ -101,7 +104,7 @@ func dependencies(d kconfig.Definition) []*kconfig.Expr {
 }
 
 // forOpenedArches builds the symbol for each architecture that could not have it, and that has a compiler.
-func (p *riskPlanner) forOpenedArches(d redefinition, lost *kconfig.Expr) {
+func (p kconfigPlanner) forOpenedArches(d redefinition, lost *kconfig.Expr) {
 	on := kconfig.Enabled(d.now.Name)
 	for _, arch := range p.otherArches(d.file, d.arch) {
 		if p.whyUnusable(arch) == nil && p.meet(p.New, arch, kconfig.IsN(lost), on) != nil && p.meet(p.Old, arch, on) == nil {
@@ -111,15 +114,8 @@ func (p *riskPlanner) forOpenedArches(d redefinition, lost *kconfig.Expr) {
 	}
 }
 
-// otherArches returns those that read a Kconfig file, but for one.
-func (p *riskPlanner) otherArches(file string, known *kbuild.Arch) []*kbuild.Arch {
-	return slices.DeleteFunc(slices.Clone(kbuild.Arches), func(arch *kbuild.Arch) bool {
-		return arch == known || !arch.IsIn(p.New) || !arch.Builds(path.Dir(file))
-	})
-}
-
 // placeSomewhere goes on to other architectures, and last to those that have no compiler.
-func (p *riskPlanner) placeSomewhere(r *risk) {
+func (p kconfigPlanner) placeSomewhere(r *risk) {
 	if p.place(r) {
 		return
 	}
@@ -135,7 +131,7 @@ func (p *riskPlanner) placeSomewhere(r *risk) {
 }
 
 // forLostSelects builds the symbol with what it used to select off, and built in with that as a module.
-func (p *riskPlanner) forLostSelects(d redefinition) {
+func (p kconfigPlanner) forLostSelects(d redefinition) {
 	name := d.now.Name
 	for _, lost := range d.old.Selects {
 		if slices.ContainsFunc(d.now.Selects, lost.Equal) {
@@ -152,7 +148,7 @@ func (p *riskPlanner) forLostSelects(d redefinition) {
 
 // forUnmetDependencies has Kconfig itself say whether a select now goes past a dependency: one of the symbol's
 // own selects, or another symbol's select of it.
-func (p *riskPlanner) forUnmetDependencies(d redefinition) {
+func (p kconfigPlanner) forUnmetDependencies(d redefinition) {
 	for _, each := range d.now.Selects {
 		p.forSelect(d, d.now, each)
 	}
@@ -169,7 +165,7 @@ func (p *riskPlanner) forUnmetDependencies(d redefinition) {
 	}
 }
 
-func (p *riskPlanner) forSelect(d redefinition, selector kconfig.Definition, s kconfig.Select) {
+func (p kconfigPlanner) forSelect(d redefinition, selector kconfig.Definition, s kconfig.Select) {
 	target, defined := d.model.Definition(s.Name)
 	if !defined {
 		return
@@ -192,7 +188,7 @@ func (p *riskPlanner) forSelect(d redefinition, selector kconfig.Definition, s k
 }
 
 // wasUnmet reports whether the select could go past that dependency before the change.
-func (p *riskPlanner) wasUnmet(arch *kbuild.Arch, selector string, s kconfig.Select, term *kconfig.Expr, terms []*kconfig.Expr) bool {
+func (p kconfigPlanner) wasUnmet(arch *kbuild.Arch, selector string, s kconfig.Select, term *kconfig.Expr, terms []*kconfig.Expr) bool {
 	old := p.model(p.Old, arch.MakeName(), arch.Dir)
 	from, _ := old.Definition(selector)
 	to, defined := old.Definition(s.Name)
@@ -205,7 +201,7 @@ func (p *riskPlanner) wasUnmet(arch *kbuild.Arch, selector string, s kconfig.Sel
 // withObjects adds to a risk the sources that may count on what the symbol has lost: its own, those that it
 // selects, and those of the symbols that select it or depend on it. They are looked for only once the risk turns out
 // to be possible.
-func (p *riskPlanner) withObjects(d redefinition, r *risk) *risk {
+func (p kconfigPlanner) withObjects(d redefinition, r *risk) *risk {
 	r.lacksDependency = true
 	r.wishes = func(r *risk) wishes {
 		s := p.sourceOf(p.New, r.arch, d.file)
@@ -224,7 +220,7 @@ func (p *riskPlanner) withObjects(d redefinition, r *risk) *risk {
 
 // newlySelected returns the symbols that one selects, also through others, and that could not be built in before
 // without what it has lost. Many a library has no dependency of its own, as all its selectors have that.
-func (p *riskPlanner) newlySelected(d redefinition, r *risk) []string {
+func (p kconfigPlanner) newlySelected(d redefinition, r *risk) []string {
 	if len(d.now.Selects) == 0 {
 		return nil
 	}
@@ -243,7 +239,7 @@ func (p *riskPlanner) newlySelected(d redefinition, r *risk) []string {
 }
 
 // withoutLost holds where a symbol lacks its lost dependency, and all that came with that.
-func (p *riskPlanner) withoutLost(d redefinition, r *risk) *kconfig.Expr {
+func (p kconfigPlanner) withoutLost(d redefinition, r *risk) *kconfig.Expr {
 	had := p.meet(p.Old, r.arch, kconfig.Enabled(d.now.Name))
 	has := p.meet(p.New, r.arch, r.terms...)
 	if had == nil || has == nil {
@@ -254,7 +250,7 @@ func (p *riskPlanner) withoutLost(d redefinition, r *risk) *kconfig.Expr {
 
 // wishesFor wants each source built, and built in if the symbol is. What the symbol was sure to have before the
 // change is doubtful, as that may have come with what it has lost.
-func (p *riskPlanner) wishesFor(s *source, d redefinition, r *risk) (w wishes) {
+func (p kconfigPlanner) wishesFor(s *source, d redefinition, r *risk) (w wishes) {
 	for _, file := range r.sources {
 		w.sure = append(w.sure, s.presence(file).builtIn, s.presence(file).any())
 	}

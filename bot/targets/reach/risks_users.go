@@ -16,6 +16,9 @@ import (
 // Who changes a prototype, renames a member or drops an export mends the users that their own build breaks. Those
 // that stay behind are in a driver for another architecture, or under an #if that allmodconfig does not meet.
 
+// A usersPlanner finds the users that a change has left behind.
+type usersPlanner struct{ *riskPlanner }
+
 // A use is a line with a need. It stands for all those under the same conditions.
 type use struct {
 	place
@@ -24,7 +27,7 @@ type use struct {
 
 // forUnseenUsers builds the uses of what a changed file takes away that no allmodconfig has compiled, and lists
 // those that it cannot.
-func (p *riskPlanner) forUnseenUsers(changed string, mostConfigs int) {
+func (p usersPlanner) forUnseenUsers(changed string, mostConfigs int) {
 	arch := cmp.Or(p.BuiltFor[changed], kbuild.ArchOwning(changed), p.Main.Arch)
 	needsOf := p.needs(changed, arch)
 	if len(needsOf) == 0 {
@@ -55,7 +58,7 @@ func (p *riskPlanner) forUnseenUsers(changed string, mostConfigs int) {
 }
 
 // isReal reports false if the file means something else by the name.
-func (p *riskPlanner) isReal(e *edit, u use) bool {
+func (p usersPlanner) isReal(e *edit, u use) bool {
 	if u.definer != "" {
 		mentions := e.now.mentions(u.file, u.name)
 		isUse := func(m csource.Mention) bool { return m.Role == csource.Uses }
@@ -72,7 +75,7 @@ func (p *riskPlanner) isReal(e *edit, u use) bool {
 }
 
 // usesIn leaves out the branches that the change touches, as those have evidence of their own.
-func (p *riskPlanner) usesIn(e *edit, file string, needs []need) []use {
+func (p usersPlanner) usesIn(e *edit, file string, needs []need) []use {
 	f := e.now.cFile(file)
 	known := map[*csource.Branch]bool{}
 	if slices.Contains(p.Files, file) {
@@ -96,7 +99,7 @@ func (p *riskPlanner) usesIn(e *edit, file string, needs []need) []use {
 }
 
 // archesFor returns those that may build a file, the likeliest first. nil stands for one that kvet does not know.
-func (p *riskPlanner) archesFor(e *edit, file string) []*kbuild.Arch {
+func (p usersPlanner) archesFor(e *edit, file string) []*kbuild.Arch {
 	owner := kbuild.ArchOwning(file)
 	if strings.HasPrefix(file, "arch/") && !e.arch.Owns(file) {
 		return append([]*kbuild.Arch{owner}, p.otherArches(file, owner)...)
@@ -106,7 +109,7 @@ func (p *riskPlanner) archesFor(e *edit, file string) []*kbuild.Arch {
 }
 
 // on returns the edit as an architecture sees it from a file, or nil.
-func (p *riskPlanner) on(e *edit, arch *kbuild.Arch, file string) *edit {
+func (p usersPlanner) on(e *edit, arch *kbuild.Arch, file string) *edit {
 	if arch == nil {
 		return nil
 	}
@@ -119,7 +122,7 @@ func (p *riskPlanner) on(e *edit, arch *kbuild.Arch, file string) *edit {
 
 // isSeen reports whether an allmodconfig that was built for the changed file compiles the use. So it does for one that
 // nothing can compile.
-func (p *riskPlanner) isSeen(e *edit, u use) bool {
+func (p usersPlanner) isSeen(e *edit, u use) bool {
 	// Only the core of the kernel asks for macros that another architecture may define.
 	if !isCore(u.file) && e.now.translation(u.file, nil).active(u.place).yes.Never() {
 		return true
@@ -140,7 +143,7 @@ func (p *riskPlanner) isSeen(e *edit, u use) bool {
 }
 
 // placeUse reports false if it may break where nothing is built. What an architecture's own file offers concerns no other.
-func (p *riskPlanner) placeUse(e *edit, u use) bool {
+func (p usersPlanner) placeUse(e *edit, u use) bool {
 	placed := slices.ContainsFunc(p.archesFor(e, u.file), func(arch *kbuild.Arch) bool {
 		if arch == nil || p.whyUnusable(arch) != nil {
 			return false
@@ -152,7 +155,7 @@ func (p *riskPlanner) placeUse(e *edit, u use) bool {
 	return placed || e.arch.Owns(e.file) && p.whyUnusable(e.arch) == nil
 }
 
-func (p *riskPlanner) placeUseOn(e *edit, u use, asModule bool) bool {
+func (p usersPlanner) placeUseOn(e *edit, u use, asModule bool) bool {
 	return p.throughIncluder(e, u.file, func(t *translation) *risk {
 		r := &risk{terms: []*kconfig.Expr{t.reaches(u.place)}, why: "users of " + u.name + " that allmodconfig leaves out"}
 		if asModule {
