@@ -56,8 +56,9 @@ var (
 	loggedObject = regexp.MustCompile(`(?m)^# (\S+\.o)$`)
 )
 
-// build returns the CPU seconds that it takes to configure each target, and to compile its objects.
-func (p *plainMake) build(commit string) (cpu float64) {
+// build returns the CPU seconds that it takes to configure each target, and to compile its objects. It also returns
+// those of the default target.
+func (p *plainMake) build(commit string) (cpu float64, ofDefault []string) {
 	r := p.review(commit)
 	logs := loggedTarget.Split(r.Log, -1)
 	for n, name := range r.Targets() {
@@ -70,6 +71,9 @@ func (p *plainMake) build(commit string) (cpu float64) {
 		objects := loggedObject.FindAllStringSubmatch(logs[n], -1)
 		for _, m := range objects {
 			goals = append(goals, m[1])
+			if n == 0 {
+				ofDefault = append(ofDefault, m[1])
+			}
 		}
 		// Beside objects, this goal would have Kbuild run make for each of them, and stop at the first that fails.
 		if len(objects) == 0 {
@@ -82,7 +86,7 @@ func (p *plainMake) build(commit string) (cpu float64) {
 		}
 		cpu += p.make(v, goals...)
 	}
-	return cpu
+	return cpu, ofDefault
 }
 
 // useDir makes the variant's directory the one that kvet's commands build in. A new one is prepared for the base.
@@ -112,18 +116,28 @@ func (p *plainMake) make(v kbuild.Variant, goals ...string) (cpu float64) {
 	return measureCPU(p.t, lab.Command(p.tree.dir, "sh", "-ec", strings.Join(commands, "\n")+" || :"), noRival).cpu
 }
 
-// compileAgain runs the command that Kbuild has just recorded for a C source on the default target, if any.
-func (p *plainMake) compileAgain(source string) (cpu float64, built bool) {
-	stem, isC := strings.CutSuffix(source, ".c")
+// compileAgain runs the command that Kbuild has just recorded for an object of the default target, if any.
+func (p *plainMake) compileAgain(object string) (cpu float64, built bool) {
 	dir := p.useDir(kbuild.Variant{Arch: kbuild.DefaultArch})
-	if !isC || !exists(path.Join(dir, stem+".o")) {
+	if !exists(path.Join(dir, object)) {
 		return 0, false
 	}
-	record := lab.Read(p.t, path.Join(dir, path.Dir(stem), "."+path.Base(stem)+".o.cmd"))
+	record := lab.Read(p.t, path.Join(dir, path.Dir(object), "."+path.Base(object)+".cmd"))
 	_, command, _ := strings.Cut(record, " := ")
 	command, _, _ = strings.Cut(command, "\n")
 	command, _, _ = strings.Cut(command, "; ") // which leaves out objtool
 	u := measureCPU(p.t, lab.Command(dir, "sh", "-c", command), noRival)
-	lab.Equal(p.t, source+": the compiler's exit status", u.Status, 0)
+	lab.Equal(p.t, object+": the compiler's exit status", u.Status, 0)
 	return u.cpu, true
+}
+
+// compileAll is compileAgain for each of the objects.
+func (p *plainMake) compileAll(objects []string) (all pace) {
+	for _, object := range objects {
+		if cpu, built := p.compileAgain(object); built {
+			all.objects++
+			all.seconds += cpu
+		}
+	}
+	return all
 }

@@ -11,6 +11,7 @@ import (
 	"kvet/bot/kbuild"
 	"kvet/bot/lab"
 	"kvet/bot/report"
+	"kvet/rules"
 )
 
 // The rows of this file are in CPU time, with that of every descendant. docs/speed.md has the method.
@@ -79,9 +80,38 @@ func isKernelCode(file string) bool {
 // A pace is how many objects some checks have compared, in how much time.
 type pace struct{ objects, seconds float64 }
 
-func (p *pace) add(o outcome) {
-	p.objects += float64(o.report.Objects)
-	p.seconds += o.cpu
+func (p *pace) add(more pace) {
+	p.objects += more.objects
+	p.seconds += more.seconds
+}
+
+func (p *pace) perObject() float64 { return p.seconds / p.objects }
+
+func (o outcome) pace() pace { return pace{float64(o.report.Objects), o.cpu} }
+
+func (o outcome) breaksBuild() bool {
+	return slices.ContainsFunc(o.report.Findings, func(f rules.Finding) bool { return f.Rule == "build" })
+}
+
+// headerPaces are about the sample's headers. Those for soundHeaders leave out any with a user that does not compile.
+type headerPaces struct {
+	quick, older pace
+	soundHeaders struct{ quick, older, compiler pace }
+}
+
+// judgeHeaders also notes what no check can do without: one run of the compiler for each user.
+func (b *bench) judgeHeaders(h headerPaces) {
+	if h.older.objects > 0 {
+		b.atMost("One user of a header, with `--quick`", yardstick, h.older.perObject(), h.quick.perObject(), 1./3)
+	}
+	sound := h.soundHeaders
+	if sound.compiler.objects == 0 {
+		return
+	}
+	const row = "| %s | %s | %.4g s | %.4g s | %.2f | |"
+	older, quick, compiler := sound.older.perObject(), sound.quick.perObject(), sound.compiler.perObject()
+	b.note(row, "The same, where all users compile", yardstick, older, quick, quick/older)
+	b.note(row, "The bare compiler on one of those, once", yardstick, older, compiler, compiler/older)
 }
 
 // sample takes random files back to an older release, each as one patch.
@@ -94,19 +124,32 @@ func (b *bench) sample() {
 	plain := newPlainMake(b.t, r, usual.cache)
 
 	var ofUsual, ofQuick, ofOlder, ofMake, overCompiler seconds
-	var newPace, oldPace pace
+	var headers headerPaces
 	for n, c := range chooseChanges(b.t, r, isKernelCode) {
 		u, q, o := b.checkIn(usual, r, c.back), b.checkIn(quick, r, c.back), b.checkIn(older, r, c.back)
 		ofUsual = append(ofUsual, u.cpu)
 		ofQuick = append(ofQuick, q.cpu)
 		ofOlder = append(ofOlder, o.cpu)
-		ofMake = append(ofMake, plain.build(c.back))
-		fmt.Printf("%d: %s: %.1f s, with --quick %.1f s, at %s %.1f s, make %.1f s\n", n+1, c.file, u.cpu, q.cpu, yardstick, o.cpu, ofMake[n])
-		if kbuild.IsHeader(c.file) {
-			newPace.add(q)
-			oldPace.add(o)
+		byMake, objects := plain.build(c.back)
+		ofMake = append(ofMake, byMake)
+		fmt.Printf("%d: %s: %.1f s, with --quick %.1f s, at %s %.1f s, make %.1f s\n", n+1, c.file, u.cpu, q.cpu, yardstick, o.cpu, byMake)
+		for _, gap := range u.report.Unchecked { // a target that is left out by mistake would look like speed
+			fmt.Printf("\tunchecked: %.200s\n", gap.Reason)
 		}
-		if compiler, built := plain.compileAgain(c.file); built {
+		if kbuild.IsHeader(c.file) {
+			headers.quick.add(q.pace())
+			headers.older.add(o.pace())
+		}
+		if kbuild.IsHeader(c.file) && !u.breaksBuild() {
+			headers.soundHeaders.quick.add(q.pace())
+			headers.soundHeaders.older.add(o.pace())
+			headers.soundHeaders.compiler.add(plain.compileAll(objects))
+		}
+		stem, isC := strings.CutSuffix(c.file, ".c")
+		if !isC {
+			continue
+		}
+		if compiler, built := plain.compileAgain(stem + ".o"); built {
 			overCompiler = append(overCompiler, b.checkIn(alone, r, c.back).cpu/(1.3*compiler+0.3))
 		}
 	}
@@ -118,9 +161,7 @@ func (b *bench) sample() {
 		ratio := overCompiler.percentile(50)
 		b.judge(ratio <= 1, "| A source, for the default target | 1.3 × the bare compiler + 0.3 s | | | %.2f | at most 1", ratio)
 	}
-	if oldPace.objects > 0 {
-		b.atMost("One user of a header, with `--quick`", yardstick, oldPace.seconds/oldPace.objects, newPace.seconds/newPace.objects, 1./3)
-	}
+	b.judgeHeaders(headers)
 }
 
 // field adds one to a structure that nearly every source reads.
