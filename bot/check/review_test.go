@@ -118,6 +118,10 @@ func TestHeadersThatShareOnlyAName(t *testing.T) {
 		lab.Create(ownH, "#define SPARE 1\n"),
 		lab.Replace(mathC, `^#include`, "#include \"own.h\"\n$0"),
 		lab.Append("include/linux/private.h", "enum { SPARE };\n"),
+		// By its text alone, this source may include both.
+		lab.Append("drivers/driver.c", "#include \"own.h\"\n"),
+		lab.Create("drivers/inc/own.h", "#define UNRELATED 1\n"),
+		lab.Append("drivers/Makefile", "ccflags-y += -I$(srctree)/drivers/inc\n"),
 	}
 	for n := range 9 { // which are too many to compile them all
 		source := fmt.Sprintf("more%d", n)
