@@ -26,7 +26,7 @@ import (
 // Kconfig is built with kconfig.h.in. Without that header, the answers that it has kept are dropped.
 // The empty files in include/config only mark symbols as changed, and make needs none from the past. Kconfig writes a
 // missing auto.conf along with the .config, which spares its second run. It then marks every symbol, even if none has changed.
-// Without -O, two compilers that fail at once would mix their messages.
+// make's -O keeps apart the messages of two compilers that fail at once.
 //
 // A newer compiler may warn about any tree, so WERROR must not keep one from being prepared. The environment is
 // that of the real configuration all the same, as it tells which warnings are errors. Host programs never get
@@ -116,8 +116,8 @@ func (b *Builder) variables() []string {
 	return append([]string{"ARCH=" + b.Target.Arch.makeName, "KCFLAGS=-g1", "KAFLAGS=-g"}, b.Target.Make...)
 }
 
-// prepare calls the base broken only if it fails from clean too. A recipe that an earlier target has run may have
-// written more than the seed holds.
+// prepare tries the base again from clean if it fails with another target's host programs. Their recipes may have
+// written files that did not come with them, and that is no fault of the base.
 func (p preparation) prepare(ctx context.Context, keyDir string) error {
 	from, err := p.seedFromBase(ctx)
 	if err != nil {
